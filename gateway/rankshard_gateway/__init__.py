@@ -1,0 +1,1 @@
+"""The gateway: the stateless public face of the cluster, over gRPC and HTTP."""

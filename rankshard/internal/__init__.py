@@ -1,0 +1,1 @@
+"""Generated stubs of the calls inside the cluster."""

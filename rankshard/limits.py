@@ -1,0 +1,67 @@
+"""The public limits, and the checks of ids against them."""
+
+import re
+
+from rankshard.errors import InvalidArgument, LimitExceeded
+
+MIN_SCORE = -(2**63)
+MAX_SCORE = 2**63 - 1
+
+MAX_ID_BYTES = 128
+MAX_NOTE_BYTES = 2_000
+MAX_BATCH = 10_000
+MAX_PAGE = 1_000
+MAX_RADIUS = 100
+MAX_FRIENDS = 5_000
+MAX_REGIONS = 256
+# Room for a full batch of events in which every id is as long as it may be, as JSON too.
+MAX_MESSAGE_BYTES = 16 * 2**20
+
+DEFAULT_PAGE = 100
+DEFAULT_RADIUS = 10
+DEFAULT_GRACE_SECONDS = 300
+STALE_AFTER_SECONDS = 5
+MAX_AHEAD_SECONDS = 300
+
+_NAME = re.compile(r"[a-z0-9][a-z0-9_.-]{0,63}")
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def check_at_most(what: str, amount: int, limit: int) -> None:
+    if amount > limit:
+        raise LimitExceeded(f"{what}: {amount:,} is over the limit of {limit:,}", limit=str(limit))
+
+
+def check_name(what: str, name: str) -> None:
+    """Season ids and key names."""
+    if not _NAME.fullmatch(name):
+        raise InvalidArgument(
+            f"{what} {name[:80]!r} must be 1 to 64 of a-z 0-9 _ - . "
+            "and start with a letter or digit"
+        )
+
+
+def id_fault(what: str, text: str) -> str:
+    """Why `text` cannot be an id of any kind, or "" if it can."""
+    if not text:
+        return f"{what} is missing"
+    if not text.isprintable():
+        if _CONTROL.search(text):
+            return f"{what} has a control character"
+        if _SURROGATE.search(text):
+            return f"{what} is not valid UTF-8"
+    if len(text) > MAX_ID_BYTES // 4 and len(text.encode()) > MAX_ID_BYTES:
+        return f"{what} is over the limit of {MAX_ID_BYTES} bytes"
+    return ""
+
+
+def player_id_fault(player_id: str) -> str:
+    if player_id in (".", ".."):
+        return "player_id cannot be '.' or '..'"
+    return id_fault("player_id", player_id)
+
+
+def check_player_id(player_id: str) -> None:
+    if fault := player_id_fault(player_id):
+        raise InvalidArgument(fault)
