@@ -67,6 +67,8 @@ class Cursor:
     generation: int = 0
     revision: int = 0
     boards: frozenset[str] = frozenset()
+    # Marks the last write seen, which exposes a restored store that has passed `revision` again.
+    nonce: int = 0
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,8 @@ class Changes:
 
     # Its `boards` names every board that has a manifest.
     cursor: Cursor
-    # Those published since the cursor that was given; all, if the store was wiped or rolled back.
+    # Those published since the cursor that was given. All, if the store was wiped or rolled back,
+    # or if the cursor is far behind.
     manifests: list[Stored]
     heartbeat: bytes | None
     leader: Leader | None

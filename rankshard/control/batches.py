@@ -1,0 +1,33 @@
+"""Cuts a publish into transactions that etcd accepts, and that hold SQLite's lock only briefly."""
+
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+from rankshard.control.store import Publication
+
+Item = TypeVar("Item")
+
+# etcd allows 128 operations, counted along each path of nested transactions, and 1.5 MiB.
+BATCH_BOARDS = 100
+BATCH_BYTES = 2**20
+
+
+def batches(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+    for start in range(0, len(items), BATCH_BOARDS):
+        yield items[start : start + BATCH_BOARDS]
+
+
+def publication_batches(publications: Sequence[Publication]) -> Iterator[list[Publication]]:
+    """Keeps their order. No batch names a board twice, which etcd would refuse."""
+    batch: dict[str, Publication] = {}
+    size_bytes = 0
+    for publication in publications:
+        manifest = publication.manifest
+        is_full = len(batch) == BATCH_BOARDS or size_bytes + len(manifest.body) > BATCH_BYTES
+        if batch and (is_full or manifest.board in batch):
+            yield list(batch.values())
+            batch, size_bytes = {}, 0
+        batch[manifest.board] = publication
+        size_bytes += len(manifest.body)
+    if batch:
+        yield list(batch.values())

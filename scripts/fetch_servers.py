@@ -1,0 +1,168 @@
+"""Makes the servers that the tests run available, without root and without changing the system.
+
+What is installed already is used. The rest is unpacked into .servers/ (or $RANKSHARD_SERVERS), from
+conda-forge if micromamba is on PATH, and otherwise from Debian's packages.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+CACHE = Path(os.environ.get("RANKSHARD_SERVERS") or Path(__file__).parents[1] / ".servers")
+
+
+@dataclass(frozen=True)
+class Package:
+    conda: str
+    # The first of these that apt knows is taken.
+    debian: tuple[str, ...]
+    # The first is looked for, and the others must lie beside it, so that their versions agree.
+    programs: tuple[str, ...]
+    needed_by_tests: bool = True
+
+
+PACKAGES = {
+    "etcd": Package("etcd", ("etcd-server",), ("etcd",)),
+    "postgres": Package(
+        "postgresql", ("postgresql",), ("postgres", "initdb", "psql", "pg_dump", "pg_restore")
+    ),
+    "valkey-server": Package(
+        "valkey-server", ("valkey-server", "redis-server"), ("valkey-server",)
+    ),
+}
+STAND_INS = {"valkey-server": "redis-server"}
+# Debian keeps PostgreSQL's server off PATH.
+DEBIAN_FOLDERS = ("usr/lib/postgresql/*/bin", "usr/bin", "usr/sbin")
+
+LAUNCHER = """#!/bin/sh
+root=$(dirname "$0")/..
+for folder in "$root"/usr/lib/*-linux-* "$root"/lib/*-linux-*; do
+    export LD_LIBRARY_PATH="$folder${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"
+done
+exec "$root/{program}" "$@"
+"""
+
+
+class FetchFailed(Exception):
+    pass
+
+
+def locate(program: str) -> Path | None:
+    """Where a program is, be it fetched or installed."""
+    for name, package in PACKAGES.items():
+        if program in package.programs:
+            main = _locate_package(name, package)
+            return main.with_name(program) if main and program != package.programs[0] else main
+    found = shutil.which(program)
+    return Path(found) if found else None
+
+
+def _locate_package(name: str, package: Package) -> Path | None:
+    folders = [CACHE / name / "bin", *map(Path, os.get_exec_path()), *_debian_folders(Path("/"))]
+    for found in _copies(package.programs[0], folders):
+        # A link on PATH may lead to the whole set. Redis, though, acts on the name it is run by.
+        main = found.resolve() if len(package.programs) > 1 else found.absolute()
+        if all(main.with_name(other).exists() for other in package.programs[1:]):
+            return main
+    return None
+
+
+def _copies(program: str, folders: list[Path]) -> list[Path]:
+    names = [program, STAND_INS[program]] if program in STAND_INS else [program]
+    paths = [folder / name for name in names for folder in folders]
+    return [path for path in paths if os.access(path, os.X_OK)]
+
+
+def _debian_folders(root: Path) -> list[Path]:
+    return [path for pattern in DEBIAN_FOLDERS for path in sorted(root.glob(pattern), reverse=True)]
+
+
+def _run(*command: str | Path, folder: Path | None = None) -> str:
+    if not shutil.which(command[0]):
+        raise FetchFailed(f"{command[0]} is not on PATH")
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    if result.returncode:
+        raise FetchFailed(f"{command[0]} failed: {(result.stderr or result.stdout)[-1000:]}")
+    return result.stdout
+
+
+def fetch_from_conda(package: Package, prefix: Path) -> None:
+    channel = ("--override-channels", "--channel", "conda-forge")
+    _run("micromamba", "create", "--yes", "--quiet", "--prefix", prefix, *channel, package.conda)
+
+
+def fetch_from_debian(package: Package, prefix: Path) -> None:
+    """Unpacks rather than installs, which would need root and would start a service."""
+    prefix.mkdir(parents=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        for archive in _download_debian(package, Path(scratch)):
+            _run("dpkg-deb", "--extract", archive, prefix)
+    (prefix / "bin").mkdir(exist_ok=True)
+    for program in package.programs:
+        copies = _copies(program, _debian_folders(prefix))
+        if not copies:
+            raise FetchFailed(f"Debian's package has no {program}")
+        launcher = prefix / "bin" / program
+        launcher.write_text(LAUNCHER.format(program=copies[0].relative_to(prefix)))
+        launcher.chmod(0o755)
+
+
+def _download_debian(package: Package, scratch: Path) -> list[Path]:
+    """The package, and whatever it needs that the system lacks."""
+    (scratch / "lists/partial").mkdir(parents=True)
+    apt = ("apt-get", "-o", f"Dir::State::lists={scratch}/lists", "-o", f"Dir::Cache={scratch}")
+    _run(*apt, "update")
+    for name in package.debian:
+        try:
+            plan = _run(*apt, "install", "--simulate", "--no-install-recommends", name)
+        except FetchFailed:
+            continue
+        lacking = [line.split()[1] for line in plan.splitlines() if line.startswith("Inst ")]
+        _run(*apt, "download", *{name, *lacking}, folder=scratch)
+        return list(scratch.glob("*.deb"))
+    raise FetchFailed("apt has no package of it")
+
+
+def fetch(name: str) -> Path:
+    package = PACKAGES[name]
+    prefix = (CACHE / name).absolute()
+    failures = []
+    for source in (fetch_from_conda, fetch_from_debian):
+        shutil.rmtree(prefix, ignore_errors=True)
+        try:
+            source(package, prefix)
+        except FetchFailed as failure:
+            failures.append(str(failure))
+            continue
+        if found := locate(package.programs[0]):
+            return found
+        failures.append(f"the package lacks one of {', '.join(package.programs)}")
+    shutil.rmtree(prefix, ignore_errors=True)
+    raise FetchFailed(
+        f"Could not fetch {name}. Install it and put it on PATH, or install micromamba.\n  "
+        + "\n  ".join(failures)
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "names", nargs="*", help=f"any of {', '.join(PACKAGES)}; by default, what the tests need"
+    )
+    needed = [name for name, package in PACKAGES.items() if package.needed_by_tests]
+    for name in parser.parse_args().names or needed:
+        if name not in PACKAGES:
+            parser.error(f"{name} is not one of {', '.join(PACKAGES)}")
+        try:
+            print(f"{name}: {locate(PACKAGES[name].programs[0]) or fetch(name)}")
+        except FetchFailed as failure:
+            sys.exit(str(failure))
+
+
+if __name__ == "__main__":
+    main()
