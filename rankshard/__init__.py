@@ -1,0 +1,73 @@
+"""The Python interface to a rankshard cluster. This file is the whole public surface."""
+
+from rankshard.client.asynchronous import AsyncClient
+from rankshard.client.blocking import Client
+from rankshard.errors import (
+    AlreadyExists,
+    ControlUnavailable,
+    DeadlineExceeded,
+    FailedPrecondition,
+    InvalidArgument,
+    LedgerUnavailable,
+    LimitExceeded,
+    NotFound,
+    Overloaded,
+    PermissionDenied,
+    PlayerNotFound,
+    RankshardError,
+    ReconciliationFailed,
+    RevisionNotFound,
+    SeasonExists,
+    SeasonNotFinal,
+    SeasonNotFound,
+    SeasonNotOpen,
+    TooStale,
+    Unauthenticated,
+    Unavailable,
+    VersionExpired,
+)
+from rankshard.v1.leaderboard_pb2 import Entry
+from rankshard.v1.operations_pb2 import Key, Role
+from rankshard.v1.scores_pb2 import Action, Adjustment, Outcome, Result, ScoreEvent
+from rankshard.v1.seasons_pb2 import Operator, Order, Revision, Season, State, Ties
+
+__all__ = [
+    "Action",
+    "Adjustment",
+    "AlreadyExists",
+    "AsyncClient",
+    "Client",
+    "ControlUnavailable",
+    "DeadlineExceeded",
+    "Entry",
+    "FailedPrecondition",
+    "InvalidArgument",
+    "Key",
+    "LedgerUnavailable",
+    "LimitExceeded",
+    "NotFound",
+    "Operator",
+    "Order",
+    "Outcome",
+    "Overloaded",
+    "PermissionDenied",
+    "PlayerNotFound",
+    "RankshardError",
+    "ReconciliationFailed",
+    "Result",
+    "Revision",
+    "RevisionNotFound",
+    "Role",
+    "ScoreEvent",
+    "Season",
+    "SeasonExists",
+    "SeasonNotFinal",
+    "SeasonNotFound",
+    "SeasonNotOpen",
+    "State",
+    "Ties",
+    "TooStale",
+    "Unauthenticated",
+    "Unavailable",
+    "VersionExpired",
+]

@@ -1,0 +1,72 @@
+"""Turns Python arguments into the fields of requests."""
+
+import uuid
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+from itertools import islice
+from typing import Any, Literal, TypeVar
+
+from google.protobuf.duration_pb2 import Duration
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from rankshard.errors import InvalidArgument
+from rankshard.limits import MAX_SCORE, MIN_SCORE
+
+Item = TypeVar("Item")
+
+OrderName = Literal["desc", "asc"]
+OperatorName = Literal["best", "latest", "sum"]
+TiesName = Literal["shared", "first"]
+RoleName = Literal["read", "write", "admin"]
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex
+
+
+def to_enum(enum: Any, name: str) -> Any:
+    """The value for a short name: ORDER_ASC for (Order, "asc")."""
+    prefix = enum.DESCRIPTOR.name.upper() + "_"
+    values = {key.removeprefix(prefix).lower(): value for key, value in enum.items() if value}
+    if name not in values:
+        what = enum.DESCRIPTOR.name.lower()
+        raise InvalidArgument(f"{what} {name!r} is none of {', '.join(values)}")
+    return values[name]
+
+
+def to_timestamp(what: str, moment: datetime | None) -> Timestamp | None:
+    if moment is None:
+        return None
+    if moment.utcoffset() is None:
+        raise InvalidArgument(f"{what} has no time zone")
+    timestamp = Timestamp()
+    timestamp.FromDatetime(moment)
+    return timestamp
+
+
+def to_duration(span: float | timedelta | None) -> Duration | None:
+    if span is None:
+        return None
+    duration = Duration()
+    duration.FromTimedelta(span if isinstance(span, timedelta) else timedelta(seconds=span))
+    return duration
+
+
+def check_int64(**numbers: int | None) -> None:
+    for what, number in numbers.items():
+        if number is not None and not MIN_SCORE <= number <= MAX_SCORE:
+            raise InvalidArgument(f"{what} {number} does not fit in signed 64 bits")
+
+
+def check_not_text(player_ids: Iterable[str]) -> None:
+    """A string is an iterable of strings too, and would be taken letter by letter."""
+    if isinstance(player_ids, str):
+        raise InvalidArgument("player_ids must be a list of ids, not one id")
+
+
+def split(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    """Parts of at most `size`. There is always one, so an empty job still gets its answer."""
+    remaining = iter(items)
+    yield list(islice(remaining, size))
+    while part := list(islice(remaining, size)):
+        yield part

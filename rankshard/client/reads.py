@@ -1,0 +1,230 @@
+"""Reads of a board."""
+
+from collections.abc import AsyncGenerator, Iterable
+from contextlib import aclosing
+from datetime import timedelta
+from typing import Any, TypedDict, Unpack
+
+from rankshard.client.arguments import check_int64, check_not_text, split, to_duration
+from rankshard.client.connection import Connection
+from rankshard.errors import Unavailable
+from rankshard.limits import DEFAULT_PAGE, MAX_BATCH, MAX_FRIENDS, MAX_PAGE, check_player_id
+from rankshard.v1 import leaderboard_pb2 as pb
+
+
+class VersionOptions(TypedDict, total=False):
+    """Which version a read sees. Times are seconds, and each part of a job has its own timeout."""
+
+    version: int
+    revision: int
+    after: str
+    max_staleness: float | timedelta | None
+    timeout: float | None
+
+
+class ReadOptions(VersionOptions, total=False):
+    region: str
+
+
+class Reads(Connection):
+    async def top(
+        self,
+        season: str,
+        limit: int = DEFAULT_PAGE,
+        *,
+        start: int = 0,
+        from_rank: int = 0,
+        to_rank: int = 0,
+        page_token: str = "",
+        **options: Unpack[ReadOptions],
+    ) -> pb.GetTopResponse:
+        """The top of the board, a window by position or by rank, or the page of a token."""
+        timeout = options.get("timeout")
+        request = pb.GetTopRequest(
+            # A token may lead backwards, so its page cannot be extended.
+            limit=limit if page_token else min(limit, MAX_PAGE),
+            start=start,
+            from_rank=from_rank,
+            to_rank=to_rank,
+            page_token=page_token,
+            **_fields(season, options),
+        )
+        whole = await self._call(request, pb.GetTopResponse, timeout)
+        while whole.next_page_token and limit > max(MAX_PAGE, len(whole.entries)):
+            page = await self._next_page(season, whole, limit - len(whole.entries), timeout)
+            whole.entries.extend(page.entries)
+            whole.next_page_token = page.next_page_token
+        return whole
+
+    async def pages(
+        self,
+        season: str,
+        size: int = MAX_PAGE,
+        *,
+        start: int = 0,
+        from_rank: int = 0,
+        to_rank: int = 0,
+        **options: Unpack[ReadOptions],
+    ) -> AsyncGenerator[pb.GetTopResponse, None]:
+        """Every page of the board or of a window, all from one version."""
+        page = await self.top(
+            season,
+            min(size, MAX_PAGE),
+            start=start,
+            from_rank=from_rank,
+            to_rank=to_rank,
+            **options,
+        )
+        yield page
+        while page.next_page_token:
+            page = await self._next_page(season, page, size, options.get("timeout"))
+            yield page
+
+    async def _next_page(
+        self, season: str, page: pb.GetTopResponse, size: int, timeout: float | None
+    ) -> pb.GetTopResponse:
+        request = pb.GetTopRequest(
+            season_id=season, limit=min(size, MAX_PAGE), page_token=page.next_page_token
+        )
+        return await self._call(request, pb.GetTopResponse, timeout)
+
+    async def rank(
+        self, season: str, player_id: str, **options: Unpack[ReadOptions]
+    ) -> pb.GetRankResponse:
+        """One player's `.entry`. Raises PlayerNotFound if they are not on the board."""
+        check_player_id(player_id)
+        request = pb.GetRankRequest(player_id=player_id, **_fields(season, options))
+        return await self._call(request, pb.GetRankResponse, options.get("timeout"))
+
+    async def ranks(
+        self,
+        season: str,
+        player_ids: Iterable[str],
+        *,
+        include_positions: bool = False,
+        **options: Unpack[ReadOptions],
+    ) -> pb.BatchGetRanksResponse:
+        """`.ranks` and `.scores`, parallel to any number of ids. Rank 0: not on the board."""
+        check_not_text(player_ids)
+        fields = _fields(season, options)
+
+        async def read(part: list[str]) -> pb.BatchGetRanksResponse:
+            request = pb.BatchGetRanksRequest(
+                player_ids=part, include_positions=include_positions, **fields
+            )
+            return await self._call(request, pb.BatchGetRanksResponse, options.get("timeout"))
+
+        parts = split(player_ids, MAX_BATCH)
+        whole = await read(next(parts))
+        fields |= _pinned_to(whole)
+        for part in parts:
+            answer = await read(part)
+            whole.ranks.MergeFrom(answer.ranks)
+            whole.scores.MergeFrom(answer.scores)
+            whole.positions.MergeFrom(answer.positions)
+        return whole
+
+    async def neighbors(
+        self, season: str, player_id: str, radius: int | None = None, **options: Unpack[ReadOptions]
+    ) -> pb.GetNeighborsResponse:
+        """A player and the `radius` entries on each side, 10 by default."""
+        check_player_id(player_id)
+        request = pb.GetNeighborsRequest(
+            player_id=player_id, radius=radius, **_fields(season, options)
+        )
+        return await self._call(request, pb.GetNeighborsResponse, options.get("timeout"))
+
+    async def score_rank(
+        self, season: str, score: int, **options: Unpack[ReadOptions]
+    ) -> pb.GetScoreRankResponse:
+        """The `.rank` that a new player would get with this score."""
+        check_int64(score=score)
+        request = pb.GetScoreRankRequest(score=score, **_fields(season, options))
+        return await self._call(request, pb.GetScoreRankResponse, options.get("timeout"))
+
+    async def friends(
+        self, season: str, player_ids: Iterable[str], **options: Unpack[VersionOptions]
+    ) -> pb.GetFriendsResponse:
+        """Any number of players ranked among themselves, each with a `global_rank` too."""
+        check_not_text(player_ids)
+        fields = _fields(season, options)
+
+        async def read(part: list[str]) -> pb.GetFriendsResponse:
+            request = pb.GetFriendsRequest(player_ids=part, **fields)
+            return await self._call(request, pb.GetFriendsResponse, options.get("timeout"))
+
+        first, *others = split(dict.fromkeys(player_ids), MAX_FRIENDS)
+        whole = await read(first)
+        fields |= _pinned_to(whole)
+        for part in others:
+            whole.entries.extend((await read(part)).entries)
+        if others:
+            _rank_again(whole)
+        return whole
+
+    async def export(
+        self, season: str, *, live: bool = False, **options: Unpack[ReadOptions]
+    ) -> AsyncGenerator[pb.ExportResponse, None]:
+        """A whole version, in runs of columns. It needs a FINAL season unless `live`."""
+        request = pb.ExportRequest(live=live, **_fields(season, options))
+
+        def resume(run: pb.ExportResponse) -> pb.ExportRequest:
+            return pb.ExportRequest(
+                season_id=season, region=request.region, live=live, resume_token=run.resume_token
+            )
+
+        runs = self._stream(request, pb.ExportResponse, options.get("timeout"), resume=resume)
+        async with aclosing(runs):
+            async for run in runs:
+                yield run
+                if not run.resume_token:
+                    return
+        raise Unavailable("the export ended before its last entry; run it again")
+
+    async def diff_revisions(
+        self,
+        season: str,
+        from_revision: int = 0,
+        to_revision: int = 0,
+        *,
+        timeout: float | None = None,
+    ) -> AsyncGenerator[pb.DiffRevisionsResponse, None]:
+        """Pages of `.differences` between two revisions: by default, the last two."""
+        request = pb.DiffRevisionsRequest(
+            season_id=season, from_revision=from_revision, to_revision=to_revision
+        )
+        while True:
+            page = await self._call(request, pb.DiffRevisionsResponse, timeout)
+            request.from_revision, request.to_revision = page.from_revision, page.to_revision
+            request.page_token = page.next_page_token
+            yield page
+            if not request.page_token:
+                return
+
+    async def wait_until_readable(
+        self, season: str, write_token: str, *, timeout: float | None = None
+    ) -> None:
+        """Returns once a published version includes the write."""
+        await self.top(season, 1, after=write_token, timeout=timeout)
+
+
+def _fields(season: str, options: VersionOptions) -> dict[str, Any]:
+    fields: dict[str, Any] = {"season_id": season, **options}
+    fields.pop("timeout", None)
+    fields["max_staleness"] = to_duration(options.get("max_staleness"))
+    return fields
+
+
+def _pinned_to(first: pb.BatchGetRanksResponse | pb.GetFriendsResponse) -> dict[str, Any]:
+    # A revision names its version for good, whereas a version number can expire.
+    version = 0 if first.revision else first.leaderboard_version
+    return {"version": version, "revision": first.revision, "after": "", "max_staleness": None}
+
+
+def _rank_again(board: pb.GetFriendsResponse) -> None:
+    """Global ranks carry the season's order and tie rule. Code points sort as UTF-8 does."""
+    board.entries.sort(key=lambda entry: (entry.global_rank, entry.player_id))
+    ranks: dict[int, int] = {}
+    for position, entry in enumerate(board.entries, 1):
+        entry.position = position
+        entry.rank = ranks.setdefault(entry.global_rank, position)

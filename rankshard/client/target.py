@@ -1,0 +1,82 @@
+"""Finds the gateway to talk to, and the key to show it."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rankshard.errors import InvalidArgument, Unavailable
+
+CLIENT_FILE = "client.env"
+_KEY_VARIABLES = ("RANKSHARD_KEY", "RANKSHARD_WRITE_KEY", "RANKSHARD_READ_KEY")
+
+
+@dataclass(frozen=True)
+class Target:
+    address: str
+    key: str = field(repr=False)
+    tls: bool
+    # With TLS, None stands for the system's roots.
+    authority: bytes | None = field(repr=False)
+
+
+def default_data_folder() -> Path:
+    if folder := os.environ.get("RANKSHARD_DATA"):
+        return Path(folder)
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "rankshard"
+
+
+def read_client_file(folder: Path) -> dict[str, str]:
+    """The variables that `rankshard up` left in `folder`, or none if it is not running there."""
+    path = folder / CLIENT_FILE
+    try:
+        lines = path.read_text(encoding="utf-8").splitlines()
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (OSError, UnicodeError) as error:
+        raise InvalidArgument(f"cannot read {path}: {error}") from None
+    return {name: value for name, _, value in (line.partition("=") for line in lines)}
+
+
+def find_target(
+    address: str | None, key: str | None, tls: bool | None, ca_file: str | Path | None
+) -> Target:
+    """Arguments come first, then variables, then the default data folder."""
+    address = address or os.environ.get("RANKSHARD_ADDRESS")
+    if key is None:
+        key = next(filter(None, map(os.environ.get, _KEY_VARIABLES)), None)
+    if not address or key is None:
+        local = read_client_file(default_data_folder())
+        address = address or local.get("RANKSHARD_ADDRESS")
+        # The local cluster's admin key goes to that cluster and nowhere else.
+        if key is None and address == local.get("RANKSHARD_ADDRESS"):
+            key = next(filter(None, map(local.get, _KEY_VARIABLES)), None)
+    if not address:
+        raise Unavailable(
+            f"no cluster is running in {default_data_folder()}; start one with `rankshard up`, "
+            "or set RANKSHARD_ADDRESS and RANKSHARD_KEY"
+        )
+    if address.startswith(("http://", "https://")):
+        raise InvalidArgument(f"{address} is a URL; give the gateway's gRPC address, as HOST:PORT")
+    key = (key or "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InvalidArgument("the key has characters that no key has; copy it again")
+    if tls is False and ca_file:
+        raise InvalidArgument("ca_file needs TLS, but tls is False")
+    ca_file = ca_file or os.environ.get("RANKSHARD_CA")
+    if tls is None:
+        tls = bool(ca_file) or _is_tls_variable_set()
+    return Target(address, key, tls, _read_authority(ca_file) if tls and ca_file else None)
+
+
+def _is_tls_variable_set() -> bool:
+    text = os.environ.get("RANKSHARD_TLS", "")
+    if text.lower() not in ("1", "true", "0", "false", ""):
+        raise InvalidArgument(f"RANKSHARD_TLS is {text!r}, which is neither true nor false")
+    return text.lower() in ("1", "true")
+
+
+def _read_authority(ca_file: str | Path) -> bytes:
+    try:
+        return Path(ca_file).read_bytes()
+    except OSError as error:
+        raise InvalidArgument(f"cannot read the CA file {ca_file}: {error.strerror}") from None

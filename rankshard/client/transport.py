@@ -1,0 +1,192 @@
+"""Single gRPC attempts, blocking or on asyncio. gRPC's errors become ours here."""
+
+import asyncio
+import threading
+import time
+from collections.abc import AsyncGenerator
+from functools import cached_property
+from typing import Any, Protocol, TypeVar
+
+import grpc
+from google.protobuf.message import Message
+from google.rpc import error_details_pb2, status_pb2
+
+from rankshard.client.target import Target
+from rankshard.errors import DeadlineExceeded, RankshardError, Unavailable, error_class
+from rankshard.v1 import leaderboard_pb2, operations_pb2, scores_pb2, seasons_pb2
+
+Reply = TypeVar("Reply", bound=Message)
+
+# Every method has a request type of its own, so a request says where it goes.
+_PATHS = {
+    method.input_type.full_name: f"/{service.full_name}/{method.name}"
+    for module in (leaderboard_pb2, operations_pb2, scores_pb2, seasons_pb2)
+    for service in module.DESCRIPTOR.services_by_name.values()
+    for method in service.methods
+}
+
+
+class Transport(Protocol):
+    async def call(self, request: Message, reply: type[Reply], seconds: float) -> Reply: ...
+
+    def stream(
+        self, request: Message, reply: type[Reply], silence_seconds: float
+    ) -> AsyncGenerator[Reply, None]:
+        """Raises DeadlineExceeded if the next message takes over `silence_seconds`."""
+
+    async def pause(self, seconds: float) -> None: ...
+
+    async def close(self) -> None: ...
+
+
+class BlockingTransport:
+    """Its coroutines never suspend."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._metadata = _metadata(target)
+        self._channel: grpc.Channel = _open_channel(grpc, target)
+
+    async def call(self, request: Message, reply: type[Reply], seconds: float) -> Reply:
+        method = self._channel.unary_unary(*_method(request, reply))
+        try:
+            answer: Reply = method(request, timeout=seconds, metadata=self._metadata)
+        except grpc.RpcError as error:
+            raise _translate(error, self._target) from None
+        return answer
+
+    async def stream(
+        self, request: Message, reply: type[Reply], silence_seconds: float
+    ) -> AsyncGenerator[Reply, None]:
+        call = self._channel.unary_stream(*_method(request, reply))(
+            request, metadata=self._metadata
+        )
+        try:
+            while (message := self._receive(call, silence_seconds)) is not None:
+                yield message
+        finally:
+            call.cancel()
+
+    def _receive(self, call: Any, seconds: float) -> Any:
+        deadline = time.monotonic() + seconds
+        alarm = threading.Timer(seconds, call.cancel)
+        alarm.daemon = True
+        alarm.start()
+        try:
+            return next(call, None)
+        except grpc.RpcError as error:
+            if time.monotonic() >= deadline:
+                raise _silence(self._target) from None
+            raise _translate(error, self._target) from None
+        finally:
+            alarm.cancel()
+
+    async def pause(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    async def close(self) -> None:
+        self._channel.close()
+
+
+class AsyncioTransport:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._metadata = _metadata(target)
+
+    @cached_property
+    def _channel(self) -> grpc.aio.Channel:
+        # A channel belongs to the loop that opens it, and a client may be made before any loop.
+        channel: grpc.aio.Channel = _open_channel(grpc.aio, self._target)
+        return channel
+
+    async def call(self, request: Message, reply: type[Reply], seconds: float) -> Reply:
+        method = self._channel.unary_unary(*_method(request, reply))
+        try:
+            answer: Reply = await method(request, timeout=seconds, metadata=self._metadata)
+        except grpc.RpcError as error:
+            raise _translate(error, self._target) from None
+        return answer
+
+    async def stream(
+        self, request: Message, reply: type[Reply], silence_seconds: float
+    ) -> AsyncGenerator[Reply, None]:
+        call = self._channel.unary_stream(*_method(request, reply))(
+            request, metadata=self._metadata
+        )
+        try:
+            while (message := await self._receive(call, silence_seconds)) is not grpc.aio.EOF:
+                yield message
+        finally:
+            call.cancel()
+
+    async def _receive(self, call: Any, seconds: float) -> Any:
+        try:
+            async with asyncio.timeout(seconds):
+                return await call.read()
+        except TimeoutError:
+            raise _silence(self._target) from None
+        except grpc.RpcError as error:
+            raise _translate(error, self._target) from None
+
+    async def pause(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+
+    async def close(self) -> None:
+        await self._channel.close()
+
+
+def is_unanswered(error: RankshardError) -> bool:
+    """True if the error arose on the way, and is not a gateway's answer."""
+    return "unanswered_by" in error.metadata
+
+
+def _open_channel(library: Any, target: Target) -> Any:
+    is_local = target.address.startswith(("127.", "localhost:", "[::1]:"))
+    options = [
+        ("grpc.max_receive_message_length", -1),
+        ("grpc.initial_reconnect_backoff_ms", 100),
+        ("grpc.max_reconnect_backoff_ms", 1_000),
+        # Despite its name, this is how long one attempt to connect may take.
+        ("grpc.min_reconnect_backoff_ms", 3_000),
+        ("grpc.enable_http_proxy", int(not is_local)),
+        # Or else a new client inherits the back-off of another one in the process.
+        ("grpc.use_local_subchannel_pool", 1),
+    ]
+    if target.tls:
+        credentials = grpc.ssl_channel_credentials(target.authority)
+        return library.secure_channel(target.address, credentials, options)
+    return library.insecure_channel(target.address, options)
+
+
+def _metadata(target: Target) -> tuple[tuple[str, str], ...]:
+    return (("authorization", f"Bearer {target.key}"),) if target.key else ()
+
+
+def _method(request: Message, reply: type[Message]) -> tuple[str, Any, Any]:
+    return _PATHS[request.DESCRIPTOR.full_name], type(request).SerializeToString, reply.FromString
+
+
+def _silence(target: Target) -> DeadlineExceeded:
+    return DeadlineExceeded(
+        f"the gateway at {target.address} did not answer in time", unanswered_by=target.address
+    )
+
+
+def _translate(error: Any, target: Target) -> RankshardError:
+    code, message = error.code().name, error.details() or ""
+    for name, value in error.trailing_metadata() or ():
+        if name == "grpc-status-details-bin":
+            info = error_details_pb2.ErrorInfo()
+            if any(detail.Unpack(info) for detail in status_pb2.Status.FromString(value).details):
+                answer = error_class(info.reason, code)(message)
+                answer.metadata.update(info.metadata)
+                return answer
+    if code == "DEADLINE_EXCEEDED":
+        return _silence(target)
+    # A gateway that stops cancels the calls in progress.
+    if code in ("UNAVAILABLE", "CANCELLED"):
+        return Unavailable(
+            f"cannot reach a gateway at {target.address} ({message.rpartition('last error: ')[2]})",
+            unanswered_by=target.address,
+        )
+    return error_class("", code)(message)
