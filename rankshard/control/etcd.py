@@ -1,0 +1,201 @@
+"""The control store of a cluster, on etcd. `etcd_keys` describes the layout.
+
+A paused member may apply a copy of a request long after another member has answered it. So every
+write here is conditional, in a way that makes such a copy do nothing.
+"""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from msgspec import json
+from pyetcd.etcdrpc import TxnRequest
+
+from rankshard.control.batches import batches, publication_batches
+from rankshard.control.etcd_endpoints import CALL_SECONDS, Endpoints, LeaseGone, RevisionGone
+from rankshard.control.etcd_keys import (
+    JournalEntry,
+    Keys,
+    Message,
+    delete,
+    found,
+    get,
+    has_version,
+    held_by,
+    is_absent,
+    last_written_at,
+    manifest_value,
+    nested,
+    put,
+    value_below,
+)
+from rankshard.control.etcd_reader import EtcdReader
+from rankshard.control.store import (
+    Changes,
+    Claim,
+    ControlStore,
+    Cursor,
+    Leader,
+    LeadershipLost,
+    Member,
+    Publication,
+    Stored,
+)
+from rankshard.errors import ControlUnavailable
+
+REGISTER_ATTEMPTS = 5
+
+
+class EtcdControl(ControlStore):
+    def __init__(self, endpoints: Endpoints, prefix: str) -> None:
+        self._endpoints = endpoints
+        self._keys = Keys(prefix)
+        self._reader = EtcdReader(endpoints, self._keys)
+        # The leader's writes go one at a time, so that they reach etcd in the order of their turns.
+        self._writing = asyncio.Lock()
+        self._turn = 0
+
+    async def grant_lease(self, ttl_seconds: int) -> int:
+        return await self._endpoints.grant_lease(ttl_seconds)
+
+    async def renew_lease(self, lease: int) -> bool:
+        return await self._endpoints.renew_lease(lease)
+
+    async def revoke_lease(self, lease: int) -> None:
+        with suppress(LeaseGone):
+            await self._endpoints.revoke_lease(lease)
+
+    async def register(self, lease: int, member: Member) -> None:
+        # To etcd, lease 0 means "for ever".
+        if not lease:
+            raise LeaseGone("the lease has expired")
+        key = self._keys.member(member.name)
+        for _ in range(REGISTER_ATTEMPTS):
+            current = await self._reader.one(key)
+            request = TxnRequest(
+                compare=[last_written_at(key, current.mod_revision if current else 0)],
+                success=[put(key, json.encode(member), lease)],
+            )
+            if (await self._endpoints.transact(request)).succeeded:
+                return
+        raise ControlUnavailable(f"another shard keeps registering as {member.name}")
+
+    async def members(self) -> list[Member]:
+        return await self._reader.members()
+
+    async def campaign(self, lease: int, leader: Leader) -> Claim | None:
+        if not lease:
+            return None
+        keys = self._keys
+        # A standby asks often, and a read, unlike a refused write, costs etcd no disk.
+        holder = await self._reader.one(keys.leader)
+        if holder is None:
+            generation = put(keys.generation, b"%d" % _random_mark())
+            request = TxnRequest(
+                compare=[is_absent(keys.leader)],
+                success=[
+                    put(keys.leader, json.encode(leader), lease),
+                    put(keys.turn, bytes(8)),
+                    nested(compare=[is_absent(keys.generation)], success=[generation]),
+                    get(keys.leader),
+                ],
+                failure=[get(keys.leader)],
+            )
+            with suppress(LeaseGone):
+                holder = found((await self._endpoints.transact(request)).responses[-1])
+        if holder is None or holder.lease != lease:
+            return None
+        return Claim(lease, json.decode(holder.value, type=Leader))
+
+    async def record_term(self, claim: Claim, term: int) -> None:
+        record = json.encode(replace(claim.leader, term=term))
+        await self._fenced(claim, [put(self._keys.leader, record, claim.lease)])
+
+    async def publish(self, claim: Claim, publications: Sequence[Publication]) -> list[bool]:
+        results = []
+        for batch in publication_batches(publications):
+            journal = self._journal([publication.manifest.board for publication in batch])
+            responses = await self._fenced(claim, [journal, *map(self._replacement, batch)])
+            results += [_is_current(response.response_txn) for response in responses[1:]]
+        return results
+
+    async def withdraw(self, claim: Claim, boards: Sequence[str]) -> None:
+        for batch in batches(boards):
+            deletions = [delete(self._keys.manifest(board)) for board in batch]
+            await self._fenced(claim, [self._journal(batch), *deletions])
+
+    async def beat(self, claim: Claim, heartbeat: bytes) -> None:
+        await self._fenced(claim, [self._journal([]), put(self._keys.heartbeat, heartbeat)])
+
+    async def changes(self, cursor: Cursor) -> Changes:
+        return await self._reader.changes(cursor)
+
+    async def wait_for_change(self, cursor: Cursor, timeout_seconds: float) -> None:
+        await self._reader.wait_for_change(cursor, timeout_seconds)
+
+    async def manifest_at(self, board: str, version: int) -> Stored | None:
+        return await self._reader.manifest_at(board, version)
+
+    async def compact(self, claim: Claim, revision: int) -> None:
+        # Compaction cannot be part of a transaction. This check writes nothing, so it passes even
+        # when etcd is out of space, and a compaction that slips past it costs only history.
+        lease, newest_revision = await self._reader.holder()
+        if lease != claim.lease:
+            raise _lost(claim)
+        if revision > 0:
+            with suppress(RevisionGone):
+                await self._endpoints.compact(min(revision, newest_revision))
+
+    async def close(self) -> None:
+        await self._endpoints.close()
+
+    def _journal(self, boards: Sequence[str]) -> Message:
+        return put(self._keys.journal, JournalEntry(_random_mark(), tuple(boards)).encode())
+
+    def _replacement(self, publication: Publication) -> Message:
+        manifest = publication.manifest
+        key = self._keys.manifest(manifest.board)
+        return nested(
+            compare=has_version(key, publication.previous_version),
+            success=[put(key, manifest_value(manifest))],
+            failure=[nested(compare=has_version(key, manifest.version))],
+        )
+
+    async def _fenced(self, claim: Claim, operations: Sequence[Message]) -> list[Message]:
+        try:
+            async with asyncio.timeout(2 * CALL_SECONDS), self._writing:
+                answer = await self._endpoints.transact(self._in_turn(claim, operations))
+        except TimeoutError:
+            raise ControlUnavailable("etcd is too slow for the writes that are waiting") from None
+        if answer.succeeded:
+            return list(answer.responses[1:])
+        holder = found(answer.responses[0])
+        if holder and holder.lease == claim.lease:
+            raise ControlUnavailable("a later write under the same claim overtook this one")
+        raise _lost(claim)
+
+    def _in_turn(self, claim: Claim, operations: Sequence[Message]) -> Message:
+        keys = self._keys
+        # By the clock, so that a claim outlives the object that won it.
+        self._turn = max(self._turn + 1, time.monotonic_ns())
+        is_not_overtaken = value_below(keys.turn, (self._turn + 1).to_bytes(8))
+        return TxnRequest(
+            compare=[*held_by(keys.leader, claim.lease), is_not_overtaken],
+            success=[put(keys.turn, self._turn.to_bytes(8)), *operations],
+            failure=[get(keys.leader)],
+        )
+
+
+def _is_current(replacement: Message) -> bool:
+    return bool(replacement.succeeded or replacement.responses[0].response_txn.succeeded)
+
+
+def _random_mark() -> int:
+    return secrets.randbits(63) | 1
+
+
+def _lost(claim: Claim) -> LeadershipLost:
+    return LeadershipLost(f"{claim.leader.name} no longer leads")

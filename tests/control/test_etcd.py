@@ -1,0 +1,284 @@
+"""The etcd store when etcd is down, restarted, wiped, restored, full, or behind TLS."""
+
+import asyncio
+import shutil
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from rankshard.control import etcd_endpoints, etcd_reader
+from rankshard.control.etcd_endpoints import Endpoints
+from rankshard.control.store import Cursor, LeadershipLost, Member, Publication, Stored
+from rankshard.errors import ControlUnavailable, InvalidArgument
+from tests.control.steps import ADA, BEN, Connect, eventually, is_waiting, lead, step, versions
+from tests.support.certificates import make_certificates
+from tests.support.servers import Etcd
+
+
+async def test_the_store_opens_before_etcd_is_up(
+    connect: Connect, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    server = Etcd(tmp_path)
+    store = await connect(etcd=server.url)
+    with monkeypatch.context() as patch:
+        patch.setattr(etcd_endpoints, "CALL_SECONDS", 0.2)
+        with pytest.raises(ControlUnavailable, match=str(server.port)):
+            await store.grant_lease(3)
+        with pytest.raises(ControlUnavailable):
+            await store.renew_lease(1)
+        await store.wait_for_change(Cursor(), 0.3)
+    with server:
+        assert (await lead(store)).leader == ADA
+
+
+async def test_prefixes_keep_clusters_apart(connect: Connect, etcd: Etcd) -> None:
+    for prefix in ("/game", "/game2", "/game/test/"):
+        store = await connect(etcd=etcd.url, etcd_prefix=prefix)
+        await store.publish(await lead(store), [step(prefix, 0, 1)])
+    store = await connect(etcd=etcd.url, etcd_prefix="/game/")
+    assert versions(await store.changes(Cursor())) == {"/game": 1}
+
+
+async def test_a_restart_loses_no_claim_cursor_or_wake_up(connect: Connect, etcd: Etcd) -> None:
+    store = await connect(etcd=etcd.url)
+    claim = await lead(store)
+    await store.publish(claim, [step("a", 0, 1), step("b", 0, 1)])
+    cursor = (await store.changes(Cursor())).cursor
+    waiting = asyncio.create_task(store.wait_for_change(cursor, 60))
+    assert await is_waiting(waiting)
+    etcd.kill()
+    await asyncio.to_thread(etcd.start)
+
+    assert await store.renew_lease(claim.lease)
+    assert not waiting.done()
+    assert await store.publish(claim, [step("a", 1, 2)]) == [True]
+    await asyncio.wait_for(waiting, 5)
+    assert versions(await store.changes(cursor)) == {"a": 2}
+
+
+async def test_the_watch_wakes_a_reader_even_past_compaction(
+    connect: Connect, etcd: Etcd, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setattr(etcd_reader, "POLL_SECONDS", 60)
+    store = await connect(etcd=etcd.url)
+    claim = await lead(store)
+    await store.publish(claim, [step("a", 0, 1)])
+    cursor = (await store.changes(Cursor())).cursor
+    for term in (1, 2, 3):
+        await store.record_term(claim, term)
+    await store.compact(claim, cursor.revision + 3)
+
+    waiting = asyncio.create_task(store.wait_for_change(cursor, 60))
+    assert await is_waiting(waiting)
+    await store.publish(claim, [step("a", 1, 2)])
+    await asyncio.wait_for(waiting, 5)
+    assert versions(await store.changes(cursor)) == {"a": 2}
+
+
+async def test_a_stalled_watch_hides_no_change(
+    connect: Connect, etcd: Etcd, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    @asynccontextmanager
+    async def stalled(*_: object) -> AsyncIterator[asyncio.Event]:
+        yield asyncio.Event()
+
+    monkeypatch.setattr(Endpoints, "watch", stalled)
+    store = await connect(etcd=etcd.url)
+    claim = await lead(store)
+    waiting = asyncio.create_task(store.wait_for_change((await store.changes(Cursor())).cursor, 60))
+    assert await is_waiting(waiting)
+    await store.beat(claim, b"")
+    assert not await is_waiting(waiting, 15)
+
+
+async def test_a_reader_far_behind_misses_nothing(
+    connect: Connect, etcd: Etcd, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setattr(etcd_reader, "JOURNAL_CALLS", 2)
+    store = await connect(etcd=etcd.url)
+    claim = await lead(store)
+    cursor = (await store.changes(Cursor())).cursor
+    await store.publish(claim, [step("a", 0, 1)])
+    for _ in range(2 * etcd_reader.JOURNAL_REVISIONS_PER_CALL):
+        await store.beat(claim, b"")
+    assert versions(await store.changes(cursor)) == {"a": 1}
+
+
+async def test_a_cursor_that_was_compacted_away_misses_nothing(
+    connect: Connect, etcd: Etcd
+) -> None:
+    store = await connect(etcd=etcd.url)
+    claim = await lead(store)
+    await store.publish(claim, [step(board, 0, 1) for board in "abc"])
+    cursor = (await store.changes(Cursor())).cursor
+    await store.publish(claim, [step("a", 1, 2)])
+    await store.withdraw(claim, ["b"])
+    await store.compact(claim, (await store.changes(cursor)).cursor.revision)
+
+    await asyncio.wait_for(store.wait_for_change(cursor, 60), 5)
+    changes = await store.changes(cursor)
+    assert (versions(changes), changes.cursor.boards) == ({"a": 2, "c": 1}, {"a", "c"})
+
+
+async def test_a_reader_fetches_no_board_that_did_not_change(
+    connect: Connect, etcd: Etcd, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    store = await connect(etcd=etcd.url)
+    claim = await lead(store)
+    await store.publish(claim, [step(str(number), 0, 1) for number in range(1_000)])
+    cursor = (await store.changes(Cursor())).cursor
+    await store.publish(claim, [step("7", 1, 2)])
+    answers = []
+    transact = Endpoints.transact
+
+    async def record(endpoints: Endpoints, request: Any) -> Any:
+        answers.append(await transact(endpoints, request))
+        return answers[-1]
+
+    monkeypatch.setattr(Endpoints, "transact", record)
+    assert versions(await store.changes(cursor)) == {"7": 2}
+    assert len(answers) <= 3
+    assert sum(read.response_range.count for each in answers for read in each.responses) < 10
+
+
+async def test_a_wipe_voids_claims_and_cursors(connect: Connect, etcd: Etcd) -> None:
+    store = await connect(etcd=etcd.url)
+    claim = await lead(store)
+    await store.publish(claim, [step("a", 0, 1)])
+    cursor = (await store.changes(Cursor())).cursor
+    await asyncio.to_thread(etcd.wipe)
+
+    assert not await store.renew_lease(claim.lease)
+    assert (await store.changes(cursor)).cursor.boards == set()
+    await asyncio.wait_for(store.wait_for_change(cursor, 60), 5)
+    with pytest.raises(LeadershipLost):
+        await store.publish(claim, [step("a", 0, 2)])
+    await store.publish(await lead(store), [step("b", 0, 1)])
+    with pytest.raises(LeadershipLost):
+        await store.publish(claim, [step("a", 0, 2)])
+    changes = await store.changes(cursor)
+    assert (versions(changes), changes.cursor.boards) == ({"b": 1}, {"b"})
+    assert changes.cursor.generation != cursor.generation
+
+
+async def test_a_restored_etcd_is_read_anew(connect: Connect, etcd: Etcd, tmp_path: Path) -> None:
+    store = await connect(etcd=etcd.url)
+    claim = await lead(store)
+    await store.publish(claim, [step("a", 0, 1)])
+    etcd.kill()
+    shutil.copytree(etcd.data, tmp_path / "backup")
+    await asyncio.to_thread(etcd.start)
+    await store.publish(claim, [step("a", 1, 2), step("b", 0, 1)])
+    cursor = (await store.changes(Cursor())).cursor
+    etcd.kill()
+    etcd.data = tmp_path / "backup"
+    await asyncio.to_thread(etcd.start)
+
+    for revisions_past_cursor in (-1, 0, 1):
+        changes = await store.changes(cursor)
+        assert changes.cursor.revision - cursor.revision == revisions_past_cursor
+        assert (versions(changes), changes.cursor.boards) == ({"a": 1}, {"a"})
+        await store.beat(claim, b"")
+
+
+async def test_late_copies_of_writes_do_nothing(
+    connect: Connect, etcd: Etcd, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    sent = []
+    transact = Endpoints.transact
+
+    async def record(endpoints: Endpoints, request: Any) -> Any:
+        sent.append((endpoints, request))
+        return await transact(endpoints, request)
+
+    monkeypatch.setattr(Endpoints, "transact", record)
+    store = await connect(etcd=etcd.url)
+    claim = await lead(store)
+    await store.register(claim.lease, Member("shard", 1, "127.0.0.1:3"))
+    await store.publish(claim, [step("unloaded", 0, 1), step("reloaded", 0, 1)])
+    await store.beat(claim, b"old")
+    await store.withdraw(claim, ["unloaded", "reloaded"])
+    copies = list(sent)
+    await store.register(claim.lease, Member("shard", 1, "127.0.0.1:3", draining=True))
+    await store.publish(claim, [step("reloaded", 0, 2)])
+    await store.record_term(claim, 4)
+    await store.beat(claim, b"new")
+
+    before = await store.changes(Cursor())
+    for endpoints, request in copies:
+        await transact(endpoints, request)
+    assert await store.changes(Cursor()) == before
+
+
+async def test_a_full_etcd_can_be_read_and_compacted(connect: Connect, tmp_path: Path) -> None:
+    with Etcd(tmp_path, options=["--quota-backend-bytes=1000000"]) as server:
+        store = await connect(etcd=server.url)
+        claim = await lead(store)
+        before = (await store.changes(Cursor())).cursor
+        await store.publish(claim, [step("a", 0, 1)])
+        await store.publish(claim, [step("a", 1, 2)])
+
+        async def fill() -> bool:
+            await store.beat(claim, bytes(200_000))
+            return False
+
+        with pytest.raises(ControlUnavailable, match="out of space"):
+            await eventually(fill)
+        changes = await store.changes(before)
+        assert versions(changes) == {"a": 2}
+        assert changes == await store.changes(Cursor())
+        assert await store.manifest_at("a", 1)
+        await store.compact(claim, changes.cursor.revision)
+        assert await store.manifest_at("a", 1) is None
+
+
+@pytest.mark.parametrize("size_bytes", [1_700_000, 3_000_000])
+async def test_an_oversized_manifest_is_refused(
+    connect: Connect, etcd: Etcd, size_bytes: int
+) -> None:
+    store = await connect(etcd=etcd.url)
+    with pytest.raises(ControlUnavailable, match=r"refused.*large"):
+        await store.publish(await lead(store), [Publication(Stored("a", 1, bytes(size_bytes)), 0)])
+
+
+@pytest.mark.parametrize("mutual", [False, True])
+async def test_tls_admits_only_the_right_certificates(
+    connect: Connect, tmp_path: Path, monkeypatch: pytest.MonkeyPatch, mutual: bool
+) -> None:
+    ours = make_certificates(tmp_path / "ours", mutual=mutual)
+    theirs = make_certificates(tmp_path / "theirs")
+    anonymous = {"etcd_ca": str(ours.authority)}
+    known, unknown = (
+        anonymous | {"etcd_cert": str(each.client_certificate), "etcd_key": str(each.client_key)}
+        for each in (ours, theirs)
+    )
+    with Etcd(tmp_path, tls=ours) as server:
+        await lead(await connect(etcd=server.url, **(known if mutual else anonymous)), BEN)
+
+        monkeypatch.setattr(etcd_endpoints, "CALL_SECONDS", 0.3)
+        distrustful = known | {"etcd_ca": str(theirs.authority)}
+        for settings in [distrustful, anonymous, unknown] if mutual else [distrustful]:
+            with pytest.raises(ControlUnavailable):
+                await (await connect(etcd=server.url, **settings)).members()
+
+
+@pytest.mark.parametrize(
+    ("settings", "complaint"),
+    [
+        ({"etcd": " , "}, "no URL"),
+        ({"etcd": "ftp://127.0.0.1"}, "is not like"),
+        ({"etcd": "http://127.0.0.1:port"}, "malformed"),
+        ({"etcd": "http://user:secret@127.0.0.1"}, "no password"),
+        ({"etcd": "http://127.0.0.1", "etcd_ca": "ca.pem"}, "must start with https"),
+        ({"etcd": "https://127.0.0.1", "etcd_cert": "client.pem"}, "both"),
+        ({"etcd": "https://127.0.0.1", "etcd_ca": "missing.pem"}, "cannot read missing.pem"),
+    ],
+)
+async def test_bad_settings_are_explained(
+    connect: Connect, settings: dict[str, str], complaint: str
+) -> None:
+    with pytest.raises(InvalidArgument, match=complaint):
+        await connect(**settings)
