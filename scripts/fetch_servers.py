@@ -44,7 +44,7 @@ root=$(dirname "$0")/..
 for folder in "$root"/usr/lib/*-linux-* "$root"/lib/*-linux-*; do
     export LD_LIBRARY_PATH="$folder${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"
 done
-exec "$root/{program}" "$@"
+exec "{program}" "$@"
 """
 
 
@@ -104,12 +104,18 @@ def fetch_from_debian(package: Package, prefix: Path) -> None:
             _run("dpkg-deb", "--extract", archive, prefix)
     (prefix / "bin").mkdir(exist_ok=True)
     for program in package.programs:
-        copies = _copies(program, _debian_folders(prefix))
-        if not copies:
-            raise FetchFailed(f"Debian's package has no {program}")
         launcher = prefix / "bin" / program
-        launcher.write_text(LAUNCHER.format(program=copies[0].relative_to(prefix)))
+        launcher.write_text(LAUNCHER.format(program=_launcher_target(program, prefix)))
         launcher.chmod(0o755)
+
+
+def _launcher_target(program: str, prefix: Path) -> str:
+    if unpacked := _copies(program, _debian_folders(prefix)):
+        return f"$root/{unpacked[0].relative_to(prefix)}"
+    # What the system has is not downloaded, and many have PostgreSQL's client without its server.
+    if installed := _copies(program, _debian_folders(Path("/"))):
+        return str(installed[0])
+    raise FetchFailed(f"Debian's package has no {program}")
 
 
 def _download_debian(package: Package, scratch: Path) -> list[Path]:

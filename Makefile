@@ -1,0 +1,54 @@
+# Needs only make and Python 3.11 or later.
+PYTHON ?= python3
+VENV ?= .venv
+PYTEST_ARGS ?=
+
+IN_VENV = PATH="$(abspath $(VENV))/bin:$$PATH"
+INSTALL = "$(VENV)/bin/python" -m pip install --quiet --disable-pip-version-check
+
+.PHONY: demo test lint stubs lock clean
+
+demo: $(VENV)/installed-runtime
+	$(IN_VENV) rankshard demo
+
+test: lint
+	$(IN_VENV) python scripts/fetch_servers.py
+	$(IN_VENV) pytest --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
+
+lint: $(VENV)/installed-dev
+	@! grep -nvE '^(#[^/]*|[A-Za-z0-9._-]+==[A-Za-z0-9.!]+)$$' constraints.txt || \
+		{ echo "constraints.txt may hold only name==version: no index, URL or path." >&2; exit 1; }
+	$(IN_VENV) ruff check
+	$(IN_VENV) ruff format --check
+	$(IN_VENV) mypy
+	$(IN_VENV) lint-imports
+	$(IN_VENV) sh scripts/stubs.sh --check
+
+stubs: $(VENV)/installed-dev
+	$(IN_VENV) sh scripts/stubs.sh
+
+# Resolves in an empty environment, so that nothing installed by hand is recorded.
+lock:
+	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
+	$(PYTHON) -m venv "$$scratch"; \
+	"$$scratch/bin/python" -m pip install --quiet --editable '.[dev]'; \
+	echo "# The versions that the tests run on. Written by 'make lock'." > "$$scratch/pins"; \
+	"$$scratch/bin/python" -m pip freeze --exclude-editable >> "$$scratch/pins"; \
+	cp "$$scratch/pins" constraints.txt
+
+clean:
+	rm -rf "$(VENV)" .servers dist .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
+	find . -name __pycache__ -type d -prune -exec rm -rf {} +
+
+$(VENV)/pyvenv.cfg:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "rankshard needs Python 3.11 or later: try 'make PYTHON=python3.11'." >&2; exit 1; }
+	$(PYTHON) -m venv "$(VENV)" || { rm -f "$@"; exit 1; }
+
+$(VENV)/installed-runtime: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
+	$(INSTALL) --constraint constraints.txt --editable .
+	@touch "$@"
+
+$(VENV)/installed-dev: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
+	$(INSTALL) --constraint constraints.txt --editable '.[dev]'
+	@touch "$@" "$(VENV)/installed-runtime"
