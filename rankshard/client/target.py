@@ -25,9 +25,8 @@ def default_data_folder() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "rankshard"
 
 
-def read_client_file(folder: Path) -> dict[str, str]:
-    """The variables that `rankshard up` left in `folder`, or none if it is not running there."""
-    path = folder / CLIENT_FILE
+def read_variables(path: Path) -> dict[str, str]:
+    """The NAME=value lines of a file that `rankshard up` wrote, or none if there is no file."""
     try:
         lines = path.read_text(encoding="utf-8").splitlines()
     except (FileNotFoundError, NotADirectoryError):
@@ -45,7 +44,7 @@ def find_target(
     if key is None:
         key = next(filter(None, map(os.environ.get, _KEY_VARIABLES)), None)
     if not address or key is None:
-        local = read_client_file(default_data_folder())
+        local = read_variables(default_data_folder() / CLIENT_FILE)
         address = address or local.get("RANKSHARD_ADDRESS")
         # The local cluster's admin key goes to that cluster and nowhere else.
         if key is None and address == local.get("RANKSHARD_ADDRESS"):

@@ -1,0 +1,155 @@
+"""top, rank, neighbors, friends, score-rank."""
+
+from datetime import timedelta
+from typing import Annotated
+
+import typer
+
+from rankshard.cli.boards import describe_standing, describe_version, entry_table
+from rankshard.cli.options import (
+    MAX_INT32,
+    Json,
+    MaxStaleness,
+    PlayerId,
+    PlayerIds,
+    Region,
+    Revision,
+    Score,
+    SeasonId,
+    Version,
+    connect,
+    number_option,
+)
+from rankshard.cli.output import say, show, show_json, warn
+from rankshard.cli.parsing import Commands
+from rankshard.client.reads import VersionOptions
+from rankshard.limits import DEFAULT_PAGE, DEFAULT_RADIUS, MAX_RADIUS
+from rankshard.v1 import leaderboard_pb2 as pb
+
+commands = Commands()
+
+
+@commands.command(rich_help_panel="Read")
+def top(
+    context: typer.Context,
+    season: SeasonId,
+    limit: Annotated[int, number_option("How many entries.", MAX_INT32)] = DEFAULT_PAGE,
+    start: Annotated[int | None, number_option("The first position.")] = None,
+    from_rank: Annotated[int | None, number_option("The first rank, ties included.")] = None,
+    to_rank: Annotated[int | None, number_option("The last rank, ties included.")] = None,
+    page_token: Annotated[str, typer.Option(metavar="TOKEN", help="From --json output.")] = "",
+    region: Region = "",
+    version: Version = None,
+    revision: Revision = None,
+    max_staleness: MaxStaleness = None,
+    json: Json = False,
+) -> None:
+    """Show the top of a board, or any window of it."""
+    page = connect(context).top(
+        season,
+        limit,
+        start=start or 0,
+        from_rank=from_rank or 0,
+        to_rank=to_rank or 0,
+        page_token=page_token,
+        region=region,
+        **_choose(version, revision, max_staleness),
+    )
+    _show_entries(page, json)
+    if to_rank and page.next_page_token and not json:
+        warn(f"More players have these ranks than the {limit:,} shown. Raise --limit.")
+
+
+@commands.command(rich_help_panel="Read")
+def rank(
+    context: typer.Context,
+    season: SeasonId,
+    player: PlayerId,
+    region: Region = "",
+    version: Version = None,
+    revision: Revision = None,
+    max_staleness: MaxStaleness = None,
+    json: Json = False,
+) -> None:
+    """Show a player's rank and score."""
+    choice = _choose(version, revision, max_staleness)
+    answer = connect(context).rank(season, player, region=region, **choice)
+    if json:
+        show_json(answer)
+    else:
+        say(describe_standing(answer.entry))
+        say(describe_version(answer))
+
+
+@commands.command(rich_help_panel="Read")
+def neighbors(
+    context: typer.Context,
+    season: SeasonId,
+    player: PlayerId,
+    radius: Annotated[int, number_option("Entries on each side.", MAX_RADIUS, 0)] = DEFAULT_RADIUS,
+    region: Region = "",
+    version: Version = None,
+    revision: Revision = None,
+    max_staleness: MaxStaleness = None,
+    json: Json = False,
+) -> None:
+    """Show a player and those on each side."""
+    choice = _choose(version, revision, max_staleness)
+    answer = connect(context).neighbors(season, player, radius, region=region, **choice)
+    _show_entries(answer, json, player)
+
+
+@commands.command(rich_help_panel="Read")
+def friends(
+    context: typer.Context,
+    season: SeasonId,
+    players: PlayerIds,
+    version: Version = None,
+    revision: Revision = None,
+    max_staleness: MaxStaleness = None,
+    json: Json = False,
+) -> None:
+    """Rank some players among themselves."""
+    answer = connect(context).friends(season, players, **_choose(version, revision, max_staleness))
+    _show_entries(answer, json)
+    if absent := set(players) - {entry.player_id for entry in answer.entries}:
+        warn(f"Not on the board: {', '.join(sorted(absent))}")
+
+
+@commands.command(rich_help_panel="Read")
+def score_rank(
+    context: typer.Context,
+    season: SeasonId,
+    score: Score,
+    region: Region = "",
+    version: Version = None,
+    revision: Revision = None,
+    max_staleness: MaxStaleness = None,
+    json: Json = False,
+) -> None:
+    """Show the rank that a score would get."""
+    choice = _choose(version, revision, max_staleness)
+    answer = connect(context).score_rank(season, score, region=region, **choice)
+    if json:
+        show_json(answer)
+    else:
+        say(f"A score of {score} would be rank {answer.rank}")
+        say(describe_version(answer))
+
+
+def _choose(
+    version: int | None, revision: int | None, max_staleness: timedelta | None
+) -> VersionOptions:
+    return {"version": version or 0, "revision": revision or 0, "max_staleness": max_staleness}
+
+
+def _show_entries(
+    answer: pb.GetTopResponse | pb.GetNeighborsResponse | pb.GetFriendsResponse,
+    json: bool,
+    player_id: str = "",
+) -> None:
+    if json:
+        show_json(answer)
+    else:
+        show(entry_table(answer.entries, player_id))
+        say(describe_version(answer))

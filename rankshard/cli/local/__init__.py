@@ -1,0 +1,1 @@
+"""A whole cluster on one machine, as `rankshard up` runs it."""

@@ -1,0 +1,42 @@
+"""The local cluster's three keys, made once and kept beside the ledger."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from rankshard.cli.local.folder import write_variables
+from rankshard.client.target import read_variables
+from rankshard.errors import AlreadyExists
+from rankshard.v1.operations_pb2 import ROLE_ADMIN, ROLE_READ, ROLE_WRITE
+
+KEYS = {
+    "RANKSHARD_KEY": ("local-admin", ROLE_ADMIN),
+    "RANKSHARD_WRITE_KEY": ("local-write", ROLE_WRITE),
+    "RANKSHARD_READ_KEY": ("local-read", ROLE_READ),
+}
+
+
+async def ensure_keys(data: Path, dsns: Sequence[str]) -> dict[str, str]:
+    """The secrets, by variable. A key that the ledger no longer accepts is replaced."""
+    # Imported here, so that other commands start without NumPy and the database drivers.
+    from rankshard.ledger import open_ledger
+
+    path = data / "keys.env"
+    saved = read_variables(path)
+    secrets: dict[str, str] = {}
+    ledger = await open_ledger(str(data), list(dsns))
+    try:
+        for variable, (name, role) in KEYS.items():
+            if variable in saved and await ledger.keys.is_valid(saved[variable]):
+                secrets[variable] = saved[variable]
+            number = 0
+            while variable not in secrets:
+                number += 1
+                # A key's name is never reused.
+                with suppress(AlreadyExists):
+                    numbered = f"{name}-{number}" if number > 1 else name
+                    _, secrets[variable] = await ledger.keys.create(numbered, role)
+    finally:
+        await ledger.close()
+    write_variables(path, secrets)
+    return secrets

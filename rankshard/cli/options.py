@@ -1,0 +1,95 @@
+"""The arguments and options that several commands share, and the connection that they make."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from rankshard.cli.values import parse_duration, parse_time
+from rankshard.client.blocking import Client
+from rankshard.errors import RankshardError
+from rankshard.limits import MAX_SCORE
+
+Value = TypeVar("Value")
+
+MAX_INT32 = 2**31 - 1
+# Long enough for a gateway to be restarted, and short enough to report a wrong address promptly.
+_CONNECT_SECONDS = 3.0
+_COMPLETION_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Connection:
+    """The options given before the command's name."""
+
+    address: str | None
+    timeout: float
+
+
+def connect(context: typer.Context) -> Client:
+    """A client that is closed when the command ends."""
+    given: Connection = context.obj
+    client = Client(given.address, timeout=given.timeout, connect_timeout=_CONNECT_SECONDS)
+    return context.with_resource(client)
+
+
+def parser(parse: Callable[[str], Value]) -> Callable[[str], Value]:
+    """Typer would drop a ValueError's message."""
+
+    def convert(text: str) -> Value:
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise typer.BadParameter(str(error)) from None
+
+    return convert
+
+
+def time_option(description: str) -> Any:
+    return typer.Option(parser=parser(parse_time), metavar="TIME", help=description)
+
+
+def duration_option(description: str) -> Any:
+    return typer.Option(parser=parser(parse_duration), metavar="DURATION", help=description)
+
+
+def number_option(description: str, highest: int = MAX_SCORE, lowest: int = 1) -> Any:
+    """Checked by a parser, since Typer would print the whole range in the help."""
+
+    def parse(text: str) -> int:
+        with suppress(ValueError):
+            if lowest <= int(text) <= highest:
+                return int(text)
+        raise ValueError(f"{text!r} is not a whole number from {lowest} to {highest}")
+
+    return typer.Option(parser=parser(parse), metavar="N", help=description)
+
+
+def _complete_season(incomplete: str) -> list[str]:
+    with suppress(RankshardError), Client(timeout=_COMPLETION_SECONDS) as client:
+        names = [season.season_id for season in client.list_seasons()]
+        return [name for name in names if name.startswith(incomplete)]
+    return []
+
+
+SeasonId = Annotated[
+    str, typer.Argument(metavar="SEASON", help="The season's id.", autocompletion=_complete_season)
+]
+PlayerId = Annotated[str, typer.Argument(metavar="PLAYER", help="The player's id.")]
+PlayerIds = Annotated[list[str], typer.Argument(metavar="PLAYER...", help="The players' ids.")]
+Score = Annotated[int, typer.Argument(metavar="SCORE", help="A whole number; may be negative.")]
+
+Json = Annotated[bool, typer.Option("--json", help="Print the API's JSON.")]
+Region = Annotated[str, typer.Option(metavar="NAME", help="Read this region's view.")]
+Version = Annotated[int | None, number_option("Read this earlier version.")]
+Revision = Annotated[int | None, number_option("Read this revision of a FINAL season.", MAX_INT32)]
+MaxStaleness = Annotated[
+    timedelta | None, duration_option("Fail if the board is further behind than this, as in 2s.")
+]
+CompletedAt = Annotated[datetime | None, time_option("When the score was reached. Now by default.")]
+ScoreVersion = Annotated[
+    int | None, typer.Option(metavar="N", help="Counts only if above the player's highest so far.")
+]

@@ -1,0 +1,1 @@
+"""Boards into and out of files: the work behind `import` and `export`."""

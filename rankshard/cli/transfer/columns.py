@@ -1,0 +1,67 @@
+"""Finds the fields of an event among a file's column names."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from rankshard.cli.values import quoted
+from rankshard.errors import InvalidArgument
+
+OPTIONS = {
+    "player_id": "--player-column",
+    "score": "--score-column",
+    "region": "--region-column",
+    "completed_at": "--time-column",
+    "event_id": "--event-id-column",
+    "match_id": "--match-id-column",
+    "score_version": "--score-version-column",
+}
+_SPACING = re.compile(r"[\s_-]+")
+_MOST_NAMES_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The column name of each field. Letter case, spaces, `_` and `-` do not matter."""
+
+    required: Mapping[str, str]
+    optional: Mapping[str, str]
+
+    @classmethod
+    def choose(cls, given: Mapping[str, str | None], unused: Sequence[str] = ()) -> "Columns":
+        """A field that is not given is looked for under its own name. "" leaves it out."""
+        named = {field: name for field, name in given.items() if name}
+        required = {"player_id": "player_id", "score": "score", **named}
+        skipped = {*required, *unused}
+        optional = [field for field in OPTIONS if field not in skipped and given.get(field) is None]
+        taken = set(map(_plain, required.values()))
+        return cls(required, {field: field for field in optional if _plain(field) not in taken})
+
+    def locate(self, names: Sequence[str]) -> dict[str, int]:
+        """The index of each field that is among `names`."""
+        found = {}
+        for field, wanted in {**self.optional, **self.required}.items():
+            matches = [index for index, name in enumerate(names) if name == wanted] or [
+                index for index, name in enumerate(names) if _plain(name) == _plain(wanted)
+            ]
+            if len(matches) > 1:
+                raise InvalidArgument(f"{len(matches)} columns are named {wanted!r}; rename one")
+            if matches:
+                found[field] = matches[0]
+        return found
+
+    def describe_missing(self, names: Sequence[str]) -> str:
+        """Says which required columns `names` lacks, or is empty."""
+        found = self.locate(names)
+        missing = [field for field in self.required if field not in found]
+        if not missing:
+            return ""
+        return (
+            f"found no column {' or '.join(repr(self.required[field]) for field in missing)} "
+            f"among {', '.join(map(quoted, names[:_MOST_NAMES_SHOWN])) or 'no names'}; "
+            f"give {' and '.join(OPTIONS[field] for field in missing)}"
+        )
+
+
+def _plain(name: str) -> str:
+    return _SPACING.sub("", name).casefold()

@@ -1,0 +1,109 @@
+"""What every source of an import yields, and the checks that make a row from its cells."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta, tzinfo
+from decimal import Decimal
+from typing import NamedTuple
+
+import msgspec
+
+from rankshard.cli.values import EPOCH, NoTimeZone, parse_integer, parse_time, quoted, whole_number
+from rankshard.limits import MAX_SCORE, MIN_SCORE, id_fault, player_id_fault
+
+_MICROSECOND = timedelta(microseconds=1)
+
+
+class Row(msgspec.Struct, array_like=True, gc=False):
+    """The fields of one score event, checked."""
+
+    player_id: str
+    score: int
+    event_id: str = ""
+    match_id: str = ""
+    region: str = ""
+    completed_microseconds: int | None = None
+    score_version: int | None = None
+
+
+class BadRow(NamedTuple):
+    cause: str
+
+
+# A row, or why there is none, with the number of its line.
+Numbered = tuple[int, Row | BadRow]
+
+
+@dataclass(frozen=True)
+class RowReader:
+    """Holds cells to the season's rules too, so that a bad row is known before any is sent."""
+
+    min_score: int = MIN_SCORE
+    max_score: int = MAX_SCORE
+    regions: Sequence[str] = ()
+    decimal_mark: str = ""
+    time_zone: tzinfo | None = None
+
+    def read(self, player_id: object, score: object, extras: Mapping[str, object]) -> Row | BadRow:
+        """Cells are text, or JSON values. `extras` holds the optional ones, by field."""
+        try:
+            if type(player_id) is not str:
+                player_id = _text("player_id", player_id)
+            if fault := player_id_fault(player_id):
+                return BadRow(fault)
+            row = Row(player_id, self._integer("score", score))
+            if not self.min_score <= row.score <= self.max_score:
+                return BadRow(
+                    f"score {row.score} is outside the season's range, "
+                    f"{self.min_score} to {self.max_score}"
+                )
+            for field, cell in extras.items():
+                if cell is not None and str(cell).strip():
+                    self._fill(row, field, cell)
+        except NoTimeZone as error:
+            return BadRow(f"{error}; give --time-zone")
+        except ValueError as error:
+            return BadRow(str(error))
+        return row
+
+    def _integer(self, what: str, cell: object) -> int:
+        if type(cell) is str:
+            try:
+                number = int(cell)
+            except ValueError:
+                return parse_integer(what, cell, self.decimal_mark)
+        elif type(cell) is int:
+            number = cell
+        elif isinstance(cell, Decimal):
+            return whole_number(what, cell)
+        elif cell is None:
+            raise ValueError(f"{what} is missing")
+        else:
+            raise ValueError(f"{what} {quoted(cell)} is not a number")
+        return number if MIN_SCORE <= number <= MAX_SCORE else whole_number(what, Decimal(number))
+
+    def _fill(self, row: Row, field: str, cell: object) -> None:
+        if field == "score_version":
+            row.score_version = self._integer(field, cell)
+            return
+        text = _text(field, cell)
+        if field == "completed_at":
+            row.completed_microseconds = (parse_time(text, self.time_zone) - EPOCH) // _MICROSECOND
+        elif field == "region":
+            row.region = text if text in self.regions else text.strip()
+            if row.region not in self.regions:
+                known = ", ".join(self.regions[:10]) or "it has none"
+                raise ValueError(f"region {quoted(text)} is not one of the season's ({known})")
+        elif fault := id_fault(field, text):
+            raise ValueError(fault)
+        else:
+            setattr(row, field, text)
+
+
+def _text(what: str, cell: object) -> str:
+    if cell is None:
+        return ""
+    # A JSON integer has one spelling, so nothing is lost.
+    if type(cell) is str or type(cell) is int:
+        return str(cell)
+    raise ValueError(f"{what} {quoted(cell)} is not text")
