@@ -1,0 +1,202 @@
+"""What an import makes of files as people save them."""
+
+import io
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rankshard.cli.transfer.columns import Columns
+from rankshard.cli.transfer.export_formats import encode
+from rankshard.cli.transfer.rows import BadRow, RowReader
+from rankshard.cli.transfer.spool import Spool
+from rankshard.cli.transfer.spreadsheet import mark_as_text
+from rankshard.cli.transfer.text_source import read_text
+from rankshard.cli.values import parse_duration, parse_integer, parse_time
+from rankshard.errors import InvalidArgument
+from rankshard.limits import MAX_SCORE, MIN_SCORE, player_id_fault
+from rankshard.v1.leaderboard_pb2 import ExportResponse
+
+CLEAN = "player_id,score\n007,12\nZoë,-1200\n"
+
+
+def numbered(text, given=None, **settings):
+    lines = io.StringIO(text, newline="")
+    return list(read_text(lines, None, Columns.choose(given or {}), RowReader(**settings)))
+
+
+def read(text, given=None, **settings):
+    return [
+        f"line {line}: {row.cause}" if isinstance(row, BadRow) else (row.player_id, row.score)
+        for line, row in numbered(text, given, **settings)
+    ]
+
+
+def event_ids(text, label=""):
+    spool = Spool(io.BytesIO(), label)
+    for line, row in numbered(text):
+        spool.add(line, row)
+    return [row.event_id for _, rows in spool.batches() for row in rows]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", ",\n") + ",,\n",
+        CLEAN.replace("\n", "\n \n"),
+        CLEAN.rstrip(),
+        "sep=;\nSeason 4, final scores\n\n" + CLEAN.replace(",", ";"),
+        "Score , Player ID \n12, 007\n-1200, Zoë\n",
+        '"note\nto self",playerId,score\n"a\nb","007",12.0\n,Zoë,-1.200E+03\n',
+        "player_id;score\n007;12,00\nZoë;−1\u00a0200\n",
+        "player_id,score\n007,12\n\ufeffplayer_id,score\nZoë,-1200\n",
+        '{"player_id": "007", "score": 12.0}\n\n{ "Score": "-1200", "playerId": "Zoë"}\n',
+    ],
+)
+def test_the_way_a_file_is_saved_changes_neither_rows_nor_ids(text):
+    assert read(text) == [("007", 12), ("Zoë", -1200)]
+    assert event_ids(text) == event_ids(CLEAN)
+
+
+def test_ids_rise_and_are_shared_with_no_other_file_or_label():
+    ids = event_ids("player_id,score\n" + "a,1\n" * 11)
+    assert ids == sorted(set(ids))
+    assert not {*event_ids(CLEAN)} & {*event_ids(CLEAN + "c,1\n"), *event_ids(CLEAN, "again")}
+
+
+def test_an_upgrade_does_not_make_an_old_import_count_again():
+    assert event_ids(CLEAN)[0] == "18ff5c047a449afc-0000000001"
+
+
+def test_an_id_is_never_trimmed_folded_or_read_as_a_number():
+    ids = [" a", "a ", "A", "1e3", "1.0", "NULL", "'007", "e\u0301"]
+    assert read("score,player_id\n" + "".join(f"1,{each}\n" for each in ids)) == [
+        (each, 1) for each in ids
+    ]
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("b,12.5", "not a whole number"),
+        ("b,", "score is missing"),
+        ("b", "score is missing"),
+        (",5", "player_id is missing"),
+        ("b\x1b[0m,5", "control character"),
+        ("b,n/a", "'n/a' is not a number"),
+        ("b,1,234", "more cells than the header"),
+        ("b,1.000", "could be 1 or 1000; give --decimal-mark"),
+        ("b,9223372036854775808", "64 bits"),
+        ("b,1e9999", "64 bits"),
+        ("b,101", "outside the season's range"),
+        ('"b"c,5', "broken quotes"),
+        ("Total,3", "the total of the rows above"),
+    ],
+)
+def test_a_bad_row_is_named_by_line_and_cause(row, cause):
+    *before, bad, after = read(f"Title\nplayer_id,score\nx,1\n\ny,2\n{row}\nz,3\n", max_score=100)
+    assert (before, after) == ([("x", 1), ("y", 2)], ("z", 3))
+    assert bad.startswith("line 6: ")
+    assert cause in bad
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ('{"player_id": 7, "score": 9007199254740993.0}', ("7", 9007199254740993)),
+        ('{"player_id": "b", "score": 1.000}', ("b", 1)),
+        ('{"player_id": "b", "score": true}', "line 2: score 'True' is not a number"),
+        ('{"player_id": "b", "score": null}', "line 2: score is missing"),
+        ('{"player_id": 1.5, "score": 1}', "line 2: player_id '1.5' is not text"),
+        ("[1]", "line 2: not one JSON object (Expected `object`, got `array`)"),
+    ],
+)
+def test_json_values_are_exact_or_refused(line, expected):
+    assert read('{"player_id": "a", "score": 1}\n' + line) == [("a", 1), expected]
+
+
+@pytest.mark.parametrize(
+    ("text", "given", "message"),
+    [
+        ("", {}, "empty"),
+        ("Title\nname,score\na,1\n", {}, "line 2: .* among 'name', 'score'; give --player-column"),
+        ("player_id,score,score\n", {}, "2 columns are named 'score'"),
+        (CLEAN, {"region": "zone"}, "no column 'zone'"),
+        ('{"player_id": "a", "score": 1}', {"region": "zone"}, "no line has the key 'zone'"),
+        ('[{"player_id": "a", "score": 1}]', {}, "JSON array"),
+    ],
+)
+def test_a_file_that_cannot_be_read_says_why(text, given, message):
+    with pytest.raises(InvalidArgument, match=message):
+        read(text, given)
+
+
+def test_optional_columns_are_found_named_or_left_out():
+    text = "who,score,Region,when,event_id,match_id\na,1, eu ,1970-01-01 01:00:01+0100,e1,m1\n"
+    given = {"player_id": "who", "completed_at": "when", "match_id": ""}
+    ((_, row),) = numbered(text, given, regions=["eu"])
+    assert (row.region, row.event_id, row.match_id) == ("eu", "e1", "")
+    assert row.completed_microseconds == 1_000_000
+
+
+@pytest.mark.parametrize(
+    ("text", "mark", "number"),
+    [("1.000", ".", 1), ("1.000", ",", 1000), ("1,234,567", "", 1234567), ("1.234,0", "", 1234)],
+)
+def test_thousands_marks(text, mark, number):
+    assert parse_integer("score", text, mark) == number
+
+
+def test_a_time_is_never_guessed():
+    noon = datetime(2024, 3, 1, 12, tzinfo=UTC)
+    paris = ZoneInfo("Europe/Paris")
+    for text in ("2024-03-01t12:00:00z", "2024-03-01 12:00 UTC", "1709294400", "1709294400000"):
+        assert parse_time(text) == noon
+    assert parse_time("2024-03-01 13:00", paris) == noon
+    for text, zone, cause in [
+        ("2024-03-01 12:00", None, "no zone"),
+        ("01/03/2024", paris, "is not like"),
+        ("2024-10-27 02:30", paris, "clock change"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            parse_time(text, zone)
+
+
+def test_a_duration_needs_its_unit():
+    assert parse_duration("1h30m") == timedelta(minutes=90)
+    with pytest.raises(ValueError, match="like 30s"):
+        parse_duration("5")
+
+
+@pytest.mark.parametrize(
+    "cell", ["=1+1", "+1", "-x", "@a", " =a", "007", "1e5", "1/2", "12:30 PM", "MARCH1", "true"]
+)
+def test_a_spreadsheet_is_not_left_to_compute_an_id(cell):
+    assert mark_as_text(cell) == "'" + cell
+
+
+@pytest.mark.parametrize("cell", ["player-0042", "Zoë", "May", "3f2a-11", "e5"])
+def test_an_ordinary_id_is_exported_as_it_is(cell):
+    assert mark_as_text(cell) == cell
+
+
+@given(
+    st.dictionaries(
+        (st.text(max_size=8) | st.text("'=07, ;\"{e", max_size=5)).filter(
+            lambda text: not player_id_fault(text)
+        ),
+        st.integers(MIN_SCORE, MAX_SCORE),
+        min_size=1,
+    ),
+    st.sampled_from(["csv", "jsonl"]),
+)
+def test_an_export_is_imported_exactly(board, form):
+    run = ExportResponse(player_ids=board, scores=board.values(), ranks=[1] * len(board))
+    assert read(encode(run, form, is_first=True).decode()) == list(board.items())

@@ -1,0 +1,43 @@
+"""The built distribution, away from the checkout."""
+
+import os
+import re
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+def test_the_wheel_runs_the_demo_to_its_end(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "--target=wheel", f"--directory={tmp_path}"],
+        cwd=CHECKOUT,
+        check=True,
+    )
+    home = tmp_path / "venv"
+    venv.create(home, symlinks=True)
+    pip = [sys.executable, "-m", "pip", "--python", home / "bin/python"]
+    subprocess.run(
+        [*pip, "install", "--no-index", "--no-deps", *tmp_path.glob("*.whl")], check=True
+    )
+    # Lends the dependencies. That folder's own .pth files, which name the checkout, are not read.
+    (packages,) = home.glob("lib/*/site-packages")
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    (scratch := tmp_path / "scratch").mkdir()
+
+    output = subprocess.check_output(
+        [home / "bin/rankshard", "demo"],
+        cwd=scratch,
+        env=os.environ | {"TMPDIR": str(scratch), "PYTHONPATH": ""},
+        stdin=subprocess.DEVNULL,
+        text=True,
+        timeout=120,
+    )
+
+    assert len(set(re.findall(r"OPEN, version (\d+)", output))) == 3
+    assert len(set(re.findall(r"player-0042 is rank (\d+)", output))) == 3
+    assert "5,000 players, FINAL, revision 1" in output
+    assert not list(scratch.iterdir())
