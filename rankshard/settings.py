@@ -99,7 +99,7 @@ class ShardSettings(ServerSettings):
     drain_seconds: float = setting(120.0, "How long a stopping shard waits to hand its pieces on.")
     min_history_seconds: float = setting(30.0, "How long a replaced version is always readable.")
     history_seconds: float = setting(300.0, "How long it is readable while memory allows.")
-    history_megabytes: int = setting(256, "The memory for versions past the minimum.")
+    history_megabytes: int = setting(256, "Past the minimum, old versions must fit in this.")
 
     def check(self) -> None:
         super().check()

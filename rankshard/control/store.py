@@ -14,6 +14,8 @@ from rankshard.errors import Unavailable
 class LeadershipLost(Unavailable):
     """The store answered, and this coordinator no longer leads."""
 
+    reason = "LEADERSHIP_LOST"
+
 
 @dataclass(frozen=True)
 class Leader:

@@ -116,7 +116,8 @@ class SeasonServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def CloseSeason(self, request, context):
-        """Stops all writes and returns. The season becomes FINAL once it is reconciled.
+        """Stops all writes and returns. The season becomes FINAL once it is reconciled. If that has
+        failed, another call tries again.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -43,7 +43,9 @@ class SeasonServiceStub:
     UpdateSeason: _grpc.UnaryUnaryMultiCallable[_seasons_pb2.UpdateSeasonRequest, _seasons_pb2.UpdateSeasonResponse]
     """Changes the end or the grace of an OPEN season."""
     CloseSeason: _grpc.UnaryUnaryMultiCallable[_seasons_pb2.CloseSeasonRequest, _seasons_pb2.CloseSeasonResponse]
-    """Stops all writes and returns. The season becomes FINAL once it is reconciled."""
+    """Stops all writes and returns. The season becomes FINAL once it is reconciled. If that has
+    failed, another call tries again.
+    """
     PruneSeason: _grpc.UnaryUnaryMultiCallable[_seasons_pb2.PruneSeasonRequest, _seasons_pb2.PruneSeasonResponse]
     """Drops a FINAL season's score events. Its revisions and admin audit stay."""
     DeleteSeason: _grpc.UnaryUnaryMultiCallable[_seasons_pb2.DeleteSeasonRequest, _seasons_pb2.DeleteSeasonResponse]
@@ -67,7 +69,9 @@ class SeasonServiceAsyncStub(SeasonServiceStub):
     UpdateSeason: _aio.UnaryUnaryMultiCallable[_seasons_pb2.UpdateSeasonRequest, _seasons_pb2.UpdateSeasonResponse]  # type: ignore[assignment]
     """Changes the end or the grace of an OPEN season."""
     CloseSeason: _aio.UnaryUnaryMultiCallable[_seasons_pb2.CloseSeasonRequest, _seasons_pb2.CloseSeasonResponse]  # type: ignore[assignment]
-    """Stops all writes and returns. The season becomes FINAL once it is reconciled."""
+    """Stops all writes and returns. The season becomes FINAL once it is reconciled. If that has
+    failed, another call tries again.
+    """
     PruneSeason: _aio.UnaryUnaryMultiCallable[_seasons_pb2.PruneSeasonRequest, _seasons_pb2.PruneSeasonResponse]  # type: ignore[assignment]
     """Drops a FINAL season's score events. Its revisions and admin audit stay."""
     DeleteSeason: _aio.UnaryUnaryMultiCallable[_seasons_pb2.DeleteSeasonRequest, _seasons_pb2.DeleteSeasonResponse]  # type: ignore[assignment]
@@ -118,7 +122,9 @@ class SeasonServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _seasons_pb2.CloseSeasonRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_seasons_pb2.CloseSeasonResponse, _abc.Awaitable[_seasons_pb2.CloseSeasonResponse]]:
-        """Stops all writes and returns. The season becomes FINAL once it is reconciled."""
+        """Stops all writes and returns. The season becomes FINAL once it is reconciled. If that has
+        failed, another call tries again.
+        """
 
     @_abc_1.abstractmethod
     def PruneSeason(

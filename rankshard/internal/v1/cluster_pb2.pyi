@@ -124,8 +124,11 @@ class Query(_message.Message):
     COUNT_SCORES_FIELD_NUMBER: _builtins.int
     COUNT_KEYS_FIELD_NUMBER: _builtins.int
     SLICE_FIELD_NUMBER: _builtins.int
+    HOLD_FIELD_NUMBER: _builtins.int
     replica: _builtins.int
     version: _builtins.int
+    hold: _builtins.bool
+    """Keeps the version for another half minute, if memory allows, for a long read."""
     @_builtins.property
     def find(self) -> Global___Query.Find: ...
     @_builtins.property
@@ -145,12 +148,13 @@ class Query(_message.Message):
         count_scores: Global___Query.CountScores | None = ...,
         count_keys: Global___Keys | None = ...,
         slice: Global___Query.Slice | None = ...,
+        hold: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["ask", b"ask", "count_keys", b"count_keys", "count_scores", b"count_scores", "find", b"find", "slice", b"slice"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["ask", b"ask", "count_keys", b"count_keys", "count_scores", b"count_scores", "find", b"find", "hold", b"hold", "slice", b"slice"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ask", b"ask", "count_keys", b"count_keys", "count_scores", b"count_scores", "find", b"find", "replica", b"replica", "slice", b"slice", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ask", b"ask", "count_keys", b"count_keys", "count_scores", b"count_scores", "find", b"find", "hold", b"hold", "replica", b"replica", "slice", b"slice", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_ask: _TypeAlias = _typing.Literal["find", "count_scores", "count_keys", "slice"]  # noqa: Y015
+    _WhichOneofReturnType_ask: _TypeAlias = _typing.Literal["find", "count_scores", "count_keys", "slice", "hold"]  # noqa: Y015
     _WhichOneofArgType_ask: _TypeAlias = _typing.Literal["ask", b"ask"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_ask) -> _WhichOneofReturnType_ask | None: ...
 
@@ -241,7 +245,7 @@ class Change(_message.Message):
     """An int8 for each key: 1 adds it, -1 removes it."""
     @_builtins.property
     def keys(self) -> Global___Keys:
-        """Sorted and distinct."""
+        """In any order. A key that is added and removed again may appear twice."""
 
     def __init__(
         self,
@@ -538,7 +542,7 @@ class AuditResponse(_message.Message):
     count: _builtins.int
     checksum: _builtins.int
     score_sum: _builtins.int
-    """Modulo 2^64, with the order folded in."""
+    """Modulo 2^63, with the order folded in."""
     defects: _builtins.int
     """Keys out of order or range, and players or keys that appear twice."""
     @_builtins.property
@@ -590,16 +594,20 @@ class LoadResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     PROBLEM_FIELD_NUMBER: _builtins.int
+    IDLE_SECONDS_FIELD_NUMBER: _builtins.int
     problem: _builtins.str
     """Why the last attempt to load it failed."""
+    idle_seconds: _builtins.float
+    """How long it stays loaded without another call."""
     def __init__(
         self,
         *,
         problem: _builtins.str = ...,
+        idle_seconds: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["problem", b"problem"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["idle_seconds", b"idle_seconds", "problem", b"problem"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

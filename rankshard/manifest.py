@@ -1,0 +1,87 @@
+"""What the leader publishes: a manifest for each board, and one heartbeat for them all.
+
+A board is a season as it stands now, or an earlier revision that somebody has asked for.
+"""
+
+from collections.abc import Sequence
+
+from msgspec import Struct, msgpack
+
+from rankshard.columns import CHECKSUM_MODULUS
+from rankshard.season import Mark, Rules
+from rankshard.v1.seasons_pb2 import STATE_OPEN, State
+
+
+class Holder(Struct, frozen=True, array_like=True, gc=False):
+    """A replica that has prepared its piece, and the version to ask it for."""
+
+    shard: str
+    address: str
+    incarnation: int
+    replica: int
+    version: int
+
+
+class Piece(Struct, frozen=True, array_like=True):
+    """The keys from `low` up to `high`. An empty `high` is no bound."""
+
+    is_directory: bool
+    low: bytes
+    high: bytes
+    count: int = 0
+    checksum: int = 0
+    holders: tuple[Holder, ...] = ()
+
+
+class Manifest(Struct, frozen=True, array_like=True):
+    season_uid: int
+    rules: Rules
+    # One for each partition: exactly these commits are on the board.
+    marks: tuple[Mark, ...]
+    # In order, and without gaps unless this is a build of only a part.
+    buckets: tuple[Piece, ...]
+    directory: tuple[Piece, ...]
+    # The number of players in each view.
+    totals: tuple[int, ...]
+    as_of: int = 0
+    # Rises with every publish, also when only the layout has changed.
+    version: int = 0
+    state: State.ValueType = STATE_OPEN
+    # These three are as in the season once it is FINAL, and 0 before.
+    revision: int = 0
+    final_version: int = 0
+    rewrites: int = 0
+    # Earlier versions are not served, since they show a player who has been erased.
+    oldest_version: int = 0
+
+    @property
+    def pieces(self) -> tuple[Piece, ...]:
+        return self.buckets + self.directory
+
+    @property
+    def leaderboard_version(self) -> int:
+        return self.final_version + self.revision - 1 if self.revision else self.version
+
+
+class Heartbeat(Struct, frozen=True):
+    # Every board holds all that was acknowledged before this, except those that are behind.
+    as_of: int = 0
+    behind: dict[str, int] = {}
+
+
+def board_name(season_uid: int, earlier_revision: int = 0) -> str:
+    return f"{season_uid}.{earlier_revision}"
+
+
+def parse_board_name(name: str) -> tuple[int, int]:
+    season_uid, _, earlier_revision = name.partition(".")
+    return int(season_uid), int(earlier_revision)
+
+
+def total_checksum(parts: Sequence[Piece] | Sequence[Mark]) -> int:
+    return sum(part.checksum for part in parts) % CHECKSUM_MODULUS
+
+
+encode = msgpack.Encoder().encode
+decode_manifest = msgpack.Decoder(Manifest).decode
+decode_heartbeat = msgpack.Decoder(Heartbeat).decode

@@ -1,0 +1,93 @@
+"""Calls from one of the cluster's servers to another."""
+
+from collections.abc import AsyncGenerator
+from typing import Any, Protocol, TypeVar
+
+import grpc
+from cachetools import LRUCache
+from google.protobuf.message import Message
+from google.rpc import error_details_pb2, status_pb2
+
+from rankshard.errors import RankshardError, Unavailable, error_class
+from rankshard.internal.v1 import cluster_pb2
+from rankshard.settings import ServerSettings
+
+Reply = TypeVar("Reply", bound=Message)
+
+# Each method has a request type of its own.
+_PATHS = {
+    method.input_type.name: f"/{service.full_name}/{method.name}"
+    for service in cluster_pb2.DESCRIPTOR.services_by_name.values()
+    for method in service.methods
+}
+_CHANNEL_OPTIONS = [
+    ("grpc.max_receive_message_length", -1),
+    # The default back-off grows to two minutes, and a restarted server is back in a second.
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 500),
+    ("grpc.min_reconnect_backoff_ms", 2_000),
+    ("grpc.dns_min_time_between_resolutions_ms", 1_000),
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.enable_retries", 0),
+]
+
+
+class Network(Protocol):
+    """Raises the server's own error, or Unavailable if there was no answer."""
+
+    async def call(
+        self, address: str, request: Message, reply: type[Reply], seconds: float
+    ) -> Reply: ...
+
+    def stream(
+        self, address: str, request: Message, reply: type[Reply]
+    ) -> AsyncGenerator[Reply]: ...
+
+
+class GrpcNetwork:
+    def __init__(self, settings: ServerSettings) -> None:
+        self._metadata = (("authorization", f"Bearer {settings.cluster_secret}"),)
+        # A channel closes when it is dropped, so those to long-gone servers do not pile up.
+        self._channels: LRUCache[str, grpc.aio.Channel] = LRUCache(1_000)
+
+    async def call(
+        self, address: str, request: Message, reply: type[Reply], seconds: float
+    ) -> Reply:
+        method = self._channel(address).unary_unary(_PATHS[type(request).__name__])
+        try:
+            data = await method(
+                request.SerializeToString(), timeout=seconds, metadata=self._metadata
+            )
+        except grpc.aio.AioRpcError as error:
+            raise _translate(error, address) from None
+        return reply.FromString(data)
+
+    async def stream(
+        self, address: str, request: Message, reply: type[Reply]
+    ) -> AsyncGenerator[Reply]:
+        method = self._channel(address).unary_stream(_PATHS[type(request).__name__])
+        call = method(request.SerializeToString(), metadata=self._metadata)
+        try:
+            async for data in call:
+                yield reply.FromString(data)
+        except grpc.aio.AioRpcError as error:
+            raise _translate(error, address) from None
+        finally:
+            call.cancel()
+
+    def _channel(self, address: str) -> Any:
+        if address not in self._channels:
+            self._channels[address] = grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
+        return self._channels[address]
+
+
+def _translate(error: grpc.aio.AioRpcError, address: str) -> RankshardError:
+    code, info = error.code().name, error_details_pb2.ErrorInfo()
+    details = (error.trailing_metadata() or grpc.aio.Metadata()).get("grpc-status-details-bin")
+    if not details:
+        return Unavailable(f"{address} did not answer ({code})")
+    if code == "UNAUTHENTICATED":
+        # Passed on as it is, it would blame the caller's key.
+        return Unavailable(f"{address} has another cluster secret")
+    status_pb2.Status.FromString(details).details[0].Unpack(info)
+    return error_class(info.reason, code)(error.details() or "")

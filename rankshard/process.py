@@ -1,0 +1,83 @@
+"""What every server process does around its own work: logs, signals and the event loop."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Coroutine
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+import uvloop
+from msgspec import json
+
+from rankshard.errors import RankshardError
+from rankshard.settings import ServerSettings
+
+Settings = TypeVar("Settings", bound=ServerSettings)
+
+_log = logging.getLogger(__name__)
+
+
+class _JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage().encode(errors="replace").decode(),
+        }
+        if record.exc_info:
+            line["traceback"] = self.formatException(record.exc_info)
+        return json.encode(line).decode()
+
+
+def run_server(
+    settings: Settings, serve: Callable[[Settings, asyncio.Event], Coroutine[Any, Any, None]]
+) -> None:
+    """`serve` is given an event that says when to stop."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_JsonLines())
+    logging.basicConfig(level=logging.INFO, handlers=[handler])
+    if settings.exit_with_stdin:
+        threading.Thread(target=_exit_with_stdin, daemon=True).start()
+    # Reads on the loop should not wait long for a worker thread.
+    sys.setswitchinterval(0.001)
+    # A batch makes many short-lived objects and no cycles.
+    gc.freeze()
+    gc.set_threshold(100_000, 10, 10)
+
+    async def main() -> None:
+        stopping = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+        await serve(settings, stopping)
+
+    try:
+        uvloop.run(main())
+    except RankshardError as error:
+        _log.error("%s", error)
+        sys.exit(1)
+
+
+async def until_stopped(stopping: asyncio.Event, *work: Coroutine[Any, Any, object]) -> None:
+    """Runs the work until the event is set, or any of it ends. Its failure is raised."""
+    tasks = [asyncio.create_task(each) for each in (stopping.wait(), *work)]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in done:
+            task.result()
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+
+
+def _exit_with_stdin() -> None:
+    while os.read(sys.stdin.fileno(), 4096):
+        pass
+    # Nothing needs saving: a server must survive being killed at any moment.
+    os._exit(0)

@@ -1,0 +1,106 @@
+"""A season as the ledger records it. Times are microseconds since 1970, on the ledger's clock."""
+
+import zlib
+
+from msgspec import Struct
+
+from rankshard.keys import KeyFormat
+from rankshard.limits import DEFAULT_GRACE_SECONDS, MAX_SCORE, MIN_SCORE
+from rankshard.v1.seasons_pb2 import OPERATOR_BEST, STATE_OPEN, Operator, State
+
+SECOND = 1_000_000
+
+_KEY_FORMATS = {
+    (regions, times, descending): KeyFormat(regions, times, descending)
+    for regions in (False, True)
+    for times in (False, True)
+    for descending in (False, True)
+}
+
+
+class Rules(Struct, frozen=True):
+    """What never changes."""
+
+    descending: bool = True
+    operator: Operator.ValueType = OPERATOR_BEST
+    first_wins: bool = False
+    min_score: int = MIN_SCORE
+    max_score: int = MAX_SCORE
+    # Region n is view n + 1.
+    regions: tuple[str, ...] = ()
+
+    @property
+    def key_format(self) -> KeyFormat:
+        return _KEY_FORMATS[bool(self.regions), self.first_wins, self.descending]
+
+    def region_of(self, view: int) -> str:
+        return self.regions[view - 1] if view else ""
+
+
+class Window(Struct, frozen=True):
+    starts_at: int | None = None
+    ends_at: int | None = None
+    grace: int = DEFAULT_GRACE_SECONDS * SECOND
+
+    def is_over(self, now: int) -> bool:
+        return self.ends_at is not None and now >= self.ends_at + self.grace
+
+
+class Season(Struct, frozen=True):
+    # Positive, and never reused.
+    uid: int
+    season_id: str
+    rules: Rules
+    window: Window
+    # The database of each partition.
+    databases: tuple[int, ...]
+    created_at: int
+    state: State.ValueType = STATE_OPEN
+    # The latest FINAL revision, or 0.
+    revision: int = 0
+    # The leaderboard_version of revision 1. Each later revision has the next number.
+    final_version: int = 0
+    # How often an erasure has rewritten its revisions.
+    rewrites: int = 0
+    problem: str = ""
+    pruned: bool = False
+    deleted: bool = False
+
+    def partition_of(self, player_id: str) -> int:
+        return zlib.crc32(player_id.encode()) % len(self.databases)
+
+    def version_of(self, revision: int) -> int:
+        return self.final_version + revision - 1
+
+
+class Mark(Struct, frozen=True, array_like=True, gc=False):
+    """A partition as of one commit that changed the board."""
+
+    position: int = 0
+    # Drawn at that commit, so that a restored ledger cannot pass for the one that was lost.
+    nonce: int = 0
+    count: int = 0
+    checksum: int = 0
+
+
+class Note(Struct, frozen=True):
+    """Why an admin acted."""
+
+    reason: str = ""
+    evidence: str = ""
+    approver: str = ""
+
+
+class Revision(Struct, frozen=True):
+    season_uid: int
+    number: int
+    count: int
+    checksum: int
+    finalized_at: int
+    actor: str = ""
+    note: Note = Note()
+
+    @property
+    def mark(self) -> Mark:
+        """What a FINAL board has in place of its partitions' marks."""
+        return Mark(count=self.count, checksum=self.checksum)

@@ -1,0 +1,99 @@
+"""Small tools for the servers' background work."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, TypeVar
+
+from rankshard.errors import RankshardError
+
+Result = TypeVar("Result")
+
+# Work on fewer keys than this is quicker than a hop to a thread.
+INLINE_KEYS = 4_000
+
+_log = logging.getLogger(__name__)
+
+
+def clock() -> float:
+    """Steady seconds. They come from the loop, so a simulated loop can supply its own."""
+    return asyncio.get_running_loop().time()
+
+
+async def offload(keys: int, work: Callable[[], Result]) -> Result:
+    """Keeps heavy work off the loop. NumPy lets go of the interpreter lock for most of it."""
+    return work() if keys < INLINE_KEYS else await asyncio.to_thread(work)
+
+
+async def all_of(*work: Awaitable[Result]) -> list[Result]:
+    """Like gather, but the first failure cancels the rest."""
+    if len(work) == 1:
+        return [await work[0]]
+    futures = [asyncio.ensure_future(each) for each in work]
+    try:
+        return list(await asyncio.gather(*futures))
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+async def repeat(what: str, step: Callable[[], Awaitable[object]], seconds: float) -> None:
+    """Starts a step every so often, for ever. A failure is logged when it begins or changes."""
+    last_failure = ""
+    while True:
+        started = clock()
+        try:
+            await step()
+            if last_failure:
+                _log.info("%s works again", what)
+            last_failure = ""
+        except RankshardError as error:
+            if str(error) != last_failure:
+                _log.warning("%s failed: %s", what, error)
+            last_failure = str(error)
+        await asyncio.sleep(max(0.0, started + seconds - clock()))
+
+
+class Background:
+    """Tasks that nobody waits for, and that end with their owner."""
+
+    def __init__(self) -> None:
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    def start(self, work: Coroutine[Any, Any, Result]) -> asyncio.Task[Result]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._finished)
+        return task
+
+    async def stop(self) -> None:
+        while tasks := list(self._tasks):
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+
+    def _finished(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        error = None if task.cancelled() else task.exception()
+        if error and not isinstance(error, RankshardError):
+            _log.error("a background task failed", exc_info=error)
+
+
+class Signal:
+    """Wakes all who are waiting. It keeps no state: check the condition, then wait."""
+
+    def __init__(self) -> None:
+        self._event: asyncio.Event | None = None
+
+    def notify(self) -> None:
+        if self._event:
+            self._event.set()
+            self._event = None
+
+    async def wait(self, seconds: float) -> None:
+        event = self._event = self._event or asyncio.Event()
+        try:
+            async with asyncio.timeout(seconds):
+                await event.wait()
+        except TimeoutError:
+            return
