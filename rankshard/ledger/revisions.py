@@ -1,0 +1,175 @@
+"""FINAL revisions: storing the first, and making each later one in a single transaction."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from msgspec import json
+from msgspec.structs import replace
+
+from rankshard.columns import CHECKSUM_MODULUS, Keys
+from rankshard.decision import Decision, erasure_digest
+from rankshard.delta import Delta
+from rankshard.errors import InvalidArgument
+from rankshard.keys import entry_checksum
+from rankshard.ledger.database import Database, Transaction
+from rankshard.ledger.partition import Commit, find_erased, find_events, find_standings
+from rankshard.ledger.records import (
+    CatalogChange,
+    change_catalog,
+    database_of,
+    from_rows,
+    read_season,
+    to_json,
+)
+from rankshard.season import Mark, Note, Revision, Season
+from rankshard.standing import Event, Standing
+from rankshard.v1.scores_pb2 import OUTCOME_APPLIED
+from rankshard.v1.seasons_pb2 import STATE_CLOSING, STATE_FINAL
+
+
+class Revisions:
+    def __init__(self, databases: Sequence[Database]) -> None:
+        self._databases = databases
+        self._home = databases[0]
+
+    async def of_season(self, season_uid: int) -> list[Revision]:
+        return from_rows(Revision, await self._home.fetch("revisions_of_season", season_uid))
+
+    async def since(self, cursor: int, season_uid: int, limit: int) -> list[tuple[int, Revision]]:
+        """In the order in which they became FINAL, each with its cursor. Uid 0 is every season."""
+        rows = await self._home.fetch("revisions_since", cursor, season_uid, limit)
+        return list(zip([row[0] for row in rows], from_rows(Revision, rows), strict=True))
+
+    async def changes(self, season_uid: int, after: int, up_to: int) -> Delta:
+        rows = await self._home.fetch("read_amendments", season_uid, after, up_to)
+        return Delta.join([Delta.unpack(packed) for (packed,) in rows])
+
+    async def discard_draft(self, season_uid: int, term: int) -> None:
+        dropped = 1
+        while dropped:
+            async with self._home.write_as_leader(term) as transaction:
+                is_closing = (await read_season(transaction, season_uid)).state == STATE_CLOSING
+                dropped = is_closing and await transaction.execute("drop_chunks", season_uid)
+
+    async def store_draft(self, season_uid: int, chunk: int, entries: Keys, term: int) -> None:
+        packed = Delta.adding(entries).pack()
+        async with self._home.write_as_leader(term) as transaction:
+            if (await read_season(transaction, season_uid)).state == STATE_CLOSING:
+                await transaction.execute("store_chunk", season_uid, 1, chunk, packed)
+
+    async def finalize(
+        self, season_uid: int, chunks: int, total: Mark, version: int, term: int
+    ) -> bool:
+        """Makes the draft revision 1. False if the ledger no longer has all of it."""
+        async with change_catalog(self._home, term) as change:
+            season = await read_season(change.transaction, season_uid)
+            if season.state != STATE_CLOSING:
+                return season.state == STATE_FINAL
+            if len(await change.transaction.fetch("list_chunks", season_uid)) != chunks:
+                return False
+            final = replace(season, state=STATE_FINAL, final_version=version, problem="")
+            await _add(
+                change, final, Revision(season_uid, 1, total.count, total.checksum, change.now)
+            )
+            return True
+
+    async def amend(self, season: Season, events: Sequence[Event]) -> tuple[list[Event], int]:
+        """Applies one admin request to a FINAL season. Returns the answers and their revision."""
+        uid, note = season.uid, json.decode(events[0].note, type=Note)
+        request_id, player_ids = events[0].event_id, [event.player_id for event in events]
+        frozen = await frozen_standings(self._databases, season, player_ids)
+        earlier: list[Event] = []
+        erased: dict[bytes, int] = {}
+        for database, own in _by_database(self._databases, season, player_ids).items():
+            async with database.read() as transaction:
+                earlier += await find_events(transaction, [(uid, id, request_id) for id in own])
+                erased |= await find_erased(transaction, events)
+        for event in events:
+            event.season_uid = -uid
+
+        async with change_catalog(self._home) as change:
+            transaction = change.transaction
+            season = await read_season(transaction, uid)
+            earlier += await find_events(transaction, [(-uid, id, request_id) for id in player_ids])
+            standings = await current_standings(transaction, uid, frozen)
+            # An erasure reaches this database first, so its player's frozen row may linger.
+            for player_id in await erased_from_revisions(transaction, uid, player_ids):
+                standings.pop(player_id, None)
+                erased[erasure_digest(uid, player_id)] = change.now
+            decision = Decision(
+                season.rules, season.window, True, change.now, change.version, standings, erased
+            )
+            decision.remember(earlier)
+            if not all(map(decision.original_of, events)) and not (note.evidence and note.approver):
+                raise InvalidArgument(
+                    f"season {season.season_id} is FINAL: a change needs evidence and an approver"
+                )
+            answers = list(map(decision.decide, events))
+            if any(event.outcome == OUTCOME_APPLIED for event in decision.kept):
+                for event in decision.kept:
+                    event.revision = season.revision + 1
+                await _add_amendment(change, season, decision.delta(), events[0].actor, note)
+            await Commit(decision.kept, decision.changed_standings()).store(transaction)
+        return answers, max(answer.revision for answer in answers) or season.revision
+
+
+async def frozen_standings(
+    databases: Sequence[Database], season: Season, player_ids: Iterable[str]
+) -> dict[str, Standing | None]:
+    """The players' standings at the close."""
+    standings: dict[str, Standing | None] = dict.fromkeys(player_ids)
+    for database, own in _by_database(databases, season, standings).items():
+        async with database.read() as transaction:
+            for standing in await find_standings(transaction, [(season.uid, each) for each in own]):
+                standings[standing.player_id] = standing
+    return standings
+
+
+async def current_standings(
+    home: Transaction, season_uid: int, frozen: dict[str, Standing | None]
+) -> dict[str, Standing]:
+    """The same players' standings in the latest revision, under the uid that amendments use."""
+    standings = {id: replace(old, season_uid=-season_uid) for id, old in frozen.items() if old}
+    amended = await find_standings(home, [(-season_uid, player_id) for player_id in frozen])
+    return standings | {standing.player_id: standing for standing in amended}
+
+
+def revisions_tombstone(season_uid: int, player_id: str) -> bytes:
+    """Says that the id has been taken out of the revisions. No event has an id like this one."""
+    return erasure_digest(season_uid, player_id, "\0")
+
+
+async def erased_from_revisions(
+    home: Transaction, season_uid: int, player_ids: Iterable[str]
+) -> list[str]:
+    digests = {revisions_tombstone(season_uid, player_id): player_id for player_id in player_ids}
+    found = await home.fetch_for("find_tombstones", [(digest,) for digest in digests])
+    return [digests[digest] for digest, _ in found]
+
+
+def _by_database(
+    databases: Sequence[Database], season: Season, player_ids: Iterable[str]
+) -> dict[Database, list[str]]:
+    grouped = defaultdict(list)
+    for player_id in player_ids:
+        grouped[database_of(databases, season, season.partition_of(player_id))].append(player_id)
+    return grouped
+
+
+async def _add_amendment(
+    change: CatalogChange, season: Season, delta: Delta, actor: str, note: Note
+) -> None:
+    rows = await change.transaction.fetch("revisions_of_season", season.uid)
+    [last] = from_rows(Revision, rows[-1:])
+    checksum = (last.checksum + entry_checksum(delta)) % CHECKSUM_MODULUS
+    number, count = last.number + 1, last.count + delta.count
+    await change.transaction.execute("store_chunk", season.uid, number, 0, delta.pack())
+    await _add(
+        change, season, Revision(season.uid, number, count, checksum, change.now, actor, note)
+    )
+
+
+async def _add(change: CatalogChange, season: Season, revision: Revision) -> None:
+    values = (season.uid, revision.number, change.version, to_json(revision))
+    await change.transaction.execute("insert_revision", *values)
+    await change.store(replace(season, revision=revision.number))

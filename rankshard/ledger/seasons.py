@@ -1,0 +1,163 @@
+"""The catalog of seasons, and each step of a season's life up to FINAL."""
+
+import secrets
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from rankshard.errors import SeasonExists, SeasonNotFinal, SeasonNotOpen
+from rankshard.ledger.database import Database
+from rankshard.ledger.keys import Key
+from rankshard.ledger.records import (
+    CatalogChange,
+    change_catalog,
+    database_of,
+    databases_of,
+    from_rows,
+    read_season,
+)
+from rankshard.season import SECOND, Rules, Season, Window
+from rankshard.v1.seasons_pb2 import STATE_CLOSING, STATE_FINAL, STATE_OPEN
+
+# Terms count seconds from the start of 2026, so that none repeats even if every store is restored.
+_TERM_ORIGIN_SECONDS = 1_767_225_600
+_DROP_ALL = (
+    # First, so that no write lands behind the rest.
+    "drop_heads",
+    "drop_outbox",
+    "drop_score_events",
+    "drop_admin_actions",
+    "drop_players",
+    "drop_chunks",
+    "drop_revisions",
+    "drop_tombstones",
+)
+
+
+@dataclass(frozen=True)
+class CatalogNews:
+    now: int
+    version: int
+    seasons: list[Season]
+    # All keys, or None if nothing has changed.
+    keys: list[Key] | None
+
+
+class Seasons:
+    def __init__(self, databases: Sequence[Database]) -> None:
+        self._databases = databases
+        self._home = databases[0]
+
+    async def news(self, since_version: int) -> CatalogNews:
+        async with self._home.read() as transaction:
+            [(now, version)] = await transaction.fetch("read_clock")
+            if version == since_version:
+                return CatalogNews(now, version, [], None)
+            seasons = from_rows(Season, await transaction.fetch("seasons_since", since_version))
+            keys = from_rows(Key, await transaction.fetch("all_keys"))
+        return CatalogNews(now, version, seasons, keys)
+
+    async def get(self, season_uid: int) -> Season:
+        return await read_season(self._home, season_uid)
+
+    async def draw_term(self, above: int) -> int:
+        async with self._home.write() as transaction:
+            [(now, _)] = await transaction.fetch("read_clock")
+            lowest = max(above + 1, now // SECOND - _TERM_ORIGIN_SECONDS)
+            [(term,)] = await transaction.fetch("draw_term", lowest)
+        return int(term)
+
+    async def create(self, season_id: str, rules: Rules, window: Window, partitions: int) -> Season:
+        """`partitions` is for each database that can write several at once."""
+        count = len(self._databases) * (partitions if self._home.lanes > 1 else 1)
+        placed = tuple(number % len(self._databases) for number in range(count))
+        async with change_catalog(self._home) as change:
+            if found := from_rows(
+                Season, await change.transaction.fetch("season_by_id", season_id)
+            ):
+                if (found[0].rules, found[0].window) != (rules, window):
+                    raise SeasonExists(f"season {season_id} exists already, with other rules")
+                return found[0]
+            # Short, because it begins every row. The check makes it unique.
+            uid = secrets.randbits(47) + 1
+            while await change.transaction.fetch("season_by_uid", uid):
+                uid += 1
+            season = Season(uid, season_id, rules, window, placed, change.now)
+            for partition in range(count):
+                values = (uid, partition, window.starts_at, window.ends_at, window.grace)
+                database = database_of(self._databases, season, partition)
+                await self._execute(change, database, "insert_head", *values)
+            return await change.store(season)
+
+    async def update(self, season_uid: int, edit: Callable[[Window], Window]) -> Season:
+        async with change_catalog(self._home) as change:
+            season = await read_season(change.transaction, season_uid)
+            if season.state != STATE_OPEN:
+                raise SeasonNotOpen(f"season {season.season_id} is closed, so it cannot change")
+            window = edit(season.window)
+            # Writes go by the heads' copy, which they read under the lock.
+            for database in databases_of(self._databases, season):
+                values = (season_uid, window.ends_at, window.grace)
+                await self._execute(change, database, "set_window", *values)
+            return await change.store(replace(season, window=window))
+
+    async def begin_close(self, season_uid: int, *, only_if_over: bool = False) -> Season:
+        async with change_catalog(self._home) as change:
+            season = await read_season(change.transaction, season_uid)
+            is_early = only_if_over and not season.window.is_over(change.now)
+            if season.state == STATE_FINAL or is_early:
+                return season
+            # With its problem cleared, a close that failed is tried again.
+            return await change.store(replace(season, state=STATE_CLOSING, problem=""))
+
+    async def seal(self, season: Season, term: int = 0) -> None:
+        """Waits for the writes that hold a head. No later one changes the board."""
+        for database in databases_of(self._databases, season):
+            async with database.write_as_leader(term) if term else database.write() as transaction:
+                await transaction.execute("seal_heads", season.uid)
+
+    async def set_problem(self, season_uid: int, problem: str, term: int) -> None:
+        async with change_catalog(self._home, term) as change:
+            season = await read_season(change.transaction, season_uid)
+            await change.store(replace(season, problem=problem))
+
+    async def prune(self, season_uid: int) -> int:
+        async with change_catalog(self._home) as change:
+            season = await read_season(change.transaction, season_uid)
+            if season.state != STATE_FINAL:
+                raise SeasonNotFinal(f"season {season.season_id} is not FINAL; close it first")
+            await change.store(replace(season, pruned=True))
+        databases = databases_of(self._databases, season)
+        return sum(
+            [await _drop(database, "drop_score_events", season_uid) for database in databases]
+        )
+
+    async def delete(self, season_uid: int) -> None:
+        """Frees the id at once. The leader then purges the rows."""
+        async with change_catalog(self._home) as change:
+            season = await read_season(change.transaction, season_uid)
+            await change.store(replace(season, deleted=True, pruned=False))
+        # Or else a gateway that has not heard yet would acknowledge writes to it.
+        for database in databases_of(self._databases, season):
+            await database.execute("drop_heads", season_uid)
+
+    async def purge(self, deleted: Season) -> None:
+        for database in databases_of(self._databases, deleted):
+            for statement in _DROP_ALL:
+                for uid in (deleted.uid, -deleted.uid):
+                    await _drop(database, statement, uid)
+        async with change_catalog(self._home) as change:
+            await change.store(replace(deleted, pruned=True))
+
+    async def _execute(
+        self, change: CatalogChange, database: Database, name: str, *values: object
+    ) -> None:
+        await (change.transaction if database is self._home else database).execute(name, *values)
+
+
+async def _drop(database: Database, statement: str, season_uid: int) -> int:
+    total = 0
+    while dropped := await database.execute(statement, season_uid):
+        total += dropped
+    return total

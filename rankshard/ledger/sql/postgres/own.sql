@@ -1,0 +1,30 @@
+-- Statements that PostgreSQL needs in a form of its own.
+
+-- name: lock_schema
+SELECT count(to_regclass('meta')) FROM pg_advisory_xact_lock(7440);
+
+-- name: lock_heads
+-- batch: season_uid bigint, part bigint
+SELECT heads.*, now_us() FROM batch JOIN heads USING (season_uid, part)
+ORDER BY season_uid, part FOR UPDATE OF heads;
+
+-- name: find_standings
+-- batch: season_uid bigint, player_id text
+-- LATERAL and OFFSET leave one plan, an index look-up for each row, however stale the statistics.
+SELECT found.* FROM batch, LATERAL (
+    SELECT season_uid, player_id, score, reached_at, view, banned, completed_at, event_id,
+        score_version, profile_version, fence
+    FROM players WHERE season_uid = batch.season_uid AND player_id = batch.player_id OFFSET 0
+) AS found;
+
+-- name: find_events
+-- batch: season_uid bigint, player_id text, event_id text
+SELECT found.* FROM batch, LATERAL (
+    SELECT * FROM events
+    WHERE season_uid = batch.season_uid AND player_id = batch.player_id
+        AND event_id = batch.event_id OFFSET 0
+) AS found;
+
+-- name: entry_lines
+SELECT encode(int2send(view) || int8send(score) || int8send(reached_at), 'hex') || player_id
+FROM players WHERE season_uid = $1 AND score IS NOT NULL AND banned = 0;

@@ -1,0 +1,25 @@
+-- name: insert_revision
+INSERT INTO revisions VALUES ($1, $2, $3, $4);
+
+-- name: replace_revision
+UPDATE revisions SET record = $3 WHERE season_uid = $1 AND revision = $2;
+
+-- name: revisions_of_season
+SELECT record FROM revisions WHERE season_uid = $1 ORDER BY revision;
+
+-- name: revisions_since
+SELECT catalog_version, record FROM revisions
+WHERE catalog_version > $1 AND (season_uid = $2 OR $2 = 0) ORDER BY catalog_version LIMIT $3;
+
+-- name: store_chunk
+INSERT INTO revision_chunks VALUES ($1, $2, $3, $4)
+ON CONFLICT (season_uid, revision, chunk) DO UPDATE SET delta = excluded.delta;
+
+-- name: list_chunks
+SELECT revision, chunk FROM revision_chunks WHERE season_uid = $1 ORDER BY revision, chunk;
+
+-- name: read_chunk
+SELECT delta FROM revision_chunks WHERE season_uid = $1 AND revision = $2 AND chunk = $3;
+
+-- name: read_amendments
+SELECT delta FROM revision_chunks WHERE season_uid = $1 AND revision > $2 AND revision <= $3;

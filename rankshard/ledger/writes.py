@@ -1,0 +1,170 @@
+"""Writes to open seasons. Concurrent calls share one transaction, across seasons too."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from rankshard.batching import Batcher
+from rankshard.decision import Decision
+from rankshard.errors import RankshardError, SeasonNotFound, SeasonNotOpen
+from rankshard.ledger.database import Database, Transaction
+from rankshard.ledger.partition import (
+    Commit,
+    Head,
+    find_erased,
+    find_events,
+    find_standings,
+    lock_heads,
+)
+from rankshard.ledger.records import database_of
+from rankshard.season import Season
+from rankshard.standing import Event, Standing
+from rankshard.v1.scores_pb2 import ACTION_SCORE
+from rankshard.v1.seasons_pb2 import STATE_OPEN
+
+TRANSACTION_EVENTS = 20_000
+WAITING_EVENTS = 200_000
+
+
+@dataclass(frozen=True)
+class Written:
+    # For each event: itself with its answer filled in, or the earlier one that it repeats.
+    answers: list[Event]
+    # The position of each partition that the call used, once it was in.
+    positions: dict[int, int]
+
+
+@dataclass(frozen=True)
+class _Write:
+    season: Season
+    partition: int
+    events: Sequence[Event]
+
+
+_Reply = tuple[list[Event], Head] | RankshardError
+
+
+class Writes:
+    def __init__(self, databases: Sequence[Database]) -> None:
+        self._databases = databases
+        self._lanes = {
+            database: [
+                Batcher(
+                    partial(_commit, database),
+                    batch_weight=TRANSACTION_EVENTS,
+                    queue_weight=WAITING_EVENTS,
+                )
+                for _ in range(database.lanes)
+            ]
+            for database in databases
+        }
+
+    async def apply(self, season: Season, events: Sequence[Event]) -> Written:
+        """Returns after the commit. With no events, it only reads every partition's position."""
+        count = len(season.databases)
+        shares: dict[int, Sequence[Event]] = dict.fromkeys(range(count), events)
+        partitions = []
+        if count > 1 and events:
+            partitions = [season.partition_of(event.player_id) for event in events]
+            grouped = defaultdict(list)
+            for partition, event in zip(partitions, events, strict=True):
+                grouped[partition].append(event)
+            shares = dict(grouped)
+
+        async def write(partition: int) -> tuple[list[Event], Head]:
+            lanes = self._lanes[database_of(self._databases, season, partition)]
+            lane = lanes[partition // (max(season.databases) + 1) % len(lanes)]
+            share = shares[partition]
+            reply = await lane.submit(_Write(season, partition, share), len(share) + 1)
+            if isinstance(reply, RankshardError):
+                raise reply
+            return reply
+
+        replies = await asyncio.gather(*map(write, shares))
+        positions = {head.partition: head.position for _, head in replies}
+        if not partitions:
+            return Written(replies[0][0], positions)
+        answers = {head.partition: iter(answered) for answered, head in replies}
+        return Written([next(answers[partition]) for partition in partitions], positions)
+
+    async def history(
+        self, season: Season, player_id: str, after: tuple[int, int], limit: int
+    ) -> list[Event]:
+        """A player's events, ordered by (received_at, sequence)."""
+        own = database_of(self._databases, season, season.partition_of(player_id))
+        rows = list(await own.fetch("history", season.uid, player_id, *after, limit))
+        if season.revision:
+            rows += await self._databases[0].fetch("history", -season.uid, player_id, *after, limit)
+        events = [Event(*row) for row in rows]
+        return sorted(events, key=lambda event: (event.received_at, event.sequence))[:limit]
+
+
+async def _commit(database: Database, writes: list[_Write]) -> list[_Reply]:
+    async with database.write() as transaction:
+        locked = await lock_heads(
+            transaction, {(each.season.uid, each.partition) for each in writes}
+        )
+        heads = {(head.season_uid, head.partition): head for head in locked}
+        decisions = await _read(transaction, writes, heads)
+        replies: list[_Reply] = []
+        for write in writes:
+            where = write.season.uid, write.partition
+            if where not in heads:
+                replies.append(SeasonNotFound(f"season {write.season.season_id} has been deleted"))
+            elif _is_admin_write_too_late(decisions[where], write.events):
+                replies.append(SeasonNotOpen(f"season {write.season.season_id} is closing"))
+            else:
+                replies.append((list(map(decisions[where].decide, write.events)), heads[where]))
+
+        commit = Commit()
+        for where, decision in decisions.items():
+            if decision.kept:
+                commit.events += decision.kept
+                commit.standings += decision.changed_standings()
+                heads[where].sequence = decision.sequence
+                commit.advance(heads[where], decision.delta())
+        await commit.store(transaction)
+    return replies
+
+
+async def _read(
+    transaction: Transaction, writes: list[_Write], heads: dict[tuple[int, int], Head]
+) -> dict[tuple[int, int], Decision]:
+    events = [event for write in writes for event in write.events]
+    standings: defaultdict[int, dict[str, Standing]] = defaultdict(dict)
+    players = dict.fromkeys([(event.season_uid, event.player_id) for event in events])
+    for standing in await find_standings(transaction, players):
+        standings[standing.season_uid][standing.player_id] = standing
+    earlier = defaultdict(list)
+    ids = dict.fromkeys([(event.season_uid, event.player_id, event.event_id) for event in events])
+    for event in await find_events(transaction, ids):
+        earlier[event.season_uid].append(event)
+    with_erasures = {uid for (uid, _), head in heads.items() if head.has_erasures}
+    suspects = [event for event in events if event.season_uid in with_erasures]
+    erased = await find_erased(transaction, suspects)
+
+    decisions = {}
+    for write in writes:
+        season, where = write.season, (write.season.uid, write.partition)
+        if where in heads and where not in decisions:
+            head = heads[where]
+            # The state counts too, in case the head's database was restored from before the close.
+            is_sealed = bool(head.is_sealed) or season.state != STATE_OPEN
+            decisions[where] = decision = Decision(
+                season.rules,
+                head.window,
+                is_sealed,
+                head.now,
+                head.sequence,
+                standings[season.uid],
+                erased,
+            )
+            decision.remember(earlier[season.uid])
+    return decisions
+
+
+def _is_admin_write_too_late(decision: Decision, events: Sequence[Event]) -> bool:
+    is_admin = bool(events) and events[0].action != ACTION_SCORE
+    return is_admin and decision.is_sealed and not all(map(decision.original_of, events))
