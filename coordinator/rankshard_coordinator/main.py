@@ -1,0 +1,40 @@
+"""rankshard-coordinator."""
+
+import asyncio
+import logging
+
+from rankshard.control import open_control
+from rankshard.internal.v1 import cluster_pb2
+from rankshard.ledger import wait_for_ledger
+from rankshard.network import GrpcNetwork
+from rankshard.process import run_server, until_stopped
+from rankshard.rpc import INTERNAL_MESSAGE_BYTES, Server, join_address
+from rankshard.settings import CoordinatorSettings
+from rankshard_coordinator.coordinator import Coordinator
+
+_log = logging.getLogger("rankshard_coordinator")
+
+
+async def serve(settings: CoordinatorSettings, stopping: asyncio.Event) -> None:
+    if not (ledger := await wait_for_ledger(settings, stopping)):
+        return
+    control = await open_control(settings)
+    coordinator = Coordinator(settings, control, ledger, GrpcNetwork(settings))
+    server = Server(settings, INTERNAL_MESSAGE_BYTES)
+    server.add_internal(cluster_pb2.DESCRIPTOR.services_by_name["CoordinatorService"], coordinator)
+    address = join_address(settings.advertise_host or settings.host, await server.start())
+    _log.info("coordinator %s is at %s", settings.name or address, address)
+    try:
+        await until_stopped(stopping, coordinator.run(address))
+    finally:
+        await server.stop(1.0)
+        await control.close()
+        await ledger.close()
+
+
+def main() -> None:
+    run_server(CoordinatorSettings.parse("rankshard-coordinator"), serve)
+
+
+if __name__ == "__main__":
+    main()

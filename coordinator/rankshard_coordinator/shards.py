@@ -1,0 +1,181 @@
+"""The leader's view of the shards: who is alive, which replicas are lost, and the calls to them."""
+
+import asyncio
+import secrets
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+from cachetools import LRUCache
+
+from rankshard.batching import Batcher
+from rankshard.control.store import Member
+from rankshard.errors import RankshardError
+from rankshard.internal.v1 import cluster_pb2 as pb
+from rankshard.manifest import Holder, Piece
+from rankshard.network import Network
+from rankshard.settings import CoordinatorSettings
+from rankshard.tasks import clock
+from rankshard_coordinator.heat import Thermometer
+
+CALL_KEYS = 600_000
+CALL_SECONDS = 10.0
+SECONDS_PER_KEY = 20e-6
+SETTLE_SECONDS = 3.0
+# Builds wait this long after the shards change, in case more are about to start.
+STEADY_SECONDS = 0.6
+
+Reserve = Callable[[Member], Holder]
+
+
+class Shards:
+    def __init__(self, network: Network, settings: CoordinatorSettings, term: int) -> None:
+        self._network = network
+        self._term = term
+        self.members: dict[int, Member] = {}
+        self.memory_bytes: dict[int, int] = {}
+        self.thermometer = Thermometer(settings)
+        # Rises whenever a replica may have been lost, or a shard has come or gone.
+        self.generation = 0
+        self._names: set[str] = set()
+        self._changed_at = clock()
+        # After an outage of the control store, live shards need a moment to register again.
+        self._trust_absent_until = clock() + settings.lease_seconds / 2
+        self._lost: set[int] = set()
+        self._silent: set[int] = set()
+        self._building: dict[int, Holder] = {}
+        self._lanes: LRUCache[tuple[str, type], Batcher[Any, pb.Receipt]] = LRUCache(1_000)
+
+    @property
+    def are_steady(self) -> bool:
+        return bool(self.members) and clock() - self._changed_at >= STEADY_SECONDS
+
+    @property
+    def reachable(self) -> list[Member]:
+        return [member for key, member in self.members.items() if key not in self._silent]
+
+    def update(self, members: Sequence[Member]) -> None:
+        listed = {member.incarnation: member for member in members}
+        if self._trust_absent_until and clock() > self._trust_absent_until:
+            self._trust_absent_until = 0.0
+            self.generation += 1
+        if listed != self.members:
+            self.members, self._names = listed, {member.name for member in members}
+            self._silent &= listed.keys()
+            self.memory_bytes = {key: self.memory_bytes.get(key, 0) for key in listed}
+            self._changed_at = clock()
+            self.generation += 1
+
+    def is_live(self, holder: Holder) -> bool:
+        if holder.incarnation in self.members:
+            return holder.replica not in self._lost
+        return bool(self._trust_absent_until) and holder.shard not in self._names
+
+    def lose(self, replica: int) -> None:
+        if replica not in self._lost:
+            self._lost.add(replica)
+            self.generation += 1
+
+    @contextmanager
+    def building(self) -> Iterator[Reserve]:
+        """Names new replicas, which their shards keep until the block ends."""
+        own = []
+
+        def reserve(member: Member) -> Holder:
+            replica = secrets.randbits(63)
+            own.append(replica)
+            self._building[replica] = Holder(
+                member.name, member.address, member.incarnation, replica, 0
+            )
+            return self._building[replica]
+
+        try:
+            yield reserve
+        finally:
+            for replica in own:
+                del self._building[replica]
+
+    def prepare(self, holder: Holder, change: pb.Change, keys: int) -> asyncio.Future[pb.Receipt]:
+        self.thermometer.record(holder.replica, changes=keys)
+        return self._submit(holder, change, keys)
+
+    def fill(self, holder: Holder, filling: pb.Filling, keys: int) -> asyncio.Future[pb.Receipt]:
+        return self._submit(holder, filling, keys)
+
+    async def audit(self, piece: Piece, holder: Holder) -> pb.AuditResponse:
+        request = pb.AuditRequest(replica=holder.replica, version=holder.version)
+        seconds = CALL_SECONDS + SECONDS_PER_KEY * piece.count
+        return await self._network.call(holder.address, request, pb.AuditResponse, seconds)
+
+    def settlements(self, pieces: Iterable[Piece]) -> list[tuple[Member, pb.SettleRequest]]:
+        """What to tell each shard, given every published piece."""
+        listed: defaultdict[int, dict[int, int]] = defaultdict(dict)
+        for holder in (
+            *self._building.values(),
+            *(one for piece in pieces for one in piece.holders),
+        ):
+            listed[holder.incarnation][holder.replica] = holder.version
+        in_use = {replica for versions in listed.values() for replica in versions}
+        self._lost &= in_use
+        self.thermometer.keep_only(in_use)
+        all_drain = all(member.draining for member in self.members.values())
+        return [
+            (
+                member,
+                pb.SettleRequest(
+                    term=self._term,
+                    replicas=np.fromiter(listed[key], "<i8").tobytes(),
+                    versions=np.fromiter(listed[key].values(), "<i8").tobytes(),
+                    may_stop=member.draining and (all_drain or not listed[key]),
+                ),
+            )
+            for key, member in self.members.items()
+        ]
+
+    async def settle(self, member: Member, request: pb.SettleRequest) -> None:
+        key = member.incarnation
+        was_silent = key in self._silent
+        try:
+            reply = await self._network.call(
+                member.address, request, pb.SettleResponse, SETTLE_SECONDS
+            )
+        except RankshardError:
+            self._silent.add(key)
+            raise
+        else:
+            self._silent.discard(key)
+        finally:
+            self.generation += was_silent != (key in self._silent)
+        self.memory_bytes[key] = reply.memory_bytes
+        for replica in reply.missing:
+            self.lose(replica)
+        for replica, seconds in reply.busy_seconds.items():
+            self.thermometer.record(replica, busy_seconds=seconds)
+
+    def _submit(
+        self, holder: Holder, item: pb.Change | pb.Filling, keys: int
+    ) -> asyncio.Future[pb.Receipt]:
+        lane = holder.address, type(item)
+        if lane not in self._lanes:
+            # Each board has one epoch and one build at a time, which bounds the queue.
+            self._lanes[lane] = Batcher(
+                partial(self._call, holder.address),
+                batch_weight=CALL_KEYS,
+                queue_weight=2**62,
+                lanes=2,
+            )
+        return self._lanes[lane].submit((item, keys), keys + 500)
+
+    async def _call(self, address: str, batch: list[tuple[Any, int]]) -> Sequence[pb.Receipt]:
+        items = [item for item, _ in batch]
+        seconds = CALL_SECONDS + SECONDS_PER_KEY * sum(keys for _, keys in batch)
+        if isinstance(items[0], pb.Change):
+            prepare = pb.PrepareRequest(term=self._term, changes=items)
+            return (
+                await self._network.call(address, prepare, pb.PrepareResponse, seconds)
+            ).receipts
+        fill = pb.FillRequest(term=self._term, fillings=items)
+        return (await self._network.call(address, fill, pb.FillResponse, seconds)).receipts

@@ -1,0 +1,1 @@
+"""The shard server, which holds replicas in memory."""

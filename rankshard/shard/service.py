@@ -1,0 +1,164 @@
+"""ShardService. It takes and returns messages, and opens no socket."""
+
+import time
+from functools import partial
+
+import numpy as np
+
+from rankshard.columns import NO_KEYS, Keys
+from rankshard.control.store import LeadershipLost
+from rankshard.delta import Delta
+from rankshard.index.audit import audit
+from rankshard.index.replica import Bounds, Filling, Prepared, Refusal, Replica, examine
+from rankshard.index.run import Shape
+from rankshard.index.snapshot import Snapshot
+from rankshard.internal.v1 import cluster_pb2 as pb
+from rankshard.keys import KeyFormat
+from rankshard.shard.store import Store
+from rankshard.tasks import clock, offload
+from rankshard.wire import get_ints, get_keys, put_keys
+
+HOLD_SECONDS = 30.0
+# How many of the ids last asked for are kept, for a rebuild to shadow.
+REMEMBERED_READS = 64
+
+
+class ShardService:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._term = 0
+        self._recently_read: dict[int, Keys] = {}
+        self.settled_at = 0.0
+        self.may_stop = False
+
+    async def read(self, request: pb.ReadRequest) -> pb.ReadResponse:
+        response = pb.ReadResponse()
+        for query in request.queries:
+            started = time.perf_counter()
+            answer = response.answers.add()
+            replica = self._store.replicas.get(query.replica)
+            if replica and (snapshot := replica.at(query.version)):
+                answer.held = True
+                self._answer(replica, snapshot, query, answer)
+                self._store.busy_seconds[query.replica] += time.perf_counter() - started
+        return response
+
+    def _answer(
+        self, replica: Replica, snapshot: Snapshot, query: pb.Query, answer: pb.Answer
+    ) -> None:
+        match query.WhichOneof("ask"):
+            case "find":
+                player_ids = get_keys(query.find.player_ids)
+                hashes = np.frombuffer(query.find.hashes, "<u4")
+                answer.column = snapshot.find(player_ids, hashes).tobytes()
+                self._recently_read[query.replica] = player_ids[:REMEMBERED_READS].copy()
+            case "count_scores":
+                scores = np.frombuffer(query.count_scores.scores, "<u8")
+                answer.column = snapshot.count_before_scores(
+                    query.count_scores.view, scores
+                ).tobytes()
+            case "count_keys":
+                answer.column = snapshot.count_before(get_keys(query.count_keys)).tobytes()
+            case "slice":
+                put_keys(answer.keys, snapshot.slice(query.slice.start, query.slice.stop))
+            case "hold":
+                replica.hold(query.version, clock() + HOLD_SECONDS)
+
+    async def prepare(self, request: pb.PrepareRequest) -> pb.PrepareResponse:
+        self._check_term(request.term)
+        receipts = [pb.Receipt() for _ in request.changes]
+        begun = []
+        for change, receipt in zip(request.changes, receipts, strict=True):
+            try:
+                if (replica := self._store.replicas.get(change.replica)) is None:
+                    raise Refusal("the shard does not hold it")
+                self._store.commit(change.replica, change.base_version)
+                base = replica.begin(change.base_version, change.version)
+            except Refusal as refusal:
+                receipt.refusal = str(refusal)
+                continue
+            delta = Delta(get_keys(change.keys), np.frombuffer(change.signs, np.int8))
+            receipt.changes = len(delta)
+            begun.append((change, receipt, replica, partial(_examine, base, replica.bounds, delta)))
+
+        size = sum(receipt.changes + 200 for receipt in receipts)
+        results = await offload(size, lambda: [work() for *_, work in begun])
+        for (change, receipt, replica, _), (prepared, seconds) in zip(begun, results, strict=True):
+            self._store.busy_seconds[change.replica] += seconds
+            try:
+                if isinstance(prepared, Refusal):
+                    raise prepared
+                replica.stage(change.version, prepared)
+                receipt.count, receipt.checksum = prepared.count, prepared.checksum
+            except Refusal as refusal:
+                receipt.refusal = str(refusal)
+        return pb.PrepareResponse(receipts=receipts)
+
+    async def settle(self, request: pb.SettleRequest) -> pb.SettleResponse:
+        self._check_term(request.term)
+        store = self._store
+        response = pb.SettleResponse(busy_seconds=store.busy_seconds)
+        store.busy_seconds.clear()
+        listed = get_ints(request.replicas).tolist()
+        for replica_id, version in zip(listed, get_ints(request.versions).tolist(), strict=True):
+            replica = store.replicas.get(replica_id)
+            if replica and replica.version < version:
+                store.commit(replica_id, version)
+            if version and (not replica or replica.version < version):
+                response.missing.append(replica_id)
+        store.retire_all_but(set(listed))
+        for replica_id in self._recently_read.keys() - store.replicas.keys():
+            del self._recently_read[replica_id]
+        self.settled_at, self.may_stop = clock(), request.may_stop
+        response.memory_bytes = store.nbytes
+        return response
+
+    async def fill(self, request: pb.FillRequest) -> pb.FillResponse:
+        self._check_term(request.term)
+        return pb.FillResponse(receipts=[await self._fill(each) for each in request.fillings])
+
+    async def _fill(self, message: pb.Filling) -> pb.Receipt:
+        if message.replica in self._store.replicas:
+            return pb.Receipt(refusal="it is finished already")
+        shape = Shape(KeyFormat(message.has_regions, message.has_times), message.is_directory)
+        filling = self._store.fillings.setdefault(
+            message.replica, Filling(shape, Bounds(message.low, message.high))
+        )
+        filling.add(get_keys(message.keys))
+        if not message.version:
+            return pb.Receipt()
+        del self._store.fillings[message.replica]
+        try:
+            content = await offload(filling.count, filling.finish)
+        except Refusal as refusal:
+            return pb.Receipt(refusal=str(refusal))
+        self._store.replicas[message.replica] = Replica(filling.bounds, message.version, content)
+        return pb.Receipt(count=content.count, checksum=content.checksum)
+
+    async def audit(self, request: pb.AuditRequest) -> pb.AuditResponse:
+        replica = self._store.replicas.get(request.replica)
+        if not replica or not (snapshot := replica.at(request.version)):
+            return pb.AuditResponse()
+        found = await offload(snapshot.count, partial(audit, snapshot, replica.bounds))
+        response = pb.AuditResponse(
+            held=True,
+            count=found.count,
+            checksum=found.checksum,
+            score_sum=found.score_sum,
+            defects=found.defects,
+        )
+        put_keys(response.recently_read, self._recently_read.get(request.replica, NO_KEYS))
+        return response
+
+    def _check_term(self, term: int) -> None:
+        if term < self._term:
+            raise LeadershipLost(f"the shard has seen term {self._term}")
+        self._term = term
+
+
+def _examine(base: Snapshot, bounds: Bounds, delta: Delta) -> tuple[Prepared | Refusal, float]:
+    started = time.thread_time()
+    try:
+        return examine(base, bounds, delta), time.thread_time() - started
+    except Refusal as refusal:
+        return refusal, 0.0

@@ -1,0 +1,111 @@
+"""A shard's replicas, and the upkeep that bounds their runs and their memory."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+
+from rankshard.index.replica import Filling, Replica
+from rankshard.index.run import Run, merge
+from rankshard.settings import ShardSettings
+from rankshard.tasks import Signal, clock, offload
+
+# A replica that has not changed for this long is merged into one run.
+IDLE_SECONDS = 10.0
+# Long reads may keep old versions until these take this many times their usual memory.
+HOLD_MEMORY_FACTOR = 8
+# Small merges share one hop to a thread.
+MERGE_BATCH_KEYS = 200_000
+
+
+class Store:
+    def __init__(self, settings: ShardSettings) -> None:
+        self._settings = settings
+        self.replicas: dict[int, Replica] = {}
+        self.fillings: dict[int, Filling] = {}
+        # Since when the leader has not listed these.
+        self._retired_at: dict[int, float] = {}
+        # When each replica that may have runs to merge last changed.
+        self._changed_at: dict[int, float] = {}
+        self._with_history: set[int] = set()
+        self._history_seconds = settings.history_seconds
+        self._old_bytes = 0
+        self._changed = Signal()
+        self.busy_seconds: defaultdict[int, float] = defaultdict(float)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(each.nbytes + each.history.nbytes for each in self.replicas.values())
+
+    def commit(self, replica_id: int, version: int) -> None:
+        if self.replicas[replica_id].commit(version, clock()):
+            self._changed_at[replica_id] = clock()
+            self._with_history.add(replica_id)
+            self._changed.notify()
+
+    def retire_all_but(self, listed: set[int]) -> None:
+        """A retired replica stays as long as an old version does, and can be listed again."""
+        now = clock()
+        unlisted = (self.replicas.keys() | self.fillings.keys()) - listed
+        self._retired_at = {each: self._retired_at.get(each, now) for each in unlisted}
+        for replica_id, retired_at in list(self._retired_at.items()):
+            replica = self.replicas.get(replica_id)
+            is_held = replica and replica.is_held(now) and self._may_hold
+            if now - retired_at > self._history_seconds and not is_held:
+                self.replicas.pop(replica_id, None)
+                self.fillings.pop(replica_id, None)
+                self._changed_at.pop(replica_id, None)
+                self._with_history.discard(replica_id)
+                del self._retired_at[replica_id]
+
+    async def forget(self) -> None:
+        """Shortens the history while it is over its budget, and lets it grow back after."""
+        settings, now = self._settings, clock()
+        is_over = self._old_bytes > settings.history_megabytes * 2**20
+        seconds = self._history_seconds / 2 if is_over else self._history_seconds + 1
+        seconds = min(max(seconds, settings.min_history_seconds), settings.history_seconds)
+        self._history_seconds = seconds
+        old_bytes = sum(self.replicas[id].nbytes for id in self._retired_at if id in self.replicas)
+        for replica_id in list(self._with_history):
+            replica = self.replicas[replica_id]
+            replica.forget(now - seconds, now, self._may_hold)
+            old_bytes += replica.history.nbytes
+            if not replica.history:
+                self._with_history.discard(replica_id)
+        self._old_bytes = old_bytes
+
+    @property
+    def _may_hold(self) -> bool:
+        return self._old_bytes < HOLD_MEMORY_FACTOR * self._settings.history_megabytes * 2**20
+
+    async def compact_forever(self) -> None:
+        looked_at = 0.0
+        while True:
+            since, looked_at = looked_at, clock()
+            batch: list[tuple[Replica, list[Run], bool]] = []
+            size = 0
+            for replica_id, changed_at in list(self._changed_at.items()):
+                is_idle = looked_at - changed_at > IDLE_SECONDS
+                if replica_id not in self.replicas or (changed_at < since and not is_idle):
+                    continue
+                if is_idle and self._changed_at[replica_id] == changed_at:
+                    del self._changed_at[replica_id]
+                replica = self.replicas[replica_id]
+                for group, into_base in replica.compactions(is_idle):
+                    batch.append((replica, group, into_base))
+                    size += sum(map(len, group))
+                if size >= MERGE_BATCH_KEYS:
+                    await _merge(batch, size)
+                    batch, size = [], 0
+            await _merge(batch, size)
+            if max(self._changed_at.values(), default=0) <= looked_at:
+                await self._changed.wait(1.0)
+            # Lets the rest of an epoch's commits arrive.
+            await asyncio.sleep(0.01)
+
+
+async def _merge(batch: Sequence[tuple[Replica, list[Run], bool]], size: int) -> None:
+    merges = [partial(merge, group, into_base) for _, group, into_base in batch]
+    results = await offload(size + 200 * len(batch), lambda: [each() for each in merges])
+    for (replica, group, _), merged in zip(batch, results, strict=True):
+        replica.replace(group, merged)
