@@ -1,0 +1,1 @@
+"""Fault-injection scenarios, and a seeded simulator, that check every answer."""

@@ -1,0 +1,121 @@
+"""Every public method, behind its key check and the limit on calls. gRPC and HTTP both use it."""
+
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from functools import lru_cache
+from typing import Any
+
+from google.protobuf.descriptor import MethodDescriptor
+
+from rankshard.errors import Overloaded, PermissionDenied, Unauthenticated
+from rankshard.ledger.keys import secret_digest
+from rankshard.rpc import Handler, snake_case
+from rankshard.tasks import clock
+from rankshard.v1 import leaderboard_pb2, operations_pb2, scores_pb2, seasons_pb2
+from rankshard.v1.operations_pb2 import ROLE_ADMIN, ROLE_READ, ROLE_WRITE, Role
+from rankshard_gateway.call import DEFAULT_SECONDS, Call
+from rankshard_gateway.cluster import Cluster
+from rankshard_gateway.exports import Exports
+from rankshard_gateway.operations import Operations
+from rankshard_gateway.pages import Pages
+from rankshard_gateway.ranks import Ranks
+from rankshard_gateway.reading import Readings
+from rankshard_gateway.scores import Scores
+from rankshard_gateway.seasons import Seasons
+
+SERVICES = [
+    service
+    for module in (leaderboard_pb2, scores_pb2, seasons_pb2, operations_pb2)
+    for service in module.DESCRIPTOR.services_by_name.values()
+]
+METHODS = {method.name: method for service in SERVICES for method in service.methods}
+
+_READ_METHODS = {"GetSeason", "ListSeasons", "ListRevisions", "WatchRevisions"}
+
+
+def role_for(method: MethodDescriptor) -> Role.ValueType:
+    """A method that is not named here needs an admin."""
+    if method.containing_service.name == "LeaderboardService" or method.name in _READ_METHODS:
+        return ROLE_READ
+    return ROLE_WRITE if method.name == "ApplyScores" else ROLE_ADMIN
+
+
+class Api:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._calls = 0
+        # Counted apart, since a watcher stays for hours.
+        self._streams = 0
+        readings = Readings(cluster)
+        parts = (
+            Pages(readings, cluster.background),
+            Ranks(readings),
+            Exports(cluster, readings),
+            Scores(cluster),
+            Seasons(cluster),
+            Operations(cluster, readings),
+        )
+        self.handlers: dict[str, Handler] = {}
+        for name, method in METHODS.items():
+            [own] = [
+                getattr(part, snake_case(name)) for part in parts if hasattr(part, snake_case(name))
+            ]
+            guard = self._guard_stream if method.server_streaming else self._guard
+            self.handlers[name] = guard(own, role_for(method))
+
+    async def authorize(
+        self, authorization: str, role: Role.ValueType, seconds: float | None = None
+    ) -> Call:
+        cluster = self._cluster
+        deadline = clock() + (DEFAULT_SECONDS if seconds is None else seconds)
+        if not authorization and role == ROLE_READ and cluster.settings.public_reads:
+            return Call("", ROLE_READ, deadline)
+        if not (digest := _digest_of(authorization[:200])):
+            raise Unauthenticated("send a key as 'Authorization: Bearer KEY'")
+        if digest not in cluster.catalog.keys:
+            await cluster.look_again()
+        if not (key := cluster.catalog.keys.get(digest)):
+            raise Unauthenticated("the key is unknown or has been revoked")
+        if key.role < role:
+            needed = Role.Name(role).removeprefix("ROLE_").lower()
+            raise PermissionDenied(f"this call needs the role {needed}, which key {key.name} lacks")
+        return Call(key.name, key.role, deadline)
+
+    def _guard(self, method: Callable[[Any, Call], Any], role: Role.ValueType) -> Handler:
+        async def handler(request: Any, authorization: str, seconds: float | None) -> Any:
+            self._check_room(self._calls)
+            self._calls += 1
+            try:
+                return await method(request, await self.authorize(authorization, role, seconds))
+            finally:
+                self._calls -= 1
+
+        return handler
+
+    def _guard_stream(self, method: Callable[[Any, Call], Any], role: Role.ValueType) -> Handler:
+        async def handler(
+            request: Any, authorization: str, seconds: float | None
+        ) -> AsyncGenerator[Any]:
+            self._check_room(self._streams)
+            self._streams += 1
+            try:
+                call = await self.authorize(authorization, role, seconds)
+                async with aclosing(method(request, call)) as replies:
+                    async for reply in replies:
+                        # A key that is revoked meanwhile gets no more.
+                        await self.authorize(authorization, role)
+                        yield reply
+            finally:
+                self._streams -= 1
+
+        return handler
+
+    def _check_room(self, in_progress: int) -> None:
+        if in_progress >= self._cluster.settings.max_calls:
+            raise Overloaded("the gateway has too many calls in progress; try again after a pause")
+
+
+@lru_cache(maxsize=1_000)
+def _digest_of(authorization: str) -> str:
+    scheme, _, secret = authorization.partition(" ")
+    return secret_digest(secret.strip()) if scheme.lower() == "bearer" and secret else ""

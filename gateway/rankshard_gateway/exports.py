@@ -1,0 +1,143 @@
+"""Reads of whole boards: an export, and the difference between two revisions."""
+
+from collections.abc import AsyncGenerator
+from functools import partial
+
+import numpy as np
+
+from rankshard.columns import Keys, to_texts
+from rankshard.errors import InvalidArgument, RevisionNotFound, SeasonNotFinal
+from rankshard.limits import MAX_PAGE
+from rankshard.tasks import all_of, clock
+from rankshard.v1 import leaderboard_pb2 as pb
+from rankshard_gateway import tokens
+from rankshard_gateway.call import Call
+from rankshard_gateway.cluster import Cluster
+from rankshard_gateway.entries import add_entries
+from rankshard_gateway.messages import page_limit
+from rankshard_gateway.reading import Choice, Reading, Readings
+from rankshard_gateway.tokens import DiffToken, ExportToken
+
+EXPORT_ENTRIES = 10_000
+HOLD_EVERY_SECONDS = 5.0
+
+
+class Exports:
+    def __init__(self, cluster: Cluster, readings: Readings) -> None:
+        self._cluster = cluster
+        self._readings = readings
+
+    async def export(
+        self, request: pb.ExportRequest, call: Call
+    ) -> AsyncGenerator[pb.ExportResponse]:
+        choice = await self._readings.choice(request, request.region)
+        place = 0
+        if request.resume_token:
+            token = tokens.decode(ExportToken, request.resume_token, "resume_token")
+            await self._readings.pin(choice, token, "resume_token")
+            place = token.place
+        elif not request.live:
+            # Rewards are paid from this, so it must be the latest revision that there is.
+            choice.season = await self._cluster.season(request.season_id, fresh=True)
+            if not choice.version:
+                choice.revision = choice.revision or choice.season.revision
+        not_final = SeasonNotFinal(
+            f"season {request.season_id} is not FINAL; close it, or export it live if no rewards "
+            "depend on it"
+        )
+        may_be_live = request.live or request.resume_token
+        if not may_be_live and not choice.season.revision:
+            raise not_final
+        hold_at = 0.0
+
+        async def answer(reading: Reading) -> pb.ExportResponse:
+            nonlocal hold_at
+            reader, manifest = reading.reader, reading.reader.manifest
+            if not manifest.revision and not may_be_live:
+                raise not_final
+            if not manifest.revision and clock() >= hold_at and reading.total > EXPORT_ENTRIES:
+                hold_at = clock() + HOLD_EVERY_SECONDS
+                await self._cluster.queries.hold(manifest.buckets)
+            start = min(place, reading.total)
+            rows = await reader.page(reading.view, start, start + EXPORT_ENTRIES)
+            response = pb.ExportResponse(
+                first_position=start + 1,
+                player_ids=to_texts(reader.format.player_ids(rows.keys)),
+                scores=reader.format.scores(rows.keys).tolist(),
+                ranks=rows.ranks.tolist(),
+            )
+            reading.describe(response)
+            return response
+
+        while True:
+            response = await self._readings.read(choice, call, answer)
+            place += len(response.ranks)
+            if place >= response.total:
+                yield response
+                return
+            # Each step looks its version up again, since the pieces may move meanwhile.
+            choice.version, choice.max_staleness = response.leaderboard_version, None
+            token = ExportToken(choice.season.uid, choice.version, choice.view, place)
+            response.resume_token = tokens.encode(token)
+            yield response
+            call = call.renewed()
+
+    async def diff_revisions(
+        self, request: pb.DiffRevisionsRequest, call: Call
+    ) -> pb.DiffRevisionsResponse:
+        season = await self._cluster.season(request.season_id, fresh=True)
+        limit = page_limit(request.limit, MAX_PAGE)
+        if not season.revision:
+            raise SeasonNotFinal(
+                f"season {season.season_id} is not FINAL, so it has no revision yet"
+            )
+        if min(request.from_revision, request.to_revision) < 0:
+            raise InvalidArgument("a revision cannot be negative")
+        last = request.to_revision or season.revision
+        token = DiffToken(request.from_revision or max(last - 1, 1), last, b"")
+        if request.page_token:
+            token = tokens.decode(DiffToken, request.page_token, "page_token")
+        ends = token.from_revision, token.to_revision
+        if not 1 <= min(ends) <= max(ends) <= season.revision:
+            raise RevisionNotFound(
+                f"season {season.season_id} has revisions 1 to {season.revision}"
+            )
+
+        delta = (await self._cluster.ledger.revisions.changes(season.uid, *sorted(ends))).folded()
+        changed = np.unique(season.rules.key_format.player_ids(delta.keys))
+        changed = changed[changed > token.after]
+        player_ids = changed[:limit]
+        response = pb.DiffRevisionsResponse(from_revision=ends[0], to_revision=ends[1])
+        if len(changed) > limit:
+            response.next_page_token = tokens.encode(DiffToken(*ends, bytes(player_ids[-1])))
+        if not len(player_ids):
+            return response
+        look_up = partial(_entries_and_regions, player_ids)
+        before, after = await all_of(
+            *(self._readings.read(Choice(season, revision=end), call, look_up) for end in ends)
+        )
+        for player_id in to_texts(player_ids):
+            old, old_region = before.get(player_id, (None, ""))
+            new, new_region = after.get(player_id, (None, ""))
+            response.differences.add(
+                player_id=player_id,
+                before=old,
+                after=new,
+                region_before=old_region,
+                region_after=new_region,
+            )
+        return response
+
+
+async def _entries_and_regions(
+    player_ids: Keys, reading: Reading
+) -> dict[str, tuple[pb.Entry | None, str]]:
+    reader, key_format = reading.reader, reading.reader.format
+    _, keys = await reader.find(player_ids)
+    views = dict(
+        zip(to_texts(key_format.player_ids(keys)), key_format.views(keys).tolist(), strict=True)
+    )
+    entries = pb.GetTopResponse().entries
+    add_entries(entries, key_format, (await reader.players(0, player_ids, with_positions=True))[1])
+    region_of = reading.season.rules.region_of
+    return {entry.player_id: (entry, region_of(views[entry.player_id])) for entry in entries}

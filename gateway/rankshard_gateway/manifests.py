@@ -1,0 +1,97 @@
+"""The gateway's copy of what is published. It never goes back, and outlasts the control store."""
+
+from weakref import WeakValueDictionary
+
+from cachetools import LRUCache
+
+from rankshard.batching import Batcher
+from rankshard.control.store import Changes, ControlStore, Cursor, Leader
+from rankshard.ledger.catalog import Catalog
+from rankshard.manifest import Heartbeat, decode_heartbeat, decode_manifest, parse_board_name
+from rankshard.queries import Queries
+from rankshard.reader import BoardReader
+from rankshard.tasks import Signal
+
+# A watch only wakes the loop, which reads this often regardless.
+POLL_SECONDS = 0.5
+REPLACED_MANIFESTS = 20_000
+
+
+class Manifests:
+    def __init__(self, control: ControlStore, queries: Queries, catalog: Catalog) -> None:
+        self._control = control
+        self._queries = queries
+        self._catalog = catalog
+        self.newest: dict[str, BoardReader] = {}
+        self.leader: Leader | None = None
+        self.heartbeat = Heartbeat()
+        self.has_read = False
+        self._cursor = Cursor()
+        # Boards whose manifest here is not the store's, which has been wiped or restored. The
+        # heartbeat does not speak for them.
+        self._orphans: dict[str, int] = {}
+        self._replaced: LRUCache[tuple[str, int], BoardReader] = LRUCache(REPLACED_MANIFESTS)
+        self._signals: WeakValueDictionary[str, Signal] = WeakValueDictionary()
+        self._batcher = Batcher(self._read, batch_weight=10_000, queue_weight=10_000)
+
+    def as_of(self, board: str, reader: BoardReader) -> int:
+        """For the board's newest manifest."""
+        heartbeat = self.heartbeat
+        beat = self._orphans.get(board, heartbeat.behind.get(board, heartbeat.as_of))
+        return max(beat, reader.manifest.as_of)
+
+    async def follow(self) -> None:
+        await self.refresh()
+        await self._control.wait_for_change(self._cursor, POLL_SECONDS)
+
+    async def refresh(self) -> None:
+        """Returns with all that was published before the call."""
+        await self._batcher.submit(None)
+
+    async def wait(self, board: str, seconds: float) -> None:
+        """Until the board has a new manifest, at most."""
+        signal = self._signals.setdefault(board, Signal())
+        await signal.wait(seconds)
+
+    async def at(self, board: str, version: int) -> BoardReader | None:
+        if (board, version) not in self._replaced:
+            if not (stored := await self._control.manifest_at(board, version)):
+                return None
+            self._replaced[board, version] = self._reader(stored.body)
+        return self._replaced[board, version]
+
+    async def _read(self, callers: list[None]) -> list[None]:
+        self._adopt(await self._control.changes(self._cursor))
+        return callers
+
+    def _adopt(self, changes: Changes) -> None:
+        for stored in changes.manifests:
+            board, old = stored.board, self.newest.get(stored.board)
+            if old and stored.version < old.manifest.version:
+                self._orphans[board] = self.as_of(board, old)
+                continue
+            self._orphans.pop(board, None)
+            if old and stored.version == old.manifest.version:
+                continue
+            if old and not old.manifest.revision:
+                self._replaced[board, old.manifest.version] = old
+            self.newest[board] = self._reader(stored.body)
+            if signal := self._signals.get(board):
+                signal.notify()
+        if changes.cursor.boards is not self._cursor.boards or self._orphans:
+            for board in self.newest.keys() - changes.cursor.boards:
+                self._unlisted(board)
+        self.heartbeat = decode_heartbeat(changes.heartbeat) if changes.heartbeat else Heartbeat()
+        self._cursor, self.leader, self.has_read = changes.cursor, changes.leader, True
+
+    def _unlisted(self, board: str) -> None:
+        """An open season's board is never unloaded, so the store has lost it: go on serving it."""
+        season = self._catalog.by_uid.get(parse_board_name(board)[0])
+        if season and not season.revision:
+            self._orphans[board] = self.as_of(board, self.newest[board])
+        else:
+            del self.newest[board]
+            self._orphans.pop(board, None)
+
+    def _reader(self, body: bytes) -> BoardReader:
+        return BoardReader(decode_manifest(body), self._queries.ask)

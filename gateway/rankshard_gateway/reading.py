@@ -1,0 +1,240 @@
+"""Chooses the one version that a read is answered from, and says how fresh it is."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from rankshard.errors import (
+    DeadlineExceeded,
+    FailedPrecondition,
+    InvalidArgument,
+    RevisionNotFound,
+    SeasonNotFinal,
+    TooStale,
+    Unavailable,
+    VersionExpired,
+)
+from rankshard.limits import STALE_AFTER_SECONDS
+from rankshard.manifest import Manifest, board_name
+from rankshard.queries import NotHeld
+from rankshard.reader import BoardReader
+from rankshard.season import SECOND, Season
+from rankshard_gateway import tokens
+from rankshard_gateway.call import Call
+from rankshard_gateway.cluster import Cluster
+from rankshard_gateway.messages import microseconds
+from rankshard_gateway.tokens import WriteToken
+
+Reply = TypeVar("Reply")
+
+# How long a read waits for a board that is being loaded, before the caller is told to try again.
+LOAD_WAIT_SECONDS = 10.0
+_STALE_AFTER = STALE_AFTER_SECONDS * SECOND
+
+
+@dataclass(slots=True)
+class Choice:
+    """Fields 1 to 6 of a read request."""
+
+    season: Season
+    view: int = 0
+    version: int = 0
+    revision: int = 0
+    after: WriteToken | None = None
+    max_staleness: int | None = None
+
+
+@dataclass(slots=True)
+class Reading:
+    season: Season
+    reader: BoardReader
+    view: int
+    as_of: int
+    is_stale: bool
+    is_newest: bool
+
+    @property
+    def total(self) -> int:
+        return self.reader.manifest.totals[self.view]
+
+    def describe(self, response: Any) -> None:
+        """Sets fields 1 to 6 of a response."""
+        manifest = self.reader.manifest
+        response.leaderboard_version = manifest.leaderboard_version
+        response.state = manifest.state
+        response.revision = manifest.revision
+        response.total = manifest.totals[self.view]
+        as_of = response.as_of
+        as_of.seconds, as_of.nanos = self.as_of // SECOND, self.as_of % SECOND * 1_000
+        response.stale = self.is_stale
+
+
+class Readings:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._manifests = cluster.manifests
+
+    async def choice(self, request: Any, region: str = "") -> Choice:
+        choice = Choice(
+            await self._cluster.season(request.season_id), 0, request.version, request.revision
+        )
+        if choice.version < 0 or choice.revision < 0:
+            raise InvalidArgument("version and revision cannot be negative")
+        if request.HasField("max_staleness"):
+            choice.max_staleness = microseconds(request.max_staleness, "max_staleness")
+        if request.after:
+            choice.after = tokens.decode(WriteToken, request.after, "after")
+            await self.check_season(choice, choice.after.season_uid, "after")
+        if region:
+            if region not in choice.season.rules.regions:
+                raise InvalidArgument(f"season {request.season_id} has no region {region[:128]!r}")
+            choice.view = choice.season.rules.regions.index(region) + 1
+        return choice
+
+    async def check_season(self, choice: Choice, season_uid: int, field: str) -> None:
+        if choice.season.uid != season_uid:
+            choice.season = await self._cluster.season(choice.season.season_id, fresh=True)
+        if choice.season.uid != season_uid:
+            raise InvalidArgument(f"{field} is from another season, or one that has been deleted")
+
+    async def pin(
+        self, choice: Choice, token: tokens.PageToken | tokens.ExportToken, field: str
+    ) -> None:
+        """A token's version and view take the place of the request's."""
+        await self.check_season(choice, token.season_uid, field)
+        if token.view > len(choice.season.rules.regions) or choice.view not in (0, token.view):
+            raise InvalidArgument(f"{field} is for another region")
+        if token.version and choice.version not in (0, token.version):
+            raise InvalidArgument(f"{field} is for another version")
+        choice.view, choice.version = token.view, token.version
+
+    async def answer(
+        self, request: Any, region: str, call: Call, answer: Callable[[Reading], Awaitable[Reply]]
+    ) -> Reply:
+        return await self.read(await self.choice(request, region), call, answer)
+
+    async def read(
+        self, choice: Choice, call: Call, answer: Callable[[Reading], Awaitable[Reply]]
+    ) -> Reply:
+        reading = await self.open(choice, call)
+        try:
+            return await answer(reading)
+        except Unavailable as error:
+            manifest = reading.reader.manifest
+            if not reading.is_newest and isinstance(error, NotHeld):
+                raise _expired(manifest.version) from None
+            if manifest.revision:
+                earlier = manifest.revision if manifest.revision < reading.season.revision else 0
+                self._cluster.keep_loaded(manifest.season_uid, earlier, is_missing=True)
+            # The pieces may have moved while this read was on its way.
+            again = await self.open(choice, call)
+            if again.reader is not reading.reader:
+                return await answer(again)
+            if reading.is_newest:
+                raise
+            raise _expired(manifest.version) from None
+
+    async def open(self, choice: Choice, call: Call) -> Reading:
+        cluster = self._cluster
+        season = cluster.catalog.by_uid.get(choice.season.uid, choice.season)
+        newest = self._manifests.newest.get(board_name(season.uid))
+        known = newest.manifest.leaderboard_version if newest else 0
+        if season.revision:
+            known = season.version_of(season.revision)
+        is_final_here = bool(newest and newest.manifest.revision > season.revision)
+        if choice.revision > season.revision or (choice.version and is_final_here):
+            season = await cluster.season(season.season_id, fresh=True)
+        elif choice.version > known:
+            # Another gateway may be ahead of this one.
+            await self._manifests.refresh()
+            newest = self._manifests.newest.get(board_name(season.uid))
+            if not newest or newest.manifest.revision or choice.version > newest.manifest.version:
+                season = await cluster.season(season.season_id, fresh=True)
+
+        revision = _revision_of(season, choice)
+        earlier = revision if revision < season.revision else 0
+        board = board_name(season.uid, earlier)
+        reader = newest = await self._newest(season, earlier, choice, revision, call)
+        as_of = self._manifests.as_of(board, newest)
+        lag = 0 if newest.manifest.revision else cluster.catalog.now() - as_of
+        if choice.max_staleness is not None and lag > choice.max_staleness:
+            raise TooStale(f"season {season.season_id} is {lag / SECOND:.1f} s behind")
+        if revision and revision != newest.manifest.revision:
+            # A later revision has been made this very moment.
+            await cluster.catalog.refresh()
+            return await self.open(choice, call)
+        if choice.version and choice.version != newest.manifest.leaderboard_version:
+            reader = await self._older(board, newest.manifest, choice.version)
+            as_of = reader.manifest.as_of
+        elif earlier:
+            as_of = newest.manifest.as_of
+        if not _includes(reader.manifest, choice.after):
+            raise FailedPrecondition("the version asked for is older than the write in `after`")
+        return Reading(season, reader, choice.view, as_of, lag > _STALE_AFTER, reader is newest)
+
+    async def _newest(
+        self, season: Season, earlier: int, choice: Choice, revision: int, call: Call
+    ) -> BoardReader:
+        """Waits for the board to be loaded, and to have the write or the revision asked for."""
+        cluster, board = self._cluster, board_name(season.uid, earlier)
+        give_up_at_seconds_left = None
+        while True:
+            reader = self._manifests.newest.get(board)
+            manifest = reader.manifest if reader else None
+            problem = ""
+            if season.revision or not manifest:
+                problem = cluster.keep_loaded(season.uid, earlier, is_missing=not manifest)
+            lacks_write = manifest and not earlier and not _includes(manifest, choice.after)
+            if reader and manifest and not lacks_write and manifest.revision >= revision:
+                # The ledger has a revision that the leader, if there is one, is about to publish.
+                is_due = not earlier and manifest.revision < season.revision and not choice.version
+                has_leader = cluster.catalog.now() - self._manifests.heartbeat.as_of < _STALE_AFTER
+                if not (is_due and has_leader):
+                    return reader
+            if give_up_at_seconds_left is None:
+                give_up_at_seconds_left = max(0.0, call.seconds_left - LOAD_WAIT_SECONDS)
+            left = call.seconds_left - (0.0 if lacks_write else give_up_at_seconds_left)
+            if left <= 0 and lacks_write:
+                raise DeadlineExceeded("the write in `after` is safe, but is not yet published")
+            if left <= 0:
+                raise Unavailable(f"season {season.season_id} is not loaded yet. {problem}".strip())
+            await self._manifests.wait(board, min(left, 0.5))
+            if season.uid not in cluster.catalog.by_uid:
+                await cluster.season(season.season_id)
+                raise Unavailable(f"season {season.season_id} has been replaced")
+
+    async def _older(self, board: str, newest: Manifest, version: int) -> BoardReader:
+        is_served = newest.oldest_version <= version < newest.version
+        reader = await self._manifests.at(board, version) if is_served else None
+        if not reader or reader.manifest.revision or reader.manifest.rewrites != newest.rewrites:
+            raise _expired(version)
+        return reader
+
+
+def _revision_of(season: Season, choice: Choice) -> int:
+    """The revision that the choice names by number or by version, or 0."""
+    by_version = choice.version - season.final_version + 1
+    if not season.revision or not 1 <= by_version <= season.revision:
+        by_version = 0
+    if not choice.revision:
+        return by_version
+    if not season.revision:
+        raise SeasonNotFinal(f"season {season.season_id} is not FINAL, so it has no revision yet")
+    if choice.revision > season.revision:
+        raise RevisionNotFound(f"season {season.season_id} has revisions 1 to {season.revision}")
+    if choice.version and by_version != choice.revision:
+        raise InvalidArgument("version and revision name different boards")
+    return choice.revision
+
+
+def _includes(manifest: Manifest, write: WriteToken | None) -> bool:
+    if write is None:
+        return True
+    if manifest.revision or write.revision:
+        return manifest.revision >= write.revision
+    marks = enumerate(manifest.marks)
+    return all(mark.position >= write.positions.get(partition, 0) for partition, mark in marks)
+
+
+def _expired(version: int) -> VersionExpired:
+    return VersionExpired(f"version {version} is no longer kept, or was never published")

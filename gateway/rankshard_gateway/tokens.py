@@ -1,0 +1,80 @@
+"""Opaque tokens. They grant nothing, so they are checked for form and are not signed."""
+
+import base64
+from typing import Annotated, TypeVar
+
+from msgspec import DecodeError, Meta, Struct, msgpack
+
+from rankshard.errors import InvalidArgument
+
+Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+
+LONGEST_TOKEN = 16_384
+
+
+class Token(Struct, frozen=True, array_like=True):
+    pass
+
+
+class WriteToken(Token, frozen=True, tag=1):
+    season_uid: Count
+    # By partition.
+    positions: dict[Count, Count]
+    revision: Count = 0
+
+
+class PageToken(Token, frozen=True, tag=2):
+    """A spot between two entries, by place at one version and by key at any other."""
+
+    season_uid: Count
+    # 0 resumes at the key, on the current version.
+    version: Count
+    view: Count
+    place: Count
+    key: Annotated[bytes, Meta(max_length=160)]
+    is_backward: bool
+    limit: Count
+    from_rank: Count
+    to_rank: Count
+
+
+class ExportToken(Token, frozen=True, tag=3):
+    season_uid: Count
+    version: Count
+    view: Count
+    place: Count
+
+
+class HistoryToken(Token, frozen=True, tag=4):
+    received_at: Count
+    sequence: Count
+
+
+class NameToken(Token, frozen=True, tag=5):
+    """Resumes a list that is sorted by name."""
+
+    after: str
+
+
+class WatchToken(Token, frozen=True, tag=6):
+    cursor: Count
+
+
+class DiffToken(Token, frozen=True, tag=7):
+    from_revision: Count
+    to_revision: Count
+    after: bytes
+
+
+Kind = TypeVar("Kind", bound=Token)
+
+
+def encode(token: Token) -> str:
+    return base64.urlsafe_b64encode(msgpack.encode(token)).rstrip(b"=").decode()
+
+
+def decode(kind: type[Kind], text: str, field: str) -> Kind:
+    try:
+        return msgpack.decode(base64.urlsafe_b64decode(text[:LONGEST_TOKEN] + "=="), type=kind)
+    except (DecodeError, ValueError):
+        raise InvalidArgument(f"{field} is not a token that was issued for this call") from None
