@@ -1,4 +1,4 @@
-"""Makes the servers that the tests run available, without root and without changing the system.
+"""Makes the programs that the tests run available, without root and without changing the system.
 
 What is installed already is used. The rest is unpacked into .servers/ (or $RANKSHARD_SERVERS), from
 conda-forge if micromamba is on PATH, and otherwise from Debian's packages.
@@ -18,6 +18,7 @@ CACHE = Path(os.environ.get("RANKSHARD_SERVERS") or Path(__file__).parents[1] / 
 
 @dataclass(frozen=True)
 class Package:
+    # Empty if conda-forge has none.
     conda: str
     # The first of these that apt knows is taken.
     debian: tuple[str, ...]
@@ -34,14 +35,21 @@ PACKAGES = {
     "valkey-server": Package(
         "valkey-server", ("valkey-server", "redis-server"), ("valkey-server",)
     ),
+    "kube-apiserver": Package("kubernetes-server", (), ("kube-apiserver",)),
+    "kustomize": Package("kustomize", (), ("kustomize",)),
+    "prometheus": Package("prometheus", ("prometheus",), ("prometheus", "promtool")),
+    "buf": Package("buf", (), ("buf",)),
+    "grpcurl": Package("grpcurl", (), ("grpcurl",)),
+    "node": Package("nodejs", (), ("node", "npm")),
+    "chromium": Package("", ("chromium",), ("chromium",)),
 }
 STAND_INS = {"valkey-server": "redis-server"}
-# Debian keeps PostgreSQL's server off PATH.
-DEBIAN_FOLDERS = ("usr/lib/postgresql/*/bin", "usr/bin", "usr/sbin")
+# Debian keeps PostgreSQL's server off PATH. Its usr/bin/chromium runs only when installed.
+DEBIAN_FOLDERS = ("usr/lib/postgresql/*/bin", "usr/lib/chromium", "usr/bin", "usr/sbin")
 
 LAUNCHER = """#!/bin/sh
 root=$(dirname "$0")/..
-for folder in "$root"/usr/lib/*-linux-* "$root"/lib/*-linux-*; do
+for folder in "$root"/usr/lib/*-linux-* "$root"/usr/lib/*-linux-*/pulseaudio "$root"/lib/*-linux-*; do
     export LD_LIBRARY_PATH="$folder${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"
 done
 exec "{program}" "$@"
@@ -92,12 +100,16 @@ def _run(*command: str | Path, folder: Path | None = None) -> str:
 
 
 def fetch_from_conda(package: Package, prefix: Path) -> None:
+    if not package.conda:
+        raise FetchFailed("conda-forge has no package of it")
     channel = ("--override-channels", "--channel", "conda-forge")
     _run("micromamba", "create", "--yes", "--quiet", "--prefix", prefix, *channel, package.conda)
 
 
 def fetch_from_debian(package: Package, prefix: Path) -> None:
     """Unpacks rather than installs, which would need root and would start a service."""
+    if not package.debian:
+        raise FetchFailed("Debian has no suitable package of it")
     prefix.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as scratch:
         for archive in _download_debian(package, Path(scratch)):
