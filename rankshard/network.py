@@ -11,6 +11,7 @@ from google.rpc import error_details_pb2, status_pb2
 from rankshard.errors import RankshardError, Unavailable, error_class
 from rankshard.internal.v1 import cluster_pb2
 from rankshard.settings import ServerSettings
+from rankshard.tls import cluster_channel_credentials
 
 Reply = TypeVar("Reply", bound=Message)
 
@@ -47,6 +48,9 @@ class Network(Protocol):
 class GrpcNetwork:
     def __init__(self, settings: ServerSettings) -> None:
         self._metadata = (("authorization", f"Bearer {settings.cluster_secret}"),)
+        self._credentials = cluster_channel_credentials(settings)
+        # Servers are reached by address, which a certificate made beforehand cannot name.
+        self._tls_name = ("grpc.ssl_target_name_override", settings.cluster_tls_name)
         # A channel closes when it is dropped, so those to long-gone servers do not pile up.
         self._channels: LRUCache[str, grpc.aio.Channel] = LRUCache(1_000)
 
@@ -77,7 +81,13 @@ class GrpcNetwork:
 
     def _channel(self, address: str) -> Any:
         if address not in self._channels:
-            self._channels[address] = grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
+            self._channels[address] = (
+                grpc.aio.secure_channel(
+                    address, self._credentials, [*_CHANNEL_OPTIONS, self._tls_name]
+                )
+                if self._credentials
+                else grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
+            )
         return self._channels[address]
 
 

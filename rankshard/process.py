@@ -15,6 +15,7 @@ import uvloop
 from msgspec import json
 
 from rankshard.errors import RankshardError
+from rankshard.monitoring import Monitor, monitored
 from rankshard.settings import ServerSettings
 
 Settings = TypeVar("Settings", bound=ServerSettings)
@@ -36,12 +37,17 @@ class _JsonLines(logging.Formatter):
 
 
 def run_server(
-    settings: Settings, serve: Callable[[Settings, asyncio.Event], Coroutine[Any, Any, None]]
+    role: str,
+    settings: Settings,
+    serve: Callable[[Settings, asyncio.Event, Monitor], Coroutine[Any, Any, None]],
 ) -> None:
     """`serve` is given an event that says when to stop."""
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonLines())
     logging.basicConfig(level=logging.INFO, handlers=[handler])
+    logging.captureWarnings(True)
+    # It quotes the lines of a malformed request, and one of them may hold a key.
+    logging.getLogger("aiohttp.server").addFilter(_is_not_malformed_request)
     if settings.exit_with_stdin:
         threading.Thread(target=_exit_with_stdin, daemon=True).start()
     # Reads on the loop should not wait long for a worker thread.
@@ -54,12 +60,16 @@ def run_server(
         stopping = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-        await serve(settings, stopping)
+        async with monitored(settings, role) as monitor:
+            await serve(settings, stopping, monitor)
 
     try:
         uvloop.run(main())
     except RankshardError as error:
         _log.error("%s", error)
+        sys.exit(1)
+    except Exception:
+        _log.exception("the %s failed", role)
         sys.exit(1)
 
 
@@ -74,6 +84,11 @@ async def until_stopped(stopping: asyncio.Event, *work: Coroutine[Any, Any, obje
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)
+
+
+def _is_not_malformed_request(record: logging.LogRecord) -> bool:
+    error = record.exc_info[1] if record.exc_info else None
+    return type(error).__module__ != "aiohttp.http_exceptions"
 
 
 def _exit_with_stdin() -> None:

@@ -3,23 +3,42 @@
 
 import argparse
 import ipaddress
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from rankshard.errors import InvalidArgument
-from rankshard.limits import STALE_AFTER_SECONDS
+from rankshard.limits import MAX_MESSAGE_BYTES, STALE_AFTER_SECONDS
 
 Value = TypeVar("Value")
 
+# Left in the data folder by `rankshard ledger move`.
+MOVED_FILE = "ledger.moved"
 
-def setting(default: Value, description: str) -> Value:
-    return field(default=default, metadata={"description": description})
+
+def setting(
+    default: Value, description: str, *, is_secret: bool = False, may_be_zero: bool = False
+) -> Value:
+    metadata = {"description": description, "may_be_zero": may_be_zero}
+    return field(default=default, repr=not is_secret, metadata=metadata)
 
 
 def variable_name(setting_name: str) -> str:
     return f"RANKSHARD_{setting_name.upper()}"
+
+
+def flag_name(setting_name: str) -> str:
+    return "--" + setting_name.replace("_", "-")
+
+
+def split_address(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    if not host or not port.isdecimal() or int(port) > 65535:
+        raise InvalidArgument(f"{address!r} is not HOST:PORT")
+    return host.strip("[]"), int(port)
 
 
 @dataclass(frozen=True)
@@ -27,35 +46,78 @@ class ServerSettings:
     name: str = setting("", "This server's name, unique in the cluster. Its address by default.")
     host: str = setting("127.0.0.1", "The address to listen on.")
     port: int = setting(0, "The gRPC port. 0 picks a free one.")
-    allow_plain_text: bool = setting(False, "Listen beyond loopback, on a network that you trust.")
+    allow_plain_text: bool = setting(False, "Listen beyond loopback with no TLS.")
+    metrics_address: str = setting(
+        "", "HOST:PORT for /metrics, /livez and /readyz, in plain HTTP. Port 0 picks a free one."
+    )
     data: str = setting("", "The folder of the SQLite ledger and control store.")
     etcd: str = setting("", "etcd URLs, separated by commas, in place of the SQLite control store.")
     etcd_prefix: str = setting("/rankshard", "Where this cluster keeps its keys in etcd.")
     etcd_ca: str = setting("", "The file of the authority that signed etcd's certificate.")
     etcd_cert: str = setting("", "The file of the certificate to show to etcd.")
     etcd_key: str = setting("", "The file of that certificate's key.")
-    cluster_secret: str = setting("", "What the servers show each other; 16 characters or more.")
+    cluster_secret: str = setting(
+        "", "What the servers show each other; 16 characters or more.", is_secret=True
+    )
+    cluster_ca: str = setting("", "The file of the authority that signs the servers' certificates.")
+    cluster_cert: str = setting("", "The file of the certificate for mutual TLS between servers.")
+    cluster_key: str = setting("", "The file of that certificate's key.")
+    cluster_tls_name: str = setting(
+        "rankshard-cluster", "The DNS name in that certificate, whatever a server's address."
+    )
     exit_with_stdin: bool = setting(False, "Exit when standard input closes, as under `up`.")
 
     def check(self) -> None:
         if len(self.cluster_secret) < 16:
             raise InvalidArgument("set RANKSHARD_CLUSTER_SECRET to 16 characters or more")
+        if not (self.cluster_secret.isascii() and self.cluster_secret.isprintable()):
+            raise InvalidArgument("RANKSHARD_CLUSTER_SECRET must be printable ASCII, on one line")
         if not self.data and not self.etcd:
             raise InvalidArgument("give --etcd, or --data for the SQLite control store")
-        if not self.allow_plain_text and not _is_loopback(self.host):
+        if self.metrics_address:
+            split_address(self.metrics_address)
+        self._check_files("cluster_ca", "cluster_cert", "cluster_key")
+        self._check_files("etcd_cert", "etcd_key")
+        self._check_files("etcd_ca")
+        self._check_listener()
+        self._check_numbers()
+
+    def _check_listener(self) -> None:
+        self._check_encrypted("cluster_cert")
+
+    def _check_encrypted(self, certificate: str) -> None:
+        if not (getattr(self, certificate) or self.allow_plain_text or _is_loopback(self.host)):
             raise InvalidArgument(
-                f"{self.host} is beyond loopback and traffic is not encrypted; "
-                "give --allow-plain-text if you trust the network"
+                f"{self.host} is beyond loopback and traffic is not encrypted; give "
+                f"{flag_name(certificate)}, or --allow-plain-text if you trust the network"
             )
+
+    def _check_files(self, *names: str) -> None:
+        files = {flag_name(name): getattr(self, name) for name in names}
+        if not any(files.values()):
+            return
+        if not all(files.values()):
+            raise InvalidArgument(f"give all of {', '.join(files)}, or none")
+        for flag, file in files.items():
+            try:
+                Path(file).open("rb").close()
+            except OSError as error:
+                # Not the value, which may be a key given in place of its file's name.
+                raise InvalidArgument(f"cannot read the file of {flag}: {error.strerror}") from None
+
+    def _check_numbers(self) -> None:
         for option in fields(self):
             value = getattr(self, option.name)
             if option.type not in (int, float):
                 continue
             if option.name.endswith("port"):
                 if not 0 <= value <= 65535:
-                    raise InvalidArgument(f"{_flag(option.name)} must be from 0 to 65535")
-            elif not value > 0:
-                raise InvalidArgument(f"{_flag(option.name)} must be above 0")
+                    raise InvalidArgument(f"{flag_name(option.name)} must be from 0 to 65535")
+            elif not math.isfinite(value):
+                raise InvalidArgument(f"{flag_name(option.name)} must be finite")
+            elif value < 0 or (value == 0 and not option.metadata["may_be_zero"]):
+                lowest = "0 or more" if option.metadata["may_be_zero"] else "above 0"
+                raise InvalidArgument(f"{flag_name(option.name)} must be {lowest}")
 
     @classmethod
     def parse(cls, program: str, arguments: Sequence[str] | None = None) -> Self:
@@ -65,7 +127,7 @@ class ServerSettings:
             if option.type is bool:
                 how = {"type": _truth, "nargs": "?", "const": True}
             parser.add_argument(
-                _flag(option.name),
+                flag_name(option.name),
                 default=os.environ.get(variable_name(option.name), option.default),
                 help=f"{option.metadata['description']} [{variable_name(option.name)}]",
                 **how,
@@ -81,13 +143,19 @@ class ServerSettings:
 @dataclass(frozen=True)
 class LedgerUserSettings(ServerSettings):
     ledger: str = setting(
-        "", "PostgreSQL URLs, separated by spaces, in place of the SQLite ledger. Only ever append."
+        "",
+        "PostgreSQL URLs, separated by spaces, in place of the SQLite ledger. Only ever append.",
+        is_secret=True,
     )
 
     def check(self) -> None:
         super().check()
         if not self.data and not self.ledger:
             raise InvalidArgument("give --ledger, or --data for the SQLite ledger")
+        if not self.ledger and (Path(self.data) / MOVED_FILE).exists():
+            raise InvalidArgument(
+                f"the ledger in {self.data} has moved to PostgreSQL; give --ledger"
+            )
 
 
 @dataclass(frozen=True)
@@ -103,6 +171,7 @@ class ShardSettings(ServerSettings):
 
     def check(self) -> None:
         super().check()
+        _check_reachable(self.advertise_host or self.host)
         if self.min_history_seconds > self.history_seconds:
             raise InvalidArgument("--min-history-seconds must not be above --history-seconds")
 
@@ -126,8 +195,12 @@ class CoordinatorSettings(LedgerUserSettings):
 
     def check(self) -> None:
         super().check()
+        _check_reachable(self.advertise_host or self.host)
         if self.epoch_seconds > STALE_AFTER_SECONDS / 2:
             raise InvalidArgument(f"--epoch-seconds must be at most {STALE_AFTER_SECONDS / 2}")
+        for name in ("lease_seconds", "history_seconds", "idle_seconds"):
+            if getattr(self, name) < self.epoch_seconds:
+                raise InvalidArgument(f"{flag_name(name)} must not be below --epoch-seconds")
         if self.piece_members < 2 * self.min_piece_members:
             raise InvalidArgument("--piece-members must be at least twice --min-piece-members")
 
@@ -138,13 +211,39 @@ class GatewaySettings(LedgerUserSettings):
 
     port: int = setting(7440, "The gRPC port. 0 picks a free one.")
     http_port: int = setting(7480, "The HTTP port. 0 picks a free one.")
+    tls_cert: str = setting("", "The file of the certificate chain for the gRPC and HTTP ports.")
+    tls_key: str = setting("", "The file of that certificate's key.")
     public_reads: bool = setting(False, "Answer reads that carry no key.")
     partitions: int = setting(2, "A new season's partitions in each PostgreSQL database.")
     max_calls: int = setting(2_000, "Calls in progress beyond which more are shed.")
+    max_request_megabytes: int = setting(256, "The same limit, on the size of their requests.")
+    connection_seconds: int = setting(
+        300, "The age at which a gRPC connection is asked to reconnect, which spreads the load."
+    )
+    linger_seconds: float = setting(
+        0.0, "How long a stopping gateway still serves, while not ready.", may_be_zero=True
+    )
+
+    def check(self) -> None:
+        super().check()
+        if self.port and self.port == self.http_port:
+            raise InvalidArgument("--port and --http-port must differ")
+        if self.max_request_megabytes * 2**20 < MAX_MESSAGE_BYTES:
+            raise InvalidArgument(
+                f"--max-request-megabytes must be at least {MAX_MESSAGE_BYTES // 2**20}, "
+                "the size of the largest request"
+            )
+        if self.connection_seconds > 86_400:
+            raise InvalidArgument("--connection-seconds must be at most 86400")
+
+    def _check_listener(self) -> None:
+        self._check_files("tls_cert", "tls_key")
+        self._check_encrypted("tls_cert")
 
 
-def _flag(setting_name: str) -> str:
-    return "--" + setting_name.replace("_", "-")
+def _check_reachable(host: str) -> None:
+    if host in ("0.0.0.0", "::"):
+        raise InvalidArgument(f"other servers cannot reach {host}; give --advertise-host")
 
 
 def _truth(text: str) -> bool:

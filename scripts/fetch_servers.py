@@ -49,7 +49,8 @@ DEBIAN_FOLDERS = ("usr/lib/postgresql/*/bin", "usr/lib/chromium", "usr/bin", "us
 
 LAUNCHER = """#!/bin/sh
 root=$(dirname "$0")/..
-for folder in "$root"/usr/lib/*-linux-* "$root"/usr/lib/*-linux-*/pulseaudio "$root"/lib/*-linux-*; do
+libraries=$root/usr/lib
+for folder in "$libraries"/*-linux-* "$libraries"/*-linux-*/pulseaudio "$root"/lib/*-linux-*; do
     export LD_LIBRARY_PATH="$folder${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"
 done
 exec "{program}" "$@"

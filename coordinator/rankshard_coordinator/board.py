@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from rankshard.errors import RankshardError, Unavailable
 from rankshard.ledger.outbox import Diverged
 from rankshard.manifest import Manifest, board_name, total_checksum
-from rankshard.season import Mark, Season
+from rankshard.season import SECOND, Mark, Season
 from rankshard.tasks import Signal, clock
 from rankshard.v1.seasons_pb2 import STATE_FINAL
-from rankshard_coordinator import epoch
+from rankshard_coordinator import epoch, metrics
 from rankshard_coordinator.routing import Mismatch, check_whole
 from rankshard_coordinator.term import Term
 
@@ -106,9 +106,12 @@ class Board:
                 next_, is_current = await epoch.follow(self.term, season, live, expected=backlog)
                 if next_.marks != live.marks or live.state != season.state:
                     await self.publish(next_)
+                    waited = self.term.catalog.now() - self.as_of
+                    metrics.EVENT_TO_PUBLISH.observe(waited / SECOND)
                 self.as_of = max(self.as_of, next_.as_of)
         except (Diverged, Mismatch) as error:
             self.damage = str(error)
+            metrics.WRONG_IN_EPOCH.inc()
             _log.warning("%s must be built again: %s", self.label, error)
             raise
         self.is_behind = not is_current
@@ -192,6 +195,7 @@ class Board:
                     is_current = await self.step(min(backlog, 2 * self.term.settings.epoch_changes))
             self.problem = ""
         except RankshardError as error:
+            metrics.EPOCH_FAILURES.inc()
             if self.problem != str(error):
                 _log.warning("an epoch of %s failed: %s", self.label, error)
             self.problem = str(error)

@@ -8,7 +8,7 @@ from functools import partial
 
 from rankshard.errors import RankshardError, Unavailable
 from rankshard.tasks import clock
-from rankshard_coordinator import build
+from rankshard_coordinator import build, metrics
 from rankshard_coordinator.board import Board
 from rankshard_coordinator.placement import Reshape
 from rankshard_coordinator.routing import Mismatch
@@ -27,6 +27,7 @@ class Builder:
         # What is under way, in words.
         self.doing = ""
         self.progress = ""
+        self.share_done = 0.0
         # Why the last build failed.
         self.problem = ""
         self._task: asyncio.Task[None] | None = None
@@ -38,6 +39,7 @@ class Builder:
 
     def report(self, phase: str, done: int, total: int) -> None:
         self.progress = f"{phase} {done:,} of {total:,}" if total else phase
+        self.share_done = done / total if total else 0.0
 
     def load_if_needed(self) -> None:
         """Builds the whole board from the ledger if it cannot be served or advanced otherwise."""
@@ -117,6 +119,8 @@ class Builder:
                 async with asyncio.timeout(LONGEST_BUILD_SECONDS):
                     await work(reserve)
         except Exception as error:
+            metrics.BUILD_FAILURES.inc()
+            metrics.WRONG_IN_BUILD.inc(isinstance(error, Mismatch))
             # An outage ends, and should be followed at once. Bad data stays bad.
             is_outage = isinstance(error, RankshardError) and not isinstance(error, Mismatch)
             longest = 1.0 if is_outage else LONGEST_PAUSE_SECONDS

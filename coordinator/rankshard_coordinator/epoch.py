@@ -15,6 +15,7 @@ from rankshard.manifest import Holder, Manifest, Piece
 from rankshard.season import Mark, Season
 from rankshard.tasks import offload
 from rankshard.wire import put_keys
+from rankshard_coordinator import metrics
 from rankshard_coordinator.routing import route, with_pieces
 from rankshard_coordinator.shards import SECONDS_PER_KEY
 from rankshard_coordinator.term import Term
@@ -25,6 +26,7 @@ STRAGGLER_SECONDS = 1.5
 _log = logging.getLogger(__name__)
 
 
+@metrics.epoch_phase("prepare")
 async def prepare(term: Term, manifest: Manifest, entries: Delta) -> Manifest:
     """The manifest after the change, naming only replicas that hold exactly what they should."""
     if not len(entries):
@@ -75,9 +77,11 @@ def _refusal(receipt: Receipt, piece: Piece, share: Delta) -> str:
     expected = len(share), piece.count, piece.checksum
     if receipt.refusal or (receipt.changes, receipt.count, receipt.checksum) == expected:
         return receipt.refusal
+    metrics.WRONG_IN_PREPARE.inc()
     return "its count or checksum is wrong"
 
 
+@metrics.epoch_phase("read")
 async def read_tail(
     term: Term, season: Season, after: Sequence[Mark], up_to: Sequence[Mark] = (), expected: int = 0
 ) -> Tail:

@@ -13,7 +13,7 @@ from rankshard.reader import BoardReader
 from rankshard.tasks import all_of
 from rankshard.v1.operations_pb2 import Check, Progress
 from rankshard.wire import get_keys
-from rankshard_coordinator import build
+from rankshard_coordinator import build, metrics
 from rankshard_coordinator.board import Board, Pin
 from rankshard_coordinator.build import Report, holding
 from rankshard_coordinator.builder import LONGEST_BUILD_SECONDS, Builder
@@ -73,6 +73,7 @@ async def _rebuild(builder: Builder, report: Report, replay: bool) -> Verdict:
             try:
                 draft = await build.from_ledger(board, reserve, report, replay)
             except Mismatch as error:
+                metrics.WRONG_IN_BUILD.inc()
                 return [Check(name="ledger heads", detail=str(error))], 0
             checks = await reconcile(board, draft, report, replay)
             if not failures(checks):
@@ -113,6 +114,7 @@ async def _shadow(
             ours, theirs = await all_of(
                 _reads(new, player_ids), _reads(term.reader(live), player_ids)
             )
+    metrics.SHADOW_DIFFERENCES.inc(len(ours ^ theirs))
     detail = f"{len(ours ^ theirs)} differences in {len(ours)} entries"
     return draft, Check(name=name, passed=ours == theirs, detail=detail)
 

@@ -6,16 +6,19 @@ import logging
 from rankshard.control import open_control
 from rankshard.internal.v1 import cluster_pb2
 from rankshard.ledger import wait_for_ledger
+from rankshard.monitoring import Monitor
 from rankshard.network import GrpcNetwork
 from rankshard.process import run_server, until_stopped
 from rankshard.rpc import INTERNAL_MESSAGE_BYTES, Server, join_address
 from rankshard.settings import CoordinatorSettings
+from rankshard.tasks import repeat
 from rankshard_coordinator.coordinator import Coordinator
+from rankshard_coordinator.gauges import coordinator_state
 
 _log = logging.getLogger("rankshard_coordinator")
 
 
-async def serve(settings: CoordinatorSettings, stopping: asyncio.Event) -> None:
+async def serve(settings: CoordinatorSettings, stopping: asyncio.Event, monitor: Monitor) -> None:
     if not (ledger := await wait_for_ledger(settings, stopping)):
         return
     control = await open_control(settings)
@@ -24,8 +27,20 @@ async def serve(settings: CoordinatorSettings, stopping: asyncio.Event) -> None:
     server.add_internal(cluster_pb2.DESCRIPTOR.services_by_name["CoordinatorService"], coordinator)
     address = join_address(settings.advertise_host or settings.host, await server.start())
     _log.info("coordinator %s is at %s", settings.name or address, address)
+    monitor.read_state = lambda: coordinator_state(coordinator.leader)
+
+    async def reach_control() -> None:
+        # Or else an update that cannot reach it would go on to replace the leader too.
+        await control.members()
+        monitor.is_ready = lambda: not stopping.is_set()
+        await stopping.wait()
+
     try:
-        await until_stopped(stopping, coordinator.run(address))
+        await until_stopped(
+            stopping,
+            coordinator.run(address),
+            repeat("reaching the control store", reach_control, 0.5),
+        )
     finally:
         await server.stop(1.0)
         await control.close()
@@ -33,7 +48,7 @@ async def serve(settings: CoordinatorSettings, stopping: asyncio.Event) -> None:
 
 
 def main() -> None:
-    run_server(CoordinatorSettings.parse("rankshard-coordinator"), serve)
+    run_server("coordinator", CoordinatorSettings.parse("rankshard-coordinator"), serve)
 
 
 if __name__ == "__main__":

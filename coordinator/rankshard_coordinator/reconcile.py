@@ -12,7 +12,7 @@ from rankshard.manifest import Holder, Manifest, Piece, total_checksum
 from rankshard.reader import BoardReader, Rows
 from rankshard.tasks import all_of, offload
 from rankshard.v1.operations_pb2 import Check
-from rankshard_coordinator import epoch
+from rankshard_coordinator import epoch, metrics
 from rankshard_coordinator.board import Board
 from rankshard_coordinator.build import Report, holding, scan_of
 from rankshard_coordinator.tally import Tally
@@ -101,7 +101,9 @@ async def reconcile(
     tally = Tally(manifest, probes)
     async with term.scan_turns.for_size(manifest.totals[0]):
         await _add_ledger(board, manifest, tally, report, replay, keep)
-    return _compare(manifest, audits, probes, unfindable, tally)
+    checks = _compare(manifest, audits, probes, unfindable, tally)
+    metrics.WRONG_IN_RECONCILE.inc(bool(failures(checks)))
+    return checks
 
 
 async def _add_ledger(

@@ -16,6 +16,7 @@ from rankshard.queries import Queries
 from rankshard.reader import BoardReader
 from rankshard.settings import CoordinatorSettings
 from rankshard.tasks import Background
+from rankshard_coordinator import metrics
 from rankshard_coordinator.placement import Placement
 from rankshard_coordinator.shards import Shards
 
@@ -85,6 +86,7 @@ class Term:
         """Keeps a close and an erasure apart."""
         return self._season_locks.setdefault(season_uid, asyncio.Lock())
 
+    @metrics.epoch_phase("publish")
     async def publish(self, board: str, manifest: Manifest, previous_version: int) -> None:
         """The commit point. It returns only once the manifest is certain to be the board's."""
         stored = Stored(board, manifest.version, encode(manifest))

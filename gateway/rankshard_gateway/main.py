@@ -9,14 +9,18 @@ from rankshard.control import open_control
 from rankshard.errors import FailedPrecondition
 from rankshard.ledger import wait_for_ledger
 from rankshard.limits import MAX_MESSAGE_BYTES
+from rankshard.monitoring import Monitor
 from rankshard.network import GrpcNetwork
 from rankshard.process import run_server, until_stopped
 from rankshard.rpc import Server
 from rankshard.settings import GatewaySettings
 from rankshard.tasks import all_of
+from rankshard.tls import public_context
+from rankshard_gateway.admission import admission
 from rankshard_gateway.api import SERVICES, Api
 from rankshard_gateway.cluster import Cluster
 from rankshard_gateway.http_server import application
+from rankshard_gateway.metrics import gateway_state
 from rankshard_gateway.reflection import add_reflection
 
 # For the calls in progress when the gateway is told to stop.
@@ -25,7 +29,7 @@ GRACE_SECONDS = 5.0
 _log = logging.getLogger("rankshard_gateway")
 
 
-async def serve(settings: GatewaySettings, stopping: asyncio.Event) -> None:
+async def serve(settings: GatewaySettings, stopping: asyncio.Event, monitor: Monitor) -> None:
     if not (ledger := await wait_for_ledger(settings, stopping)):
         return
     control = await open_control(settings)
@@ -35,8 +39,11 @@ async def serve(settings: GatewaySettings, stopping: asyncio.Event) -> None:
     for service in SERVICES:
         server.add(service, api.handlers)
     add_reflection(server, api)
+    app = application(api, lambda: cluster.is_ready and not stopping.is_set())
+    app.middlewares.insert(0, admission(server.budget, stopping))
+    monitor.read_state = lambda: gateway_state(cluster, server.budget)
     http = web.AppRunner(
-        application(api, lambda: cluster.is_ready and not stopping.is_set()),
+        app,
         access_log=None,
         handler_cancellation=True,
         shutdown_timeout=GRACE_SECONDS,
@@ -47,11 +54,16 @@ async def serve(settings: GatewaySettings, stopping: asyncio.Event) -> None:
         try:
             port = await server.start()
             try:
-                await web.TCPSite(http, settings.host, settings.http_port).start()
+                tls = public_context(settings)
+                await web.TCPSite(http, settings.host, settings.http_port, ssl_context=tls).start()
             except OSError as error:
                 raise FailedPrecondition(f"cannot listen for HTTP: {error}") from None
             _log.info("serving gRPC on port %d and HTTP on port %d", port, http.addresses[0][1])
+            monitor.is_ready = lambda: cluster.is_ready and not stopping.is_set()
             await stopping.wait()
+            await server.health.enter_graceful_shutdown()
+            # A load balancer takes a moment to hear that this gateway is leaving.
+            await asyncio.sleep(settings.linger_seconds)
         finally:
             await all_of(server.stop(GRACE_SECONDS), http.cleanup())
 
@@ -63,7 +75,7 @@ async def serve(settings: GatewaySettings, stopping: asyncio.Event) -> None:
 
 
 def main() -> None:
-    run_server(GatewaySettings.parse("rankshard-gateway"), serve)
+    run_server("gateway", GatewaySettings.parse("rankshard-gateway"), serve)
 
 
 if __name__ == "__main__":

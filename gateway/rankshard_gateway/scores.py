@@ -7,7 +7,7 @@ from rankshard.errors import ControlUnavailable, DeadlineExceeded, SeasonNotFoun
 from rankshard.limits import MAX_BATCH, MAX_PAGE, check_at_most, check_player_id
 from rankshard.season import Season
 from rankshard.v1 import scores_pb2 as pb
-from rankshard_gateway import messages, tokens
+from rankshard_gateway import messages, metrics, tokens
 from rankshard_gateway.call import Call
 from rankshard_gateway.cluster import Cluster
 from rankshard_gateway.tokens import HistoryToken, WriteToken
@@ -41,6 +41,7 @@ class Scores:
         token = WriteToken(season.uid, written.positions)
         response = pb.ApplyScoresResponse(write_token=tokens.encode(token))
         messages.add_results(response, events, written.answers)
+        metrics.count_outcomes(len(events), written.answers)
         return response
 
     async def adjust_players(

@@ -8,9 +8,11 @@ from dataclasses import replace
 from rankshard.control import open_control
 from rankshard.control.store import Member
 from rankshard.internal.v1 import cluster_pb2
+from rankshard.monitoring import Monitor
 from rankshard.process import run_server, until_stopped
 from rankshard.rpc import INTERNAL_MESSAGE_BYTES, Server, join_address
 from rankshard.settings import ShardSettings
+from rankshard.shard.metrics import shard_state
 from rankshard.shard.registration import Registration
 from rankshard.shard.service import ShardService
 from rankshard.shard.store import Store
@@ -24,7 +26,7 @@ LINGER_SECONDS = 1.0
 _log = logging.getLogger("rankshard.shard")
 
 
-async def serve(settings: ShardSettings, stopping: asyncio.Event) -> None:
+async def serve(settings: ShardSettings, stopping: asyncio.Event, monitor: Monitor) -> None:
     control = await open_control(settings)
     store = Store(settings)
     service = ShardService(store)
@@ -34,6 +36,11 @@ async def serve(settings: ShardSettings, stopping: asyncio.Event) -> None:
     member = Member(settings.name or address, secrets.randbits(63), address)
     registration = Registration(control, member, settings.lease_seconds)
     _log.info("shard %s is at %s", member.name, address)
+    monitor.read_state = lambda: shard_state(store)
+    # Once the leader has reached it, it can take the pieces of the next shard to be restarted.
+    monitor.is_ready = lambda: (
+        registration.is_listed and bool(service.settled_at) and not stopping.is_set()
+    )
 
     async def drain_when_told() -> None:
         await stopping.wait()
@@ -61,7 +68,7 @@ async def serve(settings: ShardSettings, stopping: asyncio.Event) -> None:
 
 
 def main() -> None:
-    run_server(ShardSettings.parse("rankshard-shard"), serve)
+    run_server("shard", ShardSettings.parse("rankshard-shard"), serve)
 
 
 if __name__ == "__main__":

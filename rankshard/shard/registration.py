@@ -14,6 +14,10 @@ class Registration:
         self._lease = 0
         self._listed: Member | None = None
 
+    @property
+    def is_listed(self) -> bool:
+        return self._listed is not None
+
     async def renew(self) -> None:
         if not self._lease or not await self._control.renew_lease(self._lease):
             self._listed = None

@@ -1,0 +1,61 @@
+"""The outcomes of events, and a gateway's state as read at each scrape."""
+
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
+
+from prometheus_client import Counter, Metric
+
+from rankshard.budget import Budget
+from rankshard.limits import STALE_AFTER_SECONDS
+from rankshard.metrics import gauge
+from rankshard.season import SECOND
+from rankshard.standing import Event
+from rankshard.v1.scores_pb2 import OUTCOME_INVALID, Outcome
+from rankshard_gateway.cluster import Cluster
+
+_EVENTS = Counter(
+    "rankshard_events", "Score events answered. A retry counts as its first answer.", ["outcome"]
+)
+_BY_OUTCOME: dict[int, Counter] = {
+    number: _EVENTS.labels(name.removeprefix("OUTCOME_").lower())
+    for name, number in Outcome.items()
+    if number
+}
+_outcome_of = attrgetter("outcome")
+
+
+def count_outcomes(sent: int, answers: Sequence[Event]) -> None:
+    """`answers` leaves out the malformed events. No line of Python runs for each event."""
+    outcomes = bytes(map(_outcome_of, answers))
+    for outcome, counter in _BY_OUTCOME.items():
+        if outcome in outcomes:
+            counter.inc(outcomes.count(outcome))
+    if sent > len(answers):
+        _BY_OUTCOME[OUTCOME_INVALID].inc(sent - len(answers))
+
+
+def gateway_state(cluster: Cluster, budget: Budget) -> Iterator[Metric]:
+    yield gauge("rankshard_request_bytes", "Bytes of the requests in progress.", budget.used_bytes)
+    if not cluster.is_ready:
+        return
+    catalog, manifests, now = cluster.catalog, cluster.manifests, cluster.catalog.now()
+    ages = [
+        (now - manifests.as_of(board, reader)) / SECOND
+        for board, reader in manifests.newest.items()
+        if not reader.manifest.revision and reader.manifest.season_uid in catalog.by_uid
+    ]
+    yield gauge(
+        "rankshard_version_age_seconds",
+        "How far behind the most delayed season is, as this gateway serves it.",
+        max([0.0, *ages]),
+    )
+    yield gauge(
+        "rankshard_stale_seasons",
+        "Seasons whose reads are marked stale.",
+        sum(age > STALE_AFTER_SECONDS for age in ages),
+    )
+    yield gauge(
+        "rankshard_catalog_age_seconds",
+        "Time since the seasons and keys were last read from the ledger.",
+        (now - catalog.read_at) / SECOND,
+    )
