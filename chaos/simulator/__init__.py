@@ -1,0 +1,1 @@
+"""Runs the production servers on a virtual clock and network, and checks every answer."""

@@ -1,0 +1,8 @@
+"""python -m chaos.simulator"""
+
+import sys
+
+from chaos.simulator.command import main
+
+if __name__ == "__main__":
+    sys.exit(main())

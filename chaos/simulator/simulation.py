@@ -1,0 +1,143 @@
+"""One run: start a cluster, use it under faults, heal it, and require that it recovers."""
+
+import asyncio
+import gc
+import logging
+import re
+import traceback
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from random import Random
+from unittest.mock import patch
+
+from chaos.simulator.checker import Checker
+from chaos.simulator.client import Client
+from chaos.simulator.faults import Faults
+from chaos.simulator.loop import OWNER, VirtualLoop
+from chaos.simulator.network import Wires
+from chaos.simulator.plants import PLANTS
+from chaos.simulator.record import Trace, Violation
+from chaos.simulator.recovery import require_recovery
+from chaos.simulator.servers import Servers
+from chaos.simulator.shape import Shape, draw_shape
+from chaos.simulator.workload import Workload
+from rankshard.errors import RankshardError
+
+FAULT_SECONDS = 4.0
+# Until the first board is about to be published.
+WARM_UP_SECONDS = 0.8
+# In this share of runs there is no fault, and so no call may fail.
+CALM_SHARE = 0.04
+_BUILD_DONE = re.compile(r"done in .* s: (\w+)")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    seed: int
+    trace: Trace
+    # Both are empty if the run passed.
+    check: str = ""
+    detail: str = ""
+
+
+def simulate(seed: int, plant: str = "", seconds: float = FAULT_SECONDS) -> Verdict:
+    """The same arguments give the same run, in any process."""
+    random = Random(seed)
+    shape, loop = draw_shape(random), VirtualLoop(random)
+    trace = Trace(loop.elapsed)
+    with ExitStack() as stack:
+        stack.enter_context(_seeded_secrets(random))
+        stack.enter_context(_no_collection())
+        stack.enter_context(_logs_to(_Listener(loop, trace)))
+        for constant, value in shape.constants.items():
+            stack.enter_context(patch(constant, value))
+        for each in PLANTS[plant]() if plant else ():
+            stack.enter_context(each)
+        loop.run(_story(random, shape, loop, trace, seconds))
+    if isinstance(loop.failure, Violation):
+        return Verdict(seed, trace, loop.failure.check, str(loop.failure))
+    if loop.failure:
+        return Verdict(seed, trace, "crash", "".join(traceback.format_exception(loop.failure)))
+    return Verdict(seed, trace)
+
+
+async def _story(
+    random: Random, shape: Shape, loop: VirtualLoop, trace: Trace, seconds: float
+) -> None:
+    trace.note(shape)
+    wires, checker = Wires(loop, random, trace), Checker(trace)
+    servers = Servers(shape, wires, checker)
+    client = Client(random, servers.gateways, wires, trace)
+    is_calm = random.random() < CALM_SHARE
+    workload = Workload(random, client, seconds, is_calm)
+    for history in workload.histories:
+        checker.histories[history.season_id] = history
+        trace.note(history.season_id, history.rules)
+    await servers.install()
+    await workload.create_seasons()
+    await asyncio.sleep(WARM_UP_SECONDS)
+
+    async def use() -> None:
+        try:
+            await workload.run()
+        except Exception as error:
+            loop.fail(error)
+
+    loop.spawn(loop.world, use())
+    faults = Faults(random, servers, wires, trace)
+    await (asyncio.sleep(seconds) if is_calm else faults.inject(seconds))
+    await require_recovery(client, random, workload)
+
+
+class _Listener(logging.Handler):
+    """Puts the servers' logs in the trace. A logged traceback is a crash that they survived."""
+
+    def __init__(self, loop: VirtualLoop, trace: Trace) -> None:
+        super().__init__()
+        self._loop = loop
+        self._trace = trace
+
+    def emit(self, record: logging.LogRecord) -> None:
+        process, message = OWNER.get(None), record.getMessage()
+        if not process or not process.is_alive:
+            return
+        self._trace.note(process.name, "logs:", message)
+        if build := _BUILD_DONE.search(message):
+            self._trace.counts[build[1]] += 1
+        elif message.startswith("leading in term"):
+            self._trace.counts["term"] += 1
+        error = record.exc_info[1] if record.exc_info else None
+        if error and not isinstance(error, RankshardError):
+            self._loop.fail(error)
+
+
+@contextmanager
+def _logs_to(handler: logging.Handler) -> Iterator[None]:
+    root = logging.getLogger()
+    level = root.level
+    root.setLevel(logging.INFO)
+    try:
+        with patch.object(root, "handlers", [handler]):
+            yield
+    finally:
+        root.setLevel(level)
+
+
+@contextmanager
+def _seeded_secrets(random: Random) -> Iterator[None]:
+    with patch.multiple("secrets", randbits=random.getrandbits, token_bytes=random.randbytes):
+        yield
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """The collector runs finalizers at moments that depend on what the process did before."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+        gc.collect(1)
