@@ -22,6 +22,8 @@ DEFAULT_RADIUS = 10
 DEFAULT_GRACE_SECONDS = 300
 STALE_AFTER_SECONDS = 5
 MAX_AHEAD_SECONDS = 300
+# The least time between two messages of a watch.
+WATCH_GAP_SECONDS = 0.1
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9_.-]{0,63}")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")

@@ -7,7 +7,7 @@ from typing import Any
 
 from google.protobuf.descriptor import MethodDescriptor
 
-from rankshard.errors import Overloaded, PermissionDenied, Unauthenticated
+from rankshard.errors import Overloaded, PermissionDenied, Unauthenticated, Unavailable
 from rankshard.ledger.keys import secret_digest
 from rankshard.rpc import Handler, snake_case
 from rankshard.tasks import clock
@@ -15,6 +15,7 @@ from rankshard.v1 import leaderboard_pb2, operations_pb2, scores_pb2, seasons_pb
 from rankshard.v1.operations_pb2 import ROLE_ADMIN, ROLE_READ, ROLE_WRITE, Role
 from rankshard_gateway.call import DEFAULT_SECONDS, Call
 from rankshard_gateway.cluster import Cluster
+from rankshard_gateway.distribution import Distribution
 from rankshard_gateway.exports import Exports
 from rankshard_gateway.operations import Operations
 from rankshard_gateway.pages import Pages
@@ -22,6 +23,7 @@ from rankshard_gateway.ranks import Ranks
 from rankshard_gateway.reading import Readings
 from rankshard_gateway.scores import Scores
 from rankshard_gateway.seasons import Seasons
+from rankshard_gateway.watches import Watches
 
 SERVICES = [
     service
@@ -46,10 +48,14 @@ class Api:
         self._calls = 0
         # Counted apart, since a watcher stays for hours.
         self._streams = 0
+        self._is_stopping = False
         readings = Readings(cluster)
+        pages, ranks = Pages(readings, cluster.background), Ranks(readings)
         parts = (
-            Pages(readings, cluster.background),
-            Ranks(readings),
+            pages,
+            ranks,
+            Watches(cluster, readings, pages, ranks),
+            Distribution(readings),
             Exports(cluster, readings),
             Scores(cluster),
             Seasons(cluster),
@@ -62,6 +68,10 @@ class Api:
             ]
             guard = self._guard_stream if method.server_streaming else self._guard
             self.handlers[name] = guard(own, role_for(method))
+
+    def end_watches(self) -> None:
+        """They would never end by themselves, and so would hold up a gateway that is stopping."""
+        self._is_stopping = True
 
     async def authorize(
         self, authorization: str, role: Role.ValueType, seconds: float | None = None
@@ -104,7 +114,11 @@ class Api:
                     async for reply in replies:
                         # A key that is revoked meanwhile gets no more.
                         await self.authorize(authorization, role)
-                        yield reply
+                        # A watch yields None between its messages, so that it can be ended.
+                        if reply is not None:
+                            yield reply
+                        elif self._is_stopping:
+                            raise Unavailable("the gateway is stopping; watch again")
             finally:
                 self._streams -= 1
 

@@ -16,18 +16,44 @@ class Route:
     def has_body(self) -> bool:
         return self.verb in ("POST", "PATCH")
 
+    @property
+    def is_cacheable(self) -> bool:
+        """What an admin reads is kept out of caches."""
+        return self.verb == "GET" and not self.path.startswith("/internal")
+
+    @property
+    def is_watch(self) -> bool:
+        return self.path.endswith(":watch")
+
+
+# For each gRPC status code. Any other is 500.
+HTTP_STATUS = {
+    "INVALID_ARGUMENT": 400,
+    "FAILED_PRECONDITION": 400,
+    "UNAUTHENTICATED": 401,
+    "PERMISSION_DENIED": 403,
+    "NOT_FOUND": 404,
+    "ALREADY_EXISTS": 409,
+    "RESOURCE_EXHAUSTED": 429,
+    "UNAVAILABLE": 503,
+    "DEADLINE_EXCEEDED": 504,
+}
 
 _SEASON = "/v1/seasons/{season_id}"
 _PLAYER = _SEASON + "/players/{player_id}"
 # Whatever needs more than a read key is under /internal, so that a proxy can keep it private.
 _OWN_SEASON = "/internal" + _SEASON
 
+# They are tried in order, so the busiest come first.
 ROUTES = (
     Route("GET", f"{_SEASON}/leaderboard/top", "GetTop"),
-    Route("GET", f"{_SEASON}/leaderboard/score-rank", "GetScoreRank"),
-    Route("GET", f"{_SEASON}/leaderboard:export", "Export"),
     Route("GET", f"{_PLAYER}/rank", "GetRank"),
     Route("GET", f"{_PLAYER}/neighbors", "GetNeighbors"),
+    Route("GET", f"{_SEASON}/leaderboard/score-rank", "GetScoreRank"),
+    Route("GET", f"{_SEASON}/leaderboard/distribution", "GetDistribution"),
+    Route("GET", f"{_SEASON}/leaderboard/top:watch", "WatchTop"),
+    Route("GET", f"{_PLAYER}/rank:watch", "WatchRank"),
+    Route("GET", f"{_SEASON}/leaderboard:export", "Export"),
     Route("POST", f"{_SEASON}/ranks:batchGet", "BatchGetRanks"),
     Route("POST", f"{_SEASON}/friends:rank", "GetFriends"),
     Route("GET", "/v1/seasons", "ListSeasons"),

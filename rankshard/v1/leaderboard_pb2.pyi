@@ -3,14 +3,14 @@
 isort:skip_file
 Reads. One response reads one version, and is whole or an error.
 
-Fields 1 to 6 of every request choose what is read:
+Fields 1 to 6 of a request choose what is read:
   region         a regional view instead of the global board
   version        a leaderboard_version seen before; 0 for the newest
   revision       a revision of a FINAL season; 0 for the latest
   after          a write_token: wait, up to the deadline, for a version that includes the write
   max_staleness  fail with TOO_STALE rather than answer from further behind than this
 
-Fields 1 to 6 of every response say what was read:
+Fields 1 to 6 of a response say what was read:
   leaderboard_version  rises with each change, and never repeats
   state, revision      the season's at that version; the revision is 0 until FINAL
   total                the number of players in the view
@@ -597,6 +597,245 @@ class GetFriendsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetFriendsResponse: _TypeAlias = GetFriendsResponse  # noqa: Y015
+
+@_typing.final
+class GetDistributionRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEASON_ID_FIELD_NUMBER: _builtins.int
+    REGION_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    MAX_STALENESS_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    season_id: _builtins.str
+    region: _builtins.str
+    version: _builtins.int
+    revision: _builtins.int
+    after: _builtins.str
+    limit: _builtins.int
+    """The most ranges: up to 1,000; 50 by default."""
+    @_builtins.property
+    def max_staleness(self) -> _duration_pb2.Duration: ...
+    def __init__(
+        self,
+        *,
+        season_id: _builtins.str = ...,
+        region: _builtins.str = ...,
+        version: _builtins.int = ...,
+        revision: _builtins.int = ...,
+        after: _builtins.str = ...,
+        max_staleness: _duration_pb2.Duration | None = ...,
+        limit: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["max_staleness", b"max_staleness"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "limit", b"limit", "max_staleness", b"max_staleness", "region", b"region", "revision", b"revision", "season_id", b"season_id", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetDistributionRequest: _TypeAlias = GetDistributionRequest  # noqa: Y015
+
+@_typing.final
+class ScoreRange(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LOW_FIELD_NUMBER: _builtins.int
+    HIGH_FIELD_NUMBER: _builtins.int
+    PLAYERS_FIELD_NUMBER: _builtins.int
+    low: _builtins.int
+    """Both ends are included."""
+    high: _builtins.int
+    players: _builtins.int
+    def __init__(
+        self,
+        *,
+        low: _builtins.int = ...,
+        high: _builtins.int = ...,
+        players: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["high", b"high", "low", b"low", "players", b"players"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ScoreRange: _TypeAlias = ScoreRange  # noqa: Y015
+
+@_typing.final
+class GetDistributionResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEADERBOARD_VERSION_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    AS_OF_FIELD_NUMBER: _builtins.int
+    STALE_FIELD_NUMBER: _builtins.int
+    RANGES_FIELD_NUMBER: _builtins.int
+    leaderboard_version: _builtins.int
+    state: _seasons_pb2.State.ValueType
+    revision: _builtins.int
+    total: _builtins.int
+    stale: _builtins.bool
+    @_builtins.property
+    def as_of(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def ranges(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScoreRange]:
+        """From the lowest score to the highest, without gaps. They are equally wide, except that the
+        first and the last reach out to the thousandth of the players at each extreme.
+        """
+
+    def __init__(
+        self,
+        *,
+        leaderboard_version: _builtins.int = ...,
+        state: _seasons_pb2.State.ValueType = ...,
+        revision: _builtins.int = ...,
+        total: _builtins.int = ...,
+        as_of: _timestamp_pb2.Timestamp | None = ...,
+        stale: _builtins.bool = ...,
+        ranges: _abc.Iterable[Global___ScoreRange] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "leaderboard_version", b"leaderboard_version", "ranges", b"ranges", "revision", b"revision", "stale", b"stale", "state", b"state", "total", b"total"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetDistributionResponse: _TypeAlias = GetDistributionResponse  # noqa: Y015
+
+@_typing.final
+class WatchTopRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEASON_ID_FIELD_NUMBER: _builtins.int
+    REGION_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    season_id: _builtins.str
+    region: _builtins.str
+    limit: _builtins.int
+    """At most 1,000; 100 by default."""
+    def __init__(
+        self,
+        *,
+        season_id: _builtins.str = ...,
+        region: _builtins.str = ...,
+        limit: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["limit", b"limit", "region", b"region", "season_id", b"season_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WatchTopRequest: _TypeAlias = WatchTopRequest  # noqa: Y015
+
+@_typing.final
+class WatchTopResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEADERBOARD_VERSION_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    AS_OF_FIELD_NUMBER: _builtins.int
+    STALE_FIELD_NUMBER: _builtins.int
+    ENTRIES_FIELD_NUMBER: _builtins.int
+    leaderboard_version: _builtins.int
+    state: _seasons_pb2.State.ValueType
+    revision: _builtins.int
+    total: _builtins.int
+    stale: _builtins.bool
+    @_builtins.property
+    def as_of(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Entry]: ...
+    def __init__(
+        self,
+        *,
+        leaderboard_version: _builtins.int = ...,
+        state: _seasons_pb2.State.ValueType = ...,
+        revision: _builtins.int = ...,
+        total: _builtins.int = ...,
+        as_of: _timestamp_pb2.Timestamp | None = ...,
+        stale: _builtins.bool = ...,
+        entries: _abc.Iterable[Global___Entry] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "entries", b"entries", "leaderboard_version", b"leaderboard_version", "revision", b"revision", "stale", b"stale", "state", b"state", "total", b"total"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WatchTopResponse: _TypeAlias = WatchTopResponse  # noqa: Y015
+
+@_typing.final
+class WatchRankRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEASON_ID_FIELD_NUMBER: _builtins.int
+    REGION_FIELD_NUMBER: _builtins.int
+    PLAYER_ID_FIELD_NUMBER: _builtins.int
+    season_id: _builtins.str
+    region: _builtins.str
+    player_id: _builtins.str
+    def __init__(
+        self,
+        *,
+        season_id: _builtins.str = ...,
+        region: _builtins.str = ...,
+        player_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["player_id", b"player_id", "region", b"region", "season_id", b"season_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WatchRankRequest: _TypeAlias = WatchRankRequest  # noqa: Y015
+
+@_typing.final
+class WatchRankResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEADERBOARD_VERSION_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    AS_OF_FIELD_NUMBER: _builtins.int
+    STALE_FIELD_NUMBER: _builtins.int
+    ENTRY_FIELD_NUMBER: _builtins.int
+    leaderboard_version: _builtins.int
+    state: _seasons_pb2.State.ValueType
+    revision: _builtins.int
+    total: _builtins.int
+    stale: _builtins.bool
+    @_builtins.property
+    def as_of(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def entry(self) -> Global___Entry:
+        """Unset while the player is not on the board."""
+
+    def __init__(
+        self,
+        *,
+        leaderboard_version: _builtins.int = ...,
+        state: _seasons_pb2.State.ValueType = ...,
+        revision: _builtins.int = ...,
+        total: _builtins.int = ...,
+        as_of: _timestamp_pb2.Timestamp | None = ...,
+        stale: _builtins.bool = ...,
+        entry: Global___Entry | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "entry", b"entry"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "entry", b"entry", "leaderboard_version", b"leaderboard_version", "revision", b"revision", "stale", b"stale", "state", b"state", "total", b"total"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WatchRankResponse: _TypeAlias = WatchRankResponse  # noqa: Y015
 
 @_typing.final
 class ExportRequest(_message.Message):

@@ -65,6 +65,21 @@ class LeaderboardServiceStub:
                 request_serializer=rankshard_dot_v1_dot_leaderboard__pb2.GetFriendsRequest.SerializeToString,
                 response_deserializer=rankshard_dot_v1_dot_leaderboard__pb2.GetFriendsResponse.FromString,
                 _registered_method=True)
+        self.GetDistribution = channel.unary_unary(
+                '/rankshard.v1.LeaderboardService/GetDistribution',
+                request_serializer=rankshard_dot_v1_dot_leaderboard__pb2.GetDistributionRequest.SerializeToString,
+                response_deserializer=rankshard_dot_v1_dot_leaderboard__pb2.GetDistributionResponse.FromString,
+                _registered_method=True)
+        self.WatchTop = channel.unary_stream(
+                '/rankshard.v1.LeaderboardService/WatchTop',
+                request_serializer=rankshard_dot_v1_dot_leaderboard__pb2.WatchTopRequest.SerializeToString,
+                response_deserializer=rankshard_dot_v1_dot_leaderboard__pb2.WatchTopResponse.FromString,
+                _registered_method=True)
+        self.WatchRank = channel.unary_stream(
+                '/rankshard.v1.LeaderboardService/WatchRank',
+                request_serializer=rankshard_dot_v1_dot_leaderboard__pb2.WatchRankRequest.SerializeToString,
+                response_deserializer=rankshard_dot_v1_dot_leaderboard__pb2.WatchRankResponse.FromString,
+                _registered_method=True)
         self.Export = channel.unary_stream(
                 '/rankshard.v1.LeaderboardService/Export',
                 request_serializer=rankshard_dot_v1_dot_leaderboard__pb2.ExportRequest.SerializeToString,
@@ -123,6 +138,28 @@ class LeaderboardServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetDistribution(self, request, context):
+        """How many players have a score in each of some ranges.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WatchTop(self, request, context):
+        """Sends the top now, and again whenever it or the total, state, revision or staleness changes.
+        The gateway queues nothing: each message is the newest version at the time that it is sent.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WatchRank(self, request, context):
+        """As WatchTop, for one player's entry.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Export(self, request, context):
         """A whole version, in order. Needs a FINAL season unless `live` is set.
         """
@@ -169,6 +206,21 @@ def add_LeaderboardServiceServicer_to_server(servicer, server):
                     servicer.GetFriends,
                     request_deserializer=rankshard_dot_v1_dot_leaderboard__pb2.GetFriendsRequest.FromString,
                     response_serializer=rankshard_dot_v1_dot_leaderboard__pb2.GetFriendsResponse.SerializeToString,
+            ),
+            'GetDistribution': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetDistribution,
+                    request_deserializer=rankshard_dot_v1_dot_leaderboard__pb2.GetDistributionRequest.FromString,
+                    response_serializer=rankshard_dot_v1_dot_leaderboard__pb2.GetDistributionResponse.SerializeToString,
+            ),
+            'WatchTop': grpc.unary_stream_rpc_method_handler(
+                    servicer.WatchTop,
+                    request_deserializer=rankshard_dot_v1_dot_leaderboard__pb2.WatchTopRequest.FromString,
+                    response_serializer=rankshard_dot_v1_dot_leaderboard__pb2.WatchTopResponse.SerializeToString,
+            ),
+            'WatchRank': grpc.unary_stream_rpc_method_handler(
+                    servicer.WatchRank,
+                    request_deserializer=rankshard_dot_v1_dot_leaderboard__pb2.WatchRankRequest.FromString,
+                    response_serializer=rankshard_dot_v1_dot_leaderboard__pb2.WatchRankResponse.SerializeToString,
             ),
             'Export': grpc.unary_stream_rpc_method_handler(
                     servicer.Export,
@@ -344,6 +396,87 @@ class LeaderboardService:
             '/rankshard.v1.LeaderboardService/GetFriends',
             rankshard_dot_v1_dot_leaderboard__pb2.GetFriendsRequest.SerializeToString,
             rankshard_dot_v1_dot_leaderboard__pb2.GetFriendsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetDistribution(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/rankshard.v1.LeaderboardService/GetDistribution',
+            rankshard_dot_v1_dot_leaderboard__pb2.GetDistributionRequest.SerializeToString,
+            rankshard_dot_v1_dot_leaderboard__pb2.GetDistributionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WatchTop(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/rankshard.v1.LeaderboardService/WatchTop',
+            rankshard_dot_v1_dot_leaderboard__pb2.WatchTopRequest.SerializeToString,
+            rankshard_dot_v1_dot_leaderboard__pb2.WatchTopResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WatchRank(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/rankshard.v1.LeaderboardService/WatchRank',
+            rankshard_dot_v1_dot_leaderboard__pb2.WatchRankRequest.SerializeToString,
+            rankshard_dot_v1_dot_leaderboard__pb2.WatchRankResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -3,14 +3,14 @@
 isort:skip_file
 Reads. One response reads one version, and is whole or an error.
 
-Fields 1 to 6 of every request choose what is read:
+Fields 1 to 6 of a request choose what is read:
   region         a regional view instead of the global board
   version        a leaderboard_version seen before; 0 for the newest
   revision       a revision of a FINAL season; 0 for the latest
   after          a write_token: wait, up to the deadline, for a version that includes the write
   max_staleness  fail with TOO_STALE rather than answer from further behind than this
 
-Fields 1 to 6 of every response say what was read:
+Fields 1 to 6 of a response say what was read:
   leaderboard_version  rises with each change, and never repeats
   state, revision      the season's at that version; the revision is 0 until FINAL
   total                the number of players in the view
@@ -60,6 +60,14 @@ class LeaderboardServiceStub:
     """The rank that a new player would get with a score."""
     GetFriends: _grpc.UnaryUnaryMultiCallable[_leaderboard_pb2.GetFriendsRequest, _leaderboard_pb2.GetFriendsResponse]
     """A list of players ranked among themselves by the season's tie rule."""
+    GetDistribution: _grpc.UnaryUnaryMultiCallable[_leaderboard_pb2.GetDistributionRequest, _leaderboard_pb2.GetDistributionResponse]
+    """How many players have a score in each of some ranges."""
+    WatchTop: _grpc.UnaryStreamMultiCallable[_leaderboard_pb2.WatchTopRequest, _leaderboard_pb2.WatchTopResponse]
+    """Sends the top now, and again whenever it or the total, state, revision or staleness changes.
+    The gateway queues nothing: each message is the newest version at the time that it is sent.
+    """
+    WatchRank: _grpc.UnaryStreamMultiCallable[_leaderboard_pb2.WatchRankRequest, _leaderboard_pb2.WatchRankResponse]
+    """As WatchTop, for one player's entry."""
     Export: _grpc.UnaryStreamMultiCallable[_leaderboard_pb2.ExportRequest, _leaderboard_pb2.ExportResponse]
     """A whole version, in order. Needs a FINAL season unless `live` is set."""
     DiffRevisions: _grpc.UnaryUnaryMultiCallable[_leaderboard_pb2.DiffRevisionsRequest, _leaderboard_pb2.DiffRevisionsResponse]
@@ -82,6 +90,14 @@ class LeaderboardServiceAsyncStub(LeaderboardServiceStub):
     """The rank that a new player would get with a score."""
     GetFriends: _aio.UnaryUnaryMultiCallable[_leaderboard_pb2.GetFriendsRequest, _leaderboard_pb2.GetFriendsResponse]  # type: ignore[assignment]
     """A list of players ranked among themselves by the season's tie rule."""
+    GetDistribution: _aio.UnaryUnaryMultiCallable[_leaderboard_pb2.GetDistributionRequest, _leaderboard_pb2.GetDistributionResponse]  # type: ignore[assignment]
+    """How many players have a score in each of some ranges."""
+    WatchTop: _aio.UnaryStreamMultiCallable[_leaderboard_pb2.WatchTopRequest, _leaderboard_pb2.WatchTopResponse]  # type: ignore[assignment]
+    """Sends the top now, and again whenever it or the total, state, revision or staleness changes.
+    The gateway queues nothing: each message is the newest version at the time that it is sent.
+    """
+    WatchRank: _aio.UnaryStreamMultiCallable[_leaderboard_pb2.WatchRankRequest, _leaderboard_pb2.WatchRankResponse]  # type: ignore[assignment]
+    """As WatchTop, for one player's entry."""
     Export: _aio.UnaryStreamMultiCallable[_leaderboard_pb2.ExportRequest, _leaderboard_pb2.ExportResponse]  # type: ignore[assignment]
     """A whole version, in order. Needs a FINAL season unless `live` is set."""
     DiffRevisions: _aio.UnaryUnaryMultiCallable[_leaderboard_pb2.DiffRevisionsRequest, _leaderboard_pb2.DiffRevisionsResponse]  # type: ignore[assignment]
@@ -137,6 +153,32 @@ class LeaderboardServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_leaderboard_pb2.GetFriendsResponse, _abc.Awaitable[_leaderboard_pb2.GetFriendsResponse]]:
         """A list of players ranked among themselves by the season's tie rule."""
+
+    @_abc_1.abstractmethod
+    def GetDistribution(
+        self,
+        request: _leaderboard_pb2.GetDistributionRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_leaderboard_pb2.GetDistributionResponse, _abc.Awaitable[_leaderboard_pb2.GetDistributionResponse]]:
+        """How many players have a score in each of some ranges."""
+
+    @_abc_1.abstractmethod
+    def WatchTop(
+        self,
+        request: _leaderboard_pb2.WatchTopRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_leaderboard_pb2.WatchTopResponse], _abc.AsyncIterator[_leaderboard_pb2.WatchTopResponse]]:
+        """Sends the top now, and again whenever it or the total, state, revision or staleness changes.
+        The gateway queues nothing: each message is the newest version at the time that it is sent.
+        """
+
+    @_abc_1.abstractmethod
+    def WatchRank(
+        self,
+        request: _leaderboard_pb2.WatchRankRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_leaderboard_pb2.WatchRankResponse], _abc.AsyncIterator[_leaderboard_pb2.WatchRankResponse]]:
+        """As WatchTop, for one player's entry."""
 
     @_abc_1.abstractmethod
     def Export(

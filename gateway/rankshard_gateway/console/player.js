@@ -1,0 +1,78 @@
+// One player: search, standing, neighbours and history.
+
+import { askToAdjust } from "./adjust.js";
+import { get, playerPath, repeat } from "./api.js";
+import { byId, entryTable, linkTo, render, short, table, utc, visible, whole } from "./dom.js";
+
+const RADIUS = 3;
+const HISTORY_PAGE = 200;
+
+export function showPlayer(season, region, player, signal) {
+  const search = byId("search").elements.player;
+  search.value = player ?? "";
+  byId("search").onsubmit = (event) => {
+    event.preventDefault();
+    location.hash = linkTo({ season, region, player: search.value });
+  };
+  byId("player").hidden = true;
+  byId("player-error").textContent = "";
+  if (!player) return;
+
+  const path = playerPath(season, player);
+  // Only the last page of the history can grow, so the earlier ones are not read again.
+  const earlier = [];
+  let historyToken = "";
+
+  async function refresh() {
+    const query = { limit: HISTORY_PAGE, page_token: historyToken };
+    const [around, history] = await Promise.all([
+      neighbors(path, region, signal),
+      get(`/internal${path}/history`, query, signal),
+    ]);
+    if (query.page_token !== historyToken) return;
+    drawStanding(around, player);
+    drawHistory([...earlier, ...history.items]);
+    byId("more-history").hidden = !history.next_page_token;
+    byId("more-history").onclick = () => {
+      earlier.push(...history.items);
+      historyToken = history.next_page_token;
+      byId("more-history").hidden = true;
+    };
+    byId("player").hidden = false;
+    byId("player-error").textContent = "";
+  }
+
+  byId("player-name").textContent = visible(player);
+  for (const button of byId("player").querySelectorAll("[data-action]")) {
+    button.onclick = () => askToAdjust(season, player, button.dataset.action, button.textContent);
+  }
+  repeat(signal, refresh, (error) => (byId("player-error").textContent = error.message));
+}
+
+async function neighbors(path, region, signal) {
+  try {
+    return await get(`${path}/neighbors`, { region, radius: RADIUS }, signal);
+  } catch (error) {
+    if (error.reason === "PLAYER_NOT_FOUND") return null;
+    throw error;
+  }
+}
+
+function drawStanding(around, player) {
+  const own = around?.entries.find((entry) => entry.player_id === player);
+  byId("standing").textContent = own
+    ? `Rank ${whole(own.rank)} of ${whole(around.total)}, top ${+own.top_percent.toPrecision(3)}%`
+    : "Not on this board.";
+  render(byId("neighbors"), ...(own ? [entryTable(around.entries, player)] : []));
+}
+
+function drawHistory(items) {
+  const rows = items.map((item) => [
+    utc(item.received_at).slice(5),
+    short(item.action).toLowerCase(),
+    item.score === undefined ? "" : whole(item.score),
+    short(item.outcome).toLowerCase().replaceAll("_", " "),
+    visible([item.actor, item.reason, item.match_id, item.message].filter(Boolean).join(": ")),
+  ]);
+  render(byId("history"), table(["Received, UTC", "Action", "#Score", "Outcome", "Note"], rows));
+}

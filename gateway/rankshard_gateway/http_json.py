@@ -1,0 +1,88 @@
+"""Replies and errors as proto3 JSON, and the ETags of replies. No I/O.
+
+protobuf's `json_format` gives the same text, but inspects each field of each message anew.
+"""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import msgspec
+from google.protobuf import json_format
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message import Message
+
+from rankshard.errors import RankshardError
+from rankshard.rpc import to_status
+from rankshard_gateway.routes import HTTP_STATUS
+
+Convert = Callable[[Any], Any]
+
+_PLAIN_TYPES = (
+    FieldDescriptor.CPPTYPE_STRING,
+    FieldDescriptor.CPPTYPE_BOOL,
+    FieldDescriptor.CPPTYPE_INT32,
+    FieldDescriptor.CPPTYPE_DOUBLE,
+)
+
+
+def to_json(message: Message) -> bytes:
+    return msgspec.json.encode(_message_converter(message.DESCRIPTOR)(message))
+
+
+def error_json(error: RankshardError) -> bytes:
+    described = {
+        "code": HTTP_STATUS.get(error.code, 500),
+        "status": error.code,
+        "reason": error.reason,
+        "message": str(error),
+        "details": json_format.MessageToDict(to_status(error))["details"],
+    }
+    return msgspec.json.encode({"error": described})
+
+
+def etag_of(reply: Message) -> str:
+    """Weak, since it leaves out `as_of`. Not the version: an erase changes a revision in place."""
+    if "as_of" in reply.DESCRIPTOR.fields_by_name:
+        reply = reply.FromString(reply.SerializeToString())
+        reply.ClearField("as_of")
+    return f'W/"{hashlib.blake2b(reply.SerializeToString(), digest_size=12).hexdigest()}"'
+
+
+def is_listed(etag: str, if_none_match: str) -> bool:
+    listed = {each.strip().removeprefix("W/") for each in if_none_match.split(",")}
+    return etag.removeprefix("W/") in listed or "*" in listed
+
+
+@cache
+def _message_converter(descriptor: Any) -> Convert:
+    if descriptor.full_name in ("google.protobuf.Timestamp", "google.protobuf.Duration"):
+        return lambda time: time.ToJsonString()
+    fields = [(field.name, field.has_presence, _converter(field)) for field in descriptor.fields]
+    return lambda message: {
+        name: convert(getattr(message, name)) if convert else getattr(message, name)
+        for name, may_be_unset, convert in fields
+        if not may_be_unset or message.HasField(name)
+    }
+
+
+def _converter(field: Any) -> Convert | None:
+    convert = _value_converter(field)
+    if not field.is_repeated:
+        return convert
+    return (lambda values: list(map(convert, values))) if convert else list
+
+
+def _value_converter(field: Any) -> Convert | None:
+    """None for a value that is JSON as it is."""
+    if field.message_type:
+        return _message_converter(field.message_type)
+    if field.enum_type:
+        names = {value.number: value.name for value in field.enum_type.values}
+        return lambda number: names.get(number, number)
+    if field.cpp_type == FieldDescriptor.CPPTYPE_INT64:
+        return str
+    if field.cpp_type not in _PLAIN_TYPES:
+        raise TypeError(f"{field.full_name} has a type with no conversion to JSON")
+    return None

@@ -1,0 +1,62 @@
+"""Fills a request message from an HTTP request's body, query and path."""
+
+from functools import lru_cache
+from typing import Any
+from urllib.parse import parse_qsl, unquote
+
+import msgspec
+from aiohttp import web
+from google.protobuf import json_format
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
+
+from rankshard.errors import InvalidArgument, LimitExceeded
+from rankshard.limits import MAX_BATCH, MAX_MESSAGE_BYTES, check_at_most
+
+
+async def read_body(request: web.Request, message: Message) -> None:
+    try:
+        fields = msgspec.json.decode(await request.read() or b"{}", type=dict[str, Any])
+    except web.HTTPRequestEntityTooLarge:
+        raise LimitExceeded(f"the body is over the limit of {MAX_MESSAGE_BYTES:,} bytes") from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InvalidArgument(f"the body is not a JSON object: {error}") from None
+    for name, value in fields.items():
+        if isinstance(value, list):
+            check_at_most(f"{name[:40]} a call", len(value), MAX_BATCH)
+    _merge(fields, message)
+
+
+def read_url(request: web.Request, message: Message) -> None:
+    url = request.rel_url
+    try:
+        if url.raw_query_string:
+            message.MergeFromString(_parse_query(message.DESCRIPTOR, url.raw_query_string))
+        # aiohttp leaves a bad escape as it is, which would make %FF the id of another player.
+        unquote(url.raw_path, errors="strict")
+        for name, text in request.match_info.items():
+            setattr(message, name, text)
+    except ValueError:
+        raise InvalidArgument("the URL is not valid UTF-8") from None
+
+
+@lru_cache(maxsize=256)
+def _parse_query(descriptor: Any, query: str) -> bytes:
+    message = GetMessageClass(descriptor)()
+    known = message.DESCRIPTOR.fields_by_name
+    fields: dict[str, Any] = {}
+    for name, text in parse_qsl(query, keep_blank_values=True, errors="strict"):
+        # An empty value is the same as none, as in `?limit=10&page_token=`.
+        if text or name not in known:
+            is_flag = name in known and known[name].type == FieldDescriptor.TYPE_BOOL
+            fields[name] = {"true": True, "false": False}.get(text, text) if is_flag else text
+    _merge(fields, message)
+    return message.SerializeToString()
+
+
+def _merge(fields: dict[str, Any], message: Message) -> None:
+    try:
+        json_format.ParseDict(fields, message)
+    except (json_format.ParseError, TypeError, ValueError) as error:
+        raise InvalidArgument(str(error).partition("\n")[0]) from None

@@ -1,0 +1,76 @@
+"""A stream over HTTP: server-sent events for a watch, and otherwise one JSON object a line."""
+
+import asyncio
+import socket
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+
+from aiohttp import web
+from google.protobuf.message import Message
+
+from rankshard.rpc import as_ours
+from rankshard_gateway.http_json import error_json, to_json
+
+Replies = AsyncGenerator[Message]
+
+# Proxies cut a connection that has been silent for a minute or so.
+KEEP_ALIVE_SECONDS = 15.0
+# What waits in the socket's buffer is a backlog too, and the system's own limit is megabytes.
+SEND_BUFFER_BYTES = 16_384
+
+_HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
+
+
+async def send_lines(request: web.Request, replies: Replies) -> web.StreamResponse:
+    response = web.StreamResponse(headers=_HEADERS | {"Content-Type": "application/x-ndjson"})
+    await _send(request, response, replies, b"%b\n", b"%b\n")
+    return response
+
+
+async def send_events(request: web.Request, replies: Replies) -> web.StreamResponse:
+    # The last of these tells nginx to pass each event on at once.
+    own_headers = {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
+    response = web.StreamResponse(headers=_HEADERS | own_headers)
+    # The connection's buffers are cut down, so it is not used again.
+    response.force_close()
+    if transport := request.transport:
+        transport.set_write_buffer_limits(0)
+        own_socket = transport.get_extra_info("socket")
+        own_socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER_BYTES)
+    keeping_alive = asyncio.create_task(_keep_alive(request, response))
+    try:
+        # Not "error", which a browser's EventSource uses for a broken connection.
+        await _send(request, response, replies, b"data: %b\n\n", b"event: failure\ndata: %b\n\n")
+    finally:
+        keeping_alive.cancel()
+    return response
+
+
+async def _send(
+    request: web.Request,
+    response: web.StreamResponse,
+    replies: Replies,
+    reply_frame: bytes,
+    error_frame: bytes,
+) -> None:
+    """An error before the first reply is raised, so that it gets its HTTP status."""
+    try:
+        async with aclosing(replies):
+            async for reply in replies:
+                writer = await response.prepare(request) or request.writer
+                await response.write(reply_frame % to_json(reply))
+                await writer.drain()
+    except ConnectionError:
+        return
+    except Exception as error:
+        if not response.prepared:
+            raise
+        await response.write(error_frame % error_json(as_ours(error)))
+
+
+async def _keep_alive(request: web.Request, response: web.StreamResponse) -> None:
+    with suppress(ConnectionError):
+        while True:
+            await asyncio.sleep(KEEP_ALIVE_SECONDS)
+            await response.prepare(request)
+            await response.write(b": alive\n\n")

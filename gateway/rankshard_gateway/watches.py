@@ -1,0 +1,91 @@
+"""WatchTop and WatchRank. There is no queue: a watch reads the newest version when it may send."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from rankshard.errors import PlayerNotFound, SeasonNotFound, VersionExpired
+from rankshard.limits import DEFAULT_PAGE, WATCH_GAP_SECONDS, check_player_id
+from rankshard.manifest import board_name
+from rankshard.v1 import leaderboard_pb2 as pb
+from rankshard_gateway.call import Call
+from rankshard_gateway.cluster import Cluster
+from rankshard_gateway.messages import page_limit
+from rankshard_gateway.pages import Pages
+from rankshard_gateway.ranks import Ranks
+from rankshard_gateway.reading import Readings
+
+Update = TypeVar("Update", pb.WatchTopResponse, pb.WatchRankResponse)
+
+# How soon a quiet watch notices staleness, a deleted season or a revoked key.
+IDLE_SECONDS = 1.0
+
+
+class Watches:
+    """Built on the ordinary reads, so that watchers share their cache and their batches."""
+
+    def __init__(self, cluster: Cluster, readings: Readings, pages: Pages, ranks: Ranks) -> None:
+        self._cluster = cluster
+        self._readings = readings
+        self._pages = pages
+        self._ranks = ranks
+
+    def watch_top(
+        self, request: pb.WatchTopRequest, call: Call
+    ) -> AsyncGenerator[pb.WatchTopResponse | None]:
+        limit = page_limit(request.limit, DEFAULT_PAGE)
+        asked = pb.GetTopRequest(season_id=request.season_id, region=request.region, limit=limit)
+
+        async def read() -> pb.WatchTopResponse:
+            top = await self._pages.get_top(asked, call.renewed())
+            return pb.WatchTopResponse(entries=top.entries)
+
+        return self._follow(asked, call, read)
+
+    def watch_rank(
+        self, request: pb.WatchRankRequest, call: Call
+    ) -> AsyncGenerator[pb.WatchRankResponse | None]:
+        check_player_id(request.player_id)
+        asked = pb.GetRankRequest(
+            season_id=request.season_id, region=request.region, player_id=request.player_id
+        )
+
+        async def read() -> pb.WatchRankResponse:
+            try:
+                own = await self._ranks.get_rank(asked, call.renewed())
+            except PlayerNotFound:
+                return pb.WatchRankResponse()
+            return pb.WatchRankResponse(entry=own.entry)
+
+        return self._follow(asked, call, read)
+
+    async def _follow(
+        self,
+        asked: pb.GetTopRequest | pb.GetRankRequest,
+        call: Call,
+        read: Callable[[], Awaitable[Update]],
+    ) -> AsyncGenerator[Update | None]:
+        """`read` answers `asked`, whose version is set here. None is yielded at each pause."""
+        choice = await self._readings.choice(asked, asked.region)
+        manifests, board = self._cluster.manifests, board_name(choice.season.uid)
+        last_looked_at = last_sent = None
+        while choice.season.uid in self._cluster.catalog.by_uid:
+            reading = await self._readings.open(choice, call.renewed())
+            manifest = reading.reader.manifest
+            if (looked_at := (manifest.version, reading.is_stale)) != last_looked_at:
+                asked.version = manifest.leaderboard_version
+                # A version that has expired already has a successor, for the next round.
+                with suppress(VersionExpired):
+                    update = await read()
+                    last_looked_at = looked_at
+                    header = reading.total, manifest.state, manifest.revision, reading.is_stale
+                    if (content := (update.SerializeToString(), header)) != last_sent:
+                        last_sent = content
+                        reading.describe(update)
+                        yield update
+                await asyncio.sleep(WATCH_GAP_SECONDS)
+            if manifests.newest.get(board) is reading.reader:
+                await manifests.wait(board, IDLE_SECONDS)
+            yield None
+        raise SeasonNotFound(f"season {asked.season_id} has been deleted")
