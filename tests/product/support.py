@@ -1,0 +1,44 @@
+import json
+import subprocess
+from contextlib import ExitStack
+from http.client import HTTPConnection
+from pathlib import Path
+from urllib.parse import urlsplit
+
+ROOT = Path(__file__).parents[2]
+BOARD = {"a": 50, "b": 40, "c": 40, "d": 30, "e": 10}
+SECONDS = 60
+
+
+class Http(ExitStack):
+    """Each request has a connection of its own, which stays open until the block ends."""
+
+    def __init__(self, url, key):
+        super().__init__()
+        self.address, self._key = urlsplit(url).netloc, key
+
+    def __call__(self, path, verb="GET", body=None, key=None, headers=None):
+        connection = HTTPConnection(self.address, timeout=SECONDS)
+        self.callback(connection.close)
+        key = self._key if key is None else key
+        headers = ({"Authorization": f"Bearer {key}"} if key else {}) | (headers or {})
+        connection.request(verb, path, None if body is None else json.dumps(body), headers)
+        return self.enter_context(connection.getresponse())
+
+
+def events(response):
+    """The name and data of each server-sent event."""
+    fields = {}
+    for line in response:
+        name, _, value = line.decode().removesuffix("\n").partition(": ")
+        fields[name] = value
+        if line == b"\n" and "data" in fields:
+            yield fields.pop("event", "message"), json.loads(fields.pop("data"))
+
+
+def run(*command, status=0, **options):
+    """Standard output and error, together."""
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    ran = subprocess.run(command, text=True, timeout=3 * SECONDS, **streams, **options)
+    assert ran.returncode == status, ran.stdout
+    return ran.stdout

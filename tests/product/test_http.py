@@ -1,0 +1,104 @@
+import json
+import random
+
+import pytest
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.json_format import MessageToDict
+from google.protobuf.message_factory import GetMessageClass
+
+from rankshard.limits import MAX_SCORE, MIN_SCORE
+from rankshard_gateway.api import METHODS
+from rankshard_gateway.http_json import to_json
+
+SAMPLES = {
+    FieldDescriptor.CPPTYPE_STRING: ["", '"é\\ <b>\u2028🙂'],
+    FieldDescriptor.CPPTYPE_BOOL: [False, True],
+    FieldDescriptor.CPPTYPE_DOUBLE: [0.0, 100.0, 1 / 3, 2e-7],
+    FieldDescriptor.CPPTYPE_INT32: [0, -7, 2**31 - 1],
+    FieldDescriptor.CPPTYPE_INT64: [0, MIN_SCORE, MAX_SCORE],
+    FieldDescriptor.CPPTYPE_ENUM: [0, 1, 2, 99],
+}
+
+
+def random_fields(descriptor, chance):
+    if descriptor.file.package == "google.protobuf":
+        return {"seconds": chance.randrange(2**31), "nanos": chance.choice([0, 1_000, 5 * 10**8])}
+
+    def value(field):
+        if field.message_type:
+            return random_fields(field.message_type, chance)
+        return chance.choice(SAMPLES[field.cpp_type])
+
+    return {
+        field.name: [value(field), value(field)] if field.is_repeated else value(field)
+        for field in descriptor.fields
+        if chance.random() < 0.7
+    }
+
+
+def test_every_reply_is_encoded_as_protobuf_itself_would():
+    chance = random.Random(1)
+    for method in 30 * list(METHODS.values()):
+        reply = GetMessageClass(method.output_type)(**random_fields(method.output_type, chance))
+        assert json.loads(to_json(reply)) == MessageToDict(
+            reply, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
+        )
+
+
+@pytest.mark.parametrize("read", ["leaderboard/top", "players/a/rank", "players/a/neighbors"])
+def test_an_etag_outlasts_as_of_but_not_a_write(http, new_season, write, read):
+    season = new_season()
+    path = f"/v1/seasons/{season}/{read}"
+    first = http(path)
+    etag, as_of = first.headers["ETag"], json.load(first)["as_of"]
+    while json.load(http(path))["as_of"] == as_of:
+        http.close()
+
+    for held in (etag, f'"other", {etag.removeprefix("W/")}', "*"):
+        again = http(path, headers={"If-None-Match": held})
+        assert (again.status, again.headers["ETag"], again.read()) == (304, etag, b"")
+    assert http(path, key="", headers={"If-None-Match": etag}).status == 401
+    write(season, {"f": 60})
+    assert http(path, headers={"If-None-Match": etag}).status == 200
+
+
+def test_an_erased_id_does_not_live_on_in_a_cache(http, client, new_season):
+    season = new_season({"to-be-erased": 1})
+    client.close_season(season)
+    path = f"/v1/seasons/{season}/leaderboard/top"
+    etag = http(path).headers["ETag"]
+    client.erase("to-be-erased", reason="asked")
+    after = http(path, headers={"If-None-Match": etag})
+    assert after.status == 200
+    assert json.load(after)["entries"][0]["player_id"].startswith("erased-")
+
+
+def test_what_an_admin_reads_is_not_cached(http):
+    headers = http("/internal/v1/keys").headers
+    assert (headers["Cache-Control"], headers["ETag"]) == ("no-store", None)
+
+
+def test_a_bad_escape_is_not_taken_for_another_id(http, new_season):
+    players = f"/v1/seasons/{new_season({'%FF': 3, 'a/b:watch': 2, '{é}?': 1})}/players"
+    for rank, escaped in enumerate(["%25FF", "a%2Fb%3Awatch", "%7B%C3%A9%7D%3F"], 1):
+        assert json.load(http(f"{players}/{escaped}/rank"))["entry"]["rank"] == str(rank)
+    assert json.load(http(f"{players}/%FF/rank"))["error"]["reason"] == "INVALID_ARGUMENT"
+
+
+@pytest.mark.parametrize("order", ["desc", "asc"])
+@pytest.mark.parametrize(
+    "scores",
+    [[], [7, 7], [MIN_SCORE, 0, MAX_SCORE], [10**12, *(n * n % 997 - 300 for n in range(1500))]],
+    ids=["empty", "one score", "extremes", "an outlier"],
+)
+def test_a_distribution_counts_each_player_once(http, new_season, write, scores, order):
+    season = new_season({"elsewhere": 5}, order=order, regions=["north"])
+    write(season, {f"p{number}": score for number, score in enumerate(scores)}, "north")
+    answer = json.load(http(f"/v1/seasons/{season}/leaderboard/distribution?limit=9&region=north"))
+    ranges = [[int(one[name]) for name in ("low", "high", "players")] for one in answer["ranges"]]
+
+    assert len(ranges) <= 9
+    assert sum(players for _, _, players in ranges) == len(scores)
+    for low, high, players in ranges:
+        assert players == sum(low <= score <= high for score in scores)
+        assert players <= max(2, len(scores) // 4)
