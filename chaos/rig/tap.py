@@ -1,0 +1,105 @@
+"""Reads the ledger's own tables, past the product and past the proxies."""
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import asyncpg
+from msgspec import json
+
+from chaos.history import Commit, LedgerEvent, Row
+from rankshard.v1.scores_pb2 import Action, Outcome
+
+SCRIPT = Path(__file__).with_suffix(".sql")
+_SECONDS = 10.0
+
+
+class LedgerDown(Exception):
+    pass
+
+
+class Tap:
+    def __init__(self, dsn: str) -> None:
+        self._dsn = dsn
+        self._idle: list[asyncpg.Connection[Any]] = []
+        # Deleted only at the next read, so that a crash in between loses nothing.
+        self._taken: list[int] = []
+
+    async def fetch(self, statement: str, *values: object) -> list[Any]:
+        connection = self._idle.pop() if self._idle else None
+        try:
+            connection = connection or await asyncpg.connect(self._dsn, timeout=_SECONDS)
+            rows = await connection.fetch(statement, *values, timeout=_SECONDS)
+        except BaseException as error:
+            if connection:
+                connection.terminate()
+            self.close()
+            if isinstance(error, asyncpg.PostgresError | asyncpg.InterfaceError | OSError):
+                raise LedgerDown(str(error)) from error
+            raise
+        self._idle.append(connection)
+        return rows
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().terminate()
+
+    async def season_uid(self, season_id: str) -> int:
+        [row] = await self.fetch("SELECT season_uid FROM seasons WHERE season_id = $1", season_id)
+        return int(row[0])
+
+    async def commits(self, season_uid: int) -> list[Commit]:
+        """Those that are new since the last call, in each partition's order."""
+        await self.fetch("DELETE FROM chaos_log WHERE id = ANY($1)", self._taken)
+        log = await self.fetch("SELECT id, transaction, source, record FROM chaos_log ORDER BY id")
+        self._taken = [row[0] for row in log]
+        transactions: dict[int, defaultdict[str, list[Any]]] = {}
+        for _, transaction, source, text in log:
+            if (record := json.decode(text))["season_uid"] == season_uid:
+                transactions.setdefault(transaction, defaultdict(list))[source].append(record)
+        return [_commit(records) for records in transactions.values()]
+
+    async def players(self, season_uid: int) -> list[Row]:
+        rows = await self.fetch("SELECT * FROM players WHERE season_uid = $1", season_uid)
+        return [_row(row) for row in rows]
+
+    async def count_events(self, season_uid: int) -> int:
+        [row] = await self.fetch("SELECT count(*) FROM events WHERE season_uid = $1", season_uid)
+        return int(row[0])
+
+    async def slow_commits(self, seconds: float) -> bool:
+        return bool(await self.fetch("UPDATE chaos_commit SET seconds = $1 RETURNING 1", seconds))
+
+    async def is_committing(self) -> bool:
+        return bool(
+            await self.fetch(
+                "SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND query ~* 'commit'"
+            )
+        )
+
+
+def _commit(records: Mapping[str, list[Any]]) -> Commit:
+    # A gateway writes each of a season's two partitions in a transaction of its own.
+    [head] = records["head"]
+    events = [
+        LedgerEvent(
+            event["player_id"],
+            event["event_id"],
+            Action.Name(event["action"]).removeprefix("ACTION_"),
+            event["score"],
+            Outcome.Name(event["outcome"]).removeprefix("OUTCOME_"),
+            event["score_after"],
+            event["received_at"],
+            event["completed_at"],
+            event["score_version"],
+        )
+        for event in sorted(records["event"], key=lambda event: event["sequence"])
+    ]
+    rows = [_row(record) for record in records["player"]]
+    return Commit(time.time(), head["part"], head["position"], events, rows)
+
+
+def _row(row: Mapping[str, Any]) -> Row:
+    return Row(row["player_id"], row["score"], row["reached_at"], row["view"], bool(row["banned"]))

@@ -1,0 +1,201 @@
+"""One run of one scenario, on a season of its own, from the first write to the verdict."""
+
+import asyncio
+import os
+import secrets
+import time
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from chaos.checker.checker import Checker
+from chaos.checker.findings import Broken, require
+from chaos.checker.ranking import Rules
+from chaos.history import Violation
+from chaos.launcher.orders import Bug
+from chaos.memory import Memory, Sample, Usage
+from chaos.recorder import Recorder
+from chaos.rig.cluster import Cluster
+from chaos.scenario import Scenario
+from chaos.stage import Stage
+from chaos.timeline import Timeline
+from chaos.traffic.gateway import Gateway
+from chaos.waiting import DEADLINE_SECONDS, call, until
+from rankshard.v1 import seasons_pb2 as pb
+
+CHECK_SECONDS = 0.2
+SAMPLE_SECONDS = 1.0
+# For one round of a script, which may otherwise wait for a write for ever.
+ROUND_SECONDS = 6 * DEADLINE_SECONDS
+
+
+@dataclass(frozen=True)
+class Plan:
+    scenario: Scenario
+    seed: int
+    seconds: float
+    folder: Path
+    bug: Bug | None = None
+
+
+@dataclass(frozen=True)
+class Report:
+    plan: Plan
+    rules: Rules
+    seconds: float
+    violations: list[Violation]
+    counts: Counter[str]
+    recovery_seconds: float
+    staleness_seconds: float
+    memory: list[Usage]
+
+
+class _Violated(Exception):
+    """Ends a run at its first violation."""
+
+
+class Run:
+    def __init__(
+        self, plan: Plan, cluster: Cluster, gateways: list[Gateway], season_id: str, uid: int
+    ) -> None:
+        self._plan = plan
+        self._cluster = cluster
+        self._uid = uid
+        self._began_at = time.time()
+        self._checker = Checker(plan.scenario.rules(plan.seed), uid)
+        self._timeline = Timeline(self._began_at, plan.seconds)
+        self._memory = Memory()
+        history = plan.folder / "history.jsonl.gz"
+        self._recorder = Recorder(cluster, self._checker, uid, self._timeline, history)
+        self._stage = Stage(
+            cluster, gateways, season_id, self._checker, plan.seed, self._recorder.record
+        )
+
+    @classmethod
+    async def on_new_season(cls, plan: Plan, cluster: Cluster, gateways: list[Gateway]) -> "Run":
+        plan.folder.mkdir(parents=True, exist_ok=True)
+        rules = plan.scenario.rules(plan.seed)
+        season = pb.Season(
+            season_id=f"{plan.scenario.name}.{secrets.token_hex(4)}",
+            order=f"ORDER_{rules.order.upper()}",
+            operator=f"OPERATOR_{rules.operator.upper()}",
+            ties=f"TIES_{rules.ties.upper()}",
+            regions=rules.regions,
+        )
+        await call(gateways, "seasons.CreateSeason", pb.CreateSeasonRequest(season=season))
+        uid = await until(lambda: cluster.tap.season_uid(season.season_id), "the ledger")
+        return cls(plan, cluster, gateways, season.season_id, uid)
+
+    async def play(self) -> Report:
+        plan, checker = self._plan, self._checker
+        log_sizes = {name: log.stat().st_size for name, log in self._cluster.logs.items()}
+        try:
+            async with asyncio.TaskGroup() as group:
+                watchers = group.create_task(self._watch()), group.create_task(self._weigh())
+                await self._perform(group)
+                await self._conclude()
+                for watcher in watchers:
+                    watcher.cancel()
+        except* Broken as errors:
+            with checker.noting(time.time()):
+                raise errors.exceptions[0] from None
+        except* _Violated:
+            pass
+        finally:
+            self._recorder.close()
+            self._keep_logs(log_sizes)
+        seconds = time.time() - self._began_at
+        verdict = "FAILED" if checker.violations else "passed"
+        title = f"{plan.scenario.name}, seed {plan.seed}: {verdict}"
+        self._timeline.draw(plan.folder / "timeline.png", title, checker.violations)
+        return Report(
+            plan,
+            checker.rules,
+            seconds,
+            checker.violations,
+            checker.counts,
+            self._stage.slowest_recovery_seconds,
+            self._timeline.worst("staleness"),
+            self._memory.usages(),
+        )
+
+    async def delete_season(self) -> None:
+        request = pb.DeleteSeasonRequest(season_id=self._stage.season_id)
+        await self._stage.call("seasons.DeleteSeason", request)
+
+    async def _perform(self, group: asyncio.TaskGroup) -> None:
+        plan, stage = self._plan, self._stage
+        async with _bounded("the first writes"):
+            await stage.crowd.populate()
+            await stage.recover()
+        stage.crowd.start(group)
+        for node in self._cluster.nodes:
+            node.order(bug=plan.bug)
+        while True:
+            round_began_at = time.time()
+            await stage.hold(0.5, 1.0)
+            async with _bounded("the scenario"):
+                await plan.scenario.script(stage)
+            next_would_end_at = 2 * time.time() - round_began_at
+            if not plan.scenario.repeats or next_would_end_at > self._began_at + plan.seconds:
+                break
+        # Every run ends with a close that races the writers.
+        async with _bounded("the close"):
+            await stage.crowd.stop("moderator")
+            self._checker.replay.is_closing = True
+            request = pb.CloseSeasonRequest(season_id=stage.season_id)
+            await stage.call("seasons.CloseSeason", request)
+            await stage.final()
+            await stage.crowd.stop()
+
+    async def _conclude(self) -> None:
+        async def check_tables() -> bool:
+            await self._recorder.check()
+            if not self._recorder.has_checked_all:
+                return False
+            tap, now = self._cluster.tap, time.time()
+            rows, events = await tap.players(self._uid), await tap.count_events(self._uid)
+            self._checker.finish(now, now - self._began_at, rows, events)
+            return True
+
+        await until(check_tables, "the ledger")
+        self._memory.check()
+
+    async def _watch(self) -> None:
+        while True:
+            await self._recorder.check()
+            if self._checker.violations:
+                raise _Violated
+            for node in self._cluster.nodes:
+                require(node.pid or node.may_be_down, "error", f"{node.name} died by itself")
+            await asyncio.sleep(CHECK_SECONDS)
+
+    async def _weigh(self) -> None:
+        while True:
+            pids = {node.name: node.pid for node in self._cluster.nodes} | {"checker": os.getpid()}
+            for name, pid in pids.items():
+                with suppress(psutil.NoSuchProcess):
+                    if pid:
+                        megabytes = psutil.Process(pid).memory_info().rss / 2**20
+                        sample = Sample(time.time() - self._began_at, pid, megabytes)
+                        self._memory.samples[name].append(sample)
+            await asyncio.sleep(SAMPLE_SECONDS)
+
+    def _keep_logs(self, sizes: dict[str, int]) -> None:
+        for name, log in self._cluster.logs.items():
+            with log.open("rb") as file:
+                file.seek(sizes[name])
+                (self._plan.folder / f"{name}.log").write_bytes(file.read())
+
+
+@asynccontextmanager
+async def _bounded(what: str) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(ROUND_SECONDS):
+            yield
+    except TimeoutError:
+        raise Broken("recovery", f"{what} took over {ROUND_SECONDS:g} s") from None

@@ -1,0 +1,61 @@
+"""Plays runs one after another. They share a cluster for as long as they leave it sound."""
+
+from typing import Self
+
+from chaos.rig.cluster import Cluster
+from chaos.run import Plan, Report, Run
+from chaos.traffic.gateway import Gateway
+from chaos.waiting import is_healthy, until
+
+START_SECONDS = 90.0
+
+
+class Runner:
+    def __init__(self) -> None:
+        self._cluster: Cluster | None = None
+        self._gateways: list[Gateway] = []
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._stop()
+
+    async def play(self, plan: Plan) -> Report:
+        cluster = await self._ready(plan.scenario.has_small_disk)
+        run = await Run.on_new_season(plan, cluster, self._gateways)
+        report = await run.play()
+        if report.violations and not plan.bug:
+            await self._stop()
+            return report
+        for node in cluster.nodes:
+            node.order(bug=None)
+        await cluster.heal()
+        await run.delete_season()
+        return report
+
+    async def _ready(self, needs_small_disk: bool) -> Cluster:
+        if self._cluster and needs_small_disk != bool(self._cluster.disk):
+            await self._stop()
+        if not (cluster := self._cluster):
+            self._cluster = cluster = Cluster(needs_small_disk)
+            await cluster.start()
+            self._gateways = [
+                Gateway(node.name, node.address, cluster.admin_key) for node in cluster.gateways
+            ]
+
+        async def is_ready() -> bool:
+            for node in cluster.nodes:
+                if not node.pid:
+                    raise RuntimeError(f"{node.name} has ended:\n{node.log.read_text()[-2_000:]}")
+            return await is_healthy(cluster, self._gateways)
+
+        await until(is_ready, "the cluster to start", seconds=START_SECONDS)
+        return cluster
+
+    async def _stop(self) -> None:
+        cluster, self._cluster = self._cluster, None
+        if cluster:
+            cluster.stop()
+        while self._gateways:
+            await self._gateways.pop().channel.close()

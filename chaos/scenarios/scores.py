@@ -1,0 +1,126 @@
+"""Awkward writes, on a cluster that is otherwise sound."""
+
+import asyncio
+import time
+
+from chaos.checker.findings import require
+from chaos.history import Question
+from chaos.scenario import scenario
+from chaos.stage import Stage
+from chaos.waiting import until
+from rankshard.v1 import scores_pb2, seasons_pb2
+
+SECOND = 1_000_000
+
+
+@scenario(operator="sum")
+async def duplicates(stage: Stage) -> None:
+    """Each event is sent three times at once, in different orders and through both gateways."""
+    async with stage.fault("duplicates"):
+        for _ in range(10):
+            events = [stage.crowd.event(stage.random) for _ in range(50)]
+            copies = [stage.random.sample(events, len(events)) for _ in range(3)]
+            replies = await asyncio.gather(*map(stage.writer.apply, copies))
+            new = sum(not result.is_duplicate for reply in replies for result in reply)
+            require(new <= len(events), "doubled", f"{new} of {len(events)} events were new")
+
+
+@scenario(operator="latest")
+async def reordering(stage: Stage) -> None:
+    """Events arrive out of order, by their times and by their score versions."""
+    async with stage.fault("reordering"):
+        now, events = int(time.time() * SECOND), []
+        for number, player in enumerate(stage.random.sample(stage.crowd.players, 100)):
+            for step in range(6):
+                events.append(event := stage.crowd.event(stage.random, player))
+                event.completed_at.FromMicroseconds(now + step)
+                if number % 2:
+                    event.score_version = now + step
+        stage.random.shuffle(events)
+        replies = await asyncio.gather(*(stage.writer.apply(events[n::12]) for n in range(12)))
+        outcomes = {result.outcome for reply in replies for result in reply}
+        require({"SUPERSEDED", "UNCHANGED"} <= outcomes, "fault", "no event came too late")
+
+
+@scenario()
+async def corrections(stage: Stage) -> None:
+    """Players rise from the last bucket to the first, and are corrected down again."""
+
+    async def has_buckets() -> bool:
+        return len((await stage.layout()).buckets) > 2
+
+    await until(has_buckets, "several buckets", "fault")
+    async with stage.fault("corrections"):
+        players = stage.random.sample(stage.crowd.players, 150)
+        for sign in (1, -1, 1, -1):
+            await stage.writer.correct(
+                {player: sign * stage.random.randint(5_000, 5_050) for player in players}
+            )
+            await stage.new_version()
+
+
+@scenario(order="desc", operator="best", ties="shared", regions=())
+async def mass_tie(stage: Stage) -> None:
+    """Most players share the score at position 100, and the tie is split across buckets."""
+    players = stage.random.sample(stage.crowd.players, len(stage.crowd.players))
+    tie = stage.random.randint(10_000, 20_000)
+
+    async def is_split() -> bool:
+        return sum(bucket.first_score == tie for bucket in (await stage.layout()).buckets) >= 2
+
+    async with stage.fault("mass tie"):
+        ahead = {player: tie + 1 + place for place, player in enumerate(players[:90])}
+        await stage.writer.correct(dict.fromkeys(players, tie) | ahead)
+        await until(is_split, "the tie to be split", "fault")
+        pages = await stage.reader.turn_pages(
+            lambda: stage.random.choice(stage.gateways), Question("top", size=100), 20
+        )
+        require(all(page.answer for page in pages), "promise", "a page could not be read")
+        hundredth = pages[0].answer.entries[-1] if pages[0].answer else None
+        require(hundredth and hundredth.score == tie, "fault", "position 100 is not in the tie")
+
+
+@scenario(repeats=False)
+async def late_results(stage: Stage) -> None:
+    """Results straddle the cut-off and the grace, and the leader dies as it closes the season."""
+    await stage.crowd.stop("moderator")
+    ends_at, grace = int((time.time() + 3) * SECOND), SECOND
+    update = seasons_pb2.UpdateSeasonRequest(season_id=stage.season_id)
+    update.ends_at.FromMicroseconds(ends_at)
+    update.grace.FromMicroseconds(grace)
+    await stage.call("seasons.UpdateSeason", update)
+    require(time.time() * SECOND < ends_at, "fault", "the end was set too late")
+    stage.checker.replay.cut_off = ends_at, ends_at + grace
+
+    async with stage.fault("cut-off, and a crash in the close"):
+        crash = asyncio.create_task(stage.reach("season-sealed", await stage.leader()))
+        outcomes = set()
+        while not crash.done():
+            events = [stage.crowd.event(stage.random) for _ in range(3)]
+            for offset, event in enumerate(events, -1):
+                event.completed_at.FromMicroseconds(ends_at + offset)
+            just_in_time, *_ = await stage.writer.apply(events)
+            if time.time() * SECOND > ends_at:
+                outcomes.add(just_in_time.status)
+            await asyncio.sleep(0.03)
+        await crash
+        require(len(outcomes) == 2, "fault", "results did not arrive on both sides of the close")
+        await stage.final()
+
+    async with stage.fault("revision 2, and every shard lost"):
+        stage.reader.revision = 1
+        await stage.crowd.stop()
+        best = (await stage.answer(Question("top", size=1))).entries[0]
+        amendment = scores_pb2.AdjustPlayersRequest(
+            season_id=stage.season_id,
+            request_id=stage.writer.new_id(),
+            adjustments=[{"player_id": best.player_id, "action": scores_pb2.ACTION_REMOVE}],
+            reason="chaos",
+            evidence="none",
+            approver="chaos",
+        )
+        revision = (await stage.call("scores.AdjustPlayers", amendment)).revision
+        require(revision == 2, "fault", "no second revision was made")
+        await stage.answer(Question("export"))
+        for shard in stage.cluster.shards:
+            shard.kill()

@@ -1,0 +1,62 @@
+"""Waiting, with a deadline, for a cluster that may be broken."""
+
+import asyncio
+import inspect
+import itertools
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+import grpc
+
+from chaos.checker.findings import Broken, require
+from chaos.history import Check
+from chaos.rig.cluster import Cluster
+from chaos.rig.tap import LedgerDown
+from chaos.traffic.gateway import Gateway, describe
+from rankshard.v1 import operations_pb2
+
+Found = TypeVar("Found")
+
+DEADLINE_SECONDS = 30.0
+POLL_SECONDS = 0.1
+
+
+async def until(
+    condition: Callable[[], Awaitable[Found | None] | Found | None],
+    what: str,
+    check: Check = "recovery",
+    seconds: float = DEADLINE_SECONDS,
+) -> Found:
+    """The condition's first true value. A call that fails is tried again."""
+    deadline, cause = time.monotonic() + seconds, ""
+    while True:
+        try:
+            found = condition()
+            if found := await found if inspect.isawaitable(found) else found:
+                return found
+        except grpc.aio.AioRpcError as error:
+            cause = describe(error)
+        except (Broken, LedgerDown) as error:
+            cause = str(error)
+        require(time.monotonic() < deadline, check, f"waited {seconds:g} s for {what}. {cause}")
+        await asyncio.sleep(POLL_SECONDS)
+
+
+async def call(gateways: list[Gateway], method: str, request: Any) -> Any:
+    service, name = method.split(".")
+    turns = itertools.cycle(gateways)
+
+    def attempt() -> Any:
+        gateway = next(turns)
+        return gateway.call(getattr(getattr(gateway, service), name), request)
+
+    return await until(attempt, name)
+
+
+async def is_healthy(cluster: Cluster, gateways: list[Gateway]) -> bool:
+    for gateway in gateways:
+        status = await gateway.call(gateway.operations.GetStatus, operations_pb2.GetStatusRequest())
+        require(status.healthy, "recovery", "; ".join(status.problems))
+        require(len(status.shards) == len(cluster.shards), "recovery", "a shard has not joined")
+    return True
