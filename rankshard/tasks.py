@@ -58,11 +58,12 @@ class Background:
     """Tasks that nobody waits for, and that end with their owner."""
 
     def __init__(self) -> None:
-        self._tasks: set[asyncio.Task[Any]] = set()
+        # In the order of their start, so that they also stop in a repeatable order.
+        self._tasks: dict[asyncio.Task[Any], None] = {}
 
     def start(self, work: Coroutine[Any, Any, Result]) -> asyncio.Task[Result]:
         task = asyncio.create_task(work)
-        self._tasks.add(task)
+        self._tasks[task] = None
         task.add_done_callback(self._finished)
         return task
 
@@ -73,7 +74,7 @@ class Background:
             await asyncio.wait(tasks)
 
     def _finished(self, task: asyncio.Task[Any]) -> None:
-        self._tasks.discard(task)
+        del self._tasks[task]
         error = None if task.cancelled() else task.exception()
         if error and not isinstance(error, RankshardError):
             _log.error("a background task failed", exc_info=error)

@@ -101,7 +101,7 @@ async def from_ledger(
     draft = with_pieces(draft, await _finish(term, season.rules.key_format, draft.pieces))
     if revision:
         draft = await epoch.prepare(term, draft, scan.amendments)
-        draft = as_revision(draft, scan.season, revision, scan.marks[0], as_of)
+        draft = as_revision(draft, scan.season, revision, scan.marks[0], scan.finalized_at)
         # So that the board is not judged by an older record of the season than its own.
         await term.catalog.refresh()
     check_whole(draft)
@@ -129,6 +129,8 @@ def _first_layout(
 
 async def catch_up(board: Board, draft: Manifest, pin: Pin, live: Manifest) -> Manifest:
     """Brings a draft to exactly the marks of a live version that it is not ahead of."""
+    if live.revision and not draft.revision:
+        raise Unavailable(f"{board.label} has become FINAL meanwhile")
     while not draft.revision and draft.marks != live.marks:
         before = draft.marks
         draft, _ = await epoch.follow(board.term, board.season, draft, up_to=live.marks)

@@ -60,7 +60,7 @@ class Builder:
         is_small = (
             len(manifest.pieces) == 2 and manifest.totals[0] < term.settings.min_piece_members
         )
-        if state == self._planned and is_small and not may_move:
+        if state == self._planned and is_small and not may_move and not self.problem:
             return False
         plan = term.placement.plan(
             manifest, term.shards.is_live, term.shards.thermometer.heat, may_move
@@ -68,7 +68,8 @@ class Builder:
         if plan:
             self._start(f"{plan[0].verb} of {len(plan)} pieces", partial(self._reshape, plan))
         else:
-            self._planned = state
+            # Whatever failed last is no longer needed.
+            self._planned, self.problem = state, ""
         return bool(plan)
 
     @asynccontextmanager

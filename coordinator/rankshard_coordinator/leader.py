@@ -163,7 +163,8 @@ class Leader:
                 continue
             board.is_behind |= not readable.issuperset(season.databases) and not season.revision
             board.observe(season, heads.get(season.uid), read_at)
-            if board.manifest and board.as_of < read_at:
+            # One that is being built too: its first manifest may be older than this heartbeat.
+            if board.as_of < read_at:
                 behind[name] = board.as_of
             if not season.revision:
                 loaded.read_at = started

@@ -35,6 +35,7 @@ class Scan:
     chunks: AsyncIterator[Keys]
     # To be added to the chunks: what the revisions after the first have changed.
     amendments: Delta = NO_DELTA
+    finalized_at: int = 0
 
 
 class Scans:
@@ -89,7 +90,7 @@ class Scans:
 
             async with aclosing(chunks()) as found:
                 amendments = Delta.join([Delta.unpack(packed) for (packed,) in later])
-                yield Scan(season, (revision.mark,), found, amendments)
+                yield Scan(season, (revision.mark,), found, amendments, revision.finalized_at)
 
 
 async def _ranked(transaction: Transaction, season: Season) -> AsyncGenerator[Keys]:

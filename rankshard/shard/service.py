@@ -132,6 +132,8 @@ class ShardService:
             content = await offload(filling.count, filling.finish)
         except Refusal as refusal:
             return pb.Receipt(refusal=str(refusal))
+        if message.replica in self._store.replicas:
+            return pb.Receipt(refusal="it is finished already")
         self._store.replicas[message.replica] = Replica(filling.bounds, message.version, content)
         return pb.Receipt(count=content.count, checksum=content.checksum)
 
