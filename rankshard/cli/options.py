@@ -11,7 +11,7 @@ import typer
 from rankshard.cli.values import parse_duration, parse_time
 from rankshard.client.blocking import Client
 from rankshard.errors import RankshardError
-from rankshard.limits import MAX_SCORE
+from rankshard.limits import MAX_SCORE, MIN_SCORE
 
 Value = TypeVar("Value")
 
@@ -58,14 +58,17 @@ def duration_option(description: str) -> Any:
 
 def number_option(description: str, highest: int = MAX_SCORE, lowest: int = 1) -> Any:
     """Checked by a parser, since Typer would print the whole range in the help."""
+    return typer.Option(parser=_number_parser(lowest, highest), metavar="N", help=description)
 
-    def parse(text: str) -> int:
+
+def _number_parser(lowest: int, highest: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
         with suppress(ValueError):
             if lowest <= int(text) <= highest:
                 return int(text)
-        raise ValueError(f"{text!r} is not a whole number from {lowest} to {highest}")
+        raise typer.BadParameter(f"{text!r} is not a whole number from {lowest} to {highest}")
 
-    return typer.Option(parser=parser(parse), metavar="N", help=description)
+    return number
 
 
 def _complete_season(incomplete: str) -> list[str]:
@@ -80,7 +83,14 @@ SeasonId = Annotated[
 ]
 PlayerId = Annotated[str, typer.Argument(metavar="PLAYER", help="The player's id.")]
 PlayerIds = Annotated[list[str], typer.Argument(metavar="PLAYER...", help="The players' ids.")]
-Score = Annotated[int, typer.Argument(metavar="SCORE", help="A whole number; may be negative.")]
+Score = Annotated[
+    int,
+    typer.Argument(
+        metavar="SCORE",
+        parser=_number_parser(MIN_SCORE, MAX_SCORE),
+        help="A whole number; may be negative.",
+    ),
+]
 
 Json = Annotated[bool, typer.Option("--json", help="Print the API's JSON.")]
 Region = Annotated[str, typer.Option(metavar="NAME", help="Read this region's view.")]

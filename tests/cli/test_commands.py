@@ -60,8 +60,11 @@ def test_a_write_is_readable_when_its_command_returns(run, new_season, scores):
 
 
 def test_an_erased_player_is_gone_when_the_command_returns(run, new_season, scores):
-    season = new_season(rows="leaving,5 a,1")
-    assert "from 1 season." in run("erase", "leaving", "--reason", "asked to").out
+    season, closed = new_season(rows="leaving,5 a,1"), new_season(rows="leaving,5 a,1")
+    run("season", "close", closed)
+    assert "from 2 seasons." in run("erase", "leaving", "--reason", "asked to").out
+    assert "leaving" not in scores(closed)
+    assert list(scores(closed).values()) == [5, 1]
     assert scores(season) == {"a": 1}
 
 
