@@ -94,6 +94,8 @@ class GrpcNetwork:
 def _translate(error: grpc.aio.AioRpcError, address: str) -> RankshardError:
     code, info = error.code().name, error_details_pb2.ErrorInfo()
     details = (error.trailing_metadata() or grpc.aio.Metadata()).get("grpc-status-details-bin")
+    if not details and "handshake failed" in (error.details() or "").lower():
+        return Unavailable(f"TLS with {address} failed; check both servers' certificates")
     if not details:
         return Unavailable(f"{address} did not answer ({code})")
     if code == "UNAUTHENTICATED":

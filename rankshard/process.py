@@ -46,6 +46,8 @@ def run_server(
     handler.setFormatter(_JsonLines())
     logging.basicConfig(level=logging.INFO, handlers=[handler])
     logging.captureWarnings(True)
+    # gRPC's core writes lines that are not JSON, one for each stranger's failed handshake.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     # It quotes the lines of a malformed request, and one of them may hold a key.
     logging.getLogger("aiohttp.server").addFilter(_is_not_malformed_request)
     if settings.exit_with_stdin:
