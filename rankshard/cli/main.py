@@ -15,6 +15,7 @@ from rankshard.cli.commands import (
     exporting,
     importing,
     keys,
+    ledger,
     moderation,
     reads,
     revisions,
@@ -35,6 +36,7 @@ for group in (demo, up, scores, importing, exporting, reads, moderation, status,
 seasons.commands.add_typer(revisions.commands)
 app.add_typer(seasons.commands, name="season", rich_help_panel="Manage")
 app.add_typer(keys.commands, name="key", rich_help_panel="Manage")
+app.add_typer(ledger.commands, name="ledger", rich_help_panel="Manage")
 
 
 def _print_version(asked: bool) -> None:
