@@ -1,0 +1,77 @@
+"""What the tests of this folder share."""
+
+import http.client
+import ssl
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import yaml
+
+from rankshard.v1.scores_pb2 import ScoreEvent
+from tests.support.servers import find_program
+
+ROOT = Path(__file__).parents[2]
+K8S = ROOT / "k8s"
+PROGRAMS = Path(sys.executable).parent
+
+
+def run(*command, status=0, **options):
+    result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert result.returncode == status, result.stdout + result.stderr
+    return result
+
+
+def rankshard(*arguments, **options):
+    return run(PROGRAMS / "rankshard", *arguments, **options)
+
+
+def render(overlay):
+    built = run(find_program("kustomize"), "build", K8S / "overlays" / overlay)
+    return list(yaml.safe_load_all(built.stdout))
+
+
+def trial_secrets(ca_file, *names):
+    made = run("sh", K8S / "overlays/trial/make-secrets.sh", ca_file, *names)
+    return list(yaml.safe_load_all(made.stdout))
+
+
+def workloads(objects):
+    kinds = ("Deployment", "StatefulSet")
+    return {each["metadata"]["name"]: each for each in objects if each["kind"] in kinds}
+
+
+def connect(url, ca_file=None):
+    parts = urlsplit(url)
+    if parts.scheme == "http":
+        return http.client.HTTPConnection(parts.netloc, timeout=30)
+    context = ssl.create_default_context(cafile=ca_file)
+    return http.client.HTTPSConnection(parts.netloc, timeout=30, context=context)
+
+
+def fetch(url, verb="GET", body=None, *, key="", ca_file=None, headers=()):
+    """The status and the text."""
+    connection = connect(url, ca_file)
+    try:
+        headers = dict(headers) | ({"Authorization": f"Bearer {key}"} if key else {})
+        connection.request(verb, "/" + url.split("/", 3)[3], body, headers)
+        response = connection.getresponse()
+        return response.status, response.read().decode()
+    finally:
+        connection.close()
+
+
+def answers(url, **options):
+    try:
+        return fetch(url, **options)[0] == 200
+    except (OSError, http.client.HTTPException):
+        return False
+
+
+def write(client, season, scores):
+    """Returns once reads show the scores."""
+    events = [ScoreEvent(player_id=player, score=score) for player, score in scores.items()]
+    response = client.apply_scores(season, events)
+    client.wait_until_readable(season, response.write_token)
+    return response
