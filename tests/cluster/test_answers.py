@@ -1,0 +1,287 @@
+"""What a healthy cluster answers: the faults that other leaderboards shipped, and random play."""
+
+import random
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+from itertools import permutations
+
+import pytest
+
+from rankshard import (
+    InvalidArgument,
+    Outcome,
+    PlayerNotFound,
+    ScoreEvent,
+    SeasonNotFound,
+    State,
+    VersionExpired,
+)
+from tests.support.clusters import PATIENCE, new_season, play, ranked, readable
+from tests.support.model import HIGHEST, LOWEST, Model, check_reads, rows
+from tests.support.servers import wait_until
+
+FIVE = {"a": 50, "b": 40, "c": 40, "d": 30, "e": 10}
+LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
+
+
+@pytest.fixture
+def season(client):
+    return new_season(client, FIVE)
+
+
+def outcomes(results):
+    return [Outcome.Name(result.outcome).removeprefix("OUTCOME_") for result in results]
+
+
+def test_rank_is_neither_position_nor_dense_rank(client, season):
+    assert ranked(client.top(season).entries) == "a#1 b#2 c#2 d#4 e#5"
+
+
+def test_rank_is_not_taken_from_the_page_offset(client, season):
+    second = client.top(season, 2, page_token=client.top(season, 2).next_page_token)
+    assert ranked(second.entries) == ranked(client.top(season, 2, start=3).entries) == "c#2 d#4"
+    first = client.top(season, 2, page_token=second.previous_page_token)
+    assert (ranked(first.entries), first.previous_page_token) == ("a#1 b#2", "")
+
+
+def test_ties_have_one_order_however_they_arrive(client):
+    for order in permutations("zxy"):
+        season = new_season(client, dict.fromkeys(order, 7))
+        assert ranked(client.top(season).entries) == "x#1 y#1 z#1"
+
+
+def test_paging_does_not_shift_while_scores_change(client, season):
+    first = client.top(season, 2)
+    play(client, season, {"f": 60})
+    assert ranked(client.top(season, 2, page_token=first.next_page_token).entries) == "c#2 d#4"
+
+
+def test_neighbours_agree_with_the_top_and_are_clipped_at_the_edges(client, season):
+    assert ranked(client.neighbors(season, "d", 1).entries) == "c#2 d#4 e#5"
+    assert ranked(client.neighbors(season, "a", 2).entries) == "a#1 b#2 c#2"
+    assert ranked(client.neighbors(season, "e", 2).entries) == "c#2 d#4 e#5"
+
+
+def test_zero_is_not_absent(client):
+    season = new_season(client, {"x": 0, "y": 0})
+    assert [client.rank(season, name).entry.rank for name in "xy"] == [1, 1]
+    with pytest.raises(PlayerNotFound):
+        client.rank(season, "z")
+    with pytest.raises(SeasonNotFound):
+        client.rank("no-such-season", "x")
+
+
+def test_absent_is_not_zero_and_a_malformed_event_spoils_no_other(client, season):
+    results = play(client, season, {"f": None, "": 1, "..": 1, "a\0": 99, "x" * 129: 1, "e": 11})
+    assert outcomes(results) == ["INVALID"] * 5 + ["APPLIED"]
+    assert "score is missing" in results[0].message
+    assert ranked(client.top(season).entries) == "a#1 b#2 c#2 d#4 e#5"
+    with pytest.raises(InvalidArgument, match="control character"):
+        client.ranks(season, ["aaa", "aaa\0"])
+
+
+def test_scores_do_not_overflow_their_range(client):
+    season = new_season(client, max_score=1_000_000)
+    results = play(client, season, {"a": 1_000_000, "b": 1_000_001, "c": 2**31})
+    assert outcomes(results) == ["APPLIED", "INVALID", "INVALID"]
+
+
+def test_a_worse_score_leaves_no_ghost(client, season):
+    [result] = play(client, season, {"a": 45})
+    assert (result.score, client.rank(season, "a").entry.score, client.top(season).total) == (
+        50,
+        50,
+        5,
+    )
+
+
+def test_a_removal_leaves_no_old_ranks_and_a_later_result_counts(client, season):
+    readable(client, season, client.remove(season, ["a"], reason="test"))
+    assert ranked(client.top(season).entries) == "b#1 c#1 d#3 e#4"
+    assert outcomes(play(client, season, {"a": 99}, completed_at=LONG_AGO)) == ["SUPERSEDED"]
+    assert outcomes(play(client, season, {"a": 1})) == ["APPLIED"]
+
+
+def test_a_banned_player_counts_nowhere_until_unbanned(client):
+    season = new_season(client, regions=["eu"])
+    play(client, season, FIVE, region="eu")
+    readable(client, season, client.ban(season, ["a"], reason="test"))
+    for region in ("", "eu"):
+        assert ranked(client.top(season, 1, region=region).entries) == "b#1"
+        assert client.rank(season, "b", region=region).entry.rank == 1
+        assert ranked(client.neighbors(season, "b", 1, region=region).entries) == "b#1 c#1"
+    [friend] = client.friends(season, ["a", "b"]).entries
+    assert (friend.player_id, friend.rank, friend.global_rank) == ("b", 1, 1)
+    assert outcomes(play(client, season, {"a": 99}, event_id="while-banned")) == ["BANNED"]
+    readable(client, season, client.unban(season, ["a"], reason="test"))
+    assert outcomes(play(client, season, {"a": 99}, event_id="while-banned")) == ["BANNED"]
+    assert client.rank(season, "a", region="eu").entry.score == 50
+
+
+def test_a_retry_never_counts_twice(client):
+    season = new_season(client, operator="sum")
+    with ThreadPoolExecutor(3) as threads:
+        replies = list(threads.map(lambda _: client.submit(season, "a", 5, event_id="1"), range(3)))
+    assert sorted(reply.results[0].duplicate for reply in replies) == [False, True, True]
+    for reply in replies:
+        assert client.rank(season, "a", after=reply.write_token).entry.score == 5
+
+
+def test_an_old_write_does_not_land_on_a_new_one(client, season):
+    client.correct(season, "a", 20, score_version=3, reason="test")
+    assert outcomes(play(client, season, {"a": 90}, score_version=2)) == ["SUPERSEDED"]
+    assert rows([client.rank(season, "a").entry]) == [("a", 20, 4, 4)]
+
+
+def test_a_frozen_board_does_not_move(client, season):
+    client.close_season(season)
+    [before] = client.list_revisions(season)
+    assert outcomes(play(client, season, {"e": 99})) == ["OUT_OF_SEASON"]
+    assert client.list_revisions(season) == [before]
+    top = client.top(season)
+    assert (ranked(top.entries), top.state) == ("a#1 b#2 c#2 d#4 e#5", State.STATE_FINAL)
+
+
+def test_the_order_setting_is_not_lost(client):
+    season = new_season(client, FIVE, order="asc")
+    assert play(client, season, {"e": 20})[0].score == 10
+    assert ranked(client.top(season).entries) == "e#1 d#2 b#3 c#3 a#5"
+
+
+def test_under_first_the_time_breaks_ties_and_then_the_id(client):
+    season = new_season(client, ties="first")
+
+    def at(microseconds):
+        return LONG_AGO + timedelta(microseconds=microseconds)
+
+    play(client, season, {"z": 7}, completed_at=at(100))
+    play(client, season, {"y": 7, "x": 7}, completed_at=at(900))
+    assert ranked(client.top(season).entries) == "z#1 x#2 y#3"
+    play(client, season, {"b": 7}, event_id="sent-twice")
+    play(client, season, {"a": 7})
+    assert play(client, season, {"b": 7}, event_id="sent-twice")[0].duplicate
+    assert ranked(client.top(season, start=4).entries) == "b#4 a#5"
+    readable(client, season, client.correct(season, "y", 7, completed_at=at(1), reason="test"))
+    assert ranked(client.friends(season, ["x", "y", "a"]).entries) == "y#1 x#2 a#3"
+    assert client.score_rank(season, 7).rank == 6
+
+
+def test_a_player_stays_in_their_region_until_moved_with_a_higher_version(client):
+    season = new_season(client, regions=["eu", "us"])
+    play(client, season, {"a": 1}, region="eu")
+    play(client, season, {"a": 2}, region="us")
+    assert [client.top(season, region=name).total for name in ("eu", "us")] == [1, 0]
+    readable(client, season, client.move(season, "a", "us", profile_version=2, reason="test"))
+    late = client.move(season, "a", "eu", profile_version=2, reason="test")
+    assert outcomes(late.results) == ["SUPERSEDED"]
+    with pytest.raises(PlayerNotFound):
+        client.rank(season, "a", region="eu")
+    with pytest.raises(InvalidArgument, match="no region"):
+        client.top(season, region="moon")
+
+
+def test_as_of_advances_on_an_idle_season(client, season):
+    first = client.top(season)
+    later = first.as_of.ToMicroseconds() + 300_000
+    wait_until(lambda: client.top(season).as_of.ToMicroseconds() > later, PATIENCE, "a later as_of")
+    assert ranked(client.top(season, max_staleness=5).entries) == ranked(first.entries)
+
+
+def test_tokens_and_versions_do_not_cross_to_a_season_of_the_same_name(client, season):
+    written, page = client.submit(season, "f", 1), client.top(season, 2)
+    client.delete_season(season)
+    client.create_season(season)
+    assert client.top(season).total == 0
+    for wrong in (
+        {"after": written.write_token},
+        {"page_token": page.next_page_token},
+        {"after": "?"},
+    ):
+        with pytest.raises(InvalidArgument):
+            client.top(season, **wrong)
+    with pytest.raises(VersionExpired):
+        client.top(season, version=page.leaderboard_version)
+
+
+RULES = [
+    {},
+    {"order": "asc", "ties": "first", "regions": ["eu", "亚洲"]},
+    {"operator": "latest", "regions": ["eu", "亚洲"]},
+    {"operator": "latest", "order": "asc", "ties": "first"},
+    {"operator": "sum", "order": "asc"},
+    {"operator": "sum", "ties": "first", "regions": ["eu", "亚洲"]},
+]
+
+
+@pytest.mark.parametrize("seed", range(len(RULES)))
+def test_random_play_matches_the_model_at_new_and_old_versions(client, seed):
+    chance, rules = random.Random(seed), RULES[seed]
+    season, model, regions = new_season(client, **rules), Model(**rules), rules.get("regions", [])
+    stems = ["", "p", "P", " é", "玩家", "🎮", "a/b{c}%", "x" * 40, "y" * 124]
+    names = [chance.choice(stems) + str(number) for number in range(220)]
+    sent, versions = [], []
+
+    def score():
+        return chance.choice([0, 1, 7, 7, 7, -3, LOWEST, HIGHEST, chance.randint(-500, 500)])
+
+    for _ in range(7):
+        fresh = [
+            (
+                chance.choice(names),
+                str(chance.randrange(25)),
+                score(),
+                chance.randrange(6),
+                chance.randrange(9) if chance.random() < 0.15 else None,
+                chance.choice(["", *regions]),
+            )
+            for _ in range(130)
+        ]
+        sent += fresh
+        batch = fresh + chance.sample(sent, 25)
+        chance.shuffle(batch)
+        events = [
+            ScoreEvent(
+                player_id=name,
+                event_id=event_id,
+                score=points,
+                completed_at=LONG_AGO + timedelta(microseconds=time),
+                score_version=version,
+                region=region,
+            )
+            for name, event_id, points, time, version, region in batch
+        ]
+        results = client.apply_scores(season, events).results
+        scores = [result.score if result.HasField("score") else None for result in results]
+        answers = zip(outcomes(results), scores, [each.duplicate for each in results], strict=True)
+        assert list(answers) == [model.submit(*event) for event in batch]
+
+        corrected, removed, banned, unbanned, moved = chance.sample(names[:30], 5)
+        client.correct(season, corrected, points := score(), completed_at=LONG_AGO, reason="test")
+        model.correct(corrected, points)
+        client.remove(season, [removed], reason="test")
+        model.correct(removed, None)
+        client.ban(season, [banned], reason="test")
+        model.set(banned, banned=True)
+        client.unban(season, [unbanned], reason="test")
+        model.set(unbanned, banned=False)
+        if regions:
+            region = chance.choice(regions)
+            client.move(season, moved, region, profile_version=len(sent), reason="test")
+            model.set(moved, region=region)
+
+        after = client.apply_scores(season, []).write_token
+        version = client.top(season, 1, after=after, timeout=PATIENCE).leaderboard_version
+        versions += [(version, region, model.board(region)) for region in ["", *regions]]
+        for at, region, board in (versions[-1], chance.choice(versions)):
+            check_reads(client, season, board, chance, version=at, region=region)
+        friends = chance.choices(names, k=30)
+        found = client.friends(season, friends, version=version).entries
+        assert rows(found) == model.board(only=friends).entries()
+        overall = model.board()
+        assert all(each.global_rank == overall.entry(each.player_id)[2] for each in found)
+
+    wait_until(lambda: len(client.layout(season).buckets) > 2, PATIENCE, "the buckets to split")
+    for replay in (False, True):
+        assert list(client.verify(season, replay=replay))[-1].passed
+    client.close_season(season)
+    check_reads(client, season, model.board(), chance, revision=1)

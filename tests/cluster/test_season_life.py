@@ -1,0 +1,244 @@
+"""Closing, revisions, history, erasing and pruning, on both ledgers."""
+
+import random
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+
+import pytest
+
+from rankshard import (
+    Action,
+    InvalidArgument,
+    Outcome,
+    PlayerNotFound,
+    ReconciliationFailed,
+    RevisionNotFound,
+    SeasonNotFinal,
+    SeasonNotOpen,
+    State,
+    VersionExpired,
+)
+from rankshard.season import Window
+from tests.support.clusters import PATIENCE, new_season, play, ranked, readable
+from tests.support.model import Board, check_reads, exported, rows
+from tests.support.servers import wait_until
+
+FIVE = {"a": 50, "b": 40, "c": 40, "d": 30, "e": 10}
+AUDIT = {"reason": "appeal", "evidence": "ticket-1", "approver": "lead-referee"}
+
+
+def wait_until_final(client, season):
+    wait_until(lambda: client.get_season(season).state == State.STATE_FINAL, PATIENCE, "FINAL")
+
+
+def test_seasons_close_unattended_each_once_and_on_the_exact_tick(client):
+    clock = [100, 100, 200]
+    assert [Window(None, 100, 0).is_over(now) for now in clock] == [True, True, True]
+    assert [Window(None, 200, 0).is_over(now) for now in clock] == [False, False, True]
+    seasons = [new_season(client, FIVE) for _ in range(2)]
+    for number, season in enumerate(seasons):
+        client.update_season(season, ends_at=datetime.now(UTC) + timedelta(seconds=number), grace=0)
+    for season in seasons:
+        wait_until_final(client, season)
+        client.close_season(season)
+        assert [(each.revision, each.total) for each in client.list_revisions(season)] == [(1, 5)]
+        with pytest.raises(SeasonNotOpen):
+            client.update_season(season, grace=60)
+
+
+def test_in_the_grace_only_results_completed_in_time_count(client):
+    end = datetime.now(UTC) - timedelta(seconds=1)
+    season = new_season(client, ends_at=end, grace=3600)
+    in_time = play(client, season, {"a": 1}, completed_at=end - timedelta(microseconds=1))
+    late = play(client, season, {"b": 1}, completed_at=end)
+    assert [in_time[0].outcome, late[0].outcome] == [
+        Outcome.OUTCOME_APPLIED,
+        Outcome.OUTCOME_OUT_OF_SEASON,
+    ]
+    with pytest.raises(SeasonNotFinal):
+        next(client.export(season))
+    with pytest.raises(SeasonNotFinal):
+        client.prune_season(season)
+    client.update_season(season, grace=0)
+    wait_until_final(client, season)
+    assert [name for run in client.export(season) for name in run.player_ids] == ["a"]
+
+
+def test_a_failed_reconciliation_leaves_the_season_closing_and_says_why(cluster, client):
+    season = new_season(client, FIVE | {"tampered": 20})
+    cluster.sql("UPDATE players SET score = 45 WHERE player_id = 'tampered'")
+    with pytest.raises(ReconciliationFailed, match="score sum"):
+        client.close_season(season)
+    assert client.get_season(season).state == State.STATE_CLOSING
+    cluster.status_when(
+        lambda status: not status.healthy and f"{season} stays CLOSING" in str(status.problems),
+        "the problem",
+    )
+    with pytest.raises(SeasonNotOpen):
+        client.ban(season, ["a"], reason="test")
+    assert not list(client.rebuild(season))[-1].passed
+    assert list(client.verify(season, replay=True))[-1].passed
+    cluster.sql("UPDATE players SET score = 20 WHERE player_id = 'tampered'")
+    assert client.close_season(season).revision == 1
+
+
+def test_later_revisions_need_an_audit_and_leave_the_first_as_it_was(client):
+    season = new_season(client, FIVE)
+    before_close = client.ban(season, ["d"], reason="test", request_id="early")
+    client.close_season(season)
+    first = client.top(season)
+    with pytest.raises(InvalidArgument, match="evidence and an approver"):
+        client.correct(season, "e", 99, reason="appeal")
+    again = client.ban(season, ["d"], reason="test", request_id="early")
+    assert (again.results[0].duplicate, again.revision) == (True, 1)
+    assert again.results[0].outcome == before_close.results[0].outcome
+
+    for _ in range(2):
+        assert client.correct(season, "e", 99, request_id="once", **AUDIT).revision == 2
+    assert ranked(client.top(season).entries) == "e#1 a#2 b#3 c#3"
+    client.unban(season, ["d"], **AUDIT)
+    assert client.remove(season, ["a", "e"], **AUDIT).revision == 4
+    boards = [ranked(client.top(season, revision=number).entries) for number in (1, 2, 3, 4)]
+    assert boards == ["a#1 b#2 c#2 e#4", "e#1 a#2 b#3 c#3", "e#1 a#2 b#3 c#3 d#5", "b#1 c#1 d#3"]
+    by_version = client.top(season, version=first.leaderboard_version)
+    assert (by_version.revision, by_version.entries) == (1, first.entries)
+    with pytest.raises(RevisionNotFound):
+        client.top(season, revision=5)
+
+    [page] = client.diff_revisions(season, 1, 3)
+    changes = [(each.player_id, each.before.rank, each.after.rank) for each in page.differences]
+    assert changes == [("d", 0, 5), ("e", 4, 1)]
+    revisions = client.list_revisions(season)
+    assert [(each.total, each.approver) for each in revisions[:2]] == [(4, ""), (4, "lead-referee")]
+    assert list(client.verify(season))[-1].passed
+
+
+def test_revision_one_exports_the_same_after_a_correction_a_restart_and_a_rebuild(cluster, client):
+    chance = random.Random(0)
+    scores = {f"p{number}": chance.randrange(40) for number in range(300)}
+    season = new_season(client, scores)
+    client.close_season(season)
+
+    def export():
+        runs = list(client.export(season, revision=1, timeout=PATIENCE))
+        for run in runs:
+            run.ClearField("as_of")
+        return b"".join(run.SerializeToString() for run in runs)
+
+    original = export()
+    client.correct(season, "p7", 999, **AUDIT)
+    assert export() == original
+    cluster.stop()
+    cluster.start()
+    assert export() == original
+    assert list(client.rebuild(season))[-1].passed
+    assert export() == original
+    assert client.prune_season(season).events_dropped == 300
+    assert export() == original
+    assert [item.action for item in client.history(season, "p7")] == [Action.ACTION_CORRECT]
+    check_reads(client, season, Board(scores | {"p7": 999}), chance)
+
+
+def test_a_reward_service_can_resume_the_stream_of_revisions(client):
+    season = new_season(client, FIVE)
+    notices = client.watch_revisions(season)
+    client.close_season(season)
+    first = next(notices)
+    client.ban(season, ["a"], **AUDIT)
+    assert [first.revision.revision, next(notices).revision.revision] == [1, 2]
+    notices.close()
+    client.ban(season, ["b"], **AUDIT)
+    resumed = client.watch_revisions(season, resume_token=first.resume_token)
+    assert [notice.revision.total for notice in islice(resumed, 2)] == [4, 3]
+
+
+def test_history_shows_refused_events_and_who_did_what(client):
+    season = new_season(client, max_score=99)
+    client.submit(season, "a", 5, event_id="1", match_id="final")
+    client.submit(season, "a", 6, event_id="1")
+    client.submit(season, "a", 100, event_id="2")
+    client.correct(season, "a", 3, reason="lag switch", request_id="1")
+    client.close_season(season)
+    client.ban(season, ["a"], **AUDIT)
+    client.submit(season, "a", 7)
+    items = list(client.history(season, "a"))
+    assert [
+        (Outcome.Name(item.outcome)[8:], item.score_after, item.revision) for item in items
+    ] == [
+        ("APPLIED", 5, 0),
+        ("CONFLICT", 5, 0),
+        ("INVALID", 5, 0),
+        ("APPLIED", 3, 0),
+        ("APPLIED", 3, 2),
+        ("OUT_OF_SEASON", 3, 0),
+    ]
+    assert (items[0].match_id, items[3].actor, items[3].reason) == (
+        "final",
+        "local-admin",
+        "lag switch",
+    )
+
+
+@pytest.mark.parametrize("ties", ["shared", "first"])
+def test_an_erased_id_is_nowhere_and_final_ranks_stay(cluster, client, ties):
+    gone = f"m-gone-{ties}"
+    scores = {"a": 50, "k": 40, gone: 40, "x": 40, "y": 40, "z": 10}
+    final, still_open = (new_season(client, ties=ties, regions=["eu"]) for _ in range(2))
+    sent = {"event_id": f"{gone}:1", "match_id": f"{gone} alone"}
+    for season in (final, still_open):
+        play(
+            client,
+            season,
+            {name: score for name, score in scores.items() if name != gone},
+            completed_at=datetime(2020, 1, 1, tzinfo=UTC),
+            region="eu",
+        )
+        play(
+            client,
+            season,
+            {gone: 40},
+            completed_at=datetime(2020, 1, 1, tzinfo=UTC),
+            region="eu",
+            **sent,
+        )
+    client.close_season(final)
+    client.correct(final, gone, 60, **AUDIT)
+    client.ban(final, ["z"], **AUDIT | {"reason": f"boosted {gone}"})
+    before = [exported(client, final, revision=number) for number in (1, 2, 3)]
+    page = client.top(still_open, 1)
+    assert cluster.ledger_holds(gone)
+
+    assert client.erase(gone, reason=f"{gone} asked", request_id=f"erase-{gone}").seasons == 2
+
+    def check():
+        assert not cluster.ledger_holds(gone)
+        after = [exported(client, final, revision=number) for number in (1, 2, 3)]
+        [alias] = {row[0] for board in after for row in board} - scores.keys()
+        restored = [
+            [(gone if row[0] == alias else row[0], *row[1:]) for row in board] for board in after
+        ]
+        assert [{row[:3] for row in board} for board in restored] == [
+            {row[:3] for row in board} for board in before
+        ]
+        assert gone not in [row[0] for board in after for row in board]
+        assert [row[0] for row in exported(client, still_open, region="eu")] == list("akxyz")
+        return alias
+
+    alias = check()
+    with pytest.raises(VersionExpired) as expired:
+        client.top(still_open, page_token=page.next_page_token)
+    resumed = client.top(still_open, 9, page_token=expired.value.metadata["page_token"])
+    assert [entry.player_id for entry in resumed.entries] == list("kxyz")
+    for season in (final, still_open):
+        assert play(client, season, {gone: 40}, **sent)[0].outcome != Outcome.OUTCOME_APPLIED
+        assert list(client.rebuild(season))[-1].passed
+    client.correct(final, gone, 1, **AUDIT)
+    assert list(client.verify(still_open, replay=True))[-1].passed
+    assert check() == alias
+    assert Action.ACTION_ERASE in [item.action for item in client.history(final, alias)]
+
+    readable(client, final, client.remove(final, [alias, "x"], **AUDIT))
+    assert [row[0] for row in rows(client.top(final).entries)] == ["a", "k", "y"]
+    with pytest.raises(PlayerNotFound):
+        client.rank(final, gone, revision=1)
+    assert play(client, still_open, {gone: 1})[0].outcome == Outcome.OUTCOME_APPLIED

@@ -1,0 +1,178 @@
+"""The index against a SortedList, at block sizes so small that every path is taken."""
+
+import random
+
+import numpy as np
+import pytest
+from sortedcontainers import SortedList
+
+from rankshard.columns import NO_KEYS, from_texts, hashes
+from rankshard.delta import Delta
+from rankshard.index import history, run, snapshot
+from rankshard.index.audit import audit
+from rankshard.index.replica import Bounds, Filling, Refusal, Replica, examine
+from rankshard.index.run import Shape, merge
+from rankshard.keys import KeyFormat, entry_checksum, player_hashes
+
+SCORES = [-(2**63), -(2**63) + 1, -256, -1, 0, 1, 255, 256, 2**32, 2**63 - 2, 2**63 - 1]
+SALT = 7
+
+
+@pytest.fixture(autouse=True)
+def tiny_blocks(monkeypatch):
+    monkeypatch.setattr(history, "BLOCK_STEPS", 3)
+    monkeypatch.setattr(snapshot, "PROBES", 3)
+    monkeypatch.setattr(run, "LARGE_RUN_KEYS", 6)
+
+
+def column(keys):
+    return np.array(keys, "S") if keys else NO_KEYS
+
+
+def change(added=(), removed=()):
+    return Delta.join([Delta.adding(column(list(added))), -Delta.adding(column(list(removed)))])
+
+
+def replica_of(keys, bounds=None, shape=None):
+    filling = Filling(shape or Shape(KeyFormat(), False), bounds or Bounds())
+    filling.add(column(keys))
+    return Replica(filling.bounds, 1, filling.finish())
+
+
+def prepare(replica, version, delta):
+    base = replica.begin(replica.version, version)
+    replica.stage(version, examine(base, replica.bounds, delta))
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_every_version_answers_as_the_model_does(seed, monkeypatch):
+    chance = random.Random(seed)
+    is_directory = bool(seed % 2)
+    key_format = KeyFormat(*(chance.random() < 0.5 for _ in range(3)))
+    stems = ["a", "ab", "é", "玩家", "🎮", "x" * 9, "x" * 30, "y" * 120]
+    names = [chance.choice(stems) + str(number) for number in range(120)] + ["a", "ab"]
+    if seed % 4 == 1:
+        # Many players with one hash.
+        monkeypatch.setattr("rankshard.keys.hashes", lambda *given: hashes(*given) >> 60 << 60)
+
+    def new_entry(name):
+        score = chance.choice(SCORES) if chance.random() < 0.7 else chance.randint(-999, 999)
+        numbers = [score], [chance.choice([0, 256, 2**50])], [chance.randint(0, 2)]
+        return key_format.entries(from_texts([name]), *numbers).tolist()[0]
+
+    def stored(delta):
+        return (
+            key_format.for_directory(delta, SALT) if is_directory else key_format.for_buckets(delta)
+        )
+
+    entries = {name: new_entry(name) for name in chance.sample(names, chance.choice([0, 5, 100]))}
+    replica = replica_of(
+        stored(change(entries.values())).keys.tolist(), shape=Shape(key_format, is_directory)
+    )
+    versions = {1: dict(entries)}
+    for version in range(2, 40):
+        added, removed = [], []
+        for name in chance.choices(names, k=chance.choice([1, 3, 10, 150])):
+            removed += [entries.pop(name)] if name in entries else []
+            if chance.random() < 0.8:
+                entries[name] = new_entry(name)
+                added.append(entries[name])
+        prepare(replica, version, stored(change(added, removed)))
+        versions[version] = dict(entries)
+        for group, into_base in list(replica.compactions(is_idle=chance.random() < 0.05)):
+            if chance.random() < 0.6:
+                replica.replace(group, merge(group, into_base))
+
+        for asked in {version, chance.choice(list(versions))}:
+            found, truth = replica.at(asked), change(versions[asked].values())
+            model = SortedList(stored(truth).keys.tolist())
+            audited = audit(found, replica.bounds)
+            assert (found.count, audited.count, audited.defects) == (len(model), len(model), 0)
+            assert found.checksum == audited.checksum == entry_checksum(truth)
+            start = chance.randint(0, max(len(model) - 1, 0))
+            stop = min(len(model), start + chance.choice([1, 2, 7, 500]))
+            assert found.slice(start, stop).tolist() == model[start:stop]
+            needles = stored(change(map(new_entry, chance.sample(names, 10)))).keys.tolist()
+            needles += [key[:-1].rstrip(b"\0") for key in model[:3]] + [
+                key + b"z" for key in model[:3]
+            ]
+            assert found.count_before(column(needles)).tolist() == list(
+                map(model.bisect_left, needles)
+            )
+            if is_directory:
+                ids = from_texts(names)
+                rows = found.find(ids, player_hashes(ids, SALT))
+                pairs = zip(names, rows, strict=True)
+                assert {n: r[1:].tobytes() + n.encode() for n, r in pairs if r[0]} == versions[
+                    asked
+                ]
+            else:
+                view, scores = (
+                    chance.randint(0, 2 * key_format.has_regions),
+                    key_format.fold(SCORES),
+                )
+                starts = key_format.score_starts(view, scores).tolist()
+                counts = found.count_before_scores(view, scores).tolist()
+                assert counts == list(map(model.bisect_left, starts))
+        assert replica.commit(version, now=version)
+
+
+@pytest.mark.parametrize("descending", [False, True])
+def test_keys_sort_by_score_over_all_of_64_bits(descending):
+    key_format = KeyFormat(descending=descending)
+    keys = np.sort(key_format.entries(from_texts(["p"] * len(SCORES)), SCORES, 0, 0))
+    assert key_format.scores(keys).tolist() == sorted(SCORES, reverse=descending)
+
+
+def test_the_stored_hash_and_delta_formats_do_not_drift():
+    delta = change([b"added-key"], [b"removed"])
+    assert entry_checksum(delta) == 0x47F7EE1838C39109
+    assert delta.pack() == b"\x91\x93\t\xc4\x12added-keyremoved\0\0\xc4\x02\x01\xff"
+
+
+KEY = b"\x7f" * 8
+
+
+@pytest.mark.parametrize(
+    ("delta", "cause"),
+    [
+        (change(removed=[KEY + b"d"]), "not there"),
+        (change([KEY + b"a"]), "outside"),
+        (change([KEY + b"x"]), "outside"),
+        (change([KEY + b"d", KEY + b"d"]), "twice"),
+    ],
+)
+def test_a_bad_change_is_refused_and_leaves_no_trace(delta, cause):
+    replica = replica_of([KEY + b"c"], Bounds(KEY + b"b", KEY + b"x"))
+    with pytest.raises(Refusal, match=cause):
+        prepare(replica, 2, delta)
+    assert replica.at(2) is None
+    assert replica.at(1).slice(0, 9).tolist() == [KEY + b"c"]
+
+
+def test_a_late_prepare_cannot_replace_a_newer_one():
+    replica = replica_of([])
+    prepare(replica, 2, change([KEY + b"aborted"]))
+    prepare(replica, 3, change([KEY + b"kept"]))
+    with pytest.raises(Refusal):
+        prepare(replica, 2, change([KEY + b"aborted"]))
+    assert replica.at(2) is None
+    assert replica.at(3).slice(0, 9).tolist() == [KEY + b"kept"]
+
+
+def test_old_versions_go_unless_they_are_held():
+    replica = replica_of([])
+    for version in range(2, 6):
+        prepare(replica, version, change([KEY + b"%d" % version]))
+        replica.commit(version, now=version)
+    replica.hold(3, until=100)
+    replica.forget(replaced_before=50, now=99)
+    assert [version for version in range(1, 6) if replica.at(version)] == [3, 4, 5]
+    replica.forget(replaced_before=50, now=101)
+    assert [version for version in range(1, 6) if replica.at(version)] == [5]
+    assert replica.history.nbytes == 0
+
+
+def test_one_long_id_widens_no_others():
+    keys = [KEY + b"%012d" % number for number in range(1000)]
+    assert replica_of([*keys, KEY + b"x" * 128]).nbytes == 1000 * 20 + 136

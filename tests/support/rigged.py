@@ -1,0 +1,73 @@
+"""Starts a server with faults that tests can set off. Run as `rigged.py MODULE FLAGS...`.
+
+A file in $RIG_FOLDER named `before-STEP` or `after-STEP` kills the process there, once.
+SIGUSR1 makes a shard change one key of its largest bucket, as a failing memory chip would.
+"""
+
+import importlib
+import os
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from rankshard.ledger.erasures import Erasures
+from rankshard.ledger.revisions import Revisions
+from rankshard.ledger.seasons import Seasons
+from rankshard.shard.store import Store
+from rankshard_coordinator.term import Term
+
+STEPS = {
+    "seal": Seasons,
+    "discard_draft": Revisions,
+    "store_draft": Revisions,
+    "finalize": Revisions,
+    "publish": Term,
+    "erase": Erasures,
+}
+
+
+def die_if_told(point):
+    with suppress(FileNotFoundError):
+        (Path(os.environ["RIG_FOLDER"]) / point).unlink()
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+def rig_step(name, owner):
+    original = getattr(owner, name)
+
+    async def step(*arguments, **options):
+        die_if_told(f"before-{name}")
+        result = await original(*arguments, **options)
+        die_if_told(f"after-{name}")
+        return result
+
+    setattr(owner, name, step)
+
+
+def rig_damage():
+    original = Store.__init__
+
+    def initialise(store, settings):
+        original(store, settings)
+        signal.signal(signal.SIGUSR1, lambda *_: damage(store))
+
+    def damage(store):
+        runs = [run for each in store.replicas.values() for run in each.at(each.version).runs]
+        run = max((run for run in runs if not run.shape.is_directory), key=len)
+        run.keys = run.keys.copy()
+        run.keys.view(np.uint8)[len(run) // 2 * run.keys.itemsize + 9] ^= 1
+        (Path(os.environ["RIG_FOLDER"]) / "damaged").touch()
+
+    Store.__init__ = initialise
+
+
+if __name__ == "__main__":
+    module = sys.argv.pop(1)
+    if "coordinator" in module:
+        for name, owner in STEPS.items():
+            rig_step(name, owner)
+    rig_damage()
+    importlib.import_module(module).main()
