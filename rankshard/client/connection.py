@@ -13,6 +13,8 @@ from rankshard.errors import DeadlineExceeded, InvalidArgument, RankshardError
 DEFAULT_TIMEOUT_SECONDS = 10.0
 # For calls whose work grows with the season, such as a close or an erase.
 LONG_TIMEOUT_SECONDS = 3_600.0
+# A watch that is silent for this long is opened again, in case its connection has died.
+REOPEN_WATCH_SECONDS = 60.0
 
 
 class Connection:

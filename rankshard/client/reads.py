@@ -162,6 +162,13 @@ class Reads(Connection):
             _rank_again(whole)
         return whole
 
+    async def distribution(
+        self, season: str, limit: int = 0, **options: Unpack[ReadOptions]
+    ) -> pb.GetDistributionResponse:
+        """How many players have a score in each of up to `limit` `.ranges`, 50 by default."""
+        request = pb.GetDistributionRequest(limit=limit, **_fields(season, options))
+        return await self._call(request, pb.GetDistributionResponse, options.get("timeout"))
+
     async def export(
         self, season: str, *, live: bool = False, **options: Unpack[ReadOptions]
     ) -> AsyncGenerator[pb.ExportResponse, None]:

@@ -14,13 +14,12 @@ from rankshard.client.arguments import (
     to_enum,
     to_timestamp,
 )
-from rankshard.client.connection import LONG_TIMEOUT_SECONDS, Connection
+from rankshard.client.connection import LONG_TIMEOUT_SECONDS, REOPEN_WATCH_SECONDS, Connection
 from rankshard.errors import DeadlineExceeded, InvalidArgument, ReconciliationFailed
 from rankshard.v1 import leaderboard_pb2
 from rankshard.v1 import seasons_pb2 as pb
 
 _POLL_SECONDS = 0.1
-_REOPEN_WATCH_SECONDS = 60.0
 
 
 class Seasons(Connection):
@@ -150,7 +149,7 @@ class Seasons(Connection):
                 pb.WatchRevisionsResponse,
                 timeout,
                 resume=resume,
-                silence_seconds=_REOPEN_WATCH_SECONDS,
+                silence_seconds=REOPEN_WATCH_SECONDS,
                 reopen_when_silent=True,
             )
             async with aclosing(notices):

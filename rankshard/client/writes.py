@@ -58,9 +58,15 @@ class Writes(Connection):
             for index in [index for index, event in enumerate(part) if not event.event_id]:
                 # Rising ids, because `latest` orders events of one instant by id.
                 request.events[index].event_id = f"{prefix}-{len(whole.results) + index:010}"
-            # Results add up, and the last token, which covers the earlier ones, stays.
             whole.MergeFrom(await self._call(request, pb.ApplyScoresResponse, timeout))
+        if len(whole.results) > MAX_BATCH:
+            whole.write_token = await self._token_for_all(season, timeout)
         return whole
+
+    async def _token_for_all(self, season: str, timeout: float | None) -> str:
+        """A part's token covers only the partitions that it used. An empty call's covers all."""
+        request = pb.ApplyScoresRequest(season_id=season)
+        return (await self._call(request, pb.ApplyScoresResponse, timeout)).write_token
 
     async def adjust_players(
         self, season: str, adjustments: Iterable[pb.Adjustment], **audit: Unpack[Audit]
@@ -81,6 +87,8 @@ class Writes(Connection):
                 approver=audit.get("approver", ""),
             )
             whole.MergeFrom(await self._call(request, pb.AdjustPlayersResponse, timeout))
+        if len(whole.results) > MAX_BATCH and not whole.revision:
+            whole.write_token = await self._token_for_all(season, timeout)
         return whole
 
     async def correct(

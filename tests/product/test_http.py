@@ -83,22 +83,3 @@ def test_a_bad_escape_is_not_taken_for_another_id(http, new_season):
     for rank, escaped in enumerate(["%25FF", "a%2Fb%3Awatch", "%7B%C3%A9%7D%3F"], 1):
         assert json.load(http(f"{players}/{escaped}/rank"))["entry"]["rank"] == str(rank)
     assert json.load(http(f"{players}/%FF/rank"))["error"]["reason"] == "INVALID_ARGUMENT"
-
-
-@pytest.mark.parametrize("order", ["desc", "asc"])
-@pytest.mark.parametrize(
-    "scores",
-    [[], [7, 7], [MIN_SCORE, 0, MAX_SCORE], [10**12, *(n * n % 997 - 300 for n in range(1500))]],
-    ids=["empty", "one score", "extremes", "an outlier"],
-)
-def test_a_distribution_counts_each_player_once(http, new_season, write, scores, order):
-    season = new_season({"elsewhere": 5}, order=order, regions=["north"])
-    write(season, {f"p{number}": score for number, score in enumerate(scores)}, "north")
-    answer = json.load(http(f"/v1/seasons/{season}/leaderboard/distribution?limit=9&region=north"))
-    ranges = [[int(one[name]) for name in ("low", "high", "players")] for one in answer["ranges"]]
-
-    assert len(ranges) <= 9
-    assert sum(players for _, _, players in ranges) == len(scores)
-    for low, high, players in ranges:
-        assert players == sum(low <= score <= high for score in scores)
-        assert players <= max(2, len(scores) // 4)

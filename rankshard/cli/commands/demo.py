@@ -52,6 +52,8 @@ def demo(
         cluster.client() as client,
     ):
         client.create_season(_SEASON, operator="sum", regions=_REGIONS)
+        # The key is safe to print, since it dies with the demo.
+        say("Console: {RANKSHARD_HTTP}/console#key={RANKSHARD_KEY}".format(**cluster.variables))
         pictures = islice(_play(client), rounds)
         if is_watched:
             say("Ctrl-C ends the demo. Meanwhile, in another terminal:")

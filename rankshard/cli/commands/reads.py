@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import Annotated
 
 import typer
+from rich.text import Text
 
 from rankshard.cli.boards import describe_standing, describe_version, entry_table
 from rankshard.cli.options import (
@@ -22,6 +23,8 @@ from rankshard.cli.options import (
 )
 from rankshard.cli.output import say, show, show_json, warn
 from rankshard.cli.parsing import Commands
+from rankshard.cli.watching import Watch, refuse_with_watch, show_updates
+from rankshard.cli.wording import safe
 from rankshard.client.reads import VersionOptions
 from rankshard.limits import DEFAULT_PAGE, DEFAULT_RADIUS, MAX_RADIUS
 from rankshard.v1 import leaderboard_pb2 as pb
@@ -42,9 +45,16 @@ def top(
     version: Version = None,
     revision: Revision = None,
     max_staleness: MaxStaleness = None,
+    watch: Watch = False,
     json: Json = False,
 ) -> None:
     """Show the top of a board, or any window of it."""
+    if watch:
+        refuse_with_watch(start=start, from_rank=from_rank, to_rank=to_rank, page_token=page_token)
+        refuse_with_watch(version=version, revision=revision, max_staleness=max_staleness)
+        updates = connect(context).watch_top(season, limit, region=region)
+        show_updates(updates, lambda update: entry_table(update.entries), is_json=json)
+        return
     page = connect(context).top(
         season,
         limit,
@@ -69,9 +79,15 @@ def rank(
     version: Version = None,
     revision: Revision = None,
     max_staleness: MaxStaleness = None,
+    watch: Watch = False,
     json: Json = False,
 ) -> None:
     """Show a player's rank and score."""
+    if watch:
+        refuse_with_watch(version=version, revision=revision, max_staleness=max_staleness)
+        updates = connect(context).watch_rank(season, player, region=region)
+        show_updates(updates, _draw_standing, is_json=json)
+        return
     choice = _choose(version, revision, max_staleness)
     answer = connect(context).rank(season, player, region=region, **choice)
     if json:
@@ -135,6 +151,11 @@ def score_rank(
     else:
         say(f"A score of {score} would be rank {answer.rank}")
         say(describe_version(answer))
+
+
+def _draw_standing(update: pb.WatchRankResponse) -> Text:
+    is_there = update.HasField("entry")
+    return Text(safe(describe_standing(update.entry)) if is_there else "Not on the board")
 
 
 def _choose(

@@ -84,6 +84,7 @@ def _announce(cluster: LocalCluster) -> None:
     say("rankshard is ready. Ctrl-C stops it.")
     say(f"  gRPC  {cluster.variables['RANKSHARD_ADDRESS']}")
     say(f"  HTTP  {cluster.variables['RANKSHARD_HTTP']}")
+    say(f"  web   {cluster.variables['RANKSHARD_HTTP']}/console (sign in with RANKSHARD_KEY)")
     say(f"  keys  {cluster.data / CLIENT_FILE}")
     say(f"  logs  {cluster.data / 'logs'}")
     say("In another terminal:")
