@@ -1,0 +1,73 @@
+"""Runs rankshard and Valkey on the same data, one after the other. Run nothing else meanwhile."""
+
+import argparse
+import gc
+import json
+import os
+import tempfile
+from collections.abc import Callable
+from dataclasses import asdict, fields, replace
+from functools import partial
+from pathlib import Path
+
+from bench import board, seasons, tie, writes
+from bench.load import Figures
+from bench.options import Options, Record
+from bench.population import UUID_STEM
+
+
+def _smaller_board(stem: str, folder: Path, options: Options, record: Record) -> None:
+    feed_seconds = min(options.feed_seconds, 6 * options.seconds)
+    smaller = replace(options, players=options.fewer_players, feed_seconds=feed_seconds)
+    board.run(folder, smaller, record, stem)
+
+
+PARTS: dict[str, Callable[[Path, Options, Record], None]] = {
+    "large": board.run,
+    "small": partial(_smaller_board, ""),
+    "uuid": partial(_smaller_board, UUID_STEM),
+    "writes": writes.run,
+    "tie": tie.run,
+    "seasons": seasons.run,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; all by default")
+    parser.add_argument("--out", type=Path, help="a JSON file, in which these parts are replaced")
+    for option in fields(Options):
+        flag = "--" + option.name.replace("_", "-")
+        parser.add_argument(
+            flag, type=type(option.default), default=option.default, help="%(default)s"
+        )
+    given = vars(parser.parse_args())
+    parts, out = given.pop("parts") or list(PARTS), given.pop("out")
+    if unknown := set(parts) - PARTS.keys():
+        parser.error(f"no such part: {', '.join(unknown)}")
+    options = Options(**given)
+    results = json.loads(out.read_text()) if out and out.exists() else {}
+    # A pause of the load generator would be counted against the servers.
+    gc.freeze()
+    gc.set_threshold(100_000, 10, 10)
+
+    def record(part: str, name: str, figures: Figures) -> None:
+        rounded = {key: float(f"{value:.4g}") for key, value in figures.items()}
+        print(
+            part,
+            name,
+            " ".join(f"{key}={value:,.10g}" for key, value in rounded.items()),
+            flush=True,
+        )
+        results[part][name] = rounded
+        if out:
+            out.write_text(json.dumps(results, indent=1) + "\n")
+
+    for part in parts:
+        results[part] = {"options": asdict(options) | {"cores": os.cpu_count()}}
+        with tempfile.TemporaryDirectory(prefix="rankshard-bench-") as folder:
+            PARTS[part](Path(folder), options, partial(record, part))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,36 @@
+"""A board on which every player joins with the same score, so that one tie must be split."""
+
+from pathlib import Path
+
+import uvloop
+
+from bench.board import feed
+from bench.callers import connect
+from bench.options import Options, Record
+from bench.population import SCORES, Population
+from bench.prepared import SEASON, Feeder, fill_ledger
+from rankshard.cli.local.cluster import LocalCluster
+from rankshard.ledger import open_ledger
+
+FIRST_PLAYERS = 1_000
+
+
+def run(folder: Path, options: Options, record: Record) -> None:
+    population = Population(FIRST_PLAYERS + options.tied + options.change_rate)
+    population.scores[FIRST_PLAYERS:] = SCORES // 2
+    population.size = FIRST_PLAYERS
+    season = fill_ledger(folder, population)
+
+    async def measure(cluster: LocalCluster) -> None:
+        async with connect(cluster, population) as callers:
+            await callers.client.top(SEASON, 1)
+            ledger = await open_ledger(str(folder), [])
+            join, rate = Feeder(ledger, season, population).join, options.change_rate
+            figures = await feed(cluster, callers, join, rate, rate // 2, options.tied / rate)
+            await ledger.close()
+            buckets = (await callers.client.layout(SEASON)).buckets
+            largest = max(bucket.members for bucket in buckets)
+            record("tie", figures | {"buckets": len(buckets), "largest_bucket": largest})
+
+    with LocalCluster(folder) as cluster:
+        uvloop.run(measure(cluster))

@@ -1,0 +1,103 @@
+"""Durable writes from end to end: an import, then score events, on each ledger and on Valkey."""
+
+import os
+import subprocess
+import sys
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import uvloop
+
+from bench.callers import connect, pids_of
+from bench.load import Meter, at_rate, flat_out, percentiles
+from bench.options import Options, Record
+from bench.peer import Peer
+from bench.population import Population
+from bench.prepared import SEASON
+from rankshard import Outcome, ScoreEvent
+from rankshard.cli.local.cluster import LocalCluster
+from rankshard.columns import to_texts
+from tests.support.servers import Postgres, Valkey
+
+EVENTS_PER_CALL = 2_000
+CALLERS = 6
+
+
+def run(folder: Path, options: Options, record: Record) -> None:
+    population = Population(options.imported)
+    everyone = np.arange(population.size)
+    file = folder / "players.csv"
+    rows = zip(to_texts(population.ids(everyone)), population.scores.tolist(), strict=True)
+    file.write_text("player_id,score\n" + "".join(f"{name},{score}\n" for name, score in rows))
+
+    durable = ("--appendonly", "yes", "--appendfsync", "always")
+    with Valkey(folder / "valkey", *durable) as valkey:
+        peer = Peer(valkey, population, 2 * options.seconds)
+        peer.load()
+        record("valkey_writes", peer.durable_writes())
+    with LocalCluster(folder / "sqlite") as cluster:
+        uvloop.run(_measure("sqlite", cluster, {}, cluster.data, file, options, record))
+    with (
+        Postgres(folder / "postgres", shared_buffers="1GB", max_wal_size="8GB") as postgres,
+        LocalCluster(folder / "on-postgres", ledger=[postgres.create_database()]) as cluster,
+    ):
+        extra = {"postgres": postgres.pid}
+        uvloop.run(
+            _measure("postgres", cluster, extra, postgres.data / "base", file, options, record)
+        )
+
+
+async def _measure(
+    name: str,
+    cluster: LocalCluster,
+    extra: dict[str, int],
+    stored: Path,
+    file: Path,
+    options: Options,
+    record: Record,
+) -> None:
+    population = Population(options.imported)
+
+    def stored_bytes() -> int:
+        return sum(
+            path.stat().st_size
+            for path in stored.rglob("*")
+            if path.is_file() and "wal" not in path.name
+        )
+
+    async with connect(cluster, population) as callers:
+        client = callers.client
+        await client.create_season(SEASON)
+        meter, size_before = Meter(pids_of(cluster) | extra), stored_bytes()
+        command = [sys.executable, "-m", "rankshard.cli.main", "import", SEASON, str(file)]
+        subprocess.run(command, env=os.environ | cluster.variables, check=True, capture_output=True)
+        growth = (stored_bytes() - size_before) / population.size
+        record(f"import_{name}", meter.figures(population.size) | {"ledger_bytes_per_row": growth})
+        numbers = count()
+
+        async def write() -> None:
+            players, scores = (
+                population.pick(EVENTS_PER_CALL),
+                population.draw_scores(EVENTS_PER_CALL),
+            )
+            pairs = zip(to_texts(population.ids(players)), scores.tolist(), numbers, strict=False)
+            events = [
+                ScoreEvent(player_id=id, score=score, event_id=f"match-{n:010}")
+                for id, score, n in pairs
+            ]
+            results = (await client.apply_scores(SEASON, events)).results
+            if results[0].outcome not in (Outcome.OUTCOME_APPLIED, Outcome.OUTCOME_UNCHANGED):
+                raise RuntimeError(results[0].message)
+            np.maximum.at(population.scores, players, scores)
+
+        meter, size_before = Meter(pids_of(cluster) | extra), stored_bytes()
+        written = EVENTS_PER_CALL * await flat_out(write, CALLERS, 2 * options.seconds)
+        figures = meter.figures(written)
+        figures["ledger_bytes_per_event"] = (stored_bytes() - size_before) / written
+        figures["offered_per_second"] = offered = 0.5 * figures["per_second"]
+        figures |= percentiles(await at_rate(write, offered / EVENTS_PER_CALL, options.seconds))
+        await client.top(SEASON, 1, after=(await client.apply_scores(SEASON, [])).write_token)
+        sample = population.pick(10_000)
+        callers.check(sample, await callers.ranks(sample))
+        record(f"writes_{name}", figures)
