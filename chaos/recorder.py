@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import json
 
 from chaos.checker.checker import Checker
-from chaos.history import Record
+from chaos.history import Fault, Record
 from chaos.rig.cluster import Cluster
 from chaos.rig.tap import LedgerDown
 from chaos.timeline import Timeline
@@ -29,7 +29,10 @@ class Recorder:
 
     def record(self, record: Record) -> None:
         self._timeline.add(record)
-        self._waiting.append(record)
+        if isinstance(record, Fault):
+            self._take(record)
+        else:
+            self._waiting.append(record)
 
     async def check(self) -> None:
         """Calls wait while the ledger is down. Causes are collected after their effects."""

@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import grpc
 import psutil
 
 from chaos.checker.checker import Checker
@@ -23,7 +24,7 @@ from chaos.rig.cluster import Cluster
 from chaos.scenario import Scenario
 from chaos.stage import Stage
 from chaos.timeline import Timeline
-from chaos.traffic.gateway import Gateway
+from chaos.traffic.gateway import Gateway, describe
 from chaos.waiting import DEADLINE_SECONDS, call, until
 from rankshard.v1 import seasons_pb2 as pb
 
@@ -81,9 +82,9 @@ class Run:
         rules = plan.scenario.rules(plan.seed)
         season = pb.Season(
             season_id=f"{plan.scenario.name}.{secrets.token_hex(4)}",
-            order=f"ORDER_{rules.order.upper()}",
-            operator=f"OPERATOR_{rules.operator.upper()}",
-            ties=f"TIES_{rules.ties.upper()}",
+            order=pb.Order.Value(f"ORDER_{rules.order.upper()}"),
+            operator=pb.Operator.Value(f"OPERATOR_{rules.operator.upper()}"),
+            ties=pb.Ties.Value(f"TIES_{rules.ties.upper()}"),
             regions=rules.regions,
         )
         await call(gateways, "seasons.CreateSeason", pb.CreateSeasonRequest(season=season))
@@ -133,11 +134,12 @@ class Run:
             await stage.crowd.populate()
             await stage.recover()
         stage.crowd.start(group)
+        await stage.new_version()
         for node in self._cluster.nodes:
             node.order(bug=plan.bug)
         while True:
             round_began_at = time.time()
-            await stage.hold(0.5, 1.0)
+            await stage.hold(0.2, 0.8)
             async with _bounded("the scenario"):
                 await plan.scenario.script(stage)
             next_would_end_at = 2 * time.time() - round_began_at
@@ -199,3 +201,5 @@ async def _bounded(what: str) -> AsyncIterator[None]:
             yield
     except TimeoutError:
         raise Broken("recovery", f"{what} took over {ROUND_SECONDS:g} s") from None
+    except grpc.aio.AioRpcError as error:
+        raise Broken("error", f"in {what}: {describe(error)}") from None

@@ -75,6 +75,7 @@ class Stage:
         with self.watching() as calls:
             try:
                 yield calls
+                await until(lambda: calls.reads, "a read during the fault", "traffic")
             finally:
                 self._record(Fault(time.time(), began_at, name))
         await self.cluster.heal()
@@ -123,10 +124,10 @@ class Stage:
         def first() -> Node | None:
             return next((node for node in nodes if node.points_reached > before[node]), None)
 
-        node = await until(first, f"a server to reach {point}", "fault")
-        for other in nodes:
-            other.order()
-        return node
+        reached: Node = await until(first, f"a server to reach {point}", "fault")
+        for node in nodes:
+            node.order()
+        return reached
 
     async def cut(
         self, senders: Iterable[str], receivers: Iterable[str], both: bool = True
@@ -150,7 +151,8 @@ class Stage:
             others = (node for node in self.cluster.coordinators if node is not other_than)
             return next((node for node in others if node.name == name), None)
 
-        return await until(find, "a leader")
+        leader: Node = await until(find, "a leader")
+        return leader
 
     async def answer(self, question: Question) -> Answer:
         async def ask() -> Answer | None:
@@ -158,7 +160,8 @@ class Stage:
             require(read.answer, "recovery", read.error)
             return read.answer
 
-        return await until(ask, f"an answer to {question.kind}")
+        answer: Answer = await until(ask, f"an answer to {question.kind}")
+        return answer
 
     async def new_version(self) -> None:
         """Until readers see a version that is as of now."""

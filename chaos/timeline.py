@@ -56,9 +56,10 @@ class Timeline:
             failures.plot(*self._points(f"failed {kind}"), "x", color=color, label=f"{kind}s")
         staleness.plot(*self._points("staleness"), ".", color=_COLORS["read"], markersize=4)
         staleness.axhline(STALE_AFTER_SECONDS, color="grey", linestyle=":", label="marked stale")
-        latency.set(ylabel="slowest answer (ms)", yscale="log")
+        latency.set(ylabel="slowest answer (ms)", yscale="log", ylim=(1, 10_000))
         staleness.set(ylabel="time since as_of (s)", ylim=(0, None))
-        failures.set(ylabel="failed calls a second", xlabel="seconds", ylim=(0, None))
+        failures.set(ylabel="failed calls a second", xlabel="seconds")
+        failures.set_ylim(0, max(10, failures.get_ylim()[1]))
         for panel in panels:
             panel.legend(loc="upper right")
             for fault in self._faults:

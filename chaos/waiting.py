@@ -4,8 +4,8 @@ import asyncio
 import inspect
 import itertools
 import time
-from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any
 
 import grpc
 
@@ -16,18 +16,16 @@ from chaos.rig.tap import LedgerDown
 from chaos.traffic.gateway import Gateway, describe
 from rankshard.v1 import operations_pb2
 
-Found = TypeVar("Found")
-
 DEADLINE_SECONDS = 30.0
 POLL_SECONDS = 0.1
 
 
 async def until(
-    condition: Callable[[], Awaitable[Found | None] | Found | None],
+    condition: Callable[[], object],
     what: str,
     check: Check = "recovery",
     seconds: float = DEADLINE_SECONDS,
-) -> Found:
+) -> Any:
     """The condition's first true value. A call that fails is tried again."""
     deadline, cause = time.monotonic() + seconds, ""
     while True:

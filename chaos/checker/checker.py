@@ -39,7 +39,7 @@ STALE_AFTER_SECONDS = 5.0
 SLACK_SECONDS = 0.05
 KEPT_VIOLATIONS = 50
 # Below these totals and rates, a pass would mean little.
-LEAST = {"reads checked": (30, 2.0), "writes acknowledged": (100, 10.0), "versions read": (4, 0.1)}
+LEAST = {"reads checked": (30, 2.0), "write calls answered": (10, 1.0), "versions read": (4, 0.1)}
 
 
 class Checker:
@@ -104,7 +104,7 @@ class Checker:
         match record:
             case Write():
                 self.counts.update(f"writes {result.status}" for result in record.results)
-                self.counts["duplicates"] += sum(each.is_duplicate for each in record.results)
+                self.counts["write calls answered"] += not record.error
                 _check_error(record.error, RETRY_ERRORS)
                 self._receipts.acknowledge(record)
             case Prepared():
@@ -122,6 +122,8 @@ class Checker:
             is_absent = read.error.startswith("PLAYER_NOT_FOUND")
             self.counts["reads of absent players" if is_absent else "reads failed"] += 1
             _check_error(read.error, READ_ERRORS)
+            if is_absent:
+                self._check_absence(read)
             return
         self.counts["reads checked"] += 1
         self.counts["reads stale"] += answer.is_stale
@@ -145,9 +147,22 @@ class Checker:
         if question.after:
             self._receipts.check_includes(question.after, marks)
 
-    def _check_freshness(self, read: Read, answer: Answer) -> None:
+    def _served_before(self, read: Read) -> int:
         served = self._served[read.gateway]
-        earlier = max((version for at, version in served if at < read.sent_at), default=0)
+        return max((version for at, version in served if at < read.sent_at), default=0)
+
+    def _check_absence(self, read: Read) -> None:
+        """The error names no version, so any that the gateway may have read will do."""
+        question, [player_id] = read.question, read.question.players
+        oldest = question.version or self._served_before(read)
+        for version in self._versions.between(oldest, question.version, read.at):
+            marks = self._boards.final_marks() if version.revision else version.marks
+            if player_id not in self._boards.at(marks, question.region).by_player:
+                return
+        raise Broken("once", f"{player_id} was not found, and is on the board")
+
+    def _check_freshness(self, read: Read, answer: Answer) -> None:
+        served, earlier = self._served[read.gateway], self._served_before(read)
         require(answer.version >= earlier, "order", f"it had served {earlier} already")
         if answer.version > served[-1][1]:
             served.append((read.at, answer.version))

@@ -48,7 +48,9 @@ class Replay:
                 "doubled",
                 f"counting each event once gives {player.score} after {event}",
             )
-        touched = {each.player_id for each in (*commit.events, *commit.rows)}
+        touched = {each.player_id for each in commit.events} | {
+            row.player_id for row in commit.rows
+        }
         self._compare(self._rows.get(each, Row(each, None)) for each in touched)
 
     def check_table(self, rows: list[Row]) -> None:

@@ -45,6 +45,14 @@ class Versions:
             raise Broken("order", "no leader has proposed that version lately")
         return record.marks
 
+    def between(self, oldest: int, newest: int, at: float) -> list[Proposed]:
+        """Those proposed by that time. 0 is no bound, and FINAL has a number of its own."""
+        return [
+            record
+            for version, record in self._proposed.items()
+            if record.at <= at and (record.revision or oldest <= version <= (newest or version))
+        ]
+
     def forget(self) -> list[int]:
         """Returns the marks that no kept version is behind."""
         for version in sorted(self._proposed)[:-KEPT_VERSIONS]:

@@ -7,6 +7,7 @@ import threading
 import time
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
@@ -45,6 +46,11 @@ def follow_orders(probe: Probe) -> None:
 
 
 def skew_clock(probe: Probe) -> None:
+    # gRPC's core reads the system's clock, so the deadlines that its Python half sets must too.
+    true_clock = SimpleNamespace(**vars(time))
+    for name, module in list(sys.modules.items()):
+        if name.startswith("grpc.") and vars(module).get("time") is time:
+            vars(module)["time"] = true_clock
     true_nanoseconds = time.time_ns
     time.time_ns = lambda: true_nanoseconds() + int(probe.orders.skew_seconds * 1e9)
     time.time = lambda: time.time_ns() / 1e9

@@ -35,5 +35,9 @@ async def read_overload(stage: Stage) -> None:
         return any(read.error.startswith("OVERLOADED") for read in reads)
 
     async with stage.fault(f"{gateway.name} overloaded"):
-        for _ in range(5):
-            await until(is_shed, "the gateway to shed a read", "fault")
+        for _ in range(2):
+            await is_shed()
+        # A quick gateway may keep up with those. Behind slow shards the calls must pile up.
+        for shard in stage.cluster.shards:
+            stage.cluster.network.directions[shard.name, gateway.name].delay_seconds = 1.0
+        await until(is_shed, "the gateway to shed a read", "promise")

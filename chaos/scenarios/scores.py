@@ -114,7 +114,9 @@ async def late_results(stage: Stage) -> None:
         amendment = scores_pb2.AdjustPlayersRequest(
             season_id=stage.season_id,
             request_id=stage.writer.new_id(),
-            adjustments=[{"player_id": best.player_id, "action": scores_pb2.ACTION_REMOVE}],
+            adjustments=[
+                scores_pb2.Adjustment(player_id=best.player_id, action=scores_pb2.ACTION_REMOVE)
+            ],
             reason="chaos",
             evidence="none",
             approver="chaos",

@@ -1,0 +1,72 @@
+"""The quick share of the chaos runs, on one real cluster."""
+
+import asyncio
+import gzip
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from chaos.proofs import PROOFS
+from chaos.run import Plan
+from chaos.runner import Runner
+from chaos.scenario import scenario
+from chaos.scenarios import SCENARIOS
+
+ROOT = Path(__file__).parents[2]
+SEED = 1
+
+
+@pytest.fixture(scope="module")
+def play():
+    with asyncio.Runner() as loop:
+        runner = Runner()
+        try:
+            yield lambda plan: loop.run(runner.play(plan))
+        finally:
+            loop.run(runner.__aexit__())
+
+
+def chaos(*arguments):
+    command = [sys.executable, "-m", "chaos", *arguments]
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+
+
+@pytest.mark.parametrize("name", ["shard-mid-epoch", "leader-after-publish", "gateway-mid-write"])
+def test_a_scenario_passes_and_leaves_its_history(play, tmp_path, name):
+    report = play(Plan(SCENARIOS[name], SEED, 0, tmp_path))
+    assert report.violations == []
+    with gzip.open(tmp_path / "history.jsonl.gz") as history:
+        kinds = {json.loads(line)["type"] for line in history}
+    assert kinds >= {"Read", "Write", "Commit", "Fault", "Reached", "Published"}
+    assert (tmp_path / "timeline.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("proof", PROOFS, ids=lambda proof: proof.bug)
+def test_a_planted_bug_is_caught(play, tmp_path, proof):
+    report = play(proof.plan(SEED, tmp_path))
+    assert proof.holds(report), report.violations
+
+
+def test_a_scenario_that_injects_nothing_fails(play, tmp_path):
+    @scenario()
+    async def idle(stage):
+        await stage.new_version()
+
+    report = play(Plan(idle, SEED, 0, tmp_path))
+    assert "fault" in [violation.check for violation in report.violations]
+
+
+def test_the_manual_has_every_scenario_that_is_listed():
+    listed = [line.split()[0] for line in chaos("list").stdout.splitlines()]
+    assert listed == list(SCENARIOS)
+    manual = (ROOT / "docs" / "chaos.md").read_text()
+    assert [name for name in listed if f"`{name}`" not in manual] == []
+
+
+def test_an_unknown_scenario_is_refused_by_name():
+    result = chaos("run", "earthquake")
+    assert result.returncode == 2
+    assert "'earthquake'" in result.stderr
