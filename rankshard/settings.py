@@ -235,6 +235,10 @@ class GatewaySettings(LedgerUserSettings):
             )
         if self.connection_seconds > 86_400:
             raise InvalidArgument("--connection-seconds must be at most 86400")
+        # gRPC cancels the calls that are still queued when it stops, so every connection must have
+        # left by then. It varies a connection's age by a tenth.
+        if 0 < self.linger_seconds <= 1.1 * self.connection_seconds:
+            raise InvalidArgument("--linger-seconds must be over 1.1 times --connection-seconds")
 
     def _check_listener(self) -> None:
         self._check_files("tls_cert", "tls_key")

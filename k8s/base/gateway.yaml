@@ -13,7 +13,7 @@ spec:
       labels: {app.kubernetes.io/name: rankshard, app.kubernetes.io/component: gateway}
     spec:
       # The linger, and then 5 s for the calls in progress.
-      terminationGracePeriodSeconds: 30
+      terminationGracePeriodSeconds: 45
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -28,9 +28,10 @@ spec:
               valueFrom: {secretKeyRef: {name: rankshard, key: ledger}}
             - {name: RANKSHARD_TLS_CERT, value: /tls/public/tls.crt}
             - {name: RANKSHARD_TLS_KEY, value: /tls/public/tls.key}
-            - {name: RANKSHARD_LINGER_SECONDS, value: "5"}
             # A Service balances connections, not calls. Reconnecting is how a new pod gets load.
-            - {name: RANKSHARD_CONNECTION_SECONDS, value: "60"}
+            - {name: RANKSHARD_CONNECTION_SECONDS, value: "20"}
+            # Time for the Service to drop a stopping pod, and then for its connections to leave.
+            - {name: RANKSHARD_LINGER_SECONDS, value: "30"}
           ports:
             - {name: https, containerPort: 7480}
           # One Python process uses about one core.

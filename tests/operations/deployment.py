@@ -50,16 +50,23 @@ class Deployment(ExitStack):
         return [pod for pod in self.pods if pod.workload == workload]
 
     def roll(self, workload):
-        """A StatefulSet stops a pod and then replaces it. Our Deployments add the new one first."""
-        for old in self.pods_of(workload):
+        """A StatefulSet replaces a pod once it has ended. Our Deployments add the new one first,
+        and go on to the next while the old one is still stopping."""
+        replaced = self.pods_of(workload)
+        for old in replaced:
             if workload == SHARD:
                 self._delete(old)
+                old.wait()
             new = self._launch(workload, old.name if workload == SHARD else f"{old.name}-next")
             new.wait_until_ready()
             if workload == GATEWAY:
                 self._endpoints.append(new)
             if workload != SHARD:
                 self._delete(old)
+        for old in replaced:
+            assert old.wait() == 0, old.log.read_text()
+            self.pods.remove(old)
+            self.ended.append(old)
 
     def _launch(self, workload, name, address=None):
         address = address or next(self._addresses)
@@ -75,9 +82,6 @@ class Deployment(ExitStack):
         if pod in self._endpoints:
             time.sleep(ENDPOINT_LAG_SECONDS)
             self._endpoints.remove(pod)
-        assert pod.wait() == 0, pod.log.read_text()
-        self.pods.remove(pod)
-        self.ended.append(pod)
 
     def _serve(self):
         services = {o["metadata"]["name"]: o for o in self.objects if o["kind"] == "Service"}

@@ -5,6 +5,7 @@ import itertools
 import json
 import re
 import threading
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -12,8 +13,10 @@ import grpc
 import pytest
 from pyetcd import etcdrpc
 
-from rankshard.errors import PlayerNotFound
+from rankshard.errors import PlayerNotFound, Unavailable
 from rankshard.internal.v1 import cluster_pb2
+from rankshard.network import GrpcNetwork
+from rankshard.settings import ServerSettings
 from rankshard.v1 import leaderboard_pb2, leaderboard_pb2_grpc, scores_pb2
 from rankshard_coordinator.gauges import NAMED_SEASONS
 from tests.operations.deployment import COORDINATOR, GATEWAY, SHARD, Deployment
@@ -22,6 +25,7 @@ from tests.operations.support import K8S, ROOT, connect, fetch, write
 from tests.support.servers import wait_until
 
 PLAYERS = 25_000
+_TLS_FILES = ("ca", "cert", "key")
 _NO_PROXY = [("grpc.enable_http_proxy", 0)]
 
 
@@ -93,6 +97,15 @@ def test_inner_servers_refuse_an_outsider(cluster, workload, service):
     if workload == SHARD:
         with showing(own) as channel:
             assert status_of(channel, f"/{described.full_name}/Read", right) == "OK"
+
+
+async def test_a_server_with_a_strange_authority_is_told_why_it_fails(cluster):
+    pod = cluster.pods_of(SHARD)[0]
+    files = {name: pod.environment[f"RANKSHARD_ETCD_{name.upper()}"] for name in _TLS_FILES}
+    network = GrpcNetwork(ServerSettings(**{f"cluster_{k}": file for k, file in files.items()}))
+    address = f"{pod.address}:{pod.port_named('grpc')}"
+    with pytest.raises(Unavailable, match="check both servers' certificates"):
+        await network.call(address, cluster_pb2.ReadRequest(), cluster_pb2.ReadResponse, 30)
 
 
 def test_etcd_refuses_a_caller_with_no_certificate(cluster):
@@ -209,9 +222,16 @@ def read_over_grpc(cluster, players):
     with channel_to(cluster.grpc, cluster.ca_file.read_text()) as channel:
         stub = leaderboard_pb2_grpc.LeaderboardServiceStub(channel)
         metadata = [("authorization", f"Bearer {cluster.key}")]
+        # Many are always in flight, so that a gateway that stops too soon is sure to drop some.
+        calls = deque()
         for number in players:
             request = leaderboard_pb2.GetRankRequest(season_id="large", player_id=f"p{number}")
-            assert stub.GetRank(request, timeout=30, metadata=metadata).entry.rank == number
+            calls.append((number, stub.GetRank.future(request, timeout=30, metadata=metadata)))
+            if len(calls) > 30:
+                rank, call = calls.popleft()
+                assert call.result().entry.rank == rank
+        for rank, call in calls:
+            assert call.result().entry.rank == rank
 
 
 def read_over_http(cluster, players):
@@ -230,12 +250,12 @@ def write_below_everyone(cluster, players):
 
 def test_a_rolling_restart_fails_no_read_and_loses_no_write(cluster):
     finished = threading.Event()
-    loads = [read_over_grpc, read_over_grpc, read_over_http, read_over_http, write_below_everyone]
+    loads = [read_over_grpc, read_over_http, read_over_http, write_below_everyone]
     counts = [0] * len(loads)
 
     def players(worker):
         for number in itertools.count(worker, 7_919):
-            if finished.wait(0.005):
+            if finished.wait(0 if loads[worker] is read_over_grpc else 0.01):
                 return
             yield number % PLAYERS + 1
             counts[worker] += 1

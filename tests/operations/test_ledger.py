@@ -46,7 +46,7 @@ def postgres(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def original(tmp_path_factory):
+def original(tmp_path_factory, postgres):
     """A stopped cluster with a row of every kind, and a backup that was taken while it ran."""
     folder = tmp_path_factory.mktemp("original")
     with local(folder / "data") as cluster, cluster.client() as client:
@@ -63,8 +63,8 @@ def original(tmp_path_factory):
         expected = contents(client)
         assert expected["open"][0] == ("a", 55, 1)
         rankshard("ledger", "backup", folder / "backup.db", "--data", cluster.data)
-        with pytest.raises(AssertionError, match="already running"):
-            rankshard("ledger", "move", "--data", cluster.data, "--ledger", "postgresql:///unused")
+        move = "ledger", "move", "--data", cluster.data, "--ledger", postgres.create_database()
+        assert "already running" in rankshard(*move, status=1).stderr
     return folder, expected
 
 

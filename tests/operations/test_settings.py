@@ -91,6 +91,7 @@ def test_no_number_or_switch_takes_nonsense(role, monkeypatch, capsys):
         ("shard", "--min-history-seconds 400", "above --history-seconds"),
         ("coordinator", "--epoch-seconds 3", "at most 2.5"),
         ("coordinator", "--epoch-seconds 2 --lease-seconds 1", "below --epoch-seconds"),
+        ("gateway", "--linger-seconds 5", "1.1 times --connection-seconds"),
         ("gateway", "--port 7480", "must differ"),
         ("gateway", "--max-request-megabytes 1", "at least 16"),
     ],
