@@ -6,14 +6,14 @@ from typing import Any
 
 from msgspec import json
 
-from chaos.simulator.history import Cut, History
+from chaos.simulator.history import ALIAS_PREFIX, Cut, History
 from chaos.simulator.ledger import Written
 from chaos.simulator.record import Trace, require
 from rankshard.control.store import Stored
 from rankshard.internal.v1.cluster_pb2 import Receipt
 from rankshard.manifest import Manifest, decode_manifest
 from rankshard.season import Season
-from rankshard.v1.scores_pb2 import Outcome
+from rankshard.v1.scores_pb2 import ACTION_ERASE, Outcome
 
 
 def outcome_name(outcome: Outcome.ValueType) -> str:
@@ -25,8 +25,8 @@ class Checker:
         self._trace = trace
         self.histories: dict[str, History] = {}
         self._by_uid: dict[int, History] = {}
-        # The count and checksum that each incarnation, replica and version was made with.
-        self._prepared: dict[tuple[int, int, int], tuple[int, int]] = {}
+        # The count and checksum that each version of a replica was made with.
+        self._prepared: dict[tuple[int, int], tuple[int, int]] = {}
         self._last: dict[str, Manifest] = {}
 
     def committed(self, written: Written) -> None:
@@ -37,9 +37,12 @@ class Checker:
                 heads[row[0]][row[1]] = row[2]
             elif table == "events":
                 # What amends a FINAL season is stored under its uid negated.
-                uid, player_id, write_id, _, score, received_at, outcome = row
+                uid, player_id, write_id, action, score, received_at, outcome = row
                 history = self._by_uid[abs(uid)]
-                history.store((player_id, write_id, score), received_at, outcome_name(outcome))
+                if action == ACTION_ERASE:
+                    history.erase()
+                elif not player_id.startswith(ALIAS_PREFIX):
+                    history.store((player_id, write_id, score), received_at, outcome_name(outcome))
                 revisions.setdefault(abs(uid), len(history.revisions))
             else:
                 season = json.decode(row[0], type=Season)
@@ -53,11 +56,10 @@ class Checker:
         for uid, revision in revisions.items():
             self._by_uid[uid].commit(heads[uid], revision)
 
-    def prepared(self, incarnation: int, asked: Sequence[Any], receipts: Sequence[Receipt]) -> None:
+    def prepared(self, asked: Sequence[Any], receipts: Sequence[Receipt]) -> None:
         for each, receipt in zip(asked, receipts, strict=True):
             if each.version and not receipt.refusal:
-                key = incarnation, each.replica, each.version
-                self._prepared[key] = receipt.count, receipt.checksum
+                self._prepared[each.replica, each.version] = receipt.count, receipt.checksum
 
     def published(self, stored: Stored) -> None:
         manifest = decode_manifest(stored.body)
@@ -76,8 +78,7 @@ class Checker:
         require(is_same, "version", f"{version} names two boards")
         for piece in manifest.pieces:
             made = {
-                self._prepared.get((holder.incarnation, holder.replica, holder.version))
-                for holder in piece.holders
+                self._prepared.get((holder.replica, holder.version)) for holder in piece.holders
             }
             require(
                 made == {(piece.count, piece.checksum)},

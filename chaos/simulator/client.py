@@ -1,5 +1,6 @@
 """Calls the gateways as a user does, and checks what is common to all answers."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -37,6 +38,8 @@ class Client:
         self.gateways = gateways
         self.trace = trace
         self.acknowledged: dict[History, Acknowledged] = {}
+        # The newest version that each gateway has shown of each season.
+        self.shown: Counter[tuple[str, History]] = Counter()
         self._random = random
         self._loop = wires.loop
         self._network = SimulatedNetwork(wires, wires.loop.world)
@@ -52,9 +55,10 @@ class Client:
             self.trace.count("call failed", type(request).__name__, error.reason, error)
             raise
 
-    async def stream(self, request: Any) -> list[Any]:
+    async def stream(self, request: Any, gateway: str = "") -> list[Any]:
         reply = _REPLIES[type(request).__name__]
-        async with aclosing(self._network.stream(self._any(), request, reply)) as replies:
+        replies = self._network.stream(gateway or self._any(), request, reply)
+        async with aclosing(replies):
             return [each async for each in replies]
 
     async def write(self, history: History, writes: Sequence[Write]) -> None:

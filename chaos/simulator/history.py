@@ -8,6 +8,10 @@ from chaos.simulator import model
 from chaos.simulator.model import Entry, Player, Rules, Write
 from chaos.simulator.record import require
 
+# The one player who may be erased. Nobody ties with them, so an alias changes no position.
+LEAVER = "leaver"
+ALIAS_PREFIX = "erased-"
+
 
 class Cut(NamedTuple):
     """What a version holds: a position in each partition, or else a FINAL revision."""
@@ -60,6 +64,9 @@ class History:
     def may_be_closed(self, now: int) -> bool:
         return self.close_was_sent or self._is_over(now)
 
+    def must_be_closed(self, now: int) -> bool:
+        return self.close_was_acknowledged or self._is_over(now)
+
     def create(self, partitions: int, partition_of: Callable[[str], int]) -> None:
         self._partitions = [{0: {}} for _ in range(partitions)]
         self._partition_of = partition_of
@@ -82,8 +89,16 @@ class History:
         require(outcome == expected, "write", f"{write} was {outcome}, and should be {expected}")
         self._used_ids.add(key[:2])
         self._players[write.player_id] = player
+        if write.action == "score" and self.revisions:
+            # A score event goes to its partition, which stays as it was at the close.
+            player = self.revisions[0].get(write.player_id, Player())
         self.decided[write] = Decided(outcome, player.score, self._partition_of(write.player_id))
         self._uncommitted.append(self.decided[write])
+
+    def erase(self) -> None:
+        """A FINAL revision keeps the entry, under an alias."""
+        if not self.revisions:
+            self._players.pop(LEAVER, None)
 
     def commit(self, positions: dict[int, int], revision: int) -> None:
         """Ends a transaction, given the heads that it wrote and the season's latest revision."""
@@ -123,7 +138,7 @@ class History:
     def _is_out_of_season(self, write: Write, now: int, outcome: str) -> bool:
         ends_at = self.rules.ends_at
         is_late = ends_at is not None and (write.completed_at or now) >= ends_at
-        if is_late or self._is_over(now) or self.close_was_acknowledged or self.revisions:
+        if is_late or self.must_be_closed(now) or self.revisions:
             return True
         # While a close is on its way, a write may fall on either side of it.
         return self.close_was_sent and outcome == "OUT_OF_SEASON"

@@ -8,7 +8,7 @@ from contextvars import Context, ContextVar, copy_context
 from heapq import heappop, heappush
 from itertools import count
 from random import Random
-from typing import Any
+from typing import Any, cast
 
 from chaos.simulator.record import Violation
 from rankshard.errors import RankshardError
@@ -61,11 +61,14 @@ class _Task(asyncio.Task[Any]):
         return self.serial
 
 
-class VirtualLoop(asyncio.AbstractEventLoop):
+class VirtualLoop:
+    """The part of an asyncio loop that needs no socket, which is all that the logic uses."""
+
     def __init__(self, random: Random) -> None:
         # Stands for all that is outside the servers. It is never paused or killed.
         self.world = Process("world")
         self.failure: BaseException | None = None
+        self._as_loop = cast(asyncio.AbstractEventLoop, self)
         self._random = random
         self._now = START_SECONDS
         self._ready: deque[_Callback] = deque()
@@ -77,7 +80,7 @@ class VirtualLoop(asyncio.AbstractEventLoop):
         """Runs until `main` ends or `failure` is set, and then kills every process."""
         hooks = sys.get_asyncgen_hooks()
         sys.set_asyncgen_hooks(None, self._close_generator)
-        asyncio._set_running_loop(self)
+        asyncio._set_running_loop(self._as_loop)
         try:
             task = self.spawn(self.world, main)
             self._run_while(lambda: not task.done() and not self.failure)
@@ -143,7 +146,7 @@ class VirtualLoop(asyncio.AbstractEventLoop):
         return handle
 
     def create_future(self) -> asyncio.Future[Any]:
-        return asyncio.Future(loop=self)
+        return asyncio.Future(loop=self._as_loop)
 
     def create_task(
         self, coro: Any, *, name: str | None = None, context: Context | None = None
@@ -151,7 +154,7 @@ class VirtualLoop(asyncio.AbstractEventLoop):
         context = copy_context() if context is None else context
         task, tasks = _Task.__new__(_Task), context[OWNER].tasks
         task.serial = serial = next(self._serials)
-        _Task.__init__(task, coro, loop=self, name=name, context=context)
+        _Task.__init__(task, coro, loop=self._as_loop, name=name, context=context)
         tasks[serial] = task
         task.add_done_callback(lambda _: tasks.pop(serial), context=self.world.context)
         return task

@@ -81,9 +81,9 @@ def _early_close() -> Patches:
 
     async def hasty(closing: board.Board) -> None:
         term, uid = closing.term, closing.season.uid
+        if not (manifest := closing.manifest):
+            return
         async with closing.lock:
-            if not (manifest := closing.manifest):
-                return
             await term.ledger.seasons.begin_close(uid)
             await term.ledger.seasons.seal(closing.season, term.number)
             reader = term.reader(manifest)

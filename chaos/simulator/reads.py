@@ -6,7 +6,7 @@ from typing import Any
 
 from chaos.simulator import model
 from chaos.simulator.client import Client
-from chaos.simulator.history import Cut, History
+from chaos.simulator.history import ALIAS_PREFIX, LEAVER, Cut, History
 from chaos.simulator.model import Entry, Write
 from chaos.simulator.record import require
 from rankshard.errors import PlayerNotFound
@@ -16,14 +16,15 @@ from rankshard.v1 import leaderboard_pb2 as pb
 class Read:
     """One read of a season: the newest version, an older one, a revision, or after a write."""
 
-    def __init__(self, client: Client, random: Random, history: History) -> None:
+    def __init__(self, client: Client, random: Random, history: History, gateway: str) -> None:
         self._client = client
         self._random = random
         self._history = history
         self._choice: dict[str, Any] = {"season_id": history.season_id}
         self._after: Sequence[Write] = ()
-        self.gateway = ""
-        self.region = ""
+        self._gateway = gateway
+        self._shown_before = client.shown[gateway, history]
+        self._region = ""
 
     def after_last_write(self) -> None:
         if last := self._client.acknowledged.get(self._history):
@@ -31,7 +32,7 @@ class Read:
 
     def choose_version(self) -> None:
         history, draw = self._history, self._random.random()
-        self.region = self._random.choice(["", "", *history.rules.regions])
+        self._region = self._random.choice(["", "", *history.rules.regions])
         if draw < 0.2:
             self.after_last_write()
         elif draw < 0.4 and history.versions:
@@ -39,8 +40,7 @@ class Read:
         elif draw < 0.6 and history.revisions:
             self._choice["revision"] = self._random.randint(1, len(history.revisions))
 
-    async def whole(self) -> pb.GetTopResponse:
-        response: pb.GetTopResponse
+    async def whole(self) -> Any:
         response, board = await self._ask(pb.GetTopRequest, limit=1_000)
         self._expect(_entries(response.entries), board)
         return response
@@ -54,7 +54,7 @@ class Read:
         if not token or self._random.random() < 0.3:
             token, window = page.previous_page_token, board[max(start - limit, 0) : start]
         if token:
-            turned, _ = await self._ask(pb.GetTopRequest, page_token=token)
+            turned, _board = await self._ask(pb.GetTopRequest, page_token=token)
             self._expect(turned.leaderboard_version, page.leaderboard_version)
             self._expect(_entries(turned.entries), window)
 
@@ -97,7 +97,7 @@ class Read:
         self._expect(response.rank, 1 + sum(rules.badness(one.score) < bar for one in board))
 
     async def friends(self, player_ids: Sequence[str]) -> None:
-        self.region = ""
+        self._region = ""
         response, board = await self._ask(pb.GetFriendsRequest, player_ids=player_ids)
         players = self._history.players(self._history.versions[response.leaderboard_version])
         among = model.ranking(
@@ -110,22 +110,22 @@ class Read:
         )
 
     async def export(self, _: Sequence[str]) -> None:
-        request = pb.ExportRequest(**self._choice, region=self.region, live=True)
+        request = pb.ExportRequest(**self._choice, region=self._region, live=True)
         sent_at, entries = self._client.now(), list[Entry]()
-        responses = await self._client.stream(request)
+        responses = await self._client.stream(request, self._gateway)
         board = self._board(request, responses[0], sent_at)
         for each in responses:
             self._expect(each.leaderboard_version, responses[0].leaderboard_version)
-            rows = zip(each.player_ids, each.scores, each.ranks, strict=True)
+            rows = zip(map(_named, each.player_ids), each.scores, each.ranks, strict=True)
             entries += [Entry(*row, at) for at, row in enumerate(rows, each.first_position)]
         self._expect(entries, board)
 
     async def _ask(self, kind: Any, **fields: Any) -> tuple[Any, list[Entry]]:
-        if self.region:
-            fields["region"] = self.region
+        if self._region:
+            fields["region"] = self._region
         request, sent_at = kind(**self._choice, **fields), self._client.now()
         try:
-            response = await self._client.call(request, self.gateway)
+            response = await self._client.call(request, self._gateway)
         except PlayerNotFound:
             self._check_absent(request)
             raise
@@ -133,7 +133,11 @@ class Read:
 
     def _board(self, request: Any, response: Any, sent_at: int) -> list[Entry]:
         cut = self._client.check_version(self._history, request, response, sent_at, self._after)
-        board = self._history.ranking(cut, self.region)
+        if not request.version and not request.revision:
+            version, where = response.leaderboard_version, (self._gateway, self._history)
+            require(version >= self._shown_before, "order", f"{where[0]} went back to {version}")
+            self._client.shown[where] = max(self._client.shown[where], version)
+        board = self._history.ranking(cut, self._region)
         self._expect(response.total, len(board))
         return board
 
@@ -144,9 +148,10 @@ class Read:
         def explains(version: int, cut: Cut) -> bool:
             return (
                 request.version in (0, version)
+                and (bool(request.version or request.revision) or version >= self._shown_before)
                 and request.revision in (0, cut.revision)
                 and all(history.decided[write].is_in(cut) for write in self._after)
-                and all(request.player_id != one[0] for one in history.ranking(cut, self.region))
+                and all(request.player_id != one[0] for one in history.ranking(cut, self._region))
             )
 
         is_explained = any(explains(*each) for each in reversed(history.versions.items()))
@@ -164,4 +169,8 @@ KINDS = (
 
 
 def _entries(entries: Iterable[pb.Entry]) -> list[Entry]:
-    return [Entry(one.player_id, one.score, one.rank, one.position) for one in entries]
+    return [Entry(_named(one.player_id), one.score, one.rank, one.position) for one in entries]
+
+
+def _named(player_id: str) -> str:
+    return LEAVER if player_id.startswith(ALIAS_PREFIX) else player_id

@@ -6,7 +6,7 @@ from functools import partial
 from random import Random
 
 from chaos.simulator.client import OUTAGES, Client
-from chaos.simulator.history import History
+from chaos.simulator.history import LEAVER, History
 from chaos.simulator.reads import Read
 from chaos.simulator.record import require
 from chaos.simulator.workload import Workload
@@ -33,14 +33,13 @@ async def require_recovery(client: Client, random: Random, workload: Workload) -
             await asyncio.sleep(RETRY_SECONDS)
 
     async def is_current(history: History, gateway: str) -> str:
-        read = Read(client, random, history)
-        read.gateway, newest = gateway, history.newest
+        read, newest = Read(client, random, history, gateway), history.newest
         read.after_last_write()
         response = await read.whole()
-        if history.close_was_acknowledged and not response.revision:
+        if history.must_be_closed(client.now()) and not response.revision:
             return "it is not FINAL"
-        if history.rules.ends_at and history.may_be_closed(client.now()) and not response.revision:
-            return "" if history.close_was_sent else "it has not closed by itself"
+        if workload.will_erase and any(one.player_id == LEAVER for one in response.entries):
+            return "it shows a player who has been erased"
         shown = history.versions[response.leaderboard_version]
         if history.ranking(shown) != history.ranking(newest):
             return f"it shows {shown}, and the ledger is at {newest}"
@@ -55,5 +54,7 @@ async def require_recovery(client: Client, random: Random, workload: Workload) -
     async def problems() -> str:
         return "; ".join((await client.call(GetStatusRequest())).problems)
 
+    if workload.will_erase:
+        await until("the erasure is not done", workload.erase)
     await all_of(*map(recover, workload.histories))
     await until("the status is bad", problems)

@@ -135,9 +135,9 @@ class Servers:
         async def serve(request: Any, _: float | None) -> Any:
             response = await _dispatch(service, request)
             if isinstance(request, pb.PrepareRequest):
-                self._checker.prepared(member.incarnation, request.changes, response.receipts)
+                self._checker.prepared(request.changes, response.receipts)
             elif isinstance(request, pb.FillRequest):
-                self._checker.prepared(member.incarnation, request.fillings, response.receipts)
+                self._checker.prepared(request.fillings, response.receipts)
             return response
 
         async def drain_when_told() -> None:
