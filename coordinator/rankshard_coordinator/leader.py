@@ -168,7 +168,7 @@ class Leader:
                 behind[name] = board.as_of
             if not season.revision:
                 loaded.read_at = started
-                self._close_if_due(board, season, read_at)
+            self._close_if_due(board, season, read_at)
             if loaded.is_wanted or not season.revision:
                 loaded.builder.load_if_needed()
         self.as_of = read_at
@@ -199,6 +199,8 @@ class Leader:
     def _close_if_due(self, board: Board, season: Season, now: int) -> None:
         is_over = season.state == STATE_OPEN and season.window.is_over(now)
         is_due = is_over or (season.state == STATE_CLOSING and not season.problem)
+        if not is_due and self.troubles:
+            self.troubles.pop(f"closing {board.label}", None)
         if is_due and season.uid not in self._closing and len(self._closing) < CLOSES:
             self._closing.add(season.uid)
             self.term.background.start(self._close(board))
