@@ -52,6 +52,22 @@ def tail(keys: Keys, offset: int) -> Keys:
     return keys.getfield(f"S{keys.itemsize - offset}", offset)
 
 
+def leading_words(keys: Keys) -> Words:
+    """The first eight bytes as a number. Numbers sort and search ten times faster than keys."""
+    wide = keys if keys.itemsize >= 8 else keys.astype("S8")
+    return wide.getfield(">u8").astype(np.uint64)
+
+
+def slots_between(bounds: Keys, keys: Keys) -> Ints:
+    """For each key, how many of a few sorted bounds are not above it."""
+    words = leading_words(keys)
+    bound_words = np.append(leading_words(bounds), np.uint64(_MASK))
+    slots = bound_words.searchsorted(words)
+    close = np.flatnonzero(bound_words[slots] == words)
+    slots[close] = bounds.searchsorted(keys[close], "right")
+    return slots
+
+
 def hashes(keys: Keys, salt: int = 0) -> Words:
     """A 64-bit hash of each key. Padding adds nothing, so the column's width does not matter."""
     count = -(-keys.itemsize // 8)

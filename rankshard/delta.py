@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import msgpack
 from numpy.typing import NDArray
 
-from rankshard.columns import NO_KEYS, Keys, Signs, by_width, from_buffer
+from rankshard.columns import NO_KEYS, Keys, Signs, by_width, from_buffer, leading_words
 
 _PACKED = msgpack.Decoder(list[tuple[int, bytes, bytes]])
 
@@ -68,7 +68,10 @@ class Delta:
 
     def folded(self) -> "Delta":
         """The same change, sorted, with each key once and those that cancel left out."""
-        # The stable sort merges stretches that are sorted already, in linear time.
+        return self[leading_words(self.keys).argsort()].merged()
+
+    def merged(self) -> "Delta":
+        """Like `folded`, and quicker if long stretches are sorted already."""
         ordered = self[self.keys.argsort(kind="stable")]
         differs = ordered.keys[1:] != ordered.keys[:-1]
         if differs.all():

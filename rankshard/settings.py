@@ -186,7 +186,7 @@ class CoordinatorSettings(LedgerUserSettings):
     epoch_seconds: float = setting(0.5, "The time between versions of a season that is changing.")
     epoch_changes: int = setting(250_000, "The most changes in one epoch; a backlog takes several.")
     history_seconds: float = setting(300.0, "How long replaced manifests are kept.")
-    piece_members: int = setting(4_000_000, "A piece with more members than this is split.")
+    piece_members: int = setting(8_000_000, "A piece with more members than this is split.")
     min_piece_members: int = setting(10_000, "No split makes pieces smaller than this.")
     hot_changes_per_second: int = setting(100_000, "A piece that changes faster is split.")
     hot_busy_share: float = setting(0.5, "A piece that takes more of a core than this is split.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from rankshard.columns import CHECKSUM_MODULUS
+from rankshard.columns import CHECKSUM_MODULUS, slots_between
 from rankshard.delta import NO_DELTA, Delta
 from rankshard.errors import FailedPrecondition
 from rankshard.keys import KeyFormat
@@ -47,7 +47,7 @@ def share_out(pieces: Sequence[Piece], keys: Delta) -> list[Delta]:
     edges = sorted({edge for piece in pieces for edge in (piece.low, piece.high) if edge})
     if not edges or not len(keys):
         return [keys] * len(pieces)
-    slots = np.array(edges).searchsorted(keys.keys, "right").astype(np.uint16)
+    slots = slots_between(np.array(edges), keys.keys).astype(np.uint16)
     grouped = keys[slots.argsort(kind="stable")]
     starts = [0, *np.bincount(slots, minlength=len(edges) + 1).cumsum().tolist()]
     slot_of = {edge: slot for slot, edge in enumerate([b"", *edges])}

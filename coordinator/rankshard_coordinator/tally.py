@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from rankshard.columns import CHECKSUM_MODULUS, NO_KEYS, Ints, Keys, signed_sum
+from rankshard.columns import CHECKSUM_MODULUS, NO_KEYS, Ints, Keys, signed_sum, slots_between
 from rankshard.delta import Delta
 from rankshard.manifest import Manifest
 from rankshard.reader import Rows
@@ -32,7 +32,7 @@ class Tally:
         scores = signed_sum(self._format.folded_scores(entries.keys), entries.signs)
         self.score_sum = (self.score_sum + scores) % CHECKSUM_MODULUS
         keys = self._format.for_buckets(entries)
-        slots = self._bounds.searchsorted(keys.keys, "right")
+        slots = slots_between(self._bounds, keys.keys)
         self._between += np.bincount(slots, keys.signs, len(self._between)).astype(np.int64)
 
     def count_wrong(self, rows: Rows) -> int:

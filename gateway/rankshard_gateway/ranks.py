@@ -1,12 +1,7 @@
 """Reads about particular players or scores."""
 
-from functools import partial
-
 import numpy as np
-from cachetools import LRUCache
 
-from rankshard.batching import Batcher
-from rankshard.columns import from_texts
 from rankshard.errors import InvalidArgument, PlayerNotFound
 from rankshard.limits import (
     DEFAULT_RADIUS,
@@ -16,24 +11,18 @@ from rankshard.limits import (
     check_at_most,
     check_player_id,
 )
-from rankshard.reader import BoardReader, Rows, shared_ranks
+from rankshard.reader import Rows, shared_ranks
 from rankshard.v1 import leaderboard_pb2 as pb
 from rankshard_gateway.call import Call
 from rankshard_gateway.entries import add_entries, id_column
+from rankshard_gateway.lookups import Lookups
 from rankshard_gateway.reading import Reading, Readings
-
-MERGERS = 1_000
-
-# A score, a rank and a position.
-Standing = tuple[int, int, int]
 
 
 class Ranks:
     def __init__(self, readings: Readings) -> None:
         self._readings = readings
-        self._mergers: LRUCache[tuple[BoardReader, int], Batcher[str, Standing | None]] = LRUCache(
-            MERGERS
-        )
+        self._lookups = Lookups()
 
     async def get_rank(self, request: pb.GetRankRequest, call: Call) -> pb.GetRankResponse:
         player_id = request.player_id
@@ -56,19 +45,14 @@ class Ranks:
         player_ids = id_column(request.player_ids)
 
         async def answer(reading: Reading) -> pb.BatchGetRanksResponse:
-            reader = reading.reader
-            found, rows = await reader.players(reading.view, player_ids, request.include_positions)
+            with_positions = request.include_positions
+            columns = await self._lookups.many(
+                reading.reader, reading.view, player_ids, with_positions
+            )
             response = pb.BatchGetRanksResponse()
-            columns = [
-                (response.ranks, rows.ranks),
-                (response.scores, reader.format.scores(rows.keys)),
-            ]
-            if request.include_positions:
-                columns.append((response.positions, rows.positions))
-            for field, values in columns:
-                column = np.zeros(len(player_ids), np.int64)
-                column[found] = values
-                field.extend(column.tolist())
+            fields = response.scores, response.ranks, response.positions
+            for field, column in zip(fields, columns.tolist(), strict=False):
+                field.extend(column)
             reading.describe(response)
             return response
 
@@ -135,24 +119,13 @@ class Ranks:
 
         return await self._readings.answer(request, "", call, answer)
 
-    async def _standing(self, reading: Reading, player_id: str) -> Standing:
-        """Concurrent calls on one version are looked up together."""
-        key = reading.reader, reading.view
-        if (merger := self._mergers.get(key)) is None:
-            merger = self._mergers[key] = Batcher(
-                partial(_look_up, *key), batch_weight=MAX_BATCH, queue_weight=MAX_BATCH
-            )
-        if standing := await merger.submit(player_id):
+    async def _standing(self, reading: Reading, player_id: str) -> list[int]:
+        """The player's score, rank and position."""
+        standing = await self._lookups.one(reading.reader, reading.view, player_id)
+        if standing[1]:
             return standing
         region = reading.season.rules.region_of(reading.view)
         where = f"region {region!r} of " if region else ""
         raise PlayerNotFound(
             f"{player_id!r} is not on the board of {where}season {reading.season.season_id}"
         )
-
-
-async def _look_up(reader: BoardReader, view: int, player_ids: list[str]) -> list[Standing | None]:
-    found, rows = await reader.players(view, from_texts(player_ids), with_positions=True)
-    columns = reader.format.scores(rows.keys).tolist(), rows.ranks.tolist(), rows.positions.tolist()
-    standings = dict(zip(found.tolist(), zip(*columns, strict=True), strict=True))
-    return [standings.get(number) for number in range(len(player_ids))]

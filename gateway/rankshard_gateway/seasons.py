@@ -99,7 +99,7 @@ class Seasons:
 
     async def watch_revisions(
         self, request: pb.WatchRevisionsRequest, call: Call
-    ) -> AsyncGenerator[pb.WatchRevisionsResponse]:
+    ) -> AsyncGenerator[pb.WatchRevisionsResponse | None]:
         uid = await self._uid(request.season_id) if request.season_id else 0
         cursor = 0
         if request.resume_token:
@@ -117,6 +117,7 @@ class Seasons:
                     )
             while not found and self._catalog.version == seen_version:
                 await asyncio.sleep(CATALOG_SECONDS)
+                yield None
             if uid and uid not in self._catalog.by_uid:
                 await self._stored.get(uid)
 

@@ -28,7 +28,7 @@ def audit(snapshot: Snapshot, bounds: Bounds) -> Audit:
         found.defects += _count(run.keys[1:] <= run.keys[:-1])
     for width_class in {run.width_class for run in snapshot.runs}:
         parts = [run.part() for run in snapshot.runs if run.width_class == width_class]
-        whole = Delta.join(parts).folded()
+        whole = Delta.join(parts).merged()
         keys = whole.keys
         found.count += whole.count
         found.checksum += key_format.checksum(keys, whole.signs, is_directory)

@@ -56,7 +56,7 @@ class History:
                 if step.undo_block is None:
                     block = steps[number : number + BLOCK_STEPS]
                     parts = [run.part() for later in block for run in later.change]
-                    step.undo_block = make_runs(self._shape, -Delta.join(parts).folded())
+                    step.undo_block = make_runs(self._shape, -Delta.join(parts).merged())
                 runs += step.undo_block
                 number += BLOCK_STEPS
             else:

@@ -18,7 +18,7 @@ from rankshard.index.run import Run, Shape, make_runs
 from rankshard.index.snapshot import Snapshot
 
 # The base is rewritten once the runs on top of it hold this share of its keys.
-BASE_REWRITE_SHARE = 1 / 8
+BASE_REWRITE_SHARE = 1 / 6
 # A run is merged with the newer ones unless it is this many times their size.
 TIER_RATIO = 3
 _CHECKSUM_CHUNK_KEYS = 2**18
@@ -53,12 +53,13 @@ def examine(base: Snapshot, bounds: Bounds, delta: Delta) -> Prepared:
     bounds.check(change.keys)
     if (np.abs(change.signs) != 1).any():
         raise Refusal("a key is added or removed twice")
-    if not base.holds_all(change.keys[change.signs < 0]):
+    shape, removed = base.shape, change.keys[change.signs < 0]
+    # The directory speaks for the whole epoch. A bucket finds its own damage when it is merged.
+    if shape.is_directory and len(removed) and not base.holds_all(removed):
         raise Refusal("a key to remove is not there")
-    shape = base.shape
     checksum = shape.format.checksum(change.keys, change.signs, shape.is_directory)
     return Prepared(
-        make_runs(shape, change),
+        [run.with_tables() for run in make_runs(shape, change)],
         base.count + change.count,
         (base.checksum + checksum) % CHECKSUM_MODULUS,
     )

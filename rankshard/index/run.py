@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from rankshard.columns import Ints, Keys, Signs, Words, by_width
+from rankshard.columns import Ints, Keys, Signs, Words, by_width, leading_words
 from rankshard.delta import Delta
 from rankshard.keys import GLOBAL_VIEW, Hashes, KeyFormat, record_hashes
 
@@ -15,6 +15,10 @@ from rankshard.keys import GLOBAL_VIEW, Hashes, KeyFormat, record_hashes
 LARGE_RUN_KEYS = 2**16
 # A large run has a score table only if this many keys share a score on average.
 KEYS_PER_TABLE_ROW = 4
+
+
+class Damaged(Exception):
+    """The runs do not add up to a set."""
 
 
 @dataclass(frozen=True)
@@ -50,10 +54,7 @@ class Run:
 
     def with_tables(self) -> "Run":
         """Builds the tables now, so that no read has to."""
-        if not self.shape.is_directory:
-            _ = self._score_table
-        elif len(self) >= LARGE_RUN_KEYS:
-            _ = self._hash_slots
+        _ = self._hash_slots if self.shape.is_directory else self._score_table
         return self
 
     def places(self, needles: Keys) -> Ints:
@@ -68,33 +69,22 @@ class Run:
     def net_before(self, places: Ints) -> Ints:
         return places if self.signs is None else self._running_totals[places]
 
-    def signs_of(self, needles: Keys) -> Signs:
-        """The sign of each needle here, or 0."""
-        places = self.keys.searchsorted(needles.astype(self.keys.dtype, copy=False))
-        np.minimum(places, len(self) - 1, out=places)
-        found: Signs = (self.keys[places] == needles).view(np.int8)
-        return found if self.signs is None else found * self.signs[places]
-
     def count_before_scores(self, view: int, folded: Words) -> Ints:
         if view == GLOBAL_VIEW and self._score_table:
             scores, counts = self._score_table
             return counts[scores.searchsorted(folded)]
         return self.net_before(self.places(self.shape.format.score_starts(view, folded)))
 
-    def hash_places(self, hashes: Hashes) -> Ints:
-        """In a directory run: where the records with each hash begin."""
-        if len(self) < LARGE_RUN_KEYS:
-            return self._hash_column.searchsorted(hashes)
+    def with_hashes(self, hashes: Hashes) -> tuple[Ints, Keys]:
+        """In a directory run: every record with one of the hashes, and the index of that hash."""
         lowest, shift, slots = self._hash_slots
-        column = record_hashes(self.keys)
-        slot = (hashes.astype(np.int64) - lowest) >> shift
-        places = slots.take(slot, mode="clip").astype(np.int64)
-        behind = np.flatnonzero(column[places] < hashes)
-        while len(behind):
-            places[behind] += 1
-            behind = behind[places[behind] < len(column)]
-            behind = behind[column[places[behind]] < hashes[behind]]
-        return places
+        slot = (hashes - lowest) >> shift
+        ends = slots.take(slot + 1, mode="clip")
+        sizes = ends - slots.take(slot, mode="clip")
+        asked = np.arange(len(hashes)).repeat(sizes)
+        places = np.arange(len(asked)) + (ends - sizes.cumsum()).repeat(sizes)
+        matches = (record_hashes(self.keys)[places] == hashes[asked]).nonzero()[0]
+        return asked[matches], self.keys[places[matches]]
 
     @cached_property
     def _running_totals(self) -> Ints:
@@ -116,19 +106,14 @@ class Run:
         return scores[firsts[:-1]], self.net_before(firsts).astype(np.int32)
 
     @cached_property
-    def _hash_column(self) -> Hashes:
-        return record_hashes(self.keys).astype(np.uint32)
-
-    @cached_property
-    def _hash_slots(self) -> tuple[int, int, NDArray[np.uint32]]:
+    def _hash_slots(self) -> tuple[np.int64, int, NDArray[np.int32]]:
         """Cuts the hashes into even slots of two to four records, and says where each begins."""
         column = record_hashes(self.keys).astype(np.int64)
-        lowest = int(column[0])
-        shift = (2 * (int(column[-1]) - lowest) // len(column)).bit_length()
-        column -= lowest
+        lowest = column[0]
+        shift = (2 * int(column[-1] - lowest) // len(column)).bit_length()
+        column -= lowest - (1 << shift)
         column >>= shift
-        sizes = np.bincount(column)
-        return lowest, shift, (np.cumsum(sizes) - sizes).astype(np.uint32)
+        return lowest, shift, np.bincount(column).cumsum(dtype=np.int32)
 
 
 def make_runs(shape: Shape, folded: Delta) -> list[Run]:
@@ -144,7 +129,9 @@ def merge(runs: Sequence[Run], into_base: bool) -> list[Run]:
     `into_base` says that the first is the oldest of its class, so that no removal is left over.
     """
     first = runs[0]
-    merged = Delta.join([run.part() for run in runs[into_base:]]).folded()
+    if into_base and first.signs is not None and (first.signs < 0).any():
+        raise Damaged("a key was removed from an empty set")
+    merged = Delta.join([run.part() for run in runs[into_base:]]).merged()
     keys, signs = (_rewritten(first, merged), None) if into_base else (merged.keys, merged.signs)
     return [Run(first.shape, first.width_class, keys, signs).with_tables()] if len(keys) else []
 
@@ -153,8 +140,10 @@ def _rewritten(base: Run, change: Delta) -> Keys:
     """Copies a base once, with a change applied. Far quicker than sorting the two together."""
     if not len(change):
         return base.keys
-    places = base.places(change.keys)
+    places = _dense_places(base.keys, change.keys)
     added = change.signs > 0
+    if (base.keys[np.minimum(places[~added], len(base) - 1)] != change.keys[~added]).any():
+        raise Damaged("a key that was removed had never been there")
     kept = np.ones(len(base), np.bool_)
     kept[places[~added]] = False
     new_places = (places + np.cumsum(change.signs) - 1)[added]
@@ -165,3 +154,14 @@ def _rewritten(base: Run, change: Delta) -> Keys:
     keys[new_places] = change.keys[added]
     keys[is_old] = base.keys[kept]
     return keys
+
+
+def _dense_places(keys: Keys, needles: Keys) -> Ints:
+    """As searchsorted, for many sorted needles: by their leading words, then all halving at once."""
+    words, needle_words = leading_words(keys), leading_words(needles)
+    places = words.searchsorted(needle_words)
+    widest = int((words.searchsorted(needle_words, "right") - places).max())
+    for bit in reversed(range(widest.bit_length())):
+        step = 1 << bit
+        places += (keys[np.minimum(places + (step - 1), len(keys) - 1)] < needles) * step
+    return np.minimum(places, len(keys))

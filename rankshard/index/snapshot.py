@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from rankshard.columns import Ints, Keys, Words, by_width, tail
+from rankshard.columns import Ints, Keys, Words, tail
 from rankshard.delta import Delta
 from rankshard.index.run import Run, Shape
 from rankshard.keys import HASH_BYTES, Hashes, record_hashes
@@ -37,39 +37,32 @@ class Snapshot:
             counts += run.count_before_scores(view, folded)
         return counts
 
-    def holds_all(self, keys: Keys) -> bool:
-        for width_class, group, _ in by_width(keys):
-            present = np.zeros(len(group), np.int8)
-            for run in self.runs:
-                if run.width_class == width_class:
-                    present += run.signs_of(group)
-            if not present.all():
-                return False
-        return True
+    def holds_all(self, records: Keys) -> bool:
+        """In a directory."""
+        id_offset = HASH_BYTES + self.shape.format.head_bytes
+        rows = self.find(tail(records, id_offset), record_hashes(records).astype(np.uint32))
+        heads = records.view(np.uint8).reshape(-1, records.itemsize)[:, HASH_BYTES:id_offset]
+        return bool(rows[:, 0].all() and (rows[:, 1:] == heads).all())
 
     def find(self, player_ids: Keys, hashes: Hashes) -> NDArray[np.uint8]:
         """In a directory: a row for each player, of 1 and the head of their key, or of zeros."""
         head_bytes = self.shape.format.head_bytes
-        rows = np.zeros((len(hashes), 1 + head_bytes), np.uint8)
+        owners, found = [np.empty(0, np.int64)], [np.empty(0, f"S{HASH_BYTES + head_bytes + 1}")]
         for run in self.runs:
-            places = run.hash_places(hashes)
-            asked = np.flatnonzero(places < len(run))
-            while len(asked):
-                records = run.keys[places[asked]]
-                same_hash = record_hashes(records) == hashes[asked]
-                asked, records = asked[same_hash], records[same_hash]
-                if not len(asked):
-                    break
-                same_id = tail(records, HASH_BYTES + head_bytes) == player_ids[asked]
-                found = records[same_id].view(np.uint8).reshape(-1, records.itemsize)
-                found[:, HASH_BYTES - 1] = 1
-                # A record that was added and later removed cancels itself.
-                rows[asked[same_id]] ^= found[:, HASH_BYTES - 1 : HASH_BYTES + head_bytes]
-                if run.signs is None:
-                    asked = asked[~same_id]
-                places[asked] += 1
-                asked = asked[places[asked] < len(run)]
-        return rows
+            asked, records = run.with_hashes(hashes)
+            owners.append(asked)
+            found.append(records)
+        asked, records = np.concatenate(owners), np.concatenate(found)
+        same_id = tail(records, HASH_BYTES + head_bytes) == player_ids[asked]
+        # The last byte of the hash makes way for the 1.
+        records.setfield(1, np.uint8, HASH_BYTES - 1)
+        words = -(-(1 + head_bytes) // 8)
+        values = tail(records, HASH_BYTES - 1)[same_id].astype(f"S{8 * words}").view(np.uint64)
+        rows = np.zeros(len(hashes) * words, np.uint64)
+        # A record that was added and later removed cancels itself.
+        places = asked[same_id, None] * words + np.arange(words)
+        np.bitwise_xor.at(rows, places.reshape(-1), values)
+        return rows.view(np.uint8).reshape(-1, 8 * words)[:, : 1 + head_bytes]
 
     def slice(self, start: int, stop: int) -> Keys:
         """The keys from place `start` up to `stop`. O(log n) for each run, plus their number."""
@@ -77,7 +70,7 @@ class Snapshot:
             return self.runs[0].keys[start:stop]
         lows, highs, before = self._windows(start, stop)
         parts = [run.part(*ends) for run, *ends in zip(self.runs, lows, highs, strict=True)]
-        return Delta.join(parts).folded().keys[start - before : stop - before]
+        return Delta.join(parts).merged().keys[start - before : stop - before]
 
     def _windows(self, start: int, stop: int) -> tuple[list[int], list[int], int]:
         """Cuts all runs at two keys that enclose the slice, and counts what comes before them."""

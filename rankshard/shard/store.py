@@ -1,12 +1,13 @@
 """A shard's replicas, and the upkeep that bounds their runs and their memory."""
 
 import asyncio
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
 from rankshard.index.replica import Filling, Replica
-from rankshard.index.run import Run, merge
+from rankshard.index.run import Damaged, Run, merge
 from rankshard.settings import ShardSettings
 from rankshard.tasks import Signal, clock, offload
 
@@ -16,6 +17,8 @@ IDLE_SECONDS = 10.0
 HOLD_MEMORY_FACTOR = 8
 # Small merges share one hop to a thread.
 MERGE_BATCH_KEYS = 200_000
+
+_log = logging.getLogger(__name__)
 
 
 class Store:
@@ -52,11 +55,7 @@ class Store:
             replica = self.replicas.get(replica_id)
             is_held = replica and replica.is_held(now) and self._may_hold
             if now - retired_at > self._history_seconds and not is_held:
-                self.replicas.pop(replica_id, None)
-                self.fillings.pop(replica_id, None)
-                self._changed_at.pop(replica_id, None)
-                self._with_history.discard(replica_id)
-                del self._retired_at[replica_id]
+                self._drop(replica_id)
 
     async def forget(self) -> None:
         """Shortens the history while it is over its budget, and lets it grow back after."""
@@ -82,7 +81,7 @@ class Store:
         looked_at = 0.0
         while True:
             since, looked_at = looked_at, clock()
-            batch: list[tuple[Replica, list[Run], bool]] = []
+            batch: list[tuple[int, list[Run], bool]] = []
             size = 0
             for replica_id, changed_at in list(self._changed_at.items()):
                 is_idle = looked_at - changed_at > IDLE_SECONDS
@@ -92,20 +91,36 @@ class Store:
                     del self._changed_at[replica_id]
                 replica = self.replicas[replica_id]
                 for group, into_base in replica.compactions(is_idle):
-                    batch.append((replica, group, into_base))
+                    batch.append((replica_id, group, into_base))
                     size += sum(map(len, group))
                 if size >= MERGE_BATCH_KEYS:
-                    await _merge(batch, size)
+                    await self._merge(batch, size)
                     batch, size = [], 0
-            await _merge(batch, size)
+            await self._merge(batch, size)
             if max(self._changed_at.values(), default=0) <= looked_at:
                 await self._changed.wait(1.0)
             # Lets the rest of an epoch's commits arrive.
             await asyncio.sleep(0.01)
 
+    async def _merge(self, batch: Sequence[tuple[int, list[Run], bool]], size: int) -> None:
+        merges = [partial(_merged, group, into_base) for _, group, into_base in batch]
+        results = await offload(size + 200 * len(batch), lambda: [each() for each in merges])
+        for (replica_id, group, _), merged in zip(batch, results, strict=True):
+            if merged is None:
+                # The leader hears that it is missing, and makes another.
+                self._drop(replica_id)
+            elif replica := self.replicas.get(replica_id):
+                replica.replace(group, merged)
 
-async def _merge(batch: Sequence[tuple[Replica, list[Run], bool]], size: int) -> None:
-    merges = [partial(merge, group, into_base) for _, group, into_base in batch]
-    results = await offload(size + 200 * len(batch), lambda: [each() for each in merges])
-    for (replica, group, _), merged in zip(batch, results, strict=True):
-        replica.replace(group, merged)
+    def _drop(self, replica_id: int) -> None:
+        for kept in (self.replicas, self.fillings, self._changed_at, self._retired_at):
+            kept.pop(replica_id, None)
+        self._with_history.discard(replica_id)
+
+
+def _merged(group: list[Run], into_base: bool) -> list[Run] | None:
+    try:
+        return merge(group, into_base)
+    except Damaged as error:
+        _log.error("dropping a damaged replica: %s", error)
+        return None

@@ -136,7 +136,6 @@ KEY = b"\x7f" * 8
 @pytest.mark.parametrize(
     ("delta", "cause"),
     [
-        (change(removed=[KEY + b"d"]), "not there"),
         (change([KEY + b"a"]), "outside"),
         (change([KEY + b"x"]), "outside"),
         (change([KEY + b"d", KEY + b"d"]), "twice"),
@@ -148,6 +147,23 @@ def test_a_bad_change_is_refused_and_leaves_no_trace(delta, cause):
         prepare(replica, 2, delta)
     assert replica.at(2) is None
     assert replica.at(1).slice(0, 9).tolist() == [KEY + b"c"]
+
+
+@pytest.mark.parametrize("absent", [KEY + b"d", b"\x7e" * 8 + b"c"])
+def test_a_removal_of_what_is_not_there_is_refused_by_the_directory_and_spoils_no_bucket(absent):
+    def records(delta):
+        return KeyFormat().for_directory(delta, SALT)
+
+    held = records(change([KEY + b"c"])).keys.tolist()
+    with pytest.raises(Refusal, match="not there"):
+        prepare(
+            replica_of(held, shape=Shape(KeyFormat(), True)), 2, records(change(removed=[absent]))
+        )
+    bucket = replica_of([KEY + b"c"])
+    prepare(bucket, 2, change(removed=[absent]))
+    bucket.commit(2, now=0)
+    with pytest.raises(run.Damaged):
+        merge(*next(bucket.compactions(is_idle=True)))
 
 
 def test_a_late_prepare_cannot_replace_a_newer_one():
