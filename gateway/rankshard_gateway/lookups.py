@@ -6,23 +6,27 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
-from cachetools import LRUCache
+from cachetools import TTLCache
 
 from rankshard.batching import Batcher
 from rankshard.columns import Ints, Keys, from_texts
 from rankshard.reader import BoardReader
+from rankshard.tasks import clock
 
 MERGED_IDS = 20_000
 WAITING_IDS = 500_000
 # One for each version and view that is being read.
 MERGERS = 1_000
+MERGER_SECONDS = 30.0
 
 
 class Lookups:
     """Answers with scores, ranks and positions. Rank 0 means that the player is not there."""
 
     def __init__(self) -> None:
-        self._mergers: LRUCache[tuple[Any, ...], Batcher[Any, Any]] = LRUCache(MERGERS)
+        self._mergers: TTLCache[tuple[Any, ...], Batcher[Any, Any]] = TTLCache(
+            MERGERS, MERGER_SECONDS, clock
+        )
 
     def one(self, reader: BoardReader, view: int, player_id: str) -> Awaitable[list[int]]:
         return self._merger(_singles, 1, reader, view).submit(player_id)

@@ -2,7 +2,7 @@
 
 from weakref import WeakValueDictionary
 
-from cachetools import LRUCache
+from cachetools import TTLCache
 
 from rankshard.batching import Batcher
 from rankshard.control.store import Changes, ControlStore, Cursor, Leader
@@ -10,11 +10,12 @@ from rankshard.ledger.catalog import Catalog
 from rankshard.manifest import Heartbeat, decode_heartbeat, decode_manifest, parse_board_name
 from rankshard.queries import Queries
 from rankshard.reader import BoardReader
-from rankshard.tasks import Signal
+from rankshard.tasks import Signal, clock
 
 # A watch only wakes the loop, which reads this often regardless.
 POLL_SECONDS = 0.5
 REPLACED_MANIFESTS = 20_000
+REPLACED_SECONDS = 300.0
 
 
 class Manifests:
@@ -30,7 +31,9 @@ class Manifests:
         # Boards whose manifest here is not the store's, which has been wiped or restored. The
         # heartbeat does not speak for them.
         self._orphans: dict[str, int] = {}
-        self._replaced: LRUCache[tuple[str, int], BoardReader] = LRUCache(REPLACED_MANIFESTS)
+        self._replaced: TTLCache[tuple[str, int], BoardReader] = TTLCache(
+            REPLACED_MANIFESTS, REPLACED_SECONDS, clock
+        )
         self._signals: WeakValueDictionary[str, Signal] = WeakValueDictionary()
         self._batcher = Batcher(self._read, batch_weight=10_000, queue_weight=10_000)
 
@@ -54,11 +57,11 @@ class Manifests:
         await signal.wait(seconds)
 
     async def at(self, board: str, version: int) -> BoardReader | None:
-        if (board, version) not in self._replaced:
+        if not (reader := self._replaced.get((board, version))):
             if not (stored := await self._control.manifest_at(board, version)):
                 return None
-            self._replaced[board, version] = self._reader(stored.body)
-        return self._replaced[board, version]
+            reader = self._replaced[board, version] = self._reader(stored.body)
+        return reader
 
     async def _read(self, callers: list[None]) -> list[None]:
         self._adopt(await self._control.changes(self._cursor))

@@ -4,12 +4,12 @@ import asyncio
 from functools import partial
 
 import numpy as np
-from cachetools import LRUCache
+from cachetools import TTLCache
 from msgspec.structs import replace
 
 from rankshard.errors import InvalidArgument, VersionExpired
 from rankshard.limits import DEFAULT_PAGE
-from rankshard.tasks import Background
+from rankshard.tasks import Background, clock
 from rankshard.v1.leaderboard_pb2 import GetTopRequest, GetTopResponse
 from rankshard_gateway import tokens
 from rankshard_gateway.call import Call
@@ -19,6 +19,7 @@ from rankshard_gateway.reading import Reading, Readings
 from rankshard_gateway.tokens import PageToken
 
 CACHED_TOPS = 2_000
+CACHED_SECONDS = 30.0
 
 
 class Pages:
@@ -26,7 +27,9 @@ class Pages:
         self._readings = readings
         self._background = background
         # Finished bytes, without the fields that say how fresh they are.
-        self._tops: LRUCache[tuple[int, int, int, int], asyncio.Task[bytes]] = LRUCache(CACHED_TOPS)
+        self._tops: TTLCache[tuple[int, int, int, int], asyncio.Task[bytes]] = TTLCache(
+            CACHED_TOPS, CACHED_SECONDS, clock
+        )
 
     async def get_top(self, request: GetTopRequest, call: Call) -> GetTopResponse:
         choice = await self._readings.choice(request, request.region)

@@ -157,7 +157,7 @@ def _rewritten(base: Run, change: Delta) -> Keys:
 
 
 def _dense_places(keys: Keys, needles: Keys) -> Ints:
-    """As searchsorted, for many sorted needles: by their leading words, then all halving at once."""
+    """As searchsorted, for many sorted needles: by leading word, then all halving at once."""
     words, needle_words = leading_words(keys), leading_words(needles)
     places = words.searchsorted(needle_words)
     widest = int((words.searchsorted(needle_words, "right") - places).max())

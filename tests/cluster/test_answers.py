@@ -1,6 +1,10 @@
 """What a healthy cluster answers: the faults that other leaderboards shipped, and random play."""
 
+import json
 import random
+import urllib.error
+import urllib.parse
+import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from itertools import permutations
@@ -285,3 +289,47 @@ def test_random_play_matches_the_model_at_new_and_old_versions(client, seed):
         assert list(client.verify(season, replay=replay))[-1].passed
     client.close_season(season)
     check_reads(client, season, model.board(), chance, revision=1)
+
+
+def http(cluster, path, body=None):
+    request = urllib.request.Request(
+        cluster.variables["RANKSHARD_HTTP"] + path,
+        json.dumps(body).encode() if body else None,
+        {"Authorization": f"Bearer {cluster.variables['RANKSHARD_KEY']}"},
+    )
+    try:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
+            return json.load(reply)
+    except urllib.error.HTTPError as error:
+        return json.load(error)
+
+
+def test_any_id_survives_http(cluster, client):
+    season = new_season(client)
+    names = ["a/b", "{c}", "100%", "%2F", "a b+c?#", "玩家", "...", "007", "rank:x"]
+    events = [{"player_id": name, "event_id": "1", "score": str(HIGHEST)} for name in names]
+    token = http(cluster, f"/internal/v1/seasons/{season}/scores:apply", {"events": events})[
+        "write_token"
+    ]
+    for name in names:
+        path = (
+            f"/v1/seasons/{season}/players/{urllib.parse.quote(name, safe='')}/rank?after={token}"
+        )
+        entry = http(cluster, path)["entry"]
+        assert (entry["player_id"], entry["score"], entry["rank"]) == (name, str(HIGHEST), "1")
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "limit"),
+    [
+        ("/v1/seasons/{}/leaderboard/top?limit=1001", None, "1,000"),
+        ("/v1/seasons/{}/players/a/neighbors?radius=101", None, "100"),
+        ("/v1/seasons/{}/ranks:batchGet", {"player_ids": ["a"] * 10_001}, "10,000"),
+        ("/v1/seasons/{}/friends:rank", {"player_ids": ["a"] * 5_001}, "5,000"),
+        ("/internal/v1/seasons/{}/scores:apply", {"events": [{}] * 10_001}, "10,000"),
+    ],
+)
+def test_each_limit_is_refused_by_name(cluster, season, path, body, limit):
+    error = http(cluster, path.format(season), body)["error"]
+    assert error["reason"] == "LIMIT_EXCEEDED"
+    assert error["message"].endswith(f"over the limit of {limit}")
