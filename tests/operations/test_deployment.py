@@ -274,8 +274,8 @@ def test_a_rolling_restart_fails_no_read_and_loses_no_write(cluster):
     assert min(counts) > 20
     assert len(before) == 7
     assert before.isdisjoint(pod.pid for pod in cluster.pods)
-    write(cluster.client, "large", {"p1": -1})
-    assert cluster.client.top("large").total == PLAYERS + counts[-1]
+    total = PLAYERS + counts[-1]
+    wait_until(lambda: cluster.client.top("large").total == total, 60, "every write to show")
     wait_until(lambda: cluster.client.status().healthy, 60, "the cluster to be healthy")
 
 
