@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
-from rankshard.errors import SeasonNotFound
+from rankshard.errors import SeasonNotFound, Unavailable
 from rankshard.ledger.erasures import Erasure
 from rankshard.season import Season
 from rankshard.tasks import all_of
@@ -26,6 +26,8 @@ async def erase(term: Term, erasure: Erasure, boards_of: Callable[[int], list[Bo
         async with term.season_lock(uid):
             with suppress(SeasonNotFound):
                 season = await ledger.seasons.get(uid)
+                # A close that failed or was cut short leaves entries behind.
+                await ledger.revisions.discard_draft(uid, term.number)
                 erased.append((season, await ledger.erasures.erase(erasure, season, term.number)))
     await term.catalog.refresh()
 
@@ -39,6 +41,8 @@ async def erase(term: Term, erasure: Erasure, boards_of: Callable[[int], list[Bo
                     await board.publish(board.manifest, forget_earlier=True)
         partition = season.partition_of(erasure.player_id)
         while not await ledger.outbox.is_trimmed(season, partition, position):
+            if season.uid not in term.catalog.by_uid:
+                raise Unavailable(f"season {season.season_id} must be purged first")
             await asyncio.sleep(POLL_SECONDS)
 
     await all_of(*(take_off_boards(*each) for each in erased))

@@ -65,7 +65,7 @@ def test_in_the_grace_only_results_completed_in_time_count(client):
 
 
 def test_a_failed_reconciliation_leaves_the_season_closing_and_says_why(cluster, client):
-    season = new_season(client, FIVE | {"tampered": 20})
+    season = new_season(client, FIVE | {"tampered": 20, "leaves-meanwhile": 1})
     cluster.sql("UPDATE players SET score = 45 WHERE player_id = 'tampered'")
     with pytest.raises(ReconciliationFailed, match="score sum"):
         client.close_season(season)
@@ -78,6 +78,8 @@ def test_a_failed_reconciliation_leaves_the_season_closing_and_says_why(cluster,
         client.ban(season, ["a"], reason="test")
     assert not list(client.rebuild(season))[-1].passed
     assert list(client.verify(season, replay=True))[-1].passed
+    client.erase("leaves-meanwhile", reason="asked")
+    assert not cluster.ledger_holds("leaves-meanwhile")
     cluster.sql("UPDATE players SET score = 20 WHERE player_id = 'tampered'")
     assert client.close_season(season).revision == 1
 
