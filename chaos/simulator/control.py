@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from chaos.simulator.loop import Process, VirtualLoop
 from chaos.simulator.network import QUICK_SECONDS, Respond, Wires
+from chaos.simulator.record import require
 from rankshard.control.store import (
     Changes,
     Claim,
@@ -102,7 +103,10 @@ class ControlServer:
         if self.follows(publication) and self.version_of(manifest.board) != manifest.version:
             self.data.manifests.setdefault(manifest.board, []).append((self._revise(), manifest))
             self._on_publish(manifest)
-        return self.version_of(manifest.board) == manifest.version
+        # Only the leader gets this far, and nobody else can have changed the board.
+        is_current = self.version_of(manifest.board) == manifest.version
+        require(is_current, "order", f"the leader does not know what {manifest.version} replaces")
+        return is_current
 
     def follows(self, publication: Publication) -> bool:
         return self.version_of(publication.manifest.board) == publication.previous_version
