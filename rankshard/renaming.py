@@ -7,12 +7,13 @@ from itertools import count
 
 import numpy as np
 from msgspec import json
-from msgspec.structs import astuple
 
 from rankshard.columns import NO_KEYS, Keys, from_texts, to_texts
 from rankshard.delta import Delta
 from rankshard.keys import GLOBAL_VIEW
 from rankshard.season import Note, Season
+
+DISTINCTIVE_ID_LENGTH = 6
 
 
 class Renaming:
@@ -33,11 +34,16 @@ class Renaming:
         """Replaces the id where it is not part of a longer word."""
         return self._word.sub(self.alias, text)
 
-    def in_note(self, note: Note) -> Note:
-        return Note(*map(self.in_text, astuple(note)))
+    def in_note(self, note: Note, *, is_own: bool = False) -> Note:
+        """In a note on others, a short id is more likely some other word or number."""
+        if not is_own and len(self.player_id) < DISTINCTIVE_ID_LENGTH:
+            return note
+        return Note(self.in_text(note.reason), self.in_text(note.evidence), note.approver)
 
-    def in_stored_note(self, stored: str) -> str:
-        return stored and json.encode(self.in_note(json.decode(stored, type=Note))).decode()
+    def in_stored_note(self, stored: str, *, is_own: bool = False) -> str:
+        if not stored:
+            return stored
+        return json.encode(self.in_note(json.decode(stored, type=Note), is_own=is_own)).decode()
 
     def own(self, entries: Keys) -> Keys:
         return entries.compress(self._format.player_ids(entries) == self.player_id.encode())

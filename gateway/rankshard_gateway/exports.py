@@ -58,6 +58,7 @@ class Exports:
             if not manifest.revision and clock() >= hold_at and reading.total > EXPORT_ENTRIES:
                 hold_at = clock() + HOLD_EVERY_SECONDS
                 await self._cluster.queries.hold(manifest.buckets)
+            choice.rewrites = manifest.rewrites
             start = min(place, reading.total)
             rows = await reader.page(reading.view, start, start + EXPORT_ENTRIES)
             response = pb.ExportResponse(
@@ -77,7 +78,9 @@ class Exports:
                 return
             # Each step looks its version up again, since the pieces may move meanwhile.
             choice.version, choice.max_staleness = response.leaderboard_version, None
-            token = ExportToken(choice.season.uid, choice.version, choice.view, place)
+            token = ExportToken(
+                choice.season.uid, choice.version, choice.view, place, choice.rewrites or 0
+            )
             response.resume_token = tokens.encode(token)
             yield response
             call = call.renewed()

@@ -1,5 +1,6 @@
 """Fills a request message from an HTTP request's body, query and path."""
 
+import re
 from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl, unquote
@@ -13,6 +14,8 @@ from google.protobuf.message_factory import GetMessageClass
 
 from rankshard.errors import InvalidArgument, LimitExceeded
 from rankshard.limits import MAX_BATCH, MAX_MESSAGE_BYTES, check_at_most
+
+_INTEGER = re.compile(r"-?[0-9]+")
 
 
 async def read_body(request: web.Request, message: Message) -> None:
@@ -57,6 +60,20 @@ def _parse_query(descriptor: Any, query: str) -> bytes:
 
 def _merge(fields: dict[str, Any], message: Message) -> None:
     try:
+        _check_integers(fields, message.DESCRIPTOR)
         json_format.ParseDict(fields, message)
     except (json_format.ParseError, TypeError, ValueError) as error:
         raise InvalidArgument(str(error).partition("\n")[0]) from None
+
+
+def _check_integers(fields: object, descriptor: Any) -> None:
+    """ParseDict goes by way of float() and int(), which round large numbers and take "1_0"."""
+    for name, value in fields.items() if isinstance(fields, dict) else ():
+        field = descriptor.fields_by_name.get(name) or descriptor.fields_by_camelcase_name.get(name)
+        if field and field.message_type:
+            for each in value if isinstance(value, list) else [value]:
+                _check_integers(each, field.message_type)
+        elif field and field.cpp_type == FieldDescriptor.CPPTYPE_INT64:
+            is_rounded = isinstance(value, float) and abs(value) >= 2**53
+            if is_rounded or (isinstance(value, str) and not _INTEGER.fullmatch(value)):
+                raise InvalidArgument(f"{name} must be a whole number in plain digits")

@@ -94,7 +94,8 @@ async def _page(spot: PageToken, reading: Reading) -> GetTopResponse:
     response = GetTopResponse()
     add_entries(response.entries, reader.format, rows)
     if len(rows.keys):
-        spot = replace(spot, version=reader.manifest.leaderboard_version)
+        manifest = reader.manifest
+        spot = replace(spot, version=manifest.leaderboard_version, rewrites=manifest.rewrites)
         if stop < high:
             # No id has a control character, so this comes just after the last entry.
             after = replace(spot, place=stop, key=bytes(rows.keys[-1]) + b"\1", is_backward=False)

@@ -42,6 +42,8 @@ class Choice:
     revision: int = 0
     after: WriteToken | None = None
     max_staleness: int | None = None
+    # For a read that goes on from an earlier one.
+    rewrites: int | None = None
 
 
 @dataclass(slots=True)
@@ -107,6 +109,7 @@ class Readings:
         if token.version and choice.version not in (0, token.version):
             raise InvalidArgument(f"{field} is for another version")
         choice.view, choice.version = token.view, token.version
+        choice.rewrites = token.rewrites if token.version else None
 
     async def answer(
         self, request: Any, region: str, call: Call, answer: Callable[[Reading], Awaitable[Reply]]
@@ -168,6 +171,8 @@ class Readings:
             as_of = reader.manifest.as_of
         elif earlier:
             as_of = newest.manifest.as_of
+        if choice.rewrites not in (None, reader.manifest.rewrites):
+            raise VersionExpired("a player has been erased since the last page; start again")
         if not _includes(reader.manifest, choice.after):
             raise FailedPrecondition("the version asked for is older than the write in `after`")
         return Reading(season, reader, choice.view, as_of, lag > _STALE_AFTER, reader is newest)

@@ -36,6 +36,8 @@ class PageToken(Token, frozen=True, tag=2):
     limit: Count
     from_rank: Count
     to_rank: Count
+    # An erasure reorders a tie within a FINAL version, so places from before it are void.
+    rewrites: Count = 0
 
 
 class ExportToken(Token, frozen=True, tag=3):
@@ -43,6 +45,7 @@ class ExportToken(Token, frozen=True, tag=3):
     version: Count
     view: Count
     place: Count
+    rewrites: Count
 
 
 class HistoryToken(Token, frozen=True, tag=4):

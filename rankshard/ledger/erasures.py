@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Sequence
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, json
 from msgspec.structs import replace
 
 from rankshard.columns import CHECKSUM_MODULUS, NO_KEYS
@@ -22,7 +22,7 @@ from rankshard.ledger.revisions import (
     frozen_standings,
     revisions_tombstone,
 )
-from rankshard.renaming import Renaming
+from rankshard.renaming import DISTINCTIVE_ID_LENGTH, Renaming
 from rankshard.season import Note, Revision, Season
 from rankshard.standing import Event, Standing
 from rankshard.v1.scores_pb2 import ACTION_ERASE, OUTCOME_APPLIED
@@ -90,6 +90,10 @@ class Erasures:
                 uids |= {
                     abs(uid) for (uid,) in await transaction.fetch_for("seasons_of_player", batch)
                 }
+        if len(player_id) >= DISTINCTIVE_ID_LENGTH:
+            for database in self._databases:
+                rows = await database.fetch("seasons_noting", json.encode(player_id).decode()[1:-1])
+                uids |= {abs(uid) for (uid,) in rows}
         return await self._store(replace(erasure, season_uids=tuple(sorted(uids))), term)
 
     async def finish(self, erasure: Erasure, term: int) -> None:
@@ -218,7 +222,7 @@ async def _take_rows(
         event.player_id = renaming.alias
         event.event_id = renaming.in_text(event.event_id)
         event.match_id = renaming.in_text(event.match_id)
-        event.note = renaming.in_stored_note(event.note)
+        event.note = renaming.in_stored_note(event.note, is_own=True)
     return events
 
 

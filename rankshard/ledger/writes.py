@@ -118,9 +118,10 @@ async def _commit(database: Database, writes: list[_Write]) -> list[_Reply]:
             else:
                 replies.append((list(map(decisions[where].decide, write.events)), heads[where]))
 
-        commit = Commit()
+        commit, pruned = Commit(), {write.season.uid for write in writes if write.season.pruned}
         for where, decision in decisions.items():
-            if decision.kept:
+            # A pruned season keeps no events, so an erasure could not know of those that return.
+            if decision.kept and where[0] not in pruned:
                 commit.events += decision.kept
                 commit.standings += decision.changed_standings()
                 heads[where].sequence = decision.sequence

@@ -333,3 +333,10 @@ def test_each_limit_is_refused_by_name(cluster, season, path, body, limit):
     error = http(cluster, path.format(season), body)["error"]
     assert error["reason"] == "LIMIT_EXCEEDED"
     assert error["message"].endswith(f"over the limit of {limit}")
+
+
+@pytest.mark.parametrize("score", [9007199254740993.0, "9007199254740993.0", "1_0", "١"])
+def test_http_never_rounds_or_guesses_a_score(cluster, season, score):
+    body = {"events": [{"player_id": "a", "event_id": "1", "score": score}]}
+    error = http(cluster, f"/internal/v1/seasons/{season}/scores:apply", body)["error"]
+    assert "plain digits" in error["message"]

@@ -244,3 +244,27 @@ def test_an_erased_id_is_nowhere_and_final_ranks_stay(cluster, client, ties):
     with pytest.raises(PlayerNotFound):
         client.rank(final, gone, revision=1)
     assert play(client, still_open, {gone: 1})[0].outcome == Outcome.OUTCOME_APPLIED
+
+
+def test_an_erasure_voids_places_in_a_tie_and_spoils_no_note_on_another(cluster, client):
+    final, other = (
+        new_season(client, dict.fromkeys(["1", "bb", "cc", "named-only"], 7)),
+        new_season(client),
+    )
+    client.ban(final, ["cc"], reason="rule 4.1", evidence="case/1", approver="1")
+    client.ban(other, ["bb"], reason="boosted by named-only")
+    client.close_season(final)
+    page = client.top(final, 1)
+    client.erase("1", reason="asked")
+    with pytest.raises(VersionExpired):
+        client.top(final, page_token=page.next_page_token)
+    ban = list(client.history(final, "cc"))[-1]
+    assert (ban.reason, ban.evidence, ban.approver) == ("rule 4.1", "case/1", "1")
+
+    client.submit(final, "only-refused", 1, event_id="late")
+    client.prune_season(final)
+    for name in ("named-only", "only-refused"):
+        client.erase(name, reason="asked")
+    client.submit(final, "only-refused", 1, event_id="late")
+    assert not cluster.ledger_holds("named-only")
+    assert not cluster.ledger_holds("only-refused")

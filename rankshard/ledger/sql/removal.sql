@@ -57,6 +57,9 @@ WHERE (
     WHERE players.season_uid = batch.season_uid AND players.player_id = batch.player_id
 ) = 1;
 
+-- name: seasons_noting
+SELECT DISTINCT season_uid FROM events WHERE action <> 1 AND replace(note, $1, '') <> note;
+
 -- name: take_events
 DELETE FROM events WHERE season_uid = $1 AND player_id = $2 RETURNING *;
 

@@ -21,6 +21,10 @@ WHERE season_uid = $1 AND is_sampled = 1 AND score IS NOT NULL AND banned = 0;
 SELECT player_id, event_id, attempt, note FROM events INDEXED BY admin_actions
 WHERE season_uid = $1 AND action <> 1;
 
+-- name: seasons_noting
+SELECT DISTINCT season_uid FROM events INDEXED BY admin_actions
+WHERE action <> 1 AND instr(note, $1) > 0;
+
 -- name: entry_lines
 SELECT
     CAST(group_concat(printf('%04x%016x%016x%s', view, score, reached_at, player_id), char(10)) AS BLOB),
