@@ -22,6 +22,9 @@ from rankshard.v1.scores_pb2 import (
 )
 from rankshard.v1.seasons_pb2 import OPERATOR_SUM
 
+# Every write reads the rows that share its id, so a sender stuck on one id must not add for ever.
+KEPT_ATTEMPTS = 20
+
 _content = attrgetter(
     "action",
     "score",
@@ -57,38 +60,37 @@ class Decision:
     erased: Mapping[bytes, int] = field(default_factory=dict)
     # The events to store.
     kept: list[Event] = field(default_factory=list)
-    _earlier: dict[tuple[str, str], list[Event]] = field(default_factory=dict)
+    _earlier: dict[tuple[str, str], dict[object, Event]] = field(default_factory=dict)
     # The first standing of each player who has changed.
     _before: dict[str, Standing] = field(default_factory=dict)
 
     def remember(self, earlier: Iterable[Event]) -> None:
         for event in earlier:
-            self._earlier.setdefault((event.player_id, event.event_id), []).append(event)
+            self._earlier.setdefault((event.player_id, event.event_id), {})[_content(event)] = event
 
     def original_of(self, event: Event) -> Event | None:
         """The event that this one repeats exactly."""
-        earlier = self._earlier.get((event.player_id, event.event_id), ())
-        return next((old for old in earlier if _content(old) == _content(event)), None)
+        return self._earlier.get((event.player_id, event.event_id), {}).get(_content(event))
 
     def decide(self, event: Event) -> Event:
         """Fills in the event's answer and returns it, or returns the event that it repeats."""
-        player_id = event.player_id
-        earlier = self._earlier.setdefault((player_id, event.event_id), [])
+        player_id, content = event.player_id, _content(event)
+        earlier = self._earlier.setdefault((player_id, event.event_id), {})
         refusal: Refusal | None = None
         if earlier:
-            if original := self.original_of(event):
+            if original := earlier.get(content):
                 return original
             # An admin's request ids and the game's event ids are chosen apart, and may coincide.
             is_score = event.action == ACTION_SCORE
-            if any((old.action == ACTION_SCORE) == is_score for old in earlier):
+            if any((old.action == ACTION_SCORE) == is_score for old in earlier.values()):
                 what = "event_id" if is_score else "request_id"
                 refusal = OUTCOME_CONFLICT, f"the player has this {what} with other content"
-            event.attempt = len(earlier)
+            event.attempt = 1 + max(old.attempt for old in earlier.values())
 
         event.received_at = self.now
         refusal = refusal or self._refusal(event)
         standing = self.standings.get(player_id) or Standing(event.season_uid, player_id)
-        is_kept = True
+        is_kept = not refusal or event.attempt < KEPT_ATTEMPTS
         if self.erased and (erased := self._erasure_refusal(event, refusal)):
             refusal, is_kept = erased, False
         if refusal:
@@ -103,7 +105,7 @@ class Decision:
         if is_kept:
             self.sequence += 1
             event.sequence = self.sequence
-            earlier.append(event)
+            earlier[content] = event
             self.kept.append(event)
         return event
 

@@ -68,6 +68,9 @@ class Heartbeat(Struct, frozen=True):
     as_of: int = 0
     behind: dict[str, int] = {}
 
+    def as_of_board(self, name: str) -> int:
+        return self.behind.get(name, self.as_of)
+
 
 def board_name(season_uid: int, earlier_revision: int = 0) -> str:
     return f"{season_uid}.{earlier_revision}"
@@ -84,4 +87,7 @@ def total_checksum(parts: Sequence[Piece] | Sequence[Mark]) -> int:
 
 encode = msgpack.Encoder().encode
 decode_manifest = msgpack.Decoder(Manifest).decode
-decode_heartbeat = msgpack.Decoder(Heartbeat).decode
+
+
+def decode_heartbeat(stored: bytes | None) -> Heartbeat:
+    return msgpack.decode(stored, type=Heartbeat) if stored else Heartbeat()

@@ -13,6 +13,7 @@ from rankshard.manifest import (
     Heartbeat,
     Piece,
     board_name,
+    decode_heartbeat,
     decode_manifest,
     encode,
     parse_board_name,
@@ -74,10 +75,12 @@ class Leader:
         changes = await term.control.changes(self._cursor)
         self._cursor = changes.cursor
         self._update_members(changes.members)
+        heartbeat = decode_heartbeat(changes.heartbeat)
         for stored in changes.manifests:
             uid, revision = parse_board_name(stored.board)
             if season := term.catalog.by_uid.get(uid):
-                self._add(Board(term, season, revision, decode_manifest(stored.body)))
+                board = self._add(Board(term, season, revision, decode_manifest(stored.body))).board
+                board.as_of = max(board.as_of, heartbeat.as_of_board(board.name))
             else:
                 self._to_withdraw.add(stored.board)
 

@@ -7,7 +7,13 @@ from cachetools import TTLCache
 from rankshard.batching import Batcher
 from rankshard.control.store import Changes, ControlStore, Cursor, Leader
 from rankshard.ledger.catalog import Catalog
-from rankshard.manifest import Heartbeat, decode_heartbeat, decode_manifest, parse_board_name
+from rankshard.manifest import (
+    Heartbeat,
+    Manifest,
+    decode_heartbeat,
+    decode_manifest,
+    parse_board_name,
+)
 from rankshard.queries import Queries
 from rankshard.reader import BoardReader
 from rankshard.tasks import Signal, clock
@@ -28,6 +34,7 @@ class Manifests:
         self.heartbeat = Heartbeat()
         self.has_read = False
         self._cursor = Cursor()
+        self._shards: set[int] = set()
         # Boards whose manifest here is not the store's, which has been wiped or restored. The
         # heartbeat does not speak for them.
         self._orphans: dict[str, int] = {}
@@ -39,9 +46,13 @@ class Manifests:
 
     def as_of(self, board: str, reader: BoardReader) -> int:
         """For the board's newest manifest."""
-        heartbeat = self.heartbeat
-        beat = self._orphans.get(board, heartbeat.behind.get(board, heartbeat.as_of))
+        beat = self._orphans.get(board, self.heartbeat.as_of_board(board))
         return max(beat, reader.manifest.as_of)
+
+    def has_lost_a_piece(self, manifest: Manifest) -> bool:
+        """Whether every shard that held one of its pieces has left the cluster."""
+        held_by = ({holder.incarnation for holder in piece.holders} for piece in manifest.pieces)
+        return any(map(self._shards.isdisjoint, held_by))
 
     async def follow(self) -> None:
         await self.refresh()
@@ -84,7 +95,8 @@ class Manifests:
         if changes.cursor.boards is not self._cursor.boards or self._orphans:
             for board in self.newest.keys() - changes.cursor.boards:
                 self._unlisted(board)
-        self.heartbeat = decode_heartbeat(changes.heartbeat) if changes.heartbeat else Heartbeat()
+        self.heartbeat = decode_heartbeat(changes.heartbeat)
+        self._shards = {member.incarnation for member in changes.members}
         self._cursor, self.leader, self.has_read = changes.cursor, changes.leader, True
 
     def _unlisted(self, board: str) -> None:

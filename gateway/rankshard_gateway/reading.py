@@ -133,7 +133,7 @@ class Readings:
             again = await self.open(choice, call)
             if again.reader is not reading.reader:
                 return await answer(again)
-            if reading.is_newest:
+            if reading.is_newest or not self._manifests.has_lost_a_piece(manifest):
                 raise
             raise _expired(manifest.version) from None
 

@@ -4,6 +4,7 @@ import random
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -79,6 +80,21 @@ def test_the_standby_takes_over_from_a_killed_leader(cluster, client, no_retries
         assert client.status().leader not in ("", old.name)
         old.start()
     assert traffic.failed_reads == []
+
+
+def test_a_new_leader_does_not_take_an_idle_season_back_in_time(cluster, client):
+    idle = new_season(client, FIVE)
+    written_at = client.top(idle).as_of.ToMicroseconds()
+    times = [written_at]
+
+    def has_reached(time):
+        times.append(client.top(idle).as_of.ToMicroseconds())
+        return times[-1] > time
+
+    wait_until(lambda: has_reached(written_at + 500_000), PATIENCE, "heartbeats")
+    cluster.kill(client.status().leader)
+    wait_until(partial(has_reached, times[-1] + 4_000_000), PATIENCE, "the next leader")
+    assert times == sorted(times)
 
 
 def test_a_leader_paused_past_its_lease_publishes_nothing(cluster, client):

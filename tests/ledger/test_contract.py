@@ -91,6 +91,13 @@ async def test_every_outcome(ledger):
     assert len(await ledger.writes.history(season, "b", (0, 0), 99)) == 6
 
 
+async def test_a_sender_stuck_on_one_event_id_cannot_make_writes_ever_slower(ledger):
+    season = await create(ledger)
+    answers = await send(ledger, season, *(("a", "stuck", score) for score in range(500)))
+    assert answers == [("APPLIED", 0), *[("CONFLICT", 0)] * 499]
+    assert len(await ledger.writes.history(season, "a", (0, 0), 999)) == 20
+
+
 async def test_racing_gateways_count_each_event_once(ledger, place):
     season = await create(ledger, operator=Operator.OPERATOR_SUM)
     other = await open_ledger(*place)
