@@ -280,6 +280,8 @@ async def _finish(term: Term, key_format: KeyFormat, pieces: Sequence[Piece]) ->
             filling.version = version
             calls.append(term.shards.fill(holder, filling, piece.count))
         for receipt in await all_of(*calls):
+            if not receipt.refusal and receipt.count < piece.count:
+                raise Unavailable("a shard has lost what it was sent, as in a restart; try again")
             if receipt.refusal or (receipt.count, receipt.checksum) != (
                 piece.count,
                 piece.checksum,
