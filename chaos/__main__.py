@@ -73,6 +73,9 @@ def prove(seeds: Seeds = None, output: Output = OUTPUT) -> None:
 
 def _play(plans: Sequence[Plan], is_good: Callable[[Report], bool], good: str, bad: str) -> None:
     async def play_all() -> list[str]:
+        # So that the servers are stopped and the small disk is unmounted, as on Ctrl-C.
+        if task := asyncio.current_task():
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
         failed = []
         async with Runner() as runner:
             for plan in plans:
@@ -82,10 +85,10 @@ def _play(plans: Sequence[Plan], is_good: Callable[[Report], bool], good: str, b
                     failed.append(plan.folder.name)
         return failed
 
-    # So that the servers are stopped and the small disk is unmounted.
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
         failed = asyncio.run(play_all())
+    except asyncio.CancelledError:
+        raise SystemExit("stopped by SIGTERM") from None
     except Broken as error:
         raise SystemExit(f"FAILED between runs: {error}") from None
     print(f"{len(plans) - len(failed)} of {len(plans)} {good}", *failed, sep=f"\n{bad} ")

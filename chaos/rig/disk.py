@@ -1,9 +1,9 @@
 """A ledger disk that can be filled: a small tmpfs, or else a limit on the size of files."""
 
 import os
-import resource
 import subprocess
 from contextlib import suppress
+from typing import Any
 
 import psutil
 
@@ -30,19 +30,22 @@ class SmallDisk:
                 for _ in range(_MEGABYTES + 1):
                     ballast.write(os.urandom(2**20))
         else:
-            self._limit_files(0)
+            self._limit_files("0")
 
     def free(self) -> None:
         self._ballast.unlink(missing_ok=True)
         if not self._is_mounted and self._postgres.running:
-            self._limit_files(resource.RLIM_INFINITY)
+            self._limit_files("unlimited")
 
     def remove(self) -> None:
         if self._is_mounted:
             subprocess.run(["umount", "--lazy", self._folder], check=True)
 
-    def _limit_files(self, size: int) -> None:
+    def _limit_files(self, size: str) -> None:
         server = psutil.Process(self._postgres.pid)
+        # As the server's own user, who needs no privilege for it.
+        owner: dict[str, Any] = {"user": server.uids().real, "group": server.gids().real}
         for process in (server, *server.children()):
-            with suppress(psutil.NoSuchProcess):
-                process.rlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+            command = ["prlimit", f"--pid={process.pid}", f"--fsize={size}:"]
+            # A process may have ended meanwhile. If none is limited, the fault never fires.
+            subprocess.run(command, capture_output=True, check=False, **owner)
