@@ -22,7 +22,13 @@ CREATE TABLE IF NOT EXISTS progress (season TEXT PRIMARY KEY, resume_token TEXT)
 
 def prizes_of(client: Client, revision: Revision) -> dict[str, int]:
     pages = client.pages(revision.season_id, to_rank=max(PRIZES), revision=revision.revision)
-    return {entry.player_id: PRIZES[entry.rank] for page in pages for entry in page.entries}
+    return {
+        entry.player_id: PRIZES[entry.rank]
+        for page in pages
+        for entry in page.entries
+        # An erased player's alias would look like a new winner.
+        if not entry.player_id.startswith("erased-")
+    }
 
 
 def settle(wallets: sqlite3.Connection, revision: Revision, due: dict[str, int]) -> None:

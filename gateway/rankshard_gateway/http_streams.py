@@ -15,7 +15,7 @@ Replies = AsyncGenerator[Message]
 
 # Proxies cut a connection that has been silent for a minute or so.
 KEEP_ALIVE_SECONDS = 15.0
-# What waits in the socket's buffer is a backlog too, and the system's own limit is megabytes.
+# What waits in a connection's buffers is a backlog too, and the system's own limit is megabytes.
 SEND_BUFFER_BYTES = 16_384
 
 _HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
@@ -34,7 +34,7 @@ async def send_events(request: web.Request, replies: Replies) -> web.StreamRespo
     # The connection's buffers are cut down, so it is not used again.
     response.force_close()
     if transport := request.transport:
-        transport.set_write_buffer_limits(0)
+        transport.set_write_buffer_limits(SEND_BUFFER_BYTES)
         own_socket = transport.get_extra_info("socket")
         own_socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER_BYTES)
     keeping_alive = asyncio.create_task(_keep_alive(request, response))

@@ -178,3 +178,24 @@ async def test_an_error_reaches_every_merged_caller(gateway):
         calls = [client.rank("s", player) for player in "12"]
         errors = await asyncio.gather(*calls, return_exceptions=True)
     assert [type(error) for error in errors] == [SeasonNotFound] * 2
+
+
+def test_a_split_write_s_token_is_not_that_of_its_last_part(gateway, client):
+    def answer(request):
+        results = [scores.Result()] * len(request.events)
+        return scores.ApplyScoresResponse(results=results, write_token="part" if results else "all")
+
+    gateway.script(scores.ApplyScoresRequest, [answer])
+    events = [scores.ScoreEvent(player_id="a", score=1)] * 10_001
+    assert client.apply_scores("s", events).write_token == "all"
+    assert client.apply_scores("s", events[1:]).write_token == "part"
+
+
+def test_a_watch_neither_goes_back_nor_repeats_on_another_gateway(gateway, client):
+    def top(version, total):
+        return reads.WatchTopResponse(leaderboard_version=version, total=total)
+
+    gateway.script(
+        reads.WatchTopRequest, [top(5, 2), Unavailable("down")], [top(4, 1), top(6, 2), top(7, 3)]
+    )
+    assert list(islice(client.watch_top("s"), 2)) == [top(5, 2), top(7, 3)]

@@ -89,6 +89,11 @@ def test_only_an_admin_key_opens_it(page, cluster, client, new_key):
     expect(page.locator("#health")).to_have_text("Healthy")
     expect(column(page, "cluster", 1)).to_have_text(["shard-0", "shard-1"])
     assert made.secret not in page.url
+    click(page, "Sign out")
+    expect(page.locator("#sign-in")).to_be_visible()
+    assert page.evaluate("sessionStorage.length") == 0
+    sign_in(page, made.secret)
+    expect(page.locator("#health")).to_have_text("Healthy")
     client.revoke_key(made.key.name)
     expect(page.locator("#sign-in-error")).to_contain_text("revoked")
     expect(page.locator("#console")).to_be_hidden()

@@ -1,6 +1,7 @@
 """Watches as server-sent events."""
 
 import json
+import signal
 
 from tests.product.support import events
 
@@ -64,6 +65,20 @@ def test_a_watch_does_not_outlive_its_season(http, client, new_season):
     client.delete_season(season)
     [(name, data)] = watch
     assert (name, data["error"]["reason"]) == ("failure", "SEASON_NOT_FOUND")
+
+
+def test_a_gateway_that_stops_tells_its_watchers(http, cluster, new_season):
+    watch = events(http(f"/v1/seasons/{new_season()}/leaderboard/top:watch"))
+    next(watch)
+    gateway = cluster.servers["gateway-0"]
+    gateway.send_signal(signal.SIGTERM)
+    try:
+        [(name, data)] = watch
+    finally:
+        gateway.stop()
+        gateway.start()
+        cluster.wait_until_ready()
+    assert (name, data["error"]["reason"]) == ("failure", "UNAVAILABLE")
 
 
 def test_a_bad_watch_is_refused_with_a_status(http, new_season):

@@ -69,7 +69,10 @@ byId("sign-in").onsubmit = (event) => {
   signIn(event.target.elements.key.value.trim());
   event.target.reset();
 };
-byId("sign-out").onclick = () => signOut("");
+byId("sign-out").onclick = () => {
+  session.end();
+  location.reload();
+};
 addEventListener("key-refused", (event) => signOut(event.detail));
 addEventListener("hashchange", navigate);
 
