@@ -129,8 +129,8 @@ def _score(rules: Rules, old: Standing, event: Event) -> Verdict:
             cause = f"the sum {score} is outside {rules.min_score} to {rules.max_score}"
             return old, OUTCOME_INVALID, cause
     elif score is None or (time, event.event_id) > (completed_at, old.event_id):
-        score, reached_at = sent, (reached_at if sent == score else time)
-        completed_at, event_id = time, event.event_id
+        # The time moves with an equal score too, so that the order of arrival does not matter.
+        score, reached_at, completed_at, event_id = sent, time, time, event.event_id
     else:
         event_id = old.event_id
 
@@ -148,7 +148,7 @@ def _score(rules: Rules, old: Standing, event: Event) -> Verdict:
         old.profile_version,
         old.fence,
     )
-    has_changed = score != old.score or reached_at != old.reached_at or view != old.view
+    has_changed = score != old.score or reached_at < old.reached_at or view != old.view
     return new, OUTCOME_APPLIED if has_changed else OUTCOME_UNCHANGED, ""
 
 

@@ -86,8 +86,10 @@ def _score(rules: Rules, old: Player, write: Write, now: int) -> tuple[Player, s
     elif rules.operator == "sum":
         score, reached_at = score + sent, max(reached_at, time) if sent else reached_at
     elif rules.operator == "latest":
-        if latest != old.latest and sent != score:
+        if latest != old.latest:
             score, reached_at = sent, time
+            # A later time alone is no change.
+            old = replace(old, reached_at=max(time, old.reached_at))
     elif rules.badness(sent) < rules.badness(score):
         score, reached_at = sent, time
     elif sent == score and rules.ties == "first":

@@ -6,7 +6,7 @@ import logging
 from rankshard.columns import Keys
 from rankshard.errors import LedgerUnavailable, Unavailable
 from rankshard.manifest import total_checksum
-from rankshard.season import Mark
+from rankshard.season import Mark, Season
 from rankshard.v1.seasons_pb2 import STATE_CLOSING, STATE_OPEN
 from rankshard_coordinator.board import Board
 from rankshard_coordinator.reconcile import failures, reconcile
@@ -15,6 +15,11 @@ from rankshard_coordinator.term import RETRY_SECONDS
 SETTLE_SECONDS = 10.0
 
 _log = logging.getLogger(__name__)
+
+
+def is_due_to_close(season: Season, now: int) -> bool:
+    is_over = season.state == STATE_OPEN and season.window.is_over(now)
+    return is_over or (season.state == STATE_CLOSING and not season.problem)
 
 
 async def close(board: Board) -> None:

@@ -17,6 +17,9 @@ POLL_SECONDS = 0.1
 
 async def erase(term: Term, erasure: Erasure, boards_of: Callable[[int], list[Board]]) -> None:
     ledger = term.ledger
+    # It may have been finished since it was listed, and must not strike a second time.
+    if (erasure := await ledger.erasures.progress(erasure)).is_done:
+        return
     if erasure.season_uids is None:
         erasure = await ledger.erasures.locate(
             erasure, list(term.catalog.by_uid.values()), term.number
@@ -33,17 +36,16 @@ async def erase(term: Term, erasure: Erasure, boards_of: Callable[[int], list[Bo
 
     async def take_off_boards(season: Season, position: int) -> None:
         for board in boards_of(season.uid):
-            if season.revision and not board.manifest:
-                continue
             await board.settled(SETTLE_SECONDS)
             async with board.lock:
                 if board.manifest:
                     await board.publish(board.manifest, forget_earlier=True)
         partition = season.partition_of(erasure.player_id)
         while not await ledger.outbox.is_trimmed(season, partition, position):
-            if season.uid not in term.catalog.by_uid:
-                raise Unavailable(f"season {season.season_id} must be purged first")
             await asyncio.sleep(POLL_SECONDS)
 
     await all_of(*(take_off_boards(*each) for each in erased))
+    await term.catalog.refresh()
+    if term.catalog.unpurged:
+        raise Unavailable("a deleted season, which may hold the id, is not yet purged")
     await ledger.erasures.finish(erasure, term.number)

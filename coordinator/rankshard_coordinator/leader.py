@@ -2,12 +2,12 @@
 
 import asyncio
 from collections import defaultdict, deque
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
 from rankshard.control.store import Cursor, LeadershipLost, Member
-from rankshard.errors import LedgerUnavailable, RankshardError, Unavailable
+from rankshard.errors import LedgerUnavailable, Unavailable
 from rankshard.ledger.outbox import Marks
 from rankshard.manifest import (
     Heartbeat,
@@ -21,11 +21,11 @@ from rankshard.manifest import (
 from rankshard.process import until_stopped
 from rankshard.season import Season
 from rankshard.tasks import clock, repeat
-from rankshard.v1.seasons_pb2 import STATE_CLOSING, STATE_OPEN
 from rankshard_coordinator.board import Board
 from rankshard_coordinator.builder import Builder
-from rankshard_coordinator.close import close
+from rankshard_coordinator.close import close, is_due_to_close
 from rankshard_coordinator.erase import erase
+from rankshard_coordinator.jobs import Jobs, Step, attempt
 from rankshard_coordinator.placement import Placement
 from rankshard_coordinator.term import Term
 
@@ -36,9 +36,10 @@ HEADS_PATIENCE_SECONDS = 2.0
 MEMBERS_SECONDS = 0.25
 SETTLE_SECONDS = 1.0
 COMPACT_SECONDS = 15.0
-# How many boards may be moving a piece, or closing, at once.
+# How many of each may be under way at once.
 MOVES = 200
 CLOSES = 16
+ERASURES = 8
 _EVERYTHING = 2**62
 
 
@@ -56,17 +57,22 @@ class Leader:
         self.term = term
         self.loaded: dict[str, Loaded] = {}
         self.as_of = 0
-        # What is failing, by the name of the loop or the season.
-        self.troubles: dict[str, str] = {}
+        self._loop_troubles: dict[str, str] = {}
+        self._closes = Jobs(term, CLOSES)
+        self._erasures = Jobs(term, ERASURES)
         self._newest: dict[int, Loaded] = {}
         self._to_withdraw: set[str] = set()
-        self._closing: set[int] = set()
         self._settling: set[int] = set()
         self._to_trim: dict[int, Marks] = {}
         self._all_heads_due: defaultdict[int, float] = defaultdict(float)
         self._revisions: deque[tuple[float, int]] = deque()
         self._cursor = Cursor()
         self._heartbeats: asyncio.Queue[Heartbeat] = asyncio.Queue(1)
+
+    @property
+    def troubles(self) -> dict[str, str]:
+        """What is failing, by the name of the loop or the job."""
+        return self._loop_troubles | self._closes.troubles | self._erasures.troubles
 
     async def adopt(self) -> None:
         """Takes over what earlier leaders published."""
@@ -100,7 +106,9 @@ class Leader:
             await until_stopped(
                 self.term.ended,
                 *(
-                    repeat(name, partial(self._watched, name, step), seconds)
+                    repeat(
+                        name, partial(attempt, self.term, self._loop_troubles, name, step), seconds
+                    )
                     for name, (step, seconds) in loops.items()
                 ),
             )
@@ -125,17 +133,6 @@ class Leader:
             if loaded.board.manifest:
                 yield from loaded.board.manifest.pieces
 
-    async def _watched(self, name: str, step: Callable[[], Awaitable[None]]) -> None:
-        try:
-            await step()
-        except LeadershipLost as error:
-            self.term.end(str(error))
-        except RankshardError as error:
-            self.troubles[name] = f"{name} fails: {error}"
-            raise
-        else:
-            self.troubles.pop(name, None)
-
     def _add(self, board: Board) -> Loaded:
         self.loaded[board.name] = loaded = Loaded(board, Builder(board), clock())
         if not board.earlier_revision:
@@ -159,7 +156,7 @@ class Leader:
             season = catalog.by_uid[uid]
             if not season.revision and board_name(uid) not in self._to_withdraw:
                 self._add(Board(self.term, season, 0, None))
-        behind = {}
+        behind, closes = {}, dict[str, Step]()
         for name, loaded in self.loaded.items():
             board, season = loaded.board, loaded.board.season
             if season.uid not in catalog.by_uid:
@@ -171,9 +168,11 @@ class Leader:
                 behind[name] = board.as_of
             if not season.revision:
                 loaded.read_at = started
-            self._close_if_due(board, season, read_at)
+            if is_due_to_close(season, read_at):
+                closes[f"closing {board.label}"] = partial(close, board)
             if loaded.is_wanted or not season.revision:
                 loaded.builder.load_if_needed()
+        self._closes.keep_up(closes)
         self.as_of = read_at
         if self._heartbeats.full():
             self._heartbeats.get_nowait()
@@ -198,23 +197,6 @@ class Leader:
     async def _beat(self) -> None:
         heartbeat = await self._heartbeats.get()
         await self.term.control.beat(self.term.claim, encode(heartbeat))
-
-    def _close_if_due(self, board: Board, season: Season, now: int) -> None:
-        is_over = season.state == STATE_OPEN and season.window.is_over(now)
-        is_due = is_over or (season.state == STATE_CLOSING and not season.problem)
-        if not is_due and self.troubles:
-            self.troubles.pop(f"closing {board.label}", None)
-        if is_due and season.uid not in self._closing and len(self._closing) < CLOSES:
-            self._closing.add(season.uid)
-            self.term.background.start(self._close(board))
-
-    async def _close(self, board: Board) -> None:
-        try:
-            await self._watched(f"closing {board.label}", partial(close, board))
-        finally:
-            self._closing.discard(board.season.uid)
-            if board.season.uid not in self.term.catalog.by_uid:
-                self.troubles.pop(f"closing {board.label}", None)
 
     async def _trim(self) -> None:
         while self._to_trim:
@@ -298,8 +280,12 @@ class Leader:
         # First, since a deleted season may hold a player who is to be erased.
         for season in list(catalog.unpurged.values()):
             await ledger.seasons.purge(season)
-        for erasure in erasures:
-            await erase(self.term, erasure, self._boards_of)
+        self._erasures.keep_up(
+            {
+                f"erasure {each.request[:12]}": partial(erase, self.term, each, self._boards_of)
+                for each in erasures
+            }
+        )
 
     def _boards_of(self, season_uid: int) -> list[Board]:
         return [each.board for each in self.loaded.values() if each.board.season.uid == season_uid]

@@ -10,6 +10,7 @@ from rankshard.ledger.catalog import Catalog
 from rankshard.manifest import (
     Heartbeat,
     Manifest,
+    board_name,
     decode_heartbeat,
     decode_manifest,
     parse_board_name,
@@ -49,10 +50,14 @@ class Manifests:
         beat = self._orphans.get(board, self.heartbeat.as_of_board(board))
         return max(beat, reader.manifest.as_of)
 
-    def has_lost_a_piece(self, manifest: Manifest) -> bool:
-        """Whether every shard that held one of its pieces has left the cluster."""
-        held_by = ({holder.incarnation for holder in piece.holders} for piece in manifest.pieces)
-        return any(map(self._shards.isdisjoint, held_by))
+    def has_lost_a_piece(self, old: Manifest) -> bool:
+        """Whether the shards that held one of its pieces are gone, and the board has moved on."""
+        newest = self.newest.get(board_name(old.season_uid))
+        pieces = newest.manifest.pieces if newest else ()
+        present = self._shards | {one.incarnation for piece in pieces for one in piece.holders}
+        return any(
+            present.isdisjoint(one.incarnation for one in piece.holders) for piece in old.pieces
+        )
 
     async def follow(self) -> None:
         await self.refresh()

@@ -84,6 +84,8 @@ class Readings:
             raise InvalidArgument("version and revision cannot be negative")
         if request.HasField("max_staleness"):
             choice.max_staleness = microseconds(request.max_staleness, "max_staleness")
+            if choice.max_staleness < 0:
+                raise InvalidArgument("max_staleness cannot be negative")
         if request.after:
             choice.after = tokens.decode(WriteToken, request.after, "after")
             await self.check_season(choice, choice.after.season_uid, "after")

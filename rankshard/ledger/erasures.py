@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from rankshard.columns import CHECKSUM_MODULUS, NO_KEYS
 from rankshard.decision import entry_delta, erasure_digest
 from rankshard.delta import NO_DELTA, Delta
-from rankshard.errors import AlreadyExists, Unavailable
+from rankshard.errors import AlreadyExists, SeasonNotFound, Unavailable
 from rankshard.keys import entry_checksum
 from rankshard.ledger.database import Database, Transaction
 from rankshard.ledger.partition import Commit, find_standings, lock_heads
@@ -114,7 +114,9 @@ class Erasures:
                 await _rename_in_notes(transaction, season.uid, renaming)
 
         async with own.write_as_leader(term) as transaction:
-            [head] = await lock_heads(transaction, [(season.uid, partition)])
+            if not (heads := await lock_heads(transaction, [(season.uid, partition)])):
+                raise SeasonNotFound("the season has been deleted")
+            [head] = heads
             standings = await find_standings(transaction, [(season.uid, erasure.player_id)])
             events = await _take_rows(transaction, season.uid, renaming, head.now)
             head.has_erasures = 1

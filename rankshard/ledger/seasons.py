@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from rankshard.errors import SeasonExists, SeasonNotFinal, SeasonNotOpen
+from rankshard.errors import InvalidArgument, SeasonExists, SeasonNotFinal, SeasonNotOpen
 from rankshard.ledger.database import Database
 from rankshard.ledger.keys import Key
 from rankshard.ledger.records import (
@@ -17,11 +17,14 @@ from rankshard.ledger.records import (
     from_rows,
     read_season,
 )
+from rankshard.limits import MAX_AHEAD_SECONDS
 from rankshard.season import SECOND, Rules, Season, Window
 from rankshard.v1.seasons_pb2 import STATE_CLOSING, STATE_FINAL, STATE_OPEN
 
 # Terms count seconds from the start of 2026, so that none repeats even if every store is restored.
 _TERM_ORIGIN_SECONDS = 1_767_225_600
+# How far a caller's idea of now may be from the ledger's.
+_CLOCK_ERROR = MAX_AHEAD_SECONDS * SECOND
 _DROP_ALL = (
     # First, so that no write lands behind the rest.
     "drop_heads",
@@ -96,6 +99,12 @@ class Seasons:
             if season.state != STATE_OPEN:
                 raise SeasonNotOpen(f"season {season.season_id} is closed, so it cannot change")
             window = edit(season.window)
+            long_ago = min(change.now - _CLOCK_ERROR, season.window.ends_at or change.now)
+            if window.ends_at is not None and window.ends_at < long_ago:
+                raise InvalidArgument(
+                    "ends_at cannot move into the past, since later results may have counted; "
+                    "to end the season now, close it"
+                )
             # Writes go by the heads' copy, which they read under the lock.
             for database in databases_of(self._databases, season):
                 values = (season_uid, window.ends_at, window.grace)

@@ -31,7 +31,7 @@ _JSON_COLUMNS = {"find_standings": 11, "find_events": 19}
 _PRAGMAS = """
     PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
     PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 16000;
-    PRAGMA journal_size_limit = 268435456;
+    PRAGMA journal_size_limit = 268435456; PRAGMA secure_delete = FAST;
 """
 
 

@@ -170,6 +170,13 @@ def test_under_first_the_time_breaks_ties_and_then_the_id(client):
     assert client.score_rank(season, 7).rank == 6
 
 
+def test_under_latest_and_first_the_order_of_arrival_does_not_matter(client):
+    season = new_season(client, operator="latest", ties="first")
+    for name, seconds in (("z", 1), ("z", 3), ("a", 3), ("a", 1), ("m", 2)):
+        play(client, season, {name: 10}, completed_at=LONG_AGO + timedelta(seconds=seconds))
+    assert ranked(client.top(season).entries) == "m#1 a#2 z#3"
+
+
 def test_a_player_stays_in_their_region_until_moved_with_a_higher_version(client):
     season = new_season(client, regions=["eu", "us"])
     play(client, season, {"a": 1}, region="eu")

@@ -4,10 +4,12 @@ import random
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 
+import grpc
 import pytest
 
 from rankshard import (
     Action,
+    DeadlineExceeded,
     InvalidArgument,
     Outcome,
     PlayerNotFound,
@@ -19,6 +21,10 @@ from rankshard import (
     VersionExpired,
 )
 from rankshard.season import Window
+from rankshard.v1.leaderboard_pb2 import ExportRequest
+from rankshard.v1.leaderboard_pb2_grpc import LeaderboardServiceStub
+from rankshard_gateway import tokens
+from rankshard_gateway.tokens import ExportToken, PageToken
 from tests.support.clusters import PATIENCE, new_season, play, ranked, readable
 from tests.support.model import Board, check_reads, exported, rows
 from tests.support.servers import wait_until
@@ -44,6 +50,11 @@ def test_seasons_close_unattended_each_once_and_on_the_exact_tick(client):
         assert [(each.revision, each.total) for each in client.list_revisions(season)] == [(1, 5)]
         with pytest.raises(SeasonNotOpen):
             client.update_season(season, grace=60)
+
+
+def test_the_end_cannot_move_to_before_results_that_have_counted(client):
+    with pytest.raises(InvalidArgument, match="into the past"):
+        client.update_season(new_season(client, FIVE), ends_at=datetime(2020, 1, 1, tzinfo=UTC))
 
 
 def test_in_the_grace_only_results_completed_in_time_count(client):
@@ -268,3 +279,29 @@ def test_an_erasure_voids_places_in_a_tie_and_spoils_no_note_on_another(cluster,
     client.submit(final, "only-refused", 1, event_id="late")
     assert not cluster.ledger_holds("named-only")
     assert not cluster.ledger_holds("only-refused")
+
+
+def test_an_erasure_ends_a_final_export_rather_than_let_it_skip_a_player(cluster, client):
+    season = new_season(client, {"first-out": 7, "second": 7})
+    client.close_season(season)
+    after_one = tokens.decode(PageToken, client.top(season, 1).next_page_token, "")
+    resume = ExportToken(after_one.season_uid, after_one.version, 0, 1, after_one.rewrites)
+    request = ExportRequest(season_id=season, resume_token=tokens.encode(resume))
+    metadata = [("authorization", f"Bearer {cluster.variables['RANKSHARD_KEY']}")]
+    with grpc.insecure_channel(cluster.variables["RANKSHARD_ADDRESS"]) as channel:
+        export = LeaderboardServiceStub(channel).Export
+        assert next(export(request, metadata=metadata)).player_ids == ["second"]
+        client.erase("first-out", reason="asked")
+        with pytest.raises(grpc.RpcError, match="start again"):
+            next(export(request, metadata=metadata))
+
+
+def test_an_erasure_that_is_stuck_holds_up_no_other(cluster, client):
+    damaged, _ = new_season(client, {"stuck-one": 1}), new_season(client, {"other-one": 1})
+    cluster.sql("UPDATE players SET score = 2 WHERE player_id = 'stuck-one'")
+    with pytest.raises(DeadlineExceeded):
+        client.erase("stuck-one", reason="asked", request_id="stuck", timeout=1)
+    assert client.erase("other-one", reason="asked", timeout=PATIENCE).seasons == 1
+    client.delete_season(damaged)
+    client.erase("stuck-one", reason="asked", request_id="stuck", timeout=PATIENCE)
+    assert not cluster.ledger_holds("stuck-one")

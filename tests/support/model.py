@@ -90,9 +90,8 @@ class Model:
                 player.score, player.time = player.score + score, max(time, player.time)
         elif self.operator == "latest":
             if (time, event_id) > player.last:
-                player.last = time, event_id
-                if score != player.score:
-                    player.score, player.time = score, time
+                player.score, player.time, player.last = score, time, (time, event_id)
+                before = before[0], time, before[2]
         elif score == player.score:
             player.time = min(time, player.time) if self.ties == "first" else player.time
         elif (score > player.score) == (self.order == "desc"):
