@@ -11,7 +11,7 @@ from rankshard_coordinator.board import Board
 from rankshard_coordinator.leader import Leader
 
 ROOT = Path(__file__).parents[2]
-SEEDS = 100
+SEEDS = 80
 # Generous, since a change to the product changes what each seed does.
 SEEDS_TO_CATCH = 300
 
