@@ -54,9 +54,9 @@ def run_server(
         threading.Thread(target=_exit_with_stdin, daemon=True).start()
     # Reads on the loop should not wait long for a worker thread.
     sys.setswitchinterval(0.001)
-    # A batch makes many short-lived objects and no cycles.
+    # A batch makes many short-lived objects, and few cycles.
     gc.freeze()
-    gc.set_threshold(100_000, 10, 10)
+    gc.set_threshold(20_000, 2, 2)
 
     async def main() -> None:
         stopping = asyncio.Event()

@@ -151,7 +151,7 @@ class Board:
             raise
         return manifest
 
-    async def settled(self, seconds: float) -> Manifest:
+    async def settled(self, seconds: float, *, wait_for_load: bool = True) -> Manifest:
         """A manifest that has all that was in the ledger when this was called."""
         deadline = clock() + seconds
         while True:
@@ -162,7 +162,8 @@ class Board:
                 cause = self.why_rebuild() or "its backlog is long"
             except RankshardError as error:
                 cause = str(error)
-            if clock() > deadline or self._is_retired:
+            is_hopeless = self._is_retired or (not wait_for_load and self.why_rebuild())
+            if clock() > deadline or is_hopeless:
                 raise Unavailable(f"{self.label} is not up to date: {cause}")
             await self.changed.wait(0.2)
 

@@ -93,7 +93,8 @@ async def _shadow(
     """Asks both boards, at the same marks, about the players whom readers last asked for."""
     term, name = board.term, "shadow reads"
     try:
-        live = await board.settled(0 if board.why_rebuild() else SETTLE_SECONDS)
+        # No load can start during a rebuild, so a board that is lost stays lost until this ends.
+        live = await board.settled(SETTLE_SECONDS, wait_for_load=False)
     except RankshardError as error:
         return draft, Check(name=name, passed=True, detail=f"none were possible: {error}")
     async with holding(term, live.pieces):

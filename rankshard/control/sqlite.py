@@ -29,7 +29,7 @@ from rankshard.control.store import (
 )
 from rankshard.errors import ControlUnavailable
 
-POLL_SECONDS = 0.015
+POLL_SECONDS = 0.03
 COMPACT_BATCH_ROWS = 1_000
 # A renewal that lies in the future was made before the machine restarted.
 _LIVE = "(:now >= renewed_at AND :now < renewed_at + ttl_seconds)"
