@@ -49,7 +49,7 @@ def main() -> None:
     results = json.loads(out.read_text()) if out and out.exists() else {}
     # A pause of the load generator would be counted against the servers.
     gc.freeze()
-    gc.set_threshold(100_000, 10, 10)
+    gc.set_threshold(100_000, 50, 50)
 
     def record(part: str, name: str, figures: Figures) -> None:
         rounded = {key: float(f"{value:.4g}") for key, value in figures.items()}

@@ -24,7 +24,7 @@ from tests.support.servers import Valkey
 COMMITS_PER_SECOND = 10
 # Latency is measured at this share of the highest rate.
 LATENCY_LOAD = 0.7
-MIXED_BATCH = 2_000
+MIXED_BATCH = 5_000
 
 
 def run(folder: Path, options: Options, record: Record, stem: str = "") -> None:

@@ -1,8 +1,12 @@
 """Durable writes from end to end: an import, then score events, on each ledger and on Valkey."""
 
 import os
+import sqlite3
 import subprocess
 import sys
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -37,34 +41,51 @@ def run(folder: Path, options: Options, record: Record) -> None:
         peer.load()
         record("valkey_writes", peer.durable_writes())
     with LocalCluster(folder / "sqlite") as cluster:
-        uvloop.run(_measure("sqlite", cluster, {}, cluster.data, file, options, record))
+        uvloop.run(
+            _measure(
+                "sqlite", cluster, {}, partial(_sqlite_bytes, cluster.data), file, options, record
+            )
+        )
     with (
         Postgres(folder / "postgres", shared_buffers="1GB", max_wal_size="8GB") as postgres,
         LocalCluster(folder / "on-postgres", ledger=[postgres.create_database()]) as cluster,
     ):
         extra = {"postgres": postgres.pid}
         uvloop.run(
-            _measure("postgres", cluster, extra, postgres.data / "base", file, options, record)
+            _measure(
+                "postgres",
+                cluster,
+                extra,
+                partial(_postgres_bytes, postgres),
+                file,
+                options,
+                record,
+            )
         )
+
+
+def _sqlite_bytes(data: Path) -> int:
+    with closing(sqlite3.connect(data / "ledger.db")) as file:
+        pages = "pragma_page_count, pragma_freelist_count, pragma_page_size"
+        query = f"SELECT (page_count - freelist_count) * page_size FROM {pages}"
+        return int(file.execute(query).fetchone()[0])
+
+
+def _postgres_bytes(postgres: Postgres) -> int:
+    query = "SELECT sum(pg_database_size(oid)) FROM pg_database"
+    return int(postgres.execute(postgres.dsn(), query))
 
 
 async def _measure(
     name: str,
     cluster: LocalCluster,
     extra: dict[str, int],
-    stored: Path,
+    stored_bytes: Callable[[], int],
     file: Path,
     options: Options,
     record: Record,
 ) -> None:
     population = Population(options.imported)
-
-    def stored_bytes() -> int:
-        return sum(
-            path.stat().st_size
-            for path in stored.rglob("*")
-            if path.is_file() and "wal" not in path.name
-        )
 
     async with connect(cluster, population) as callers:
         client = callers.client

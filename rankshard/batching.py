@@ -15,6 +15,7 @@ class Batcher(Generic[Item, Reply]):
     """Runs at most `lanes` batches at once; what arrives meanwhile forms the next batch.
 
     `run` returns one reply for each item, in order. If it raises, the whole batch gets the error.
+    When calls overlap, `linger_seconds` lets more of them gather for the next batch.
     """
 
     def __init__(
@@ -24,11 +25,13 @@ class Batcher(Generic[Item, Reply]):
         batch_weight: int,
         queue_weight: int,
         lanes: int = 1,
+        linger_seconds: float = 0.0,
     ) -> None:
         self._run = run
         self._batch_weight = batch_weight
         self._queue_weight = queue_weight
         self._free_lanes = lanes
+        self._linger_seconds = linger_seconds
         self._queue: deque[tuple[Item, int, asyncio.Future[Reply]]] = deque()
         self._queued_weight = 0
         self._workers: set[asyncio.Task[None]] = set()
@@ -51,6 +54,8 @@ class Batcher(Generic[Item, Reply]):
         try:
             while batch := self._take():
                 await self._answer(batch)
+                if self._queue and self._linger_seconds:
+                    await asyncio.sleep(self._linger_seconds)
         finally:
             self._free_lanes += 1
 

@@ -1,6 +1,8 @@
 """Calls from one of the cluster's servers to another."""
 
+import asyncio
 from collections.abc import AsyncGenerator
+from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 
 import grpc
@@ -53,18 +55,34 @@ class GrpcNetwork:
         self._tls_name = ("grpc.ssl_target_name_override", settings.cluster_tls_name)
         # A channel closes when it is dropped, so those to long-gone servers do not pile up.
         self._channels: LRUCache[str, grpc.aio.Channel] = LRUCache(1_000)
+        self._idle_streams: LRUCache[str, list[Any]] = LRUCache(1_000)
 
     async def call(
         self, address: str, request: Message, reply: type[Reply], seconds: float
     ) -> Reply:
-        method = self._channel(address).unary_unary(_PATHS[type(request).__name__])
+        path, data = _PATHS[type(request).__name__], request.SerializeToString()
         try:
-            data = await method(
-                request.SerializeToString(), timeout=seconds, metadata=self._metadata
-            )
+            if isinstance(request, cluster_pb2.ReadRequest):
+                async with asyncio.timeout(seconds):
+                    data = await self._exchange(address, path, data)
+            else:
+                method = self._channel(address).unary_unary(path)
+                data = await method(data, timeout=seconds, metadata=self._metadata)
+        except TimeoutError:
+            raise Unavailable(f"{address} did not answer in time") from None
         except grpc.aio.AioRpcError as error:
             raise _translate(error, address) from None
         return reply.FromString(data)
+
+    async def _exchange(self, address: str, path: str, request: bytes) -> bytes:
+        """One request and its reply, on a stream that is kept for the next."""
+        idle = self._idle_streams.setdefault(address, [])
+        while idle:
+            # It may have broken while it lay idle, which says nothing of the server now.
+            with suppress(grpc.aio.AioRpcError, Unavailable):
+                return await _ask(idle.pop(), request, idle)
+        opened = self._channel(address).stream_stream(path)(metadata=self._metadata)
+        return await _ask(opened, request, idle)
 
     async def stream(
         self, address: str, request: Message, reply: type[Reply]
@@ -89,6 +107,21 @@ class GrpcNetwork:
                 else grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
             )
         return self._channels[address]
+
+
+async def _ask(stream: Any, request: bytes, idle: list[Any]) -> bytes:
+    try:
+        # If the stream has ended, the read says why.
+        with suppress(asyncio.InvalidStateError):
+            await stream.write(request)
+        reply: bytes = await stream.read()
+        if not isinstance(reply, bytes):
+            raise Unavailable("a shard ended the stream")
+    except BaseException:
+        stream.cancel()
+        raise
+    idle.append(stream)
+    return reply
 
 
 def _translate(error: grpc.aio.AioRpcError, address: str) -> RankshardError:

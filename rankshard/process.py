@@ -8,6 +8,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -19,6 +20,10 @@ from rankshard.monitoring import Monitor, monitored
 from rankshard.settings import ServerSettings
 
 Settings = TypeVar("Settings", bound=ServerSettings)
+
+FULL_COLLECTION_SECONDS = 30
+WORKER_THREADS = 6
+WORKER_NICENESS = 8
 
 _log = logging.getLogger(__name__)
 
@@ -54,12 +59,15 @@ def run_server(
         threading.Thread(target=_exit_with_stdin, daemon=True).start()
     # Reads on the loop should not wait long for a worker thread.
     sys.setswitchinterval(0.001)
-    # A batch makes many short-lived objects, and few cycles.
+    # Collecting by count would scan each batch many times over, so it goes by the clock.
     gc.freeze()
-    gc.set_threshold(20_000, 2, 2)
+    gc.disable()
 
     async def main() -> None:
         stopping = asyncio.Event()
+        _collect_garbage(1)
+        workers = ThreadPoolExecutor(WORKER_THREADS, initializer=_yield_to_reads)
+        asyncio.get_running_loop().set_default_executor(workers)
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
         async with monitored(settings, role) as monitor:
@@ -91,6 +99,17 @@ async def until_stopped(stopping: asyncio.Event, *work: Coroutine[Any, Any, obje
 def _is_not_malformed_request(record: logging.LogRecord) -> bool:
     error = record.exc_info[1] if record.exc_info else None
     return type(error).__module__ != "aiohttp.http_exceptions"
+
+
+def _collect_garbage(second: int) -> None:
+    gc.collect(0 if second % FULL_COLLECTION_SECONDS else 2)
+    asyncio.get_running_loop().call_later(1, _collect_garbage, second + 1)
+
+
+def _yield_to_reads() -> None:
+    # Only on Linux does a thread have a priority of its own.
+    if sys.platform == "linux":
+        os.nice(WORKER_NICENESS)
 
 
 def _exit_with_stdin() -> None:

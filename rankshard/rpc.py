@@ -174,6 +174,12 @@ def _bind(method: MethodDescriptor, handler: Handler, meter: CallMeter, budget: 
             budget.give_back(size)
             meter.ended(started)
 
+    async def exchange(requests: AsyncIterator[bytes], context: Any) -> None:
+        async for data in requests:
+            await context.write(await unary(data, context))
+
+    if method.client_streaming:
+        return grpc.stream_stream_rpc_method_handler(exchange)
     if method.server_streaming:
         return grpc.unary_stream_rpc_method_handler(stream)
     return grpc.unary_unary_rpc_method_handler(unary)

@@ -15,6 +15,7 @@ from rankshard.tasks import clock
 
 MERGED_IDS = 20_000
 WAITING_IDS = 500_000
+SINGLES_LINGER_SECONDS = 0.005
 # One for each version and view that is being read.
 MERGERS = 1_000
 MERGER_SECONDS = 30.0
@@ -29,19 +30,25 @@ class Lookups:
         )
 
     def one(self, reader: BoardReader, view: int, player_id: str) -> Awaitable[list[int]]:
-        return self._merger(_singles, 1, reader, view).submit(player_id)
+        return self._merger(_singles, 1, SINGLES_LINGER_SECONDS, reader, view).submit(player_id)
 
     def many(
         self, reader: BoardReader, view: int, player_ids: Keys, with_positions: bool
     ) -> Awaitable[Ints]:
-        return self._merger(_batches, 3, reader, view, with_positions).submit(
+        return self._merger(_batches, 3, 0.0, reader, view, with_positions).submit(
             player_ids, len(player_ids)
         )
 
-    def _merger(self, run: Callable[..., Any], lanes: int, *board: object) -> Batcher[Any, Any]:
+    def _merger(
+        self, run: Callable[..., Any], lanes: int, linger: float, *board: object
+    ) -> Batcher[Any, Any]:
         if (merger := self._mergers.get(board)) is None:
             merger = self._mergers[board] = Batcher(
-                partial(run, *board), batch_weight=MERGED_IDS, queue_weight=WAITING_IDS, lanes=lanes
+                partial(run, *board),
+                batch_weight=MERGED_IDS,
+                queue_weight=WAITING_IDS,
+                lanes=lanes,
+                linger_seconds=linger,
             )
         return merger
 

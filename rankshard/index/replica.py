@@ -17,8 +17,8 @@ from rankshard.index.history import History, Step
 from rankshard.index.run import Run, Shape, make_runs
 from rankshard.index.snapshot import Snapshot
 
-# The base is rewritten once the runs on top of it hold this share of its keys.
-BASE_REWRITE_SHARE = 1 / 6
+# The base is rewritten once the runs on top of it hold about this share of its keys.
+BASE_REWRITE_SHARE = 1 / 5
 # A run is merged with the newer ones unless it is this many times their size.
 TIER_RATIO = 3
 _CHECKSUM_CHUNK_KEYS = 2**18
@@ -134,7 +134,8 @@ class Replica:
         if not self._pending or self._pending[0] != version:
             return False
         old, prepared = self._committed, self._pending[1]
-        self.history.append(Step(self.version, old.count, old.checksum, now, prepared.change))
+        change = [run.without_tables() for run in prepared.change]
+        self.history.append(Step(self.version, old.count, old.checksum, now, change))
         self._committed, self.version, self._pending = self._with(prepared), version, None
         return True
 
@@ -163,7 +164,10 @@ class Replica:
         for run in self._committed.runs:
             classes[run.width_class].append(run)
         for base, *newer in classes.values():
-            if newer and (is_idle or sum(map(len, newer)) >= BASE_REWRITE_SHARE * len(base)):
+            # Or else a board's pieces, which fill at one rate, would all be rewritten at once.
+            stagger = 0.5 + len(base) % 101 / 100
+            is_full = sum(map(len, newer)) >= stagger * BASE_REWRITE_SHARE * len(base)
+            if newer and (is_idle or is_full):
                 yield [base, *newer], True
                 continue
             group = newer[-1:]

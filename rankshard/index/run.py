@@ -52,6 +52,9 @@ class Run:
     def negated(self) -> "Run":
         return Run(self.shape, self.width_class, self.keys, -self.part().signs)
 
+    def without_tables(self) -> "Run":
+        return Run(self.shape, self.width_class, self.keys, self.signs)
+
     def with_tables(self) -> "Run":
         """Builds the tables now, so that no read has to."""
         _ = self._hash_slots if self.shape.is_directory else self._score_table

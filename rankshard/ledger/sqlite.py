@@ -29,8 +29,8 @@ _CHUNK_ROWS = (256, 64, 16, 4, 1)
 # statements return their rows, of this many columns, as one JSON value.
 _JSON_COLUMNS = {"find_standings": 11, "find_events": 19}
 _PRAGMAS = """
-    PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
-    PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 16000;
+    PRAGMA page_size = 4096; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+    PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 50000;
     PRAGMA journal_size_limit = 268435456; PRAGMA secure_delete = FAST;
 """
 

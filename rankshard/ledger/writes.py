@@ -135,11 +135,12 @@ async def _read(
 ) -> dict[tuple[int, int], Decision]:
     events = [event for write in writes for event in write.events]
     standings: defaultdict[int, dict[str, Standing]] = defaultdict(dict)
-    players = dict.fromkeys([(event.season_uid, event.player_id) for event in events])
+    # In key order, so that neighbouring rows share their pages.
+    ids = sorted({(event.season_uid, event.player_id, event.event_id) for event in events})
+    players = dict.fromkeys([each[:2] for each in ids])
     for standing in await find_standings(transaction, players):
         standings[standing.season_uid][standing.player_id] = standing
     earlier = defaultdict(list)
-    ids = dict.fromkeys([(event.season_uid, event.player_id, event.event_id) for event in events])
     for event in await find_events(transaction, ids):
         earlier[event.season_uid].append(event)
     with_erasures = {uid for (uid, _), head in heads.items() if head.has_erasures}

@@ -37,8 +37,10 @@ class ShardServiceStub:
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ShardServiceAsyncStub: ...
-    Read: _grpc.UnaryUnaryMultiCallable[_cluster_pb2.ReadRequest, _cluster_pb2.ReadResponse]
-    """Answers each query at exactly the version asked, or says that it is not held."""
+    Read: _grpc.StreamStreamMultiCallable[_cluster_pb2.ReadRequest, _cluster_pb2.ReadResponse]
+    """Answers each query at exactly the version asked, or says that it is not held. A stream
+    carries one request at a time and is reused, since that costs a third of a new call.
+    """
     Prepare: _grpc.UnaryUnaryMultiCallable[_cluster_pb2.PrepareRequest, _cluster_pb2.PrepareResponse]
     """The first phase of an epoch: builds a new version of each replica on its published one."""
     Settle: _grpc.UnaryUnaryMultiCallable[_cluster_pb2.SettleRequest, _cluster_pb2.SettleResponse]
@@ -55,8 +57,10 @@ class ShardServiceAsyncStub(ShardServiceStub):
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
-    Read: _aio.UnaryUnaryMultiCallable[_cluster_pb2.ReadRequest, _cluster_pb2.ReadResponse]  # type: ignore[assignment]
-    """Answers each query at exactly the version asked, or says that it is not held."""
+    Read: _aio.StreamStreamMultiCallable[_cluster_pb2.ReadRequest, _cluster_pb2.ReadResponse]  # type: ignore[assignment]
+    """Answers each query at exactly the version asked, or says that it is not held. A stream
+    carries one request at a time and is reused, since that costs a third of a new call.
+    """
     Prepare: _aio.UnaryUnaryMultiCallable[_cluster_pb2.PrepareRequest, _cluster_pb2.PrepareResponse]  # type: ignore[assignment]
     """The first phase of an epoch: builds a new version of each replica on its published one."""
     Settle: _aio.UnaryUnaryMultiCallable[_cluster_pb2.SettleRequest, _cluster_pb2.SettleResponse]  # type: ignore[assignment]
@@ -74,10 +78,12 @@ class ShardServiceServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
     def Read(
         self,
-        request: _cluster_pb2.ReadRequest,
+        request_iterator: _MaybeAsyncIterator[_cluster_pb2.ReadRequest],
         context: _ServicerContext,
-    ) -> _typing.Union[_cluster_pb2.ReadResponse, _abc.Awaitable[_cluster_pb2.ReadResponse]]:
-        """Answers each query at exactly the version asked, or says that it is not held."""
+    ) -> _typing.Union[_abc.Iterator[_cluster_pb2.ReadResponse], _abc.AsyncIterator[_cluster_pb2.ReadResponse]]:
+        """Answers each query at exactly the version asked, or says that it is not held. A stream
+        carries one request at a time and is reused, since that costs a third of a new call.
+        """
 
     @_abc_1.abstractmethod
     def Prepare(
