@@ -15,7 +15,7 @@ class Batcher(Generic[Item, Reply]):
     """Runs at most `lanes` batches at once; what arrives meanwhile forms the next batch.
 
     `run` returns one reply for each item, in order. If it raises, the whole batch gets the error.
-    When calls overlap, `linger_seconds` lets more of them gather for the next batch.
+    When small calls overlap, `linger_seconds` lets more gather for the next batch.
     """
 
     def __init__(
@@ -54,7 +54,7 @@ class Batcher(Generic[Item, Reply]):
         try:
             while batch := self._take():
                 await self._answer(batch)
-                if self._queue and self._linger_seconds:
+                if self._linger_seconds and 0 < 20 * self._queued_weight < self._batch_weight:
                     await asyncio.sleep(self._linger_seconds)
         finally:
             self._free_lanes += 1

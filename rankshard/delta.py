@@ -68,7 +68,7 @@ class Delta:
 
     def folded(self) -> "Delta":
         """The same change, sorted, with each key once and those that cancel left out."""
-        return self[leading_words(self.keys).argsort()].merged()
+        return (self if len(self) < 100 else self[leading_words(self.keys).argsort()]).merged()
 
     def merged(self) -> "Delta":
         """Like `folded`, and quicker if long stretches are sorted already."""

@@ -8,7 +8,6 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -22,8 +21,6 @@ from rankshard.settings import ServerSettings
 Settings = TypeVar("Settings", bound=ServerSettings)
 
 FULL_COLLECTION_SECONDS = 30
-WORKER_THREADS = 6
-WORKER_NICENESS = 8
 
 _log = logging.getLogger(__name__)
 
@@ -66,8 +63,6 @@ def run_server(
     async def main() -> None:
         stopping = asyncio.Event()
         _collect_garbage(1)
-        workers = ThreadPoolExecutor(WORKER_THREADS, initializer=_yield_to_reads)
-        asyncio.get_running_loop().set_default_executor(workers)
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
         async with monitored(settings, role) as monitor:
@@ -104,12 +99,6 @@ def _is_not_malformed_request(record: logging.LogRecord) -> bool:
 def _collect_garbage(second: int) -> None:
     gc.collect(0 if second % FULL_COLLECTION_SECONDS else 2)
     asyncio.get_running_loop().call_later(1, _collect_garbage, second + 1)
-
-
-def _yield_to_reads() -> None:
-    # Only on Linux does a thread have a priority of its own.
-    if sys.platform == "linux":
-        os.nice(WORKER_NICENESS)
 
 
 def _exit_with_stdin() -> None:

@@ -34,6 +34,7 @@ class Board:
     ) -> None:
         self.term = term
         self.name = board_name(season.uid, earlier_revision)
+        self.season_uid = season.uid
         self.earlier_revision = earlier_revision
         self.manifest = manifest
         # Held from reading `manifest` to publishing the next.

@@ -42,7 +42,7 @@ from rankshard_coordinator.routing import (
 from rankshard_coordinator.shards import Reserve
 from rankshard_coordinator.term import LARGE_BOARD, Term
 
-COPY_KEYS = 200_000
+COPY_KEYS = 50_000
 HOLD_EVERY_SECONDS = 5.0
 
 # Told a phase, how much of it is done, and how much there is.

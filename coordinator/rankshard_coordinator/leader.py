@@ -36,6 +36,8 @@ HEADS_PATIENCE_SECONDS = 2.0
 MEMBERS_SECONDS = 0.25
 SETTLE_SECONDS = 1.0
 COMPACT_SECONDS = 15.0
+REST_SECONDS_PER_BOARD = 0.0004
+LONGEST_REST_SECONDS = 4.0
 # How many of each may be under way at once.
 MOVES = 200
 CLOSES = 16
@@ -158,10 +160,11 @@ class Leader:
                 self._add(Board(self.term, season, 0, None))
         behind, closes = {}, dict[str, Step]()
         for name, loaded in self.loaded.items():
-            board, season = loaded.board, loaded.board.season
-            if season.uid not in catalog.by_uid:
+            board = loaded.board
+            if not (season := catalog.by_uid.get(board.season_uid)):
                 continue
-            board.is_behind |= not readable.issuperset(season.databases) and not season.revision
+            if len(readable) < len(numbers) and not season.revision:
+                board.is_behind |= not readable.issuperset(season.databases)
             board.observe(season, heads.get(season.uid), read_at)
             # One that is being built too: its first manifest may be older than this heartbeat.
             if board.as_of < read_at:
@@ -241,6 +244,11 @@ class Leader:
         moves = MOVES if is_quiet and self.term.placement.is_uneven else 0
         for loaded in self.loaded.values():
             moves -= loaded.builder.reshape_if_needed(may_move=moves > 0)
+        await self._rest()
+
+    async def _rest(self) -> None:
+        """A loop that visits every board comes round less often when there are thousands."""
+        await asyncio.sleep(min(len(self.loaded) * REST_SECONDS_PER_BOARD, LONGEST_REST_SECONDS))
 
     def _settled(self, incarnation: int, task: asyncio.Task[None]) -> None:
         self._settling.discard(incarnation)
@@ -272,6 +280,7 @@ class Leader:
         if names := sorted(self._to_withdraw):
             await self.term.control.withdraw(self.term.claim, names)
             self._to_withdraw.difference_update(names)
+        await self._rest()
 
     async def _remove(self) -> None:
         ledger, catalog = self.term.ledger, self.term.catalog

@@ -26,6 +26,7 @@ from rankshard.v1.seasons_pb2 import STATE_OPEN
 
 TRANSACTION_EVENTS = 20_000
 WAITING_EVENTS = 200_000
+LINGER_SECONDS = 0.015
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Writes:
                     partial(_commit, database),
                     batch_weight=TRANSACTION_EVENTS,
                     queue_weight=WAITING_EVENTS,
+                    linger_seconds=LINGER_SECONDS,
                 )
                 for _ in range(database.lanes)
             ]
