@@ -17,6 +17,7 @@ from rankshard.cli.commands import (
     keys,
     ledger,
     moderation,
+    plan,
     reads,
     revisions,
     scores,
@@ -31,7 +32,7 @@ from rankshard.errors import RankshardError
 _A_DAY_SECONDS = 86_400
 
 app = typer.Typer(name="rankshard", no_args_is_help=True, pretty_exceptions_enable=False)
-for group in (demo, up, scores, importing, exporting, reads, moderation, status, checks):
+for group in (demo, up, scores, importing, exporting, reads, moderation, status, checks, plan):
     app.add_typer(group.commands)
 seasons.commands.add_typer(revisions.commands)
 app.add_typer(seasons.commands, name="season", rich_help_panel="Manage")

@@ -158,7 +158,9 @@ class Result(_message.Message):
     MESSAGE_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     score: _builtins.int
-    """The player's committed score. Unset if they have none."""
+    """The player's committed score. Unset if they have none. For a score event sent to a FINAL
+    season, the score at the close.
+    """
     duplicate: _builtins.bool
     """True for an identical retry, which gets the first answer and changes nothing."""
     message: _builtins.str
