@@ -25,6 +25,9 @@ COSTS = {
 }
 BYTES_AT_REST = 49
 BYTES_UNDER_LOAD = 109
+# Old versions, which outweigh a small board: for each change a second.
+HISTORY_BYTES = 6_000
+PROCESS_BYTES = 100_000_000
 LEDGER_BYTES_PER_EVENT = 264
 
 # No server is planned to be busier than this, even while another is down.
@@ -77,6 +80,8 @@ def plan(workload: Workload) -> Plan:
         math.ceil(held / PLAYERS_PER_SHARD),
         workload.replicas,
     )
+    history = writes * workload.replicas * keys * HISTORY_BYTES
+    under_load = max(held * BYTES_UNDER_LOAD, held * BYTES_AT_REST + history)
     return Plan(
         gateways=needed(cores("gateway")) + 1,
         shards=working + 1,
@@ -86,6 +91,6 @@ def plan(workload: Workload) -> Plan:
             cores("coordinator", writes * keys * (1 + workload.replicas) / 2), 2
         ),
         memory_at_rest_bytes=round(held * BYTES_AT_REST),
-        memory_per_shard_bytes=round(held * BYTES_UNDER_LOAD / working),
+        memory_per_shard_bytes=PROCESS_BYTES + round(under_load / working),
         ledger_bytes_per_day=writes * 86_400 * LEDGER_BYTES_PER_EVENT,
     )

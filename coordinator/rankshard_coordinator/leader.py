@@ -155,9 +155,8 @@ class Leader:
                 heads[uid] |= own
 
         for uid in catalog.by_uid.keys() - self._newest.keys():
-            season = catalog.by_uid[uid]
-            if not season.revision and board_name(uid) not in self._to_withdraw:
-                self._add(Board(self.term, season, 0, None))
+            if not catalog.by_uid[uid].revision and board_name(uid) not in self._to_withdraw:
+                self._add(Board(self.term, catalog.by_uid[uid], 0, None))
         behind, closes = {}, dict[str, Step]()
         for name, loaded in self.loaded.items():
             board = loaded.board
