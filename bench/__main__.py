@@ -39,7 +39,10 @@ def main() -> None:
     for option in fields(Options):
         flag = "--" + option.name.replace("_", "-")
         parser.add_argument(
-            flag, type=type(option.default), default=option.default, help="%(default)s"
+            flag,
+            type=type(option.default),
+            default=option.default,
+            help=option.metadata["description"] + " [%(default)s]",
         )
     given = vars(parser.parse_args())
     parts, out = given.pop("parts") or list(PARTS), given.pop("out")

@@ -66,7 +66,7 @@ class Peer:
     def shared_ranks(self, options: Sequence[str] = PIPELINED) -> Figures:
         """A shared rank is a ZSCORE and then a ZCOUNT, so their times add up."""
         score = self.run(["ZSCORE", "board", self._member], self._population.size, options)
-        # Over the scores that players have; outside them a count is answered at once.
+        # Uniform over the range of scores, which is all that the tool can draw.
         count = self.run(["ZCOUNT", "board", f"({RANDOM}", "+inf"], SCORES, options)
         rates = ("per_second", "per_cpu_second")
         both = {name: score[name] + count[name] for name in score}

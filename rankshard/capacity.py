@@ -30,6 +30,12 @@ HISTORY_BYTES = 6_000
 PROCESS_BYTES = 100_000_000
 LEDGER_BYTES_PER_EVENT = 264
 
+# The figures above are for 12-byte ids. These are how much more the run with 36-byte ones took.
+LONG_ID_MEMORY = 1.2
+LONG_ID_HISTORY = 1.7
+LONG_ID_SHARD = 0.35
+LONG_ID_COORDINATOR = 1.6
+
 # No server is planned to be busier than this, even while another is down.
 BUSY_SHARE = 0.7
 # A season's partitions in one database, and so the cores that its writes can keep busy there.
@@ -45,6 +51,7 @@ class Workload:
     reads: dict[str, float]
     replicas: int = 2
     has_regions: bool = False
+    id_bytes: int = 12
 
 
 @dataclass(frozen=True)
@@ -61,11 +68,14 @@ class Plan:
 
 
 def plan(workload: Workload) -> Plan:
-    """Every event is taken to change a score, which is the worst case."""
+    """The coordinator and the shards are planned for every event changing a score."""
     # A player in a region has three keys rather than two.
     keys = 1.5 if workload.has_regions else 1.0
     writes = workload.writes_per_second
     rates = {**workload.reads, "writes_postgres": writes}
+
+    def keys_with(long_id_extra: float) -> float:
+        return keys * (1 + long_id_extra * max(0, workload.id_bytes - 12) / 24)
 
     def cores(server: str, changes: float = 0.0) -> float:
         each = rates | {"changes": changes}
@@ -74,13 +84,13 @@ def plan(workload: Workload) -> Plan:
     def needed(load: float) -> int:
         return max(1, math.ceil(load / BUSY_SHARE))
 
-    held = workload.players * workload.replicas * keys
+    held = workload.players * workload.replicas * keys_with(LONG_ID_MEMORY)
     working = max(
-        needed(cores("shard", writes * workload.replicas * keys)),
+        needed(cores("shard", writes * workload.replicas * keys_with(LONG_ID_SHARD))),
         math.ceil(held / PLAYERS_PER_SHARD),
         workload.replicas,
     )
-    history = writes * workload.replicas * keys * HISTORY_BYTES
+    history = writes * workload.replicas * keys_with(LONG_ID_HISTORY) * HISTORY_BYTES
     under_load = max(held * BYTES_UNDER_LOAD, held * BYTES_AT_REST + history)
     return Plan(
         gateways=needed(cores("gateway")) + 1,
@@ -88,7 +98,10 @@ def plan(workload: Workload) -> Plan:
         coordinators=2,
         ledger_databases=needed(cores("database") / DATABASE_CORES),
         leader_core_share=round(
-            cores("coordinator", writes * keys * (1 + workload.replicas) / 2), 2
+            cores(
+                "coordinator", writes * keys_with(LONG_ID_COORDINATOR) * (1 + workload.replicas) / 2
+            ),
+            2,
         ),
         memory_at_rest_bytes=round(held * BYTES_AT_REST),
         memory_per_shard_bytes=PROCESS_BYTES + round(under_load / working),

@@ -1,5 +1,6 @@
 """Fills a request message from an HTTP request's body, query and path."""
 
+import asyncio
 import re
 from functools import lru_cache
 from typing import Any
@@ -12,15 +13,21 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
-from rankshard.errors import InvalidArgument, LimitExceeded
+from rankshard.errors import DeadlineExceeded, InvalidArgument, LimitExceeded
 from rankshard.limits import MAX_BATCH, MAX_MESSAGE_BYTES, check_at_most
 
+# A stalled upload holds part of the gateway's budget of bytes.
+BODY_SECONDS = 15.0
 _INTEGER = re.compile(r"-?[0-9]+")
 
 
 async def read_body(request: web.Request, message: Message) -> None:
     try:
-        fields = msgspec.json.decode(await request.read() or b"{}", type=dict[str, Any])
+        async with asyncio.timeout(BODY_SECONDS):
+            body = await request.read()
+        fields = msgspec.json.decode(body or b"{}", type=dict[str, Any])
+    except TimeoutError:
+        raise DeadlineExceeded(f"the body did not arrive within {BODY_SECONDS:g} s") from None
     except web.HTTPRequestEntityTooLarge:
         raise LimitExceeded(f"the body is over the limit of {MAX_MESSAGE_BYTES:,} bytes") from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

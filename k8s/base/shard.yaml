@@ -28,11 +28,11 @@ spec:
           command: [rankshard-shard]
           env:
             - {name: RANKSHARD_DRAIN_SECONDS, value: "300"}
-          # For 50 million players. While a shard drains, each of the other two holds a whole
-          # replica: 50 bytes a player at rest, and up to twice that under full write load.
+          # For 50 million players with 12-byte ids. While a shard drains, each of the other two
+          # holds a whole replica: about 110 bytes a player under full write load.
           resources:
-            requests: {cpu: "2", memory: 6Gi}
-            limits: {memory: 6Gi}
+            requests: {cpu: "2", memory: 7Gi}
+            limits: {memory: 7Gi}
 ---
 apiVersion: v1
 kind: Service

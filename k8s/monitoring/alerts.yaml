@@ -96,7 +96,7 @@ groups:
       # 5 of the 6 GiB that k8s/base/shard.yaml allows. Change the two together.
       - alert: RankshardShardMemory
         expr: >-
-          max by (instance) (process_resident_memory_bytes{job="rankshard"}) > 5 * 2^30
+          max by (instance) (process_resident_memory_bytes{job="rankshard"}) > 6 * 2^30
           and on (instance) rankshard_ready{role="shard"}
         for: 5m
         labels: {severity: warning}

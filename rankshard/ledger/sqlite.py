@@ -144,6 +144,9 @@ class _Connection(Transaction):
     def _connected(self) -> sqlite3.Connection:
         if self._db is None:
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # Only if it is new: closing a descriptor would drop the process's locks on the file.
+            with suppress(FileExistsError):
+                self._path.touch(mode=0o600, exist_ok=False)
             db = sqlite3.connect(self._path, 0, isolation_level=None, cached_statements=256)
             db.create_function("now_us", 0, lambda: time.time_ns() // 1000)
             db.executescript(f"{_PRAGMAS} PRAGMA cache_size = -{self._cache_megabytes * 1024};")

@@ -60,4 +60,6 @@ def test_a_plan_survives_a_failure_and_grows_with_the_load():
     singly = plan(Workload(50_000_000, 200_000, {"grpc_rank": 1_000_000}))
     assert idle.gateways < busy.gateways < singly.gateways
     assert busy.ledger_databases > 1
+    uuids = plan(Workload(50_000_000, 200_000, {}, id_bytes=36))
+    assert uuids.memory_at_rest_bytes > 2 * busy.memory_at_rest_bytes
     assert busy.memory_per_shard_bytes * (busy.shards - 1) > busy.memory_at_rest_bytes

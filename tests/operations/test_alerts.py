@@ -80,7 +80,7 @@ CASES = {
     "ShardMemory": (
         {
             'process_resident_memory_bytes{job="rankshard",instance="a"}': (
-                steady(6 * GIB),
+                steady(7 * GIB),
                 steady(4 * GIB),
             ),
             'rankshard_ready{role="shard",instance="a"}': (steady(1), steady(1)),

@@ -1,12 +1,16 @@
+import asyncio
 import json
 import random
+from types import SimpleNamespace
 
 import pytest
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message_factory import GetMessageClass
 
+from rankshard import DeadlineExceeded
 from rankshard.limits import MAX_SCORE, MIN_SCORE
+from rankshard_gateway import http_requests
 from rankshard_gateway.api import METHODS
 from rankshard_gateway.http_json import to_json
 
@@ -83,3 +87,9 @@ def test_a_bad_escape_is_not_taken_for_another_id(http, new_season):
     for rank, escaped in enumerate(["%25FF", "a%2Fb%3Awatch", "%7B%C3%A9%7D%3F"], 1):
         assert json.load(http(f"{players}/{escaped}/rank"))["entry"]["rank"] == str(rank)
     assert json.load(http(f"{players}/%FF/rank"))["error"]["reason"] == "INVALID_ARGUMENT"
+
+
+async def test_a_stalled_upload_is_cut_off(monkeypatch):
+    monkeypatch.setattr(http_requests, "BODY_SECONDS", 0.01)
+    with pytest.raises(DeadlineExceeded, match="did not arrive"):
+        await http_requests.read_body(SimpleNamespace(read=asyncio.Event().wait), None)

@@ -20,7 +20,7 @@ export function showDistribution(seasonId, region, signal) {
       get(`/internal${path}/layout`, {}, signal),
       get(`${path}/leaderboard/distribution`, { region, limit: RANGES }, signal),
     ]);
-    const pieces = [counted(layout.buckets.length, "bucket")];
+    const pieces = [counted(layout.buckets.length, "bucket") + (season.regions.length ? " in all views" : "")];
     pieces.push(counted(layout.directory.length, "directory piece"));
     byId("layout").textContent = pieces.join(", ");
     if (!ranges.length) return note("No scores yet.", "quiet");

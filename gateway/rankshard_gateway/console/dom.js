@@ -54,7 +54,7 @@ export const counted = (digits, noun) => `${whole(digits)} ${noun}${Number(digit
 export const short = (name) => name.slice(name.indexOf("_") + 1);
 export const utc = (time) => time.slice(0, 19).replace("T", " ");
 export const visible = (id) =>
-  id.replace(/\p{Bidi_Control}/gu, (mark) => `\\u${mark.codePointAt(0).toString(16).padStart(4, "0")}`);
+  id.replace(/[\p{Cf}\p{Zl}\p{Zp}]|^\s|\s$/gu, (mark) => `\\u${mark.codePointAt(0).toString(16).padStart(4, "0")}`);
 
 // The address says what is shown, so that it can be shared and Back works.
 export const place = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));

@@ -36,6 +36,7 @@ def plan(
     neighbors: Annotated[float, _share("a player's neighbours")] = 0,
     replicas: Annotated[int, typer.Option(min=1, max=9, help="Copies of each piece.")] = 2,
     regions: Annotated[bool, typer.Option("--regions", help="Players are in regions.")] = False,
+    id_bytes: Annotated[int, typer.Option(min=1, max=128, help="A player id's length.")] = 12,
     json: Json = False,
 ) -> None:
     """Project the servers that a workload needs. The other reads are ranks in batches."""
@@ -45,7 +46,7 @@ def plan(
     rates = {
         name: reads * share / 100 for name, share in (shares | {"batch_ranks": batched}).items()
     }
-    result = capacity.plan(capacity.Workload(players, writes, rates, replicas, regions))
+    result = capacity.plan(capacity.Workload(players, writes, rates, replicas, regions, id_bytes))
     if result.leader_core_share > capacity.BUSY_SHARE:
         warn("One leader cannot publish this many changes: spread the seasons over clusters.")
     if json:
@@ -54,6 +55,7 @@ def plan(
     per_shard, a_day = decimal(result.memory_per_shard_bytes), decimal(result.ledger_bytes_per_day)
     show_fields(
         {
+            "assumed": f"{batched:g}% of reads are ranks in batches; ids of {id_bytes} bytes",
             "gateways": f"{result.gateways} of 1 core, one of them spare",
             "shards": f"{result.shards} of 1 core, one of them spare",
             "coordinators": f"{result.coordinators}, one standing by",
