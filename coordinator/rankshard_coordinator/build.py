@@ -277,7 +277,7 @@ async def _finish(term: Term, key_format: KeyFormat, pieces: Sequence[Piece]) ->
         calls = []
         for holder in piece.holders:
             filling = _filling(key_format, piece, holder.replica)
-            filling.version = version
+            filling.version, filling.count, filling.checksum = version, piece.count, piece.checksum
             calls.append(term.shards.fill(holder, filling, piece.count))
         for receipt in await all_of(*calls):
             if not receipt.refusal and receipt.count < piece.count:

@@ -134,7 +134,11 @@ class ShardService:
             return pb.Receipt(refusal=str(refusal))
         if message.replica in self._store.replicas:
             return pb.Receipt(refusal="it is finished already")
-        self._store.replicas[message.replica] = Replica(filling.bounds, message.version, content)
+        # A late copy of this call may reach a restarted shard, which has none of the keys.
+        if (content.count, content.checksum) == (message.count, message.checksum):
+            self._store.replicas[message.replica] = Replica(
+                filling.bounds, message.version, content
+            )
         return pb.Receipt(count=content.count, checksum=content.checksum)
 
     async def audit(self, request: pb.AuditRequest) -> pb.AuditResponse:

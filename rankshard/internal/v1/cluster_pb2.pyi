@@ -430,6 +430,8 @@ class Filling(_message.Message):
     HAS_TIMES_FIELD_NUMBER: _builtins.int
     KEYS_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    CHECKSUM_FIELD_NUMBER: _builtins.int
     replica: _builtins.int
     low: _builtins.bytes
     """The replica refuses keys outside [low, high). An empty `high` is no bound."""
@@ -439,6 +441,9 @@ class Filling(_message.Message):
     has_times: _builtins.bool
     version: _builtins.int
     """If set, this is the last filling: the replica is sorted, and becomes this version."""
+    count: _builtins.int
+    """With the version: what the whole replica must hold, or else it is dropped."""
+    checksum: _builtins.int
     @_builtins.property
     def keys(self) -> Global___Keys:
         """In any order."""
@@ -454,10 +459,12 @@ class Filling(_message.Message):
         has_times: _builtins.bool = ...,
         keys: Global___Keys | None = ...,
         version: _builtins.int = ...,
+        count: _builtins.int = ...,
+        checksum: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["keys", b"keys"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["has_regions", b"has_regions", "has_times", b"has_times", "high", b"high", "is_directory", b"is_directory", "keys", b"keys", "low", b"low", "replica", b"replica", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checksum", b"checksum", "count", b"count", "has_regions", b"has_regions", "has_times", b"has_times", "high", b"high", "is_directory", b"is_directory", "keys", b"keys", "low", b"low", "replica", b"replica", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
