@@ -1,6 +1,7 @@
 """The command line: runs a range of seeds, and says how to replay each that fails."""
 
 import argparse
+import gc
 import sys
 import time
 from collections import Counter
@@ -87,4 +88,7 @@ def _summaries(options: argparse.Namespace) -> Iterator[Summary]:
 def _summarize(plant: str, seconds: float, seed: int) -> Summary:
     started = time.process_time()
     verdict = simulate(seed, plant, seconds)
+    if seed % 50 == 49:
+        # Runs turn the collector off, so it never gets to the oldest objects by itself.
+        gc.collect()
     return seed, verdict.detail, verdict.trace.counts, time.process_time() - started

@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator
 import numpy as np
 
 from rankshard.columns import Keys
-from rankshard.errors import FailedPrecondition, RankshardError
+from rankshard.errors import FailedPrecondition, RankshardError, Unavailable
 from rankshard.limits import DEFAULT_RADIUS
 from rankshard.manifest import Manifest
 from rankshard.reader import BoardReader
@@ -30,10 +30,7 @@ Verdict = tuple[list[Check], int]
 
 async def examine(builder: Builder, rebuild: bool, replay: bool) -> AsyncGenerator[Progress]:
     board = builder.board
-    if replay and board.season.revision:
-        raise FailedPrecondition(
-            f"{board.label} is FINAL: its stored revision is used, not its events"
-        )
+    _check_source(board, replay)
     latest = Progress(phase="starting")
 
     def report(phase: str, done: int, total: int) -> None:
@@ -59,6 +56,13 @@ async def examine(builder: Builder, rebuild: bool, replay: bool) -> AsyncGenerat
     )
 
 
+def _check_source(board: Board, replay: bool) -> None:
+    if replay and board.season.revision:
+        raise FailedPrecondition(
+            f"{board.label} is FINAL: its stored revision is used, not its events"
+        )
+
+
 async def _verify(board: Board, report: Report, replay: bool) -> Verdict:
     manifest = await board.settled(SETTLE_SECONDS)
     with board.pinned(manifest.marks):
@@ -67,6 +71,18 @@ async def _verify(board: Board, report: Report, replay: bool) -> Verdict:
 
 
 async def _rebuild(builder: Builder, report: Report, replay: bool) -> Verdict:
+    was_final = bool(builder.board.season.revision)
+    try:
+        return await _rebuild_once(builder, report, replay)
+    except Unavailable:
+        if was_final or not builder.board.season.revision:
+            raise
+    # A close has overtaken it, so the stored revision is now the source.
+    _check_source(builder.board, replay)
+    return await _rebuild_once(builder, report, replay)
+
+
+async def _rebuild_once(builder: Builder, report: Report, replay: bool) -> Verdict:
     board = builder.board
     async with builder.taken_over("rebuild") as reserve:
         with board.pinned(None) as pin:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from chaos.simulator.simulation import simulate
+from rankshard_coordinator import examine
 from rankshard_coordinator.board import Board
 from rankshard_coordinator.leader import Leader
 
@@ -24,6 +25,18 @@ def command(*arguments, hash_seed="0"):
         capture_output=True,
         text=True,
     )
+
+
+def test_a_rebuild_that_a_close_overtakes_still_ends_well(monkeypatch):
+    attempts, rebuild_once = [], examine._rebuild_once
+
+    def counted(builder, *arguments):
+        attempts.append(builder.board.season.revision)
+        return rebuild_once(builder, *arguments)
+
+    monkeypatch.setattr(examine, "_rebuild_once", counted)
+    assert not simulate(7690).check
+    assert attempts == [0, 1], "this seed no longer runs into the race; find another"
 
 
 def test_the_product_passes_under_every_fault_and_through_every_kind_of_change():
