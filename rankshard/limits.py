@@ -12,6 +12,7 @@ MAX_NOTE_BYTES = 2_000
 MAX_BATCH = 10_000
 MAX_PAGE = 1_000
 MAX_RADIUS = 100
+MAX_SCREENS = 2_000
 MAX_FRIENDS = 5_000
 MAX_REGIONS = 256
 # Room for a full batch of events in which every id is as long as it may be, as JSON too.

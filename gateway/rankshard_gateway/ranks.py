@@ -8,14 +8,17 @@ from rankshard.limits import (
     MAX_BATCH,
     MAX_FRIENDS,
     MAX_RADIUS,
+    MAX_SCREENS,
     check_at_most,
     check_player_id,
 )
 from rankshard.reader import Rows, shared_ranks
+from rankshard.tasks import all_of
 from rankshard.v1 import leaderboard_pb2 as pb
 from rankshard_gateway.call import Call
 from rankshard_gateway.entries import add_entries, id_column
 from rankshard_gateway.lookups import Lookups
+from rankshard_gateway.messages import page_limit
 from rankshard_gateway.reading import Reading, Readings
 
 
@@ -62,10 +65,7 @@ class Ranks:
         self, request: pb.GetNeighborsRequest, call: Call
     ) -> pb.GetNeighborsResponse:
         check_player_id(request.player_id)
-        radius = request.radius if request.HasField("radius") else DEFAULT_RADIUS
-        check_at_most("radius", radius, MAX_RADIUS)
-        if radius < 0:
-            raise InvalidArgument("radius cannot be negative")
+        radius = _radius(request)
 
         async def answer(reading: Reading) -> pb.GetNeighborsResponse:
             _, rank, position = await self._standing(reading, request.player_id)
@@ -74,9 +74,41 @@ class Ranks:
             response = pb.GetNeighborsResponse()
             add_entries(response.entries, reading.reader.format, rows)
             response.entries[position - 1 - start].top_percent = 100 * rank / reading.total
+            top = await reading.reader.page(reading.view, 0, page_limit(request.top, 0))
+            add_entries(response.top_entries, reading.reader.format, top)
             reading.describe(response)
             return response
 
+        return await self._readings.answer(request, request.region, call, answer)
+
+    async def batch_get_neighbors(
+        self, request: pb.BatchGetNeighborsRequest, call: Call
+    ) -> pb.BatchGetNeighborsResponse:
+        check_at_most("ids a call", len(request.player_ids), MAX_SCREENS)
+        player_ids, radius = id_column(request.player_ids), _radius(request)
+
+        async def answer(reading: Reading) -> pb.BatchGetNeighborsResponse:
+            reader, view = reading.reader, reading.view
+            _, ranks, positions = (
+                await self._lookups.many(reader, view, player_ids, True)
+            ).tolist()
+            spans = [(max(at - 1 - radius, 0), at and at + radius) for at in positions]
+            pages = await all_of(*(reader.page(view, *span) for span in [*spans, (0, top)]))
+            response = pb.BatchGetNeighborsResponse()
+            add_entries(response.top_entries, reader.format, pages.pop())
+            for rows, rank, at, (start, _) in zip(pages, ranks, positions, spans, strict=True):
+                entries = (response.windows.add() if request.as_windows else pb.Window()).entries
+                add_entries(entries, reader.format, rows)
+                if entries:
+                    entries[at - 1 - start].top_percent = 100 * rank / reading.total
+                if not request.as_windows:
+                    response.counts.append(len(entries))
+                    for name in ("player_id", "score", "rank", "position"):
+                        getattr(response, f"{name}s").extend(getattr(one, name) for one in entries)
+            reading.describe(response)
+            return response
+
+        top = page_limit(request.top, 0)
         return await self._readings.answer(request, request.region, call, answer)
 
     async def get_score_rank(
@@ -129,3 +161,11 @@ class Ranks:
         raise PlayerNotFound(
             f"{player_id!r} is not on the board of {where}season {reading.season.season_id}"
         )
+
+
+def _radius(request: pb.GetNeighborsRequest | pb.BatchGetNeighborsRequest) -> int:
+    radius = request.radius if request.HasField("radius") else DEFAULT_RADIUS
+    check_at_most("radius", radius, MAX_RADIUS)
+    if radius < 0:
+        raise InvalidArgument("radius cannot be negative")
+    return radius

@@ -55,6 +55,7 @@ ROUTES = (
     Route("GET", f"{_PLAYER}/rank:watch", "WatchRank"),
     Route("GET", f"{_SEASON}/leaderboard:export", "Export"),
     Route("POST", f"{_SEASON}/ranks:batchGet", "BatchGetRanks"),
+    Route("POST", f"{_SEASON}/neighbors:batchGet", "BatchGetNeighbors"),
     Route("POST", f"{_SEASON}/friends:rank", "GetFriends"),
     Route("GET", "/v1/seasons", "ListSeasons"),
     Route("GET", _SEASON, "GetSeason"),

@@ -368,6 +368,7 @@ class GetNeighborsRequest(_message.Message):
     MAX_STALENESS_FIELD_NUMBER: _builtins.int
     PLAYER_ID_FIELD_NUMBER: _builtins.int
     RADIUS_FIELD_NUMBER: _builtins.int
+    TOP_FIELD_NUMBER: _builtins.int
     season_id: _builtins.str
     region: _builtins.str
     version: _builtins.int
@@ -376,6 +377,8 @@ class GetNeighborsRequest(_message.Message):
     player_id: _builtins.str
     radius: _builtins.int
     """Entries on each side: at most 100; 10 by default."""
+    top: _builtins.int
+    """How many entries of the top to send too: at most 1,000; none by default."""
     @_builtins.property
     def max_staleness(self) -> _duration_pb2.Duration: ...
     def __init__(
@@ -389,10 +392,11 @@ class GetNeighborsRequest(_message.Message):
         max_staleness: _duration_pb2.Duration | None = ...,
         player_id: _builtins.str = ...,
         radius: _builtins.int | None = ...,
+        top: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_radius", b"_radius", "max_staleness", b"max_staleness", "radius", b"radius"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_radius", b"_radius", "after", b"after", "max_staleness", b"max_staleness", "player_id", b"player_id", "radius", b"radius", "region", b"region", "revision", b"revision", "season_id", b"season_id", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_radius", b"_radius", "after", b"after", "max_staleness", b"max_staleness", "player_id", b"player_id", "radius", b"radius", "region", b"region", "revision", b"revision", "season_id", b"season_id", "top", b"top", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__radius: _TypeAlias = _typing.Literal["radius"]  # noqa: Y015
     _WhichOneofArgType__radius: _TypeAlias = _typing.Literal["_radius", b"_radius"]  # noqa: Y015
@@ -411,6 +415,7 @@ class GetNeighborsResponse(_message.Message):
     AS_OF_FIELD_NUMBER: _builtins.int
     STALE_FIELD_NUMBER: _builtins.int
     ENTRIES_FIELD_NUMBER: _builtins.int
+    TOP_ENTRIES_FIELD_NUMBER: _builtins.int
     leaderboard_version: _builtins.int
     state: _seasons_pb2.State.ValueType
     revision: _builtins.int
@@ -420,6 +425,10 @@ class GetNeighborsResponse(_message.Message):
     def as_of(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
     def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Entry]: ...
+    @_builtins.property
+    def top_entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Entry]:
+        """Of the same version and view."""
+
     def __init__(
         self,
         *,
@@ -430,14 +439,165 @@ class GetNeighborsResponse(_message.Message):
         as_of: _timestamp_pb2.Timestamp | None = ...,
         stale: _builtins.bool = ...,
         entries: _abc.Iterable[Global___Entry] | None = ...,
+        top_entries: _abc.Iterable[Global___Entry] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "entries", b"entries", "leaderboard_version", b"leaderboard_version", "revision", b"revision", "stale", b"stale", "state", b"state", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "entries", b"entries", "leaderboard_version", b"leaderboard_version", "revision", b"revision", "stale", b"stale", "state", b"state", "top_entries", b"top_entries", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetNeighborsResponse: _TypeAlias = GetNeighborsResponse  # noqa: Y015
+
+@_typing.final
+class BatchGetNeighborsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEASON_ID_FIELD_NUMBER: _builtins.int
+    REGION_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    MAX_STALENESS_FIELD_NUMBER: _builtins.int
+    PLAYER_IDS_FIELD_NUMBER: _builtins.int
+    RADIUS_FIELD_NUMBER: _builtins.int
+    TOP_FIELD_NUMBER: _builtins.int
+    AS_WINDOWS_FIELD_NUMBER: _builtins.int
+    season_id: _builtins.str
+    region: _builtins.str
+    version: _builtins.int
+    revision: _builtins.int
+    after: _builtins.str
+    radius: _builtins.int
+    """Entries on each side: at most 100; 10 by default."""
+    top: _builtins.int
+    """How many entries of the top to send too, once for all: at most 1,000; none by default."""
+    as_windows: _builtins.bool
+    """Answer with `windows` in place of the columns, for a client that hands each to its own caller."""
+    @_builtins.property
+    def max_staleness(self) -> _duration_pb2.Duration: ...
+    @_builtins.property
+    def player_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """At most 2,000."""
+
+    def __init__(
+        self,
+        *,
+        season_id: _builtins.str = ...,
+        region: _builtins.str = ...,
+        version: _builtins.int = ...,
+        revision: _builtins.int = ...,
+        after: _builtins.str = ...,
+        max_staleness: _duration_pb2.Duration | None = ...,
+        player_ids: _abc.Iterable[_builtins.str] | None = ...,
+        radius: _builtins.int | None = ...,
+        top: _builtins.int = ...,
+        as_windows: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_radius", b"_radius", "max_staleness", b"max_staleness", "radius", b"radius"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_radius", b"_radius", "after", b"after", "as_windows", b"as_windows", "max_staleness", b"max_staleness", "player_ids", b"player_ids", "radius", b"radius", "region", b"region", "revision", b"revision", "season_id", b"season_id", "top", b"top", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__radius: _TypeAlias = _typing.Literal["radius"]  # noqa: Y015
+    _WhichOneofArgType__radius: _TypeAlias = _typing.Literal["_radius", b"_radius"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__radius) -> _WhichOneofReturnType__radius | None: ...
+
+Global___BatchGetNeighborsRequest: _TypeAlias = BatchGetNeighborsRequest  # noqa: Y015
+
+@_typing.final
+class Window(_message.Message):
+    """One player's neighbours."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ENTRIES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Entry]:
+        """As in GetNeighborsResponse, and with the same number. None if the player is not on the board."""
+
+    def __init__(
+        self,
+        *,
+        entries: _abc.Iterable[Global___Entry] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Window: _TypeAlias = Window  # noqa: Y015
+
+@_typing.final
+class BatchGetNeighborsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEADERBOARD_VERSION_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    AS_OF_FIELD_NUMBER: _builtins.int
+    STALE_FIELD_NUMBER: _builtins.int
+    COUNTS_FIELD_NUMBER: _builtins.int
+    PLAYER_IDS_FIELD_NUMBER: _builtins.int
+    SCORES_FIELD_NUMBER: _builtins.int
+    RANKS_FIELD_NUMBER: _builtins.int
+    POSITIONS_FIELD_NUMBER: _builtins.int
+    TOP_ENTRIES_FIELD_NUMBER: _builtins.int
+    WINDOWS_FIELD_NUMBER: _builtins.int
+    leaderboard_version: _builtins.int
+    state: _seasons_pb2.State.ValueType
+    revision: _builtins.int
+    total: _builtins.int
+    stale: _builtins.bool
+    @_builtins.property
+    def as_of(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def counts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """For each id asked: how many entries of the next four columns are theirs, in the order asked.
+        0 means that the player is not on the board.
+        """
+
+    @_builtins.property
+    def player_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def scores(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def ranks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def positions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def top_entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Entry]:
+        """Of the same version and view."""
+
+    @_builtins.property
+    def windows(self) -> _containers.RepeatedCompositeFieldContainer[Global___Window]:
+        """With `as_windows`: one for each id asked. The five columns are then empty."""
+
+    def __init__(
+        self,
+        *,
+        leaderboard_version: _builtins.int = ...,
+        state: _seasons_pb2.State.ValueType = ...,
+        revision: _builtins.int = ...,
+        total: _builtins.int = ...,
+        as_of: _timestamp_pb2.Timestamp | None = ...,
+        stale: _builtins.bool = ...,
+        counts: _abc.Iterable[_builtins.int] | None = ...,
+        player_ids: _abc.Iterable[_builtins.str] | None = ...,
+        scores: _abc.Iterable[_builtins.int] | None = ...,
+        ranks: _abc.Iterable[_builtins.int] | None = ...,
+        positions: _abc.Iterable[_builtins.int] | None = ...,
+        top_entries: _abc.Iterable[Global___Entry] | None = ...,
+        windows: _abc.Iterable[Global___Window] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "counts", b"counts", "leaderboard_version", b"leaderboard_version", "player_ids", b"player_ids", "positions", b"positions", "ranks", b"ranks", "revision", b"revision", "scores", b"scores", "stale", b"stale", "state", b"state", "top_entries", b"top_entries", "total", b"total", "windows", b"windows"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchGetNeighborsResponse: _TypeAlias = BatchGetNeighborsResponse  # noqa: Y015
 
 @_typing.final
 class GetScoreRankRequest(_message.Message):

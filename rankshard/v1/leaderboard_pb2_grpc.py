@@ -55,6 +55,11 @@ class LeaderboardServiceStub:
                 request_serializer=rankshard_dot_v1_dot_leaderboard__pb2.GetNeighborsRequest.SerializeToString,
                 response_deserializer=rankshard_dot_v1_dot_leaderboard__pb2.GetNeighborsResponse.FromString,
                 _registered_method=True)
+        self.BatchGetNeighbors = channel.unary_unary(
+                '/rankshard.v1.LeaderboardService/BatchGetNeighbors',
+                request_serializer=rankshard_dot_v1_dot_leaderboard__pb2.BatchGetNeighborsRequest.SerializeToString,
+                response_deserializer=rankshard_dot_v1_dot_leaderboard__pb2.BatchGetNeighborsResponse.FromString,
+                _registered_method=True)
         self.GetScoreRank = channel.unary_unary(
                 '/rankshard.v1.LeaderboardService/GetScoreRank',
                 request_serializer=rankshard_dot_v1_dot_leaderboard__pb2.GetScoreRankRequest.SerializeToString,
@@ -111,14 +116,22 @@ class LeaderboardServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def BatchGetRanks(self, request, context):
-        """Many players' ranks, in columns. The fastest way to read.
+        """Many players' ranks, in columns.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetNeighbors(self, request, context):
-        """A player and those listed on each side, clipped at the ends of the board.
+        """A player's screen: they and those listed on each side, clipped at the ends of the board, and
+        the top if it is asked for.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BatchGetNeighbors(self, request, context):
+        """Many players' screens, in columns. The fastest way to read them.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -196,6 +209,11 @@ def add_LeaderboardServiceServicer_to_server(servicer, server):
                     servicer.GetNeighbors,
                     request_deserializer=rankshard_dot_v1_dot_leaderboard__pb2.GetNeighborsRequest.FromString,
                     response_serializer=rankshard_dot_v1_dot_leaderboard__pb2.GetNeighborsResponse.SerializeToString,
+            ),
+            'BatchGetNeighbors': grpc.unary_unary_rpc_method_handler(
+                    servicer.BatchGetNeighbors,
+                    request_deserializer=rankshard_dot_v1_dot_leaderboard__pb2.BatchGetNeighborsRequest.FromString,
+                    response_serializer=rankshard_dot_v1_dot_leaderboard__pb2.BatchGetNeighborsResponse.SerializeToString,
             ),
             'GetScoreRank': grpc.unary_unary_rpc_method_handler(
                     servicer.GetScoreRank,
@@ -342,6 +360,33 @@ class LeaderboardService:
             '/rankshard.v1.LeaderboardService/GetNeighbors',
             rankshard_dot_v1_dot_leaderboard__pb2.GetNeighborsRequest.SerializeToString,
             rankshard_dot_v1_dot_leaderboard__pb2.GetNeighborsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def BatchGetNeighbors(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/rankshard.v1.LeaderboardService/BatchGetNeighbors',
+            rankshard_dot_v1_dot_leaderboard__pb2.BatchGetNeighborsRequest.SerializeToString,
+            rankshard_dot_v1_dot_leaderboard__pb2.BatchGetNeighborsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -53,9 +53,13 @@ class LeaderboardServiceStub:
     GetRank: _grpc.UnaryUnaryMultiCallable[_leaderboard_pb2.GetRankRequest, _leaderboard_pb2.GetRankResponse]
     """One player's entry, or PLAYER_NOT_FOUND."""
     BatchGetRanks: _grpc.UnaryUnaryMultiCallable[_leaderboard_pb2.BatchGetRanksRequest, _leaderboard_pb2.BatchGetRanksResponse]
-    """Many players' ranks, in columns. The fastest way to read."""
+    """Many players' ranks, in columns."""
     GetNeighbors: _grpc.UnaryUnaryMultiCallable[_leaderboard_pb2.GetNeighborsRequest, _leaderboard_pb2.GetNeighborsResponse]
-    """A player and those listed on each side, clipped at the ends of the board."""
+    """A player's screen: they and those listed on each side, clipped at the ends of the board, and
+    the top if it is asked for.
+    """
+    BatchGetNeighbors: _grpc.UnaryUnaryMultiCallable[_leaderboard_pb2.BatchGetNeighborsRequest, _leaderboard_pb2.BatchGetNeighborsResponse]
+    """Many players' screens, in columns. The fastest way to read them."""
     GetScoreRank: _grpc.UnaryUnaryMultiCallable[_leaderboard_pb2.GetScoreRankRequest, _leaderboard_pb2.GetScoreRankResponse]
     """The rank that a new player would get with a score."""
     GetFriends: _grpc.UnaryUnaryMultiCallable[_leaderboard_pb2.GetFriendsRequest, _leaderboard_pb2.GetFriendsResponse]
@@ -83,9 +87,13 @@ class LeaderboardServiceAsyncStub(LeaderboardServiceStub):
     GetRank: _aio.UnaryUnaryMultiCallable[_leaderboard_pb2.GetRankRequest, _leaderboard_pb2.GetRankResponse]  # type: ignore[assignment]
     """One player's entry, or PLAYER_NOT_FOUND."""
     BatchGetRanks: _aio.UnaryUnaryMultiCallable[_leaderboard_pb2.BatchGetRanksRequest, _leaderboard_pb2.BatchGetRanksResponse]  # type: ignore[assignment]
-    """Many players' ranks, in columns. The fastest way to read."""
+    """Many players' ranks, in columns."""
     GetNeighbors: _aio.UnaryUnaryMultiCallable[_leaderboard_pb2.GetNeighborsRequest, _leaderboard_pb2.GetNeighborsResponse]  # type: ignore[assignment]
-    """A player and those listed on each side, clipped at the ends of the board."""
+    """A player's screen: they and those listed on each side, clipped at the ends of the board, and
+    the top if it is asked for.
+    """
+    BatchGetNeighbors: _aio.UnaryUnaryMultiCallable[_leaderboard_pb2.BatchGetNeighborsRequest, _leaderboard_pb2.BatchGetNeighborsResponse]  # type: ignore[assignment]
+    """Many players' screens, in columns. The fastest way to read them."""
     GetScoreRank: _aio.UnaryUnaryMultiCallable[_leaderboard_pb2.GetScoreRankRequest, _leaderboard_pb2.GetScoreRankResponse]  # type: ignore[assignment]
     """The rank that a new player would get with a score."""
     GetFriends: _aio.UnaryUnaryMultiCallable[_leaderboard_pb2.GetFriendsRequest, _leaderboard_pb2.GetFriendsResponse]  # type: ignore[assignment]
@@ -128,7 +136,7 @@ class LeaderboardServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _leaderboard_pb2.BatchGetRanksRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_leaderboard_pb2.BatchGetRanksResponse, _abc.Awaitable[_leaderboard_pb2.BatchGetRanksResponse]]:
-        """Many players' ranks, in columns. The fastest way to read."""
+        """Many players' ranks, in columns."""
 
     @_abc_1.abstractmethod
     def GetNeighbors(
@@ -136,7 +144,17 @@ class LeaderboardServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _leaderboard_pb2.GetNeighborsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_leaderboard_pb2.GetNeighborsResponse, _abc.Awaitable[_leaderboard_pb2.GetNeighborsResponse]]:
-        """A player and those listed on each side, clipped at the ends of the board."""
+        """A player's screen: they and those listed on each side, clipped at the ends of the board, and
+        the top if it is asked for.
+        """
+
+    @_abc_1.abstractmethod
+    def BatchGetNeighbors(
+        self,
+        request: _leaderboard_pb2.BatchGetNeighborsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_leaderboard_pb2.BatchGetNeighborsResponse, _abc.Awaitable[_leaderboard_pb2.BatchGetNeighborsResponse]]:
+        """Many players' screens, in columns. The fastest way to read them."""
 
     @_abc_1.abstractmethod
     def GetScoreRank(
