@@ -1,12 +1,15 @@
-# Needs only make and Python 3.11 or later.
+# Needs only make, a C compiler, and Python 3.11 or later.
 PYTHON ?= python3
 VENV ?= .venv
 PYTEST_ARGS ?=
 
 IN_VENV = PATH="$(abspath $(VENV))/bin:$$PATH"
 INSTALL = "$(VENV)/bin/python" -m pip install --quiet --disable-pip-version-check
+# What the installed package is compiled from.
+BUILT_FROM = pyproject.toml constraints.txt hatch_build.py \
+	$(wildcard rankshard/kernels/*.py rankshard/kernels/*.pxd)
 
-.PHONY: demo test lint stubs lock clean
+.PHONY: demo test lint sanitize stubs lock clean
 
 demo: $(VENV)/installed-runtime
 	$(IN_VENV) rankshard demo
@@ -24,6 +27,9 @@ lint: $(VENV)/installed-dev
 	$(IN_VENV) lint-imports
 	$(IN_VENV) sh scripts/stubs.sh --check
 
+sanitize: $(VENV)/installed-dev
+	$(IN_VENV) sh scripts/sanitize.sh
+
 stubs: $(VENV)/installed-dev
 	$(IN_VENV) sh scripts/stubs.sh
 
@@ -38,6 +44,7 @@ lock:
 
 clean:
 	rm -rf "$(VENV)" .servers dist .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
+	rm -f rankshard/kernels/*.so
 	find . -name __pycache__ -type d -prune -exec rm -rf {} +
 
 $(VENV)/pyvenv.cfg:
@@ -45,10 +52,12 @@ $(VENV)/pyvenv.cfg:
 		{ echo "rankshard needs Python 3.11 or later: try 'make PYTHON=python3.11'." >&2; exit 1; }
 	$(PYTHON) -m venv "$(VENV)" || { rm -f "$@"; exit 1; }
 
-$(VENV)/installed-runtime: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
+$(VENV)/installed-runtime: $(BUILT_FROM) | $(VENV)/pyvenv.cfg
+	@$(PYTHON) scripts/check_compiler.py
 	$(INSTALL) --constraint constraints.txt --editable .
 	@touch "$@"
 
-$(VENV)/installed-dev: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
+$(VENV)/installed-dev: $(BUILT_FROM) | $(VENV)/pyvenv.cfg
+	@$(PYTHON) scripts/check_compiler.py
 	$(INSTALL) --constraint constraints.txt --editable '.[dev]'
 	@touch "$@" "$(VENV)/installed-runtime"

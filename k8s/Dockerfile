@@ -1,7 +1,9 @@
-# From the top of the repository: docker build --file k8s/Dockerfile --tag rankshard:0.1.0 .
+# From the top of the repository: docker build --file k8s/Dockerfile --tag rankshard:0.2.0 .
 FROM python:3.11-slim AS build
+# For the kernels. The image that runs has no compiler.
+RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev
 WORKDIR /source
-COPY pyproject.toml constraints.txt README.md LICENSE ./
+COPY pyproject.toml hatch_build.py constraints.txt README.md LICENSE ./
 COPY rankshard rankshard
 COPY coordinator coordinator
 COPY gateway gateway

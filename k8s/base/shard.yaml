@@ -28,8 +28,8 @@ spec:
           command: [rankshard-shard]
           env:
             - {name: RANKSHARD_DRAIN_SECONDS, value: "300"}
-          # For 50 million players with 12-byte ids. While a shard drains, each of the other two
-          # holds a whole replica: about 110 bytes a player under full write load.
+          # For 50 million players with UUIDs. While a shard drains, each of the other two
+          # holds a whole replica, with room for the copies that a move makes.
           resources:
             requests: {cpu: "2", memory: 7Gi}
             limits: {memory: 7Gi}

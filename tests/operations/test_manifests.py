@@ -157,5 +157,6 @@ def test_the_files_that_the_image_copies_are_enough_to_build_it(tmp_path):
     with zipfile.ZipFile(next((tmp_path / "dist").iterdir())) as wheel:
         mains = {"rankshard_gateway", "rankshard_coordinator", "rankshard/shard"}
         assert {f"{package}/main.py" for package in mains} <= set(wheel.namelist())
+        assert any(name.startswith("rankshard/kernels/search.cpython") for name in wheel.namelist())
     pod = workloads(render("production"))["rankshard-shard"]["spec"]["template"]["spec"]
     assert ["USER", "{runAsUser}:{runAsGroup}".format(**pod["securityContext"])] in lines

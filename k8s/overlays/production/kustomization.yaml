@@ -5,6 +5,6 @@ resources:
   - ../../base
 images:
   # Set newName to where you pushed the image.
-  - {name: rankshard, newName: rankshard, newTag: 0.1.0}
+  - {name: rankshard, newName: rankshard, newTag: 0.2.0}
 patches:
   - path: own-nodes.yaml

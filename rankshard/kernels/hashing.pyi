@@ -1,0 +1,3 @@
+from rankshard.columns import Keys, Words
+
+def hashes(keys: Keys, salt: int = 0) -> Words: ...

@@ -1,0 +1,15 @@
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rankshard.columns import Ints, Keys, Signs
+from rankshard.kernels.packing import Packing
+
+class Searchable:
+    def __init__(self, packing: Packing, keys: Keys, signs: Signs | None) -> None: ...
+
+class Runs:
+    def __init__(self, runs: Iterable[Searchable]) -> None: ...
+    def count_before(self, needles: Keys) -> Ints: ...
+    def find(self, probes: Keys, head_bytes: int, gap_bytes: int) -> NDArray[np.uint8]: ...

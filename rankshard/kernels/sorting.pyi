@@ -1,0 +1,6 @@
+from rankshard.columns import Keys, Signs
+
+def fold(keys: Keys, signs: Signs) -> int: ...
+def merge(
+    old_keys: Keys, old_signs: Signs | None, new_keys: Keys, new_signs: Signs, as_set: bool
+) -> tuple[Keys, Signs | None] | None: ...
