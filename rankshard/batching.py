@@ -65,7 +65,7 @@ class Batcher(Generic[Item, Reply]):
         while self._queue and (not batch or self._queue[0][1] <= room):
             item, weight, future = self._queue.popleft()
             self._queued_weight -= weight
-            if not future.cancelled():
+            if not future.done():
                 batch.append((item, future))
                 room -= weight
         return batch

@@ -47,6 +47,11 @@ class SeasonNotFound(NotFound):
 class PlayerNotFound(NotFound):
     reason = "PLAYER_NOT_FOUND"
 
+    @classmethod
+    def on(cls, season_id: str, region: str, player_id: str) -> "PlayerNotFound":
+        where = f"region {region!r} of " if region else ""
+        return cls(f"{player_id!r} is not on the board of {where}season {season_id}")
+
 
 class RevisionNotFound(NotFound):
     reason = "REVISION_NOT_FOUND"

@@ -1,6 +1,7 @@
 """Turns Python arguments into the fields of requests."""
 
-import uuid
+import secrets
+import time
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from itertools import islice
@@ -21,7 +22,8 @@ RoleName = Literal["read", "write", "admin"]
 
 
 def new_id() -> str:
-    return uuid.uuid4().hex
+    """Later ones sort higher, because `latest` orders the events of one instant by id."""
+    return f"{time.time_ns():016x}{secrets.token_hex(8)}"
 
 
 def to_enum(enum: Any, name: str) -> Any:

@@ -87,6 +87,7 @@ class Client:
     rank = _blocking(Calls.rank)
     ranks = _blocking(Calls.ranks)
     neighbors = _blocking(Calls.neighbors)
+    batch_neighbors = _blocking(Calls.batch_neighbors)
     score_rank = _blocking(Calls.score_rank)
     friends = _blocking(Calls.friends)
     distribution = _blocking(Calls.distribution)

@@ -1,11 +1,18 @@
 """Calls with deadlines, retries and resumption, over either transport."""
 
+import copy
+import math
 import time
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Hashable, Sequence
 from contextlib import aclosing
+from functools import partial
+from typing import Any
+from weakref import WeakValueDictionary
 
 from google.protobuf.message import Message
 
+from rankshard.client.batches import Kind
+from rankshard.client.merging import Merger
 from rankshard.client.retries import Retries
 from rankshard.client.transport import Reply, Transport, is_unanswered
 from rankshard.errors import DeadlineExceeded, InvalidArgument, RankshardError
@@ -13,8 +20,16 @@ from rankshard.errors import DeadlineExceeded, InvalidArgument, RankshardError
 DEFAULT_TIMEOUT_SECONDS = 10.0
 # For calls whose work grows with the season, such as a close or an erase.
 LONG_TIMEOUT_SECONDS = 3_600.0
+# gRPC takes a deadline that is centuries away for one that has passed.
+LONGEST_TIMEOUT_SECONDS = 365 * 86_400.0
 # A watch that is silent for this long is opened again, in case its connection has died.
 REOPEN_WATCH_SECONDS = 60.0
+
+
+class _Merged:
+    def __init__(self, transport: Transport, kind: Kind) -> None:
+        self.kind = kind
+        self.merger: Merger = transport.merger(partial(_send, transport, kind))
 
 
 class Connection:
@@ -27,13 +42,18 @@ class Connection:
         self._timeout = timeout
         self._connect_timeout = timeout if connect_timeout is None else connect_timeout
         self._has_been_answered = False
+        # Each lasts for as long as it has callers.
+        self._merged: WeakValueDictionary[Hashable, _Merged] = WeakValueDictionary()
 
     async def close(self) -> None:
-        """Closes the connection. Calls in progress fail."""
+        """Closes the connection. Calls in progress, and later ones, raise FailedPrecondition."""
         await self._transport.close()
 
     def _seconds(self, timeout: float | None) -> float:
-        return self._timeout if timeout is None else timeout
+        seconds = self._timeout if timeout is None else timeout
+        if math.isnan(seconds):
+            raise InvalidArgument("timeout is not a number")
+        return min(seconds, LONGEST_TIMEOUT_SECONDS)
 
     async def _call(self, request: Message, reply: type[Reply], timeout: float | None) -> Reply:
         retries = Retries(time.monotonic(), self._seconds(timeout))
@@ -47,6 +67,24 @@ class Connection:
             else:
                 self._has_been_answered = True
                 return answer
+
+    async def _call_merged(
+        self, key: Hashable, make_kind: Callable[[], Kind], item: object, timeout: float | None
+    ) -> Any:
+        """As `_call`, in one batch with the concurrent calls that have the same key."""
+        merged = self._merged.get(key)
+        if merged is None:
+            merged = self._merged.setdefault(key, _Merged(self._transport, make_kind()))
+        seconds, weight = self._seconds(timeout), merged.kind.weight(item)
+        started, retries = time.monotonic(), None
+        while True:
+            answer = await merged.merger.ask(item, weight, seconds)
+            if isinstance(answer, Message):
+                self._has_been_answered = True
+                return answer
+            retries = retries or Retries(started, seconds)
+            await self._back_off(retries, answer or self._transport.silence())
+            seconds = retries.deadline - time.monotonic()
 
     async def _stream(
         self,
@@ -90,3 +128,15 @@ class Connection:
         if not self._has_been_answered and now + pause - retries.started > self._connect_timeout:
             raise error
         await self._transport.pause(pause)
+
+
+async def _send(
+    transport: Transport, kind: Kind, items: list[Any], seconds: float
+) -> Sequence[Any]:
+    try:
+        if len(items) == 1:
+            return [await transport.call(*kind.alone(items[0]), seconds)]
+        return kind.separate(items, await transport.call(*kind.together(items), seconds))
+    except RankshardError as error:
+        # Each gets its own, since raising one adds to its traceback.
+        return [copy.copy(error) for _ in items]

@@ -1,15 +1,31 @@
 """Reads of a board."""
 
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping
 from contextlib import aclosing
 from datetime import timedelta
-from typing import Any, TypedDict, Unpack
+from functools import partial
+from typing import Any, TypedDict, TypeVar, Unpack
+
+from google.protobuf.message import Message
 
 from rankshard.client.arguments import check_int64, check_not_text, split, to_duration
+from rankshard.client.batches import Kind, RankCalls, ScreenCalls
 from rankshard.client.connection import Connection
 from rankshard.errors import Unavailable
-from rankshard.limits import DEFAULT_PAGE, MAX_BATCH, MAX_FRIENDS, MAX_PAGE, check_player_id
+from rankshard.limits import (
+    DEFAULT_PAGE,
+    DEFAULT_RADIUS,
+    MAX_BATCH,
+    MAX_FRIENDS,
+    MAX_PAGE,
+    MAX_SCREENS,
+    check_player_id,
+)
 from rankshard.v1 import leaderboard_pb2 as pb
+
+Part = TypeVar(
+    "Part", pb.BatchGetRanksResponse, pb.BatchGetNeighborsResponse, pb.GetFriendsResponse
+)
 
 
 class VersionOptions(TypedDict, total=False):
@@ -92,9 +108,8 @@ class Reads(Connection):
         self, season: str, player_id: str, **options: Unpack[ReadOptions]
     ) -> pb.GetRankResponse:
         """One player's `.entry`. Raises PlayerNotFound if they are not on the board."""
-        check_player_id(player_id)
-        request = pb.GetRankRequest(player_id=player_id, **_fields(season, options))
-        return await self._call(request, pb.GetRankResponse, options.get("timeout"))
+        answer: pb.GetRankResponse = await self._about(RankCalls, season, player_id, {**options})
+        return answer
 
     async def ranks(
         self,
@@ -105,34 +120,46 @@ class Reads(Connection):
         **options: Unpack[ReadOptions],
     ) -> pb.BatchGetRanksResponse:
         """`.ranks` and `.scores`, parallel to any number of ids. Rank 0: not on the board."""
-        check_not_text(player_ids)
-        fields = _fields(season, options)
-
-        async def read(part: list[str]) -> pb.BatchGetRanksResponse:
-            request = pb.BatchGetRanksRequest(
-                player_ids=part, include_positions=include_positions, **fields
-            )
-            return await self._call(request, pb.BatchGetRanksResponse, options.get("timeout"))
-
-        parts = split(player_ids, MAX_BATCH)
-        whole = await read(next(parts))
-        fields |= _pinned_to(whole)
-        for part in parts:
-            answer = await read(part)
-            whole.ranks.MergeFrom(answer.ranks)
-            whole.scores.MergeFrom(answer.scores)
-            whole.positions.MergeFrom(answer.positions)
+        request = partial(pb.BatchGetRanksRequest, include_positions=include_positions)
+        whole, *rest = await self._in_parts(
+            request, pb.BatchGetRanksResponse, season, player_ids, MAX_BATCH, options
+        )
+        _add_columns(whole, rest, "ranks", "scores", "positions")
         return whole
 
     async def neighbors(
-        self, season: str, player_id: str, radius: int | None = None, **options: Unpack[ReadOptions]
+        self,
+        season: str,
+        player_id: str,
+        radius: int | None = None,
+        *,
+        top: int = 0,
+        **options: Unpack[ReadOptions],
     ) -> pb.GetNeighborsResponse:
-        """A player and the `radius` entries on each side, 10 by default."""
-        check_player_id(player_id)
-        request = pb.GetNeighborsRequest(
-            player_id=player_id, radius=radius, **_fields(season, options)
+        """A player's screen: `.entries` has them and `radius` on each side, 10 by default, and
+        `.top_entries` the first `top` of the same version."""
+        answer: pb.GetNeighborsResponse = await self._about(
+            ScreenCalls, season, player_id, {"radius": radius, "top": top, **options}
         )
-        return await self._call(request, pb.GetNeighborsResponse, options.get("timeout"))
+        return answer
+
+    async def batch_neighbors(
+        self,
+        season: str,
+        player_ids: Iterable[str],
+        radius: int = DEFAULT_RADIUS,
+        *,
+        top: int = 0,
+        **options: Unpack[ReadOptions],
+    ) -> pb.BatchGetNeighborsResponse:
+        """The screens of any number of players. `.counts` says how many entries of `.player_ids`,
+        `.scores`, `.ranks` and `.positions` are each one's: 0 if they are not on the board."""
+        request = partial(pb.BatchGetNeighborsRequest, radius=radius, top=top)
+        whole, *rest = await self._in_parts(
+            request, pb.BatchGetNeighborsResponse, season, player_ids, MAX_SCREENS, options
+        )
+        _add_columns(whole, rest, "counts", "player_ids", "scores", "ranks", "positions")
+        return whole
 
     async def score_rank(
         self, season: str, score: int, **options: Unpack[ReadOptions]
@@ -147,18 +174,16 @@ class Reads(Connection):
     ) -> pb.GetFriendsResponse:
         """Any number of players ranked among themselves, each with a `global_rank` too."""
         check_not_text(player_ids)
-        fields = _fields(season, options)
-
-        async def read(part: list[str]) -> pb.GetFriendsResponse:
-            request = pb.GetFriendsRequest(player_ids=part, **fields)
-            return await self._call(request, pb.GetFriendsResponse, options.get("timeout"))
-
-        first, *others = split(dict.fromkeys(player_ids), MAX_FRIENDS)
-        whole = await read(first)
-        fields |= _pinned_to(whole)
-        for part in others:
-            whole.entries.extend((await read(part)).entries)
-        if others:
+        whole, *rest = await self._in_parts(
+            pb.GetFriendsRequest,
+            pb.GetFriendsResponse,
+            season,
+            dict.fromkeys(player_ids),
+            MAX_FRIENDS,
+            options,
+        )
+        _add_columns(whole, rest, "entries")
+        if rest:
             _rank_again(whole)
         return whole
 
@@ -214,15 +239,59 @@ class Reads(Connection):
         """Returns once a published version includes the write."""
         await self.top(season, 1, after=write_token, timeout=timeout)
 
+    def _about(
+        self,
+        kind: type[RankCalls | ScreenCalls],
+        season: str,
+        player_id: str,
+        options: dict[str, Any],
+    ) -> Awaitable[Any]:
+        """A read about one player, which travels with those that differ only in the player."""
+        check_player_id(player_id)
+        timeout = options.pop("timeout", None)
+        key: Any = kind, season, *options.items()
 
-def _fields(season: str, options: VersionOptions) -> dict[str, Any]:
+        def make_kind() -> Kind:
+            made = kind(_fields(season, options))
+            # An option of the wrong type fails here, before others can come to share it.
+            made.alone(player_id)
+            return made
+
+        return self._call_merged(key, make_kind, player_id, timeout)
+
+    async def _in_parts(
+        self,
+        request: Callable[..., Message],
+        reply: type[Part],
+        season: str,
+        player_ids: Iterable[str],
+        size: int,
+        options: VersionOptions,
+    ) -> list[Part]:
+        """Every part is read at the version of the first."""
+        check_not_text(player_ids)
+        fields, parts = _fields(season, options), list[Part]()
+        for part in split(player_ids, size):
+            sent = request(player_ids=part, **fields)
+            parts.append(await self._call(sent, reply, options.get("timeout")))
+            fields |= _pinned_to(parts[0])
+        return parts
+
+
+def _add_columns(whole: Part, parts: list[Part], *names: str) -> None:
+    for part in parts:
+        for name in names:
+            getattr(whole, name).MergeFrom(getattr(part, name))
+
+
+def _fields(season: str, options: Mapping[str, Any]) -> dict[str, Any]:
     fields: dict[str, Any] = {"season_id": season, **options}
     fields.pop("timeout", None)
     fields["max_staleness"] = to_duration(options.get("max_staleness"))
     return fields
 
 
-def _pinned_to(first: pb.BatchGetRanksResponse | pb.GetFriendsResponse) -> dict[str, Any]:
+def _pinned_to(first: Part) -> dict[str, Any]:
     # A revision names its version for good, whereas a version number can expire.
     version = 0 if first.revision else first.leaderboard_version
     return {"version": version, "revision": first.revision, "after": "", "max_staleness": None}

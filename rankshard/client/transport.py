@@ -11,8 +11,15 @@ import grpc
 from google.protobuf.message import Message
 from google.rpc import error_details_pb2, status_pb2
 
+from rankshard.client.merging import Merger, Send, TaskMerger, ThreadMerger
 from rankshard.client.target import Target
-from rankshard.errors import DeadlineExceeded, RankshardError, Unavailable, error_class
+from rankshard.errors import (
+    DeadlineExceeded,
+    FailedPrecondition,
+    RankshardError,
+    Unavailable,
+    error_class,
+)
 from rankshard.v1 import leaderboard_pb2, operations_pb2, scores_pb2, seasons_pb2
 
 Reply = TypeVar("Reply", bound=Message)
@@ -34,31 +41,64 @@ class Transport(Protocol):
     ) -> AsyncGenerator[Reply, None]:
         """Raises DeadlineExceeded if the next message takes over `silence_seconds`."""
 
+    def merger(self, send: Send) -> Merger: ...
+
+    def silence(self) -> DeadlineExceeded:
+        """The error for an answer that has not come in time."""
+
     async def pause(self, seconds: float) -> None: ...
 
     async def close(self) -> None: ...
 
 
-class BlockingTransport:
-    """Its coroutines never suspend."""
+class _Link:
+    """What the two transports share."""
 
     def __init__(self, target: Target) -> None:
         self._target = target
-        self._metadata = _metadata(target)
+        self._metadata = (("authorization", f"Bearer {target.key}"),) if target.key else ()
+        self._is_closed = False
+
+    def silence(self) -> DeadlineExceeded:
+        return _silence(self._target)
+
+    def _method(self, request: Message, reply: type[Message]) -> tuple[str, Any, Any]:
+        self._check_open()
+        path = _PATHS[request.DESCRIPTOR.full_name]
+        return path, type(request).SerializeToString, reply.FromString
+
+    def _translate(self, error: grpc.RpcError) -> RankshardError:
+        self._check_open()
+        return _translate(error, self._target)
+
+    def _check_open(self) -> None:
+        if self._is_closed:
+            raise FailedPrecondition("the client is closed") from None
+
+
+class BlockingTransport(_Link):
+    """Its coroutines never suspend."""
+
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
         self._channel: grpc.Channel = _open_channel(grpc, target)
 
     async def call(self, request: Message, reply: type[Reply], seconds: float) -> Reply:
-        method = self._channel.unary_unary(*_method(request, reply))
         try:
+            method = self._channel.unary_unary(*self._method(request, reply))
             answer: Reply = method(request, timeout=seconds, metadata=self._metadata)
+        except ValueError:
+            # What gRPC raises if another thread has just closed the channel.
+            self._check_open()
+            raise
         except grpc.RpcError as error:
-            raise _translate(error, self._target) from None
+            raise self._translate(error) from None
         return answer
 
     async def stream(
         self, request: Message, reply: type[Reply], silence_seconds: float
     ) -> AsyncGenerator[Reply, None]:
-        call = self._channel.unary_stream(*_method(request, reply))(
+        call = self._channel.unary_stream(*self._method(request, reply))(
             request, metadata=self._metadata
         )
         try:
@@ -76,23 +116,23 @@ class BlockingTransport:
             return next(call, None)
         except grpc.RpcError as error:
             if time.monotonic() >= deadline:
-                raise _silence(self._target) from None
-            raise _translate(error, self._target) from None
+                raise self.silence() from None
+            raise self._translate(error) from None
         finally:
             alarm.cancel()
+
+    def merger(self, send: Send) -> Merger:
+        return ThreadMerger(send)
 
     async def pause(self, seconds: float) -> None:
         time.sleep(seconds)
 
     async def close(self) -> None:
+        self._is_closed = True
         self._channel.close()
 
 
-class AsyncioTransport:
-    def __init__(self, target: Target) -> None:
-        self._target = target
-        self._metadata = _metadata(target)
-
+class AsyncioTransport(_Link):
     @cached_property
     def _channel(self) -> grpc.aio.Channel:
         # A channel belongs to the loop that opens it, and a client may be made before any loop.
@@ -100,17 +140,20 @@ class AsyncioTransport:
         return channel
 
     async def call(self, request: Message, reply: type[Reply], seconds: float) -> Reply:
-        method = self._channel.unary_unary(*_method(request, reply))
+        method = self._channel.unary_unary(*self._method(request, reply))
         try:
             answer: Reply = await method(request, timeout=seconds, metadata=self._metadata)
+        except asyncio.CancelledError:
+            self._check_who_cancelled()
+            raise
         except grpc.RpcError as error:
-            raise _translate(error, self._target) from None
+            raise self._translate(error) from None
         return answer
 
     async def stream(
         self, request: Message, reply: type[Reply], silence_seconds: float
     ) -> AsyncGenerator[Reply, None]:
-        call = self._channel.unary_stream(*_method(request, reply))(
+        call = self._channel.unary_stream(*self._method(request, reply))(
             request, metadata=self._metadata
         )
         try:
@@ -123,15 +166,27 @@ class AsyncioTransport:
         try:
             async with asyncio.timeout(seconds):
                 return await call.read()
+        except asyncio.CancelledError:
+            self._check_who_cancelled()
+            raise
         except TimeoutError:
-            raise _silence(self._target) from None
+            raise self.silence() from None
         except grpc.RpcError as error:
-            raise _translate(error, self._target) from None
+            raise self._translate(error) from None
+
+    def _check_who_cancelled(self) -> None:
+        """A channel that closes cancels its calls, though nobody has cancelled their tasks."""
+        if (task := asyncio.current_task()) and not task.cancelling():
+            self._check_open()
+
+    def merger(self, send: Send) -> Merger:
+        return TaskMerger(send)
 
     async def pause(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
 
     async def close(self) -> None:
+        self._is_closed = True
         await self._channel.close()
 
 
@@ -156,14 +211,6 @@ def _open_channel(library: Any, target: Target) -> Any:
         credentials = grpc.ssl_channel_credentials(target.authority)
         return library.secure_channel(target.address, credentials, options)
     return library.insecure_channel(target.address, options)
-
-
-def _metadata(target: Target) -> tuple[tuple[str, str], ...]:
-    return (("authorization", f"Bearer {target.key}"),) if target.key else ()
-
-
-def _method(request: Message, reply: type[Message]) -> tuple[str, Any, Any]:
-    return _PATHS[request.DESCRIPTOR.full_name], type(request).SerializeToString, reply.FromString
 
 
 def _silence(target: Target) -> DeadlineExceeded:

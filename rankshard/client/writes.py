@@ -2,9 +2,11 @@
 
 from collections.abc import AsyncGenerator, Iterable
 from datetime import datetime
+from functools import partial
 from typing import NotRequired, TypedDict, Unpack
 
 from rankshard.client.arguments import check_int64, check_not_text, new_id, split, to_timestamp
+from rankshard.client.batches import EventCalls
 from rankshard.client.connection import LONG_TIMEOUT_SECONDS, Connection
 from rankshard.limits import MAX_BATCH, check_player_id
 from rankshard.v1 import scores_pb2 as pb
@@ -37,7 +39,7 @@ class Writes(Connection):
         """Sends one event. A refusal is not an error: see `.results[0].outcome`."""
         check_int64(score=score, score_version=score_version)
         event = pb.ScoreEvent(
-            event_id=event_id,
+            event_id=event_id or new_id(),
             player_id=player_id,
             score=score,
             match_id=match_id,
@@ -45,7 +47,10 @@ class Writes(Connection):
             completed_at=to_timestamp("completed_at", completed_at),
             region=region,
         )
-        return await self.apply_scores(season, [event], timeout=timeout)
+        answer: pb.ApplyScoresResponse = await self._call_merged(
+            (EventCalls, season), partial(EventCalls, season), event, timeout
+        )
+        return answer
 
     async def apply_scores(
         self, season: str, events: Iterable[pb.ScoreEvent], *, timeout: float | None = None

@@ -26,6 +26,8 @@ def test_reads_print_tables(run, new_season):
     assert rows(run("top", season, "--start", 3, "--limit", 2)) == ["2 c 40", "4 d 30"]
     assert rows(run("top", season, "--from-rank", 2, "--to-rank", 2)) == ["2 b 40", "2 c 40"]
     assert rows(run("neighbors", season, "e", "--radius", 1)) == ["4 d 30", "5 e 10"]
+    screen = run("neighbors", season, "e", "--radius", 0, "--top", 1)
+    assert [row.split()[1] for row in rows(screen) if row[:1].isdigit()] == ["a", "e"]
     assert "c is rank 2 with 40 (position 3, top 40%)" in run("rank", season, "c").out
     assert "would be rank 6" in run("score-rank", season, -1).out
     friends = run("friends", season, "e", "c", "nobody")

@@ -154,22 +154,22 @@ async def test_concurrent_ranks_travel_together_and_each_gets_its_own_answer(gat
 
 
 async def test_ranks_with_other_options_are_not_merged(gateway):
-    gateway.script(reads.BatchGetRanksRequest, [ranks_by_number])
+    gateway.script(reads.GetRankRequest, [reads.GetRankResponse()])
     async with AsyncClient(gateway.address, "") as client:
         await asyncio.gather(
             client.rank("s", "1"), client.rank("s", "2", region="eu"), client.rank("t", "3")
         )
-    asked = {(each.season_id, each.region, *each.player_ids) for each in gateway.requests}
+    asked = {(each.season_id, each.region, each.player_id) for each in gateway.requests}
     assert asked == {("s", "", "1"), ("s", "eu", "2"), ("t", "", "3")}
 
 
 async def test_a_cancelled_caller_does_not_fail_those_merged_with_it(gateway):
     gateway.script(reads.BatchGetRanksRequest, [ranks_by_number])
     async with AsyncClient(gateway.address, "") as client:
-        leaving, staying = (asyncio.create_task(client.rank("s", player)) for player in "12")
+        leaving, *staying = (asyncio.create_task(client.rank("s", player)) for player in "123")
         await asyncio.sleep(0)
         leaving.cancel()
-        assert (await staying).entry.rank == 2
+        assert [(await each).entry.rank for each in staying] == [2, 3]
 
 
 async def test_an_error_reaches_every_merged_caller(gateway):

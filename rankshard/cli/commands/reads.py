@@ -26,7 +26,7 @@ from rankshard.cli.parsing import Commands
 from rankshard.cli.watching import Watch, refuse_with_watch, show_updates
 from rankshard.cli.wording import safe
 from rankshard.client.reads import VersionOptions
-from rankshard.limits import DEFAULT_PAGE, DEFAULT_RADIUS, MAX_RADIUS
+from rankshard.limits import DEFAULT_PAGE, DEFAULT_RADIUS, MAX_PAGE, MAX_RADIUS
 from rankshard.v1 import leaderboard_pb2 as pb
 
 commands = Commands()
@@ -103,6 +103,7 @@ def neighbors(
     season: SeasonId,
     player: PlayerId,
     radius: Annotated[int, number_option("Entries on each side.", MAX_RADIUS, 0)] = DEFAULT_RADIUS,
+    top: Annotated[int, number_option("Show this many of the top too.", MAX_PAGE, 0)] = 0,
     region: Region = "",
     version: Version = None,
     revision: Revision = None,
@@ -111,7 +112,10 @@ def neighbors(
 ) -> None:
     """Show a player and those on each side."""
     choice = _choose(version, revision, max_staleness)
-    answer = connect(context).neighbors(season, player, radius, region=region, **choice)
+    answer = connect(context).neighbors(season, player, radius, top=top, region=region, **choice)
+    if answer.top_entries and not json:
+        show(entry_table(answer.top_entries, player))
+        say("")
     _show_entries(answer, json, player)
 
 
