@@ -13,19 +13,21 @@ from pathlib import Path
 from bench import board, seasons, tie, writes
 from bench.load import Figures
 from bench.options import Options, Record
-from bench.population import UUID_STEM
+from bench.population import SHORT, STEAM, UUIDS, Game
 
 
-def _smaller_board(stem: str, folder: Path, options: Options, record: Record) -> None:
+def _smaller_board(game: Game, folder: Path, options: Options, record: Record) -> None:
     feed_seconds = min(options.feed_seconds, 6 * options.seconds)
     smaller = replace(options, players=options.fewer_players, feed_seconds=feed_seconds)
-    board.run(folder, smaller, record, stem)
+    board.run(game, folder, smaller, record)
 
 
 PARTS: dict[str, Callable[[Path, Options, Record], None]] = {
-    "large": board.run,
-    "small": partial(_smaller_board, ""),
-    "uuid": partial(_smaller_board, UUID_STEM),
+    "uuid": partial(board.run, UUIDS),
+    "short": partial(board.run, SHORT),
+    "uuid-small": partial(_smaller_board, UUIDS),
+    "short-small": partial(_smaller_board, SHORT),
+    "steam-small": partial(_smaller_board, STEAM),
     "writes": writes.run,
     "tie": tie.run,
     "seasons": seasons.run,

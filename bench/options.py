@@ -4,18 +4,23 @@ from dataclasses import dataclass
 from bench.load import Figures
 from rankshard.settings import setting
 
+# How many of the top a screen has.
+TOP = 100
+
 # Takes a measure's name and its figures.
 Record = Callable[[str, Figures], None]
 
 
 @dataclass(frozen=True)
 class Options:
-    players: int = setting(50_000_000, "On the large board.")
-    fewer_players: int = setting(5_000_000, "On the two smaller boards, one of which has UUIDs.")
+    players: int = setting(50_000_000, "On the large boards.")
+    fewer_players: int = setting(5_000_000, "On the smaller boards.")
+    readers: int = setting(1_000_000, "Players drawn to read, in turn. A multiple of 10,000.")
     seconds: float = setting(6.0, "For each short measure.")
-    feed_seconds: float = setting(600.0, "For the changes to the large board.")
-    change_rate: int = setting(200_000, "Changes offered a second.")
-    batch: int = setting(5_000, "Ids in a call for ranks.")
+    feed_seconds: float = setting(120.0, "For each run of changes to a large board.")
+    change_rate: int = setting(200_000, "Changes offered a second, under screens.")
+    screen_rate: int = setting(50_000, "Screens offered a second, under changes.")
+    top_change_rate: int = setting(650_000, "Changes offered a second, alone.")
     imported: int = setting(1_000_000, "Rows imported, before the durable writes.")
     tied: int = setting(10_000_000, "Players who join on one score.")
     seasons: int = setting(10_000, "Small seasons.")

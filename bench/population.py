@@ -1,41 +1,107 @@
-"""The players of a benchmark, and the true rank of each. Player n's id ends in n, as 12 digits."""
+"""The players of a benchmark, and the true board. A player is a number, and ids rise with it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
-from rankshard.columns import Ints, Keys, side_by_side
-from rankshard.keys import KeyFormat
+from bench.ids import Ids, serial_ids, short_ids, steam_ids, uuids
+from rankshard.columns import Ints, Keys, to_texts
+from rankshard.season import Rules
 
 SCORES = 1_000_000
-# Valkey's own load tool can vary only a 12-digit number, so UUIDs differ in their last group.
-UUID_STEM = "3f2a9c1e-7b4d-4e8a-9c5f-"
-_POWERS = 10 ** np.arange(8, -1, -4)
-_FOUR_DIGITS = np.array([b"%04d" % number for number in range(10_000)])
+# With skewed reads, one player in this many is active, and they get this share of the reads.
+ACTIVE_ONE_IN = 20
+ACTIVE_SHARE = 0.8
+
+Scores = NDArray[np.int32]
+
+
+def bell(random: Generator, count: int) -> Scores:
+    """At 50 million players, 200 share each middling score."""
+    drawn = random.standard_normal(count, np.float32) * (SCORES / 10) + SCORES / 2
+    return drawn.clip(0, SCORES).astype(np.int32)
+
+
+def heavy_ties(random: Generator, count: int) -> Scores:
+    """A tenth have 0. The rest have tens, around 1,100 and with a long tail."""
+    tens = np.exp(random.standard_normal(count, np.float32) * 1.5 + 4.7).clip(1, SCORES // 10)
+    return np.where(random.random(count, np.float32) < 0.1, 0, 10 * tens.astype(np.int32))
+
+
+@dataclass(frozen=True)
+class Game:
+    ids: Ids
+    scores: Callable[[Generator, int], Scores]
+    has_skewed_reads: bool
+
+
+UUIDS = Game(uuids, heavy_ties, has_skewed_reads=True)
+STEAM = Game(steam_ids, heavy_ties, has_skewed_reads=True)
+SHORT = Game(short_ids, bell, has_skewed_reads=False)
+SERIAL = Game(serial_ids, bell, has_skewed_reads=False)
 
 
 class Population:
-    def __init__(self, size: int, stem: str = "", seed: int = 0) -> None:
+    def __init__(self, size: int, game: Game) -> None:
         self.size = size
-        self.stem = stem
-        self.random = np.random.default_rng(seed)
+        self.game = game
+        self.random = np.random.default_rng(0)
+        self.ids = game.ids(self.random, size)
         self.scores = self.draw_scores(size)
 
-    def draw_scores(self, count: int) -> NDArray[np.int32]:
-        """A bell over 0 to 1,000,000. At 50 million players, 200 share each middling score."""
-        bell = self.random.standard_normal(count, np.float32) * (SCORES / 10) + SCORES / 2
-        return bell.clip(0, SCORES).astype(np.int32)
+    def draw_scores(self, count: int) -> Scores:
+        return self.game.scores(self.random, count)
 
     def pick(self, count: int) -> Ints:
         return self.random.integers(self.size, size=count)
 
-    def ids(self, players: Ints) -> Keys:
-        digits: Keys = _FOUR_DIGITS[players[:, None] // _POWERS % 10_000].view("S12").reshape(-1)
-        return side_by_side(np.array([self.stem], "S"), digits) if self.stem else digits
+    def pick_readers(self, count: int) -> Ints:
+        players = self.pick(count)
+        if self.game.has_skewed_reads:
+            players -= players % ACTIVE_ONE_IN * (self.random.random(count) < ACTIVE_SHARE)
+        return players
+
+    def names(self, players: Ints) -> list[str]:
+        return to_texts(self.ids[players])
 
     def entries(self, players: Ints) -> Keys:
-        return KeyFormat().entries(self.ids(players), self.scores[players], 0, 0)
+        return Rules().key_format.entries(self.ids.take(players), score=self.scores[players])
+
+
+class Truth:
+    """The board as the population now stands, worked out with none of the product's code."""
+
+    def __init__(self, population: Population) -> None:
+        self._ids = population.ids
+        self.scores = population.scores[: population.size].astype(np.int64)
+        self._listed = np.sort((SCORES - self.scores) << 32 | np.arange(population.size))
+        self._as_good = np.bincount(self.scores, minlength=SCORES + 2)[::-1].cumsum()[::-1]
 
     def ranks(self, players: Ints) -> Ints:
-        at_most = np.bincount(self.scores[: self.size], minlength=SCORES + 1).cumsum()
-        ranks: Ints = 1 + self.size - at_most[self.scores[players]]
+        ranks: Ints = self._as_good[self.scores[players] + 1] + 1
         return ranks
+
+    def places(self, players: Ints) -> Ints:
+        return self._listed.searchsorted((SCORES - self.scores[players]) << 32 | players)
+
+    def places_in_valkey(self, players: Ints) -> Ints:
+        """Going down, it lists equals by falling id."""
+        behind_in_tie: Ints = self._as_good[self.scores[players]] - 1 - self.places(players)
+        return self.ranks(players) - 1 + behind_in_tie
+
+    def players_at(self, places: Ints) -> Ints:
+        return self._listed[places] & 0xFFFFFFFF
+
+    def rows(self, start: int, stop: int) -> list[tuple[str, int, int, int]]:
+        """Each entry's id, score, rank and position."""
+        places = np.arange(max(start, 0), min(stop, len(self._listed)))
+        players = self.players_at(places)
+        numbers = self.scores[players], self.ranks(players), places + 1
+        names = [name.decode() for name in self._ids[players].tolist()]
+        return list(zip(names, *(each.tolist() for each in numbers), strict=True))
+
+    def windows(self, players: Ints, radius: int) -> list[list[tuple[str, int, int, int]]]:
+        return [self.rows(at - radius, at + radius + 1) for at in self.places(players).tolist()]

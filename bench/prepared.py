@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import json
 
 from bench.population import Population
-from rankshard.columns import CHECKSUM_MODULUS, Ints
+from rankshard.columns import CHECKSUM_MODULUS
 from rankshard.delta import Delta
 from rankshard.keys import entry_checksum
 from rankshard.ledger import Ledger, open_ledger
@@ -22,7 +22,8 @@ _ROWS = 500_000
 _INSERT = """
     INSERT INTO players (season_uid, player_id, score, reached_at, view, banned, completed_at,
         event_id, fence)
-    SELECT ?1, printf('%s%012d', ?2, ?3 + key), value, 0, 0, 0, 0, '', 0 FROM json_each(?4)"""
+    SELECT ?1, CAST(substr(?2, 1 + key * ?3, ?3) AS TEXT), value, 0, 0, 0, 0, '', 0
+    FROM json_each(?4)"""
 
 
 def fill_ledger(data: Path, population: Population) -> Season:
@@ -41,19 +42,14 @@ def fill_ledger(data: Path, population: Population) -> Season:
         for start in range(0, population.size, _ROWS):
             players = np.arange(start, min(start + _ROWS, population.size))
             scores = json.encode(population.scores[players].tolist()).decode()
+            ids = population.ids[players]
             with file:
-                file.execute(_INSERT, (season.uid, population.stem, start, scores))
+                file.execute(_INSERT, (season.uid, ids.tobytes(), ids.itemsize, scores))
             checksum += entry_checksum(Delta.adding(population.entries(players)))
         with file:
             totals = population.size, checksum % CHECKSUM_MODULUS
             file.execute("UPDATE heads SET count = ?, checksum = ?", totals)
     return season
-
-
-def scores_in_ledger(data: Path, season: Season, player_ids: list[str]) -> list[int]:
-    select = "SELECT score FROM players WHERE season_uid = ? AND player_id = ?"
-    with closing(sqlite3.connect(data / "ledger.db")) as file:
-        return [file.execute(select, (season.uid, each)).fetchone()[0] for each in player_ids]
 
 
 class Feeder:
@@ -67,14 +63,9 @@ class Feeder:
 
     async def change(self, count: int) -> str:
         """Gives random players new scores. Returns a write token."""
-        population = self._population
         async with self._turn:
-            players = _distinct(population, count)
-            removed = Delta.adding(population.entries(players))
-            population.scores[players] = population.draw_scores(count)
-            return await self._append(
-                Delta.join([-removed, Delta.adding(population.entries(players))])
-            )
+            # Off the loop, which also times the reads.
+            return await self._append(await asyncio.to_thread(self._new_scores, count))
 
     async def join(self, count: int) -> str:
         """Puts the next players on the board, with the scores that the population has for them."""
@@ -92,6 +83,9 @@ class Feeder:
             await commit.store(transaction)
         return tokens.encode(tokens.WriteToken(self._season.uid, {0: head.position}))
 
-
-def _distinct(population: Population, count: int) -> Ints:
-    return population.random.choice(population.size, count, replace=False, shuffle=False)
+    def _new_scores(self, count: int) -> Delta:
+        population = self._population
+        players = population.random.choice(population.size, count, replace=False, shuffle=False)
+        removed = Delta.adding(population.entries(players))
+        population.scores[players] = population.draw_scores(count)
+        return Delta.join([-removed, Delta.adding(population.entries(players))])

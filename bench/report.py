@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 
 # A title, the benchmark's part, and our measure and Valkey's.
 PANELS = (
-    ("Shared ranks in batches", "large", "batch_ranks", "valkey_batch_ranks"),
-    ("Changes applied (offered rate)", "large", "changes", "valkey_changes"),
+    ("Screens in batches", "uuid", "batch_screens", "valkey_batch_screens"),
     ("Durable writes (PostgreSQL)", "writes", "writes_postgres", "valkey_writes"),
-    ("Shared ranks, one a call (HTTP)", "large", "http_rank", "valkey_single_ranks"),
+    ("Screens, one a call (HTTP)", "uuid", "http_screen", "valkey_single_screens"),
+    ("Changes published (offered rate)", "uuid", "changes", "valkey_changes"),
 )
 RATES = {"per_second": "a second", "per_cpu_second": "a CPU second"}
 

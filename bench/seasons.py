@@ -10,7 +10,6 @@ import uvloop
 from bench.callers import connect, pids_of
 from bench.load import Meter, at_rate, percentiles
 from bench.options import Options, Record
-from bench.population import Population
 from rankshard import ScoreEvent
 from rankshard.cli.local.cluster import LocalCluster
 
@@ -27,8 +26,8 @@ def run(folder: Path, options: Options, record: Record) -> None:
 
 async def _measure(cluster: LocalCluster, options: Options, record: Record) -> None:
     chance, names = random.Random(0), [f"league-{number}" for number in range(options.seasons)]
-    async with connect(cluster, Population(0)) as callers:
-        client, empty = callers.client, Meter(pids_of(cluster)).memory()
+    async with connect(cluster) as client:
+        empty = Meter(pids_of(cluster)).memory()
         unmade = iter(names)
 
         async def make() -> None:

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import uvloop
 
-from bench.board import feed
 from bench.callers import connect
+from bench.changes import feed
 from bench.options import Options, Record
-from bench.population import SCORES, Population
+from bench.population import SCORES, SHORT, Population
 from bench.prepared import SEASON, Feeder, fill_ledger
 from rankshard.cli.local.cluster import LocalCluster
 from rankshard.ledger import open_ledger
@@ -16,19 +16,20 @@ FIRST_PLAYERS = 1_000
 
 
 def run(folder: Path, options: Options, record: Record) -> None:
-    population = Population(FIRST_PLAYERS + options.tied + options.change_rate)
+    population = Population(FIRST_PLAYERS + options.tied + options.change_rate, SHORT)
     population.scores[FIRST_PLAYERS:] = SCORES // 2
     population.size = FIRST_PLAYERS
     season = fill_ledger(folder, population)
 
     async def measure(cluster: LocalCluster) -> None:
-        async with connect(cluster, population) as callers:
-            await callers.client.top(SEASON, 1)
+        async with connect(cluster) as client:
+            await client.top(SEASON, 1)
             ledger = await open_ledger(str(folder), [])
             join, rate = Feeder(ledger, season, population).join, options.change_rate
-            figures = await feed(cluster, callers, join, rate, rate // 2, options.tied / rate)
+            seconds = options.tied / rate
+            figures = await feed(cluster, population, join, rate, options.screen_rate, seconds)
             await ledger.close()
-            buckets = (await callers.client.layout(SEASON)).buckets
+            buckets = (await client.layout(SEASON)).buckets
             largest = max(bucket.members for bucket in buckets)
             record("tie", figures | {"buckets": len(buckets), "largest_bucket": largest})
 

@@ -13,15 +13,15 @@ from pathlib import Path
 import numpy as np
 import uvloop
 
+from bench import checks
 from bench.callers import connect, pids_of
 from bench.load import Meter, at_rate, flat_out, percentiles
 from bench.options import Options, Record
 from bench.peer import Peer
-from bench.population import Population
+from bench.population import SERIAL, Population
 from bench.prepared import SEASON
 from rankshard import Outcome, ScoreEvent
 from rankshard.cli.local.cluster import LocalCluster
-from rankshard.columns import to_texts
 from tests.support.servers import Postgres, Valkey
 
 EVENTS_PER_CALL = 2_000
@@ -29,10 +29,10 @@ CALLERS = 6
 
 
 def run(folder: Path, options: Options, record: Record) -> None:
-    population = Population(options.imported)
+    population = Population(options.imported, SERIAL)
     everyone = np.arange(population.size)
     file = folder / "players.csv"
-    rows = zip(to_texts(population.ids(everyone)), population.scores.tolist(), strict=True)
+    rows = zip(population.names(everyone), population.scores.tolist(), strict=True)
     file.write_text("player_id,score\n" + "".join(f"{name},{score}\n" for name, score in rows))
 
     durable = ("--appendonly", "yes", "--appendfsync", "always")
@@ -85,10 +85,9 @@ async def _measure(
     options: Options,
     record: Record,
 ) -> None:
-    population = Population(options.imported)
+    population = Population(options.imported, SERIAL)
 
-    async with connect(cluster, population) as callers:
-        client = callers.client
+    async with connect(cluster) as client:
         await client.create_season(SEASON)
         meter, size_before = Meter(pids_of(cluster) | extra), stored_bytes()
         command = [sys.executable, "-m", "rankshard.cli.main", "import", SEASON, str(file)]
@@ -102,7 +101,7 @@ async def _measure(
                 population.pick(EVENTS_PER_CALL),
                 population.draw_scores(EVENTS_PER_CALL),
             )
-            pairs = zip(to_texts(population.ids(players)), scores.tolist(), numbers, strict=False)
+            pairs = zip(population.names(players), scores.tolist(), numbers, strict=False)
             events = [
                 ScoreEvent(player_id=id, score=score, event_id=f"match-{n:010}")
                 for id, score, n in pairs
@@ -119,6 +118,5 @@ async def _measure(
         figures["offered_per_second"] = offered = 0.5 * figures["per_second"]
         figures |= percentiles(await at_rate(write, offered / EVENTS_PER_CALL, options.seconds))
         await client.top(SEASON, 1, after=(await client.apply_scores(SEASON, [])).write_token)
-        sample = population.pick(10_000)
-        callers.check(sample, await callers.ranks(sample))
+        await checks.board(client, population)
         record(f"writes_{name}", figures)

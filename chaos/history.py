@@ -24,7 +24,9 @@ Check = Literal[
     "promise",
     "memory",
 ]
-ReadKind = Literal["top", "page", "rank", "ranks", "neighbors", "score", "friends", "export"]
+ReadKind = Literal[
+    "top", "page", "rank", "ranks", "neighbors", "screens", "score", "friends", "export"
+]
 # A player id and an event id.
 EventKey = tuple[str, str]
 
@@ -78,6 +80,8 @@ class Question(Struct, omit_defaults=True):
     start: int = 1
     # A page's length, or a radius.
     size: int = 0
+    # How many of the top a screen has.
+    top: int = 0
     score: int = 0
     # The write whose token was sent.
     after: EventKey | None = None
@@ -92,6 +96,9 @@ class Answer(Struct, omit_defaults=True):
     is_stale: bool = False
     # Of a friends board.
     global_ranks: list[int] = []
+    # Of screens: their top, and in a batch how many of the entries are each player's.
+    top: list[Entry] = []
+    counts: list[int] = []
 
 
 class Read(Record):

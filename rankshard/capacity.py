@@ -14,27 +14,29 @@ class Cost:
     database: float = 0.0
 
 
-# By the name of the benchmark's measure. A test keeps these at or above what was measured.
+# By the name of the benchmark's measure. A test keeps these at or above both large boards'.
 COSTS = {
-    "batch_ranks": Cost(gateway=0.7, shard=0.8),
-    "grpc_rank": Cost(gateway=240, shard=70),
-    "http_top": Cost(gateway=100),
-    "neighbors_together": Cost(gateway=650, shard=250),
-    "changes": Cost(shard=4.5, coordinator=0.75),
-    "writes_postgres": Cost(gateway=18, database=27),
+    "batch_screens": Cost(gateway=3, shard=3.7),
+    "batch_ranks": Cost(gateway=0.55, shard=0.5),
+    "grpc_screen": Cost(gateway=270, shard=70),
+    "grpc_rank": Cost(gateway=340, shard=100),
+    "http_top": Cost(gateway=70),
+    "changes": Cost(shard=1.4, coordinator=0.45),
+    "writes_postgres": Cost(gateway=12, database=20),
 }
-BYTES_AT_REST = 49
-BYTES_UNDER_LOAD = 109
-# Old versions, which outweigh a small board: for each change a second.
-HISTORY_BYTES = 6_000
-PROCESS_BYTES = 100_000_000
-LEDGER_BYTES_PER_EVENT = 264
+# Those hold for ids up to a UUID's length. Beyond it they are taken to grow with the id.
+MEASURED_ID_BYTES = 36
 
-# The figures above are for 12-byte ids. These are how much more the run with 36-byte ones took.
-LONG_ID_MEMORY = 1.2
-LONG_ID_HISTORY = 1.7
-LONG_ID_SHARD = 0.35
-LONG_ID_COORDINATOR = 1.6
+# Memory is as measured for 12-byte ids. Each further byte adds a share, as a random letter would.
+SHORT_ID_BYTES = 12
+SHARE_PER_ID_BYTE = 0.05
+BYTES_AT_REST = 32
+# With the runs of recent changes, and the copy that a rewrite makes.
+BYTES_UNDER_LOAD = 45
+# Old versions: for each change a second.
+HISTORY_BYTES = 2_200
+PROCESS_BYTES = 100_000_000
+LEDGER_BYTES_PER_EVENT = 229
 
 # No server is planned to be busier than this, even while another is down.
 BUSY_SHARE = 0.7
@@ -74,33 +76,32 @@ def plan(workload: Workload) -> Plan:
     writes = workload.writes_per_second
     rates = {**workload.reads, "writes_postgres": writes}
 
-    def keys_with(long_id_extra: float) -> float:
-        return keys * (1 + long_id_extra * max(0, workload.id_bytes - 12) / 24)
+    slower = max(1.0, workload.id_bytes / MEASURED_ID_BYTES)
+    larger = 1 + SHARE_PER_ID_BYTE * max(0, workload.id_bytes - SHORT_ID_BYTES)
 
     def cores(server: str, changes: float = 0.0) -> float:
         each = rates | {"changes": changes}
-        return sum(rate * float(getattr(COSTS[name], server)) for name, rate in each.items()) / 1e6
+        used = sum(rate * float(getattr(COSTS[name], server)) for name, rate in each.items())
+        return slower * used / 1e6
 
     def needed(load: float) -> int:
         return max(1, math.ceil(load / BUSY_SHARE))
 
-    held = workload.players * workload.replicas * keys_with(LONG_ID_MEMORY)
+    held = workload.players * workload.replicas * keys * larger
     working = max(
-        needed(cores("shard", writes * workload.replicas * keys_with(LONG_ID_SHARD))),
+        needed(cores("shard", writes * workload.replicas * keys)),
         math.ceil(held / PLAYERS_PER_SHARD),
         workload.replicas,
     )
-    history = writes * workload.replicas * keys_with(LONG_ID_HISTORY) * HISTORY_BYTES
-    under_load = max(held * BYTES_UNDER_LOAD, held * BYTES_AT_REST + history)
+    history = writes * workload.replicas * keys * larger * HISTORY_BYTES
+    under_load = held * BYTES_UNDER_LOAD + history
     return Plan(
         gateways=needed(cores("gateway")) + 1,
         shards=working + 1,
         coordinators=2,
         ledger_databases=needed(cores("database") / DATABASE_CORES),
         leader_core_share=round(
-            cores(
-                "coordinator", writes * keys_with(LONG_ID_COORDINATOR) * (1 + workload.replicas) / 2
-            ),
+            cores("coordinator", writes * keys * (1 + workload.replicas) / 2),
             2,
         ),
         memory_at_rest_bytes=round(held * BYTES_AT_REST),

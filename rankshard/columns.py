@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rankshard.kernels.ranges import grouped, slots_between
+
 # NumPy pads these with NULs and drops trailing ones. No key ends in one, since no id holds one.
 Keys = NDArray[np.bytes_]
 Ints = NDArray[np.int64]
@@ -18,11 +20,6 @@ NO_KEYS: Keys = np.empty(0, "S24")
 CHECKSUM_MODULUS = 2**63
 
 _WIDTH_CLASSES = np.array([16, 24, 32, 48, 64, 96, 160])
-_MASK = 2**64 - 1
-# Stored checksums depend on these: they are part of the ledger's format.
-_SCRAMBLE = np.array([pow(0x9E3779B97F4A7C15, n + 1, 2**64) for n in range(20)], np.uint64)
-_COMBINE = np.array([pow(0xD1B54A32D192ED03, n + 1, 2**64) for n in range(20)], np.uint64)
-_FINISH = np.uint64(0xBF58476D1CE4E5B9)
 
 
 def from_texts(texts: Sequence[str]) -> Keys:
@@ -52,33 +49,12 @@ def tail(keys: Keys, offset: int) -> Keys:
     return keys.getfield(f"S{keys.itemsize - offset}", offset)
 
 
-def leading_words(keys: Keys) -> Words:
-    """The first eight bytes as a number. Numbers sort and search ten times faster than keys."""
-    wide = keys if keys.itemsize >= 8 else keys.astype("S8")
-    return wide.getfield(">u8").astype(np.uint64)
+def by_range(bounds: Keys, keys: Keys) -> tuple[Ints, Ints]:
+    """The order that groups keys by the range between sorted bounds in which each lies.
 
-
-def slots_between(bounds: Keys, keys: Keys) -> Ints:
-    """For each key, how many of a few sorted bounds are not above it."""
-    words = leading_words(keys)
-    bound_words = np.append(leading_words(bounds), np.uint64(_MASK))
-    slots = bound_words.searchsorted(words)
-    close = np.flatnonzero(bound_words[slots] == words)
-    slots[close] = bounds.searchsorted(keys[close], "right")
-    return slots
-
-
-def hashes(keys: Keys, salt: int = 0) -> Words:
-    """A 64-bit hash of each key. Padding adds nothing, so the column's width does not matter."""
-    count = -(-keys.itemsize // 8)
-    words = keys.astype(f"S{8 * count}").view("<u8").reshape(-1, count)
-    words *= _SCRAMBLE[:count] ^ np.uint64((salt << 1) & _MASK)
-    words ^= words >> 32
-    mixed: Words = words @ _COMBINE[:count]
-    mixed ^= mixed >> 31
-    mixed *= _FINISH
-    mixed ^= mixed >> 29
-    return mixed
+    Also where each range's keys begin in that order, and where the last one's end.
+    """
+    return grouped(slots_between(bounds, keys), len(bounds) + 1)
 
 
 def signed_sum(values: Words, signs: Signs | None) -> int:

@@ -175,8 +175,8 @@ def entry_delta(rules: Rules, changes: Iterable[tuple[Standing, Standing]]) -> D
         return NO_DELTA
     keys = rules.key_format.entries(
         from_texts([row.player_id for row in rows]),
-        [row.score or 0 for row in rows],
-        [row.reached_at for row in rows] if rules.first_wins else 0,
-        [row.view for row in rows] if rules.regions else 0,
+        score=[row.score or 0 for row in rows],
+        time=[row.reached_at for row in rows] if rules.first_wins else 0,
+        view=[row.view for row in rows] if rules.regions else 0,
     )
     return Delta(keys, np.repeat(np.array([-1, 1], np.int8), (len(removed), len(added))))

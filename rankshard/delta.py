@@ -8,7 +8,8 @@ import numpy as np
 from msgspec import msgpack
 from numpy.typing import NDArray
 
-from rankshard.columns import NO_KEYS, Keys, Signs, by_width, from_buffer, leading_words
+from rankshard.columns import NO_KEYS, Keys, Signs, by_width, from_buffer
+from rankshard.kernels.sorting import fold
 
 _PACKED = msgpack.Decoder(list[tuple[int, bytes, bytes]])
 
@@ -68,18 +69,9 @@ class Delta:
 
     def folded(self) -> "Delta":
         """The same change, sorted, with each key once and those that cancel left out."""
-        return (self if len(self) < 100 else self[leading_words(self.keys).argsort()]).merged()
-
-    def merged(self) -> "Delta":
-        """Like `folded`, and quicker if long stretches are sorted already."""
-        ordered = self[self.keys.argsort(kind="stable")]
-        differs = ordered.keys[1:] != ordered.keys[:-1]
-        if differs.all():
-            return ordered
-        firsts = np.flatnonzero(np.concatenate(([True], differs)))
-        signs = np.add.reduceat(ordered.signs, firsts, dtype=np.int8)
-        kept = signs != 0
-        return Delta(ordered.keys[firsts[kept]], signs[kept])
+        keys, signs = self.keys.astype(f"S{max(self.keys.itemsize, 8)}"), self.signs.copy()
+        count = fold(keys, signs)
+        return Delta(keys[:count], signs[:count])
 
 
 NO_DELTA = Delta.adding(NO_KEYS)

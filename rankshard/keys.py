@@ -4,106 +4,131 @@
     bucket keys       the entry key in view 0, and again in the player's region if they have one
     directory record  the id's hash, then the entry key
 
-Numbers are big-endian. The season's order is folded into the score, so lower is always better.
+What comes before the id is the key's head: a list of fields, in each of which lower comes first.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rankshard.columns import Ints, Keys, Signs, Words, hashes, side_by_side, signed_sum, tail
+from rankshard.columns import Ints, Keys, Signs, Words, side_by_side, signed_sum, tail
 from rankshard.delta import Delta
+from rankshard.kernels.hashing import hashes
 
 GLOBAL_VIEW = 0
 HASH_BYTES = 4
 
-Hashes = NDArray[np.uint32]
+
+@dataclass(frozen=True)
+class Field:
+    """A number, stored big-endian with the bits of `flip` inverted."""
+
+    name: str
+    size: int
+    flip: int = 0
+
+    def encode(self, values: ArrayLike) -> NDArray[Any]:
+        flipped = np.array(values, np.int64, ndmin=1, copy=None).view(np.uint64) ^ np.uint64(
+            self.flip
+        )
+        return flipped.astype(f">u{self.size}")
 
 
-def player_hashes(player_ids: Keys, season_uid: int) -> Hashes:
+VIEW = Field("view", 2)
+LOW_SCORE_FIRST = Field("score", 8, flip=2**63)
+HIGH_SCORE_FIRST = Field("score", 8, flip=2**63 - 1)
+TIME = Field("time", 8)
+
+
+def player_hashes(player_ids: Keys, season_uid: int) -> NDArray[Any]:
     """Salted, so that nobody can choose ids that crowd one spot of the directory."""
-    return (hashes(player_ids, season_uid) >> 32).astype(np.uint32)
-
-
-def record_hashes(records: Keys) -> NDArray[Any]:
-    return records.getfield(">u4")
+    return (hashes(player_ids, season_uid) >> 32).astype(">u4")
 
 
 @dataclass(frozen=True)
 class KeyFormat:
-    has_regions: bool = False
-    has_times: bool = False
-    descending: bool = True
+    fields: tuple[Field, ...]
+    # Whether keys with equal heads share a rank. If not, a rank is a position.
+    shares_ranks: bool
 
     @cached_property
-    def score_offset(self) -> int:
-        return 2 * self.has_regions
+    def _places(self) -> dict[str, tuple[Field, int]]:
+        offsets = accumulate((field.size for field in self.fields), initial=0)
+        return {field.name: (field, at) for field, at in zip(self.fields, offsets, strict=False)}
 
     @cached_property
     def head_bytes(self) -> int:
-        """The length of all that comes before the id."""
-        return self.score_offset + 8 + 8 * self.has_times
+        return sum(field.size for field in self.fields)
 
     @cached_property
-    def _flip(self) -> np.uint64:
-        return np.uint64(2**63 - 1 if self.descending else 2**63)
+    def view_bytes(self) -> int:
+        """The length of the prefix that all keys of a view have. 0 if there is one view."""
+        return self._places["score"][1]
 
-    def fold(self, scores: ArrayLike) -> Words:
-        return np.asarray(scores, np.int64).view(np.uint64) ^ self._flip
+    @cached_property
+    def tie_bytes(self) -> int:
+        """The length of the prefix that decides a tie. 0 if nobody ties."""
+        return self.head_bytes if self.shares_ranks else 0
 
-    def unfold(self, folded: Words) -> Ints:
-        return (folded ^ self._flip).view(np.int64)
+    @property
+    def descending(self) -> bool:
+        return HIGH_SCORE_FIRST in self.fields
 
-    def entries(
-        self, player_ids: Keys, scores: ArrayLike, times: ArrayLike, views: ArrayLike
-    ) -> Keys:
-        columns: list[NDArray[Any]] = [self.fold(scores).astype(">u8")]
-        if self.has_regions:
-            columns.insert(0, np.asarray(views, ">u2"))
-        if self.has_times:
-            columns.append(np.asarray(times, ">i8"))
-        return side_by_side(*columns, player_ids)
+    def entries(self, player_ids: Keys, **values: ArrayLike) -> Keys:
+        """Takes a column, or one value for all, by each field's name. Others are not looked at."""
+        return side_by_side(*(each.encode(values[each.name]) for each in self.fields), player_ids)
 
-    def score_starts(self, view: int, folded: Words) -> Keys:
-        """For each score, a bound that comes just before all of the view's keys with that score."""
-        scores = folded.astype(">u8")
-        return (
-            side_by_side(np.array([view], ">u2"), scores) if self.has_regions else scores.view("S8")
-        )
+    def values(self, name: str, keys: Keys) -> Ints:
+        """One field of each key, or zeros if this format lacks it."""
+        if name not in self._places:
+            return np.zeros(len(keys), np.int64)
+        field, offset = self._places[name]
+        stored: Words = keys.getfield(f">u{field.size}", offset)
+        return (stored ^ np.uint64(field.flip)).view(np.int64)
 
-    def views(self, keys: Keys) -> NDArray[Any]:
-        return keys.getfield(">u2") if self.has_regions else np.zeros(len(keys), np.uint16)
-
-    def folded_scores(self, keys: Keys) -> Words:
-        return keys.getfield(">u8", self.score_offset).astype(np.uint64)
+    def views(self, keys: Keys) -> Ints:
+        return self.values("view", keys)
 
     def scores(self, keys: Keys) -> Ints:
-        return self.unfold(self.folded_scores(keys))
+        return self.values("score", keys)
 
     def times(self, keys: Keys) -> Ints:
-        return keys.getfield(">i8", self.score_offset + 8).astype(np.int64)
+        return self.values("time", keys)
+
+    def score_sum(self, keys: Keys, signs: Signs | None) -> int:
+        return signed_sum(self.scores(keys).view(np.uint64), signs)
+
+    def score_starts(self, view: int, scores: ArrayLike) -> Keys:
+        """For each score, a bound that comes just before all of the view's keys with that score."""
+        encoded = self._places["score"][0].encode(scores)
+        return side_by_side(*([VIEW.encode(view)] if self.view_bytes else []), encoded)
+
+    def tie_starts(self, keys: Keys) -> Keys:
+        """For each key, a bound that comes just before all the keys that share its rank."""
+        return keys.astype(f"S{self.tie_bytes}") if self.shares_ranks else keys
 
     def player_ids(self, keys: Keys) -> Keys:
         return tail(keys, self.head_bytes)
 
     def in_view(self, keys: Keys, view: int) -> Keys:
-        if not self.has_regions:
+        if not self.view_bytes:
             return keys
         moved = keys.copy()
-        moved.setfield(view, ">u2")
+        moved.setfield(view, f">u{self.view_bytes}")
         return moved
 
     def for_buckets(self, entries: Delta) -> Delta:
-        if not self.has_regions:
+        if not self.view_bytes:
             return entries
         everyone = Delta(self.in_view(entries.keys, GLOBAL_VIEW), entries.signs)
         return Delta.join([everyone, entries[self.views(entries.keys) != GLOBAL_VIEW]])
 
     def for_directory(self, entries: Delta, season_uid: int) -> Delta:
-        hashed = player_hashes(self.player_ids(entries.keys), season_uid).astype(">u4")
+        hashed = player_hashes(self.player_ids(entries.keys), season_uid)
         return Delta(side_by_side(hashed, entries.keys), entries.signs)
 
     def checksum(self, keys: Keys, signs: Signs | None, is_directory: bool) -> int:
@@ -115,10 +140,16 @@ class KeyFormat:
         if is_directory:
             return signed_sum(hashes(tail(keys, HASH_BYTES)), signs)
         hashed = hashes(keys)
-        if self.has_regions:
+        if self.view_bytes:
             regional = self.views(keys) != GLOBAL_VIEW
             hashed[regional] -= hashes(self.in_view(keys[regional], GLOBAL_VIEW))
         return signed_sum(hashed, signs)
+
+
+@cache
+def key_format_for(has_regions: bool, first_wins: bool, descending: bool) -> KeyFormat:
+    score = HIGH_SCORE_FIRST if descending else LOW_SCORE_FIRST
+    return KeyFormat((VIEW,) * has_regions + (score,) + (TIME,) * first_wins, not first_wins)
 
 
 def entry_checksum(entries: Delta) -> int:

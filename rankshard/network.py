@@ -11,7 +11,7 @@ from google.protobuf.message import Message
 from google.rpc import error_details_pb2, status_pb2
 
 from rankshard.errors import RankshardError, Unavailable, error_class
-from rankshard.internal.v1 import cluster_pb2
+from rankshard.internal.v2 import cluster_pb2
 from rankshard.settings import ServerSettings
 from rankshard.tls import cluster_channel_credentials
 
@@ -129,6 +129,8 @@ def _translate(error: grpc.aio.AioRpcError, address: str) -> RankshardError:
     details = (error.trailing_metadata() or grpc.aio.Metadata()).get("grpc-status-details-bin")
     if not details and "handshake failed" in (error.details() or "").lower():
         return Unavailable(f"TLS with {address} failed; check both servers' certificates")
+    if code == "UNIMPLEMENTED":
+        return Unavailable(f"{address} runs another release of rankshard")
     if not details:
         return Unavailable(f"{address} did not answer ({code})")
     if code == "UNAUTHENTICATED":

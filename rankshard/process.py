@@ -7,7 +7,9 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -15,12 +17,20 @@ import uvloop
 from msgspec import json
 
 from rankshard.errors import RankshardError
+from rankshard.heap import keep_freed_memory, release_freed_memory
 from rankshard.monitoring import Monitor, monitored
 from rankshard.settings import ServerSettings
 
 Settings = TypeVar("Settings", bound=ServerSettings)
 
 FULL_COLLECTION_SECONDS = 30
+# Freed memory goes back to the system in a calm second, or else once in a long while: it takes
+# tens of milliseconds, and a busy server would soon ask for it again.
+RELEASE_SECONDS = 5
+BUSY_RELEASE_SECONDS = 120
+CALM_CPU_SECONDS = 0.1
+# Of the threads that do heavy work, which can wait a little for a core while a read cannot.
+WORKER_NICENESS = 10
 
 _log = logging.getLogger(__name__)
 
@@ -44,6 +54,7 @@ def run_server(
     serve: Callable[[Settings, asyncio.Event, Monitor], Coroutine[Any, Any, None]],
 ) -> None:
     """`serve` is given an event that says when to stop."""
+    keep_freed_memory()
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonLines())
     logging.basicConfig(level=logging.INFO, handlers=[handler])
@@ -62,7 +73,9 @@ def run_server(
 
     async def main() -> None:
         stopping = asyncio.Event()
-        _collect_garbage(1)
+        _tidy(1, time.process_time())
+        workers = ThreadPoolExecutor(thread_name_prefix="worker", initializer=_give_way)
+        asyncio.get_running_loop().set_default_executor(workers)
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
         async with monitored(settings, role) as monitor:
@@ -96,9 +109,18 @@ def _is_not_malformed_request(record: logging.LogRecord) -> bool:
     return type(error).__module__ != "aiohttp.http_exceptions"
 
 
-def _collect_garbage(second: int) -> None:
+def _tidy(second: int, cpu_before: float) -> None:
+    is_calm = time.process_time() - cpu_before < CALM_CPU_SECONDS
     gc.collect(0 if second % FULL_COLLECTION_SECONDS else 2)
-    asyncio.get_running_loop().call_later(1, _collect_garbage, second + 1)
+    if second % (RELEASE_SECONDS if is_calm else BUSY_RELEASE_SECONDS) == 0:
+        release_freed_memory()
+    asyncio.get_running_loop().call_later(1, _tidy, second + 1, time.process_time())
+
+
+def _give_way() -> None:
+    # Only Linux has a priority for each thread.
+    if sys.platform == "linux":
+        os.nice(WORKER_NICENESS)
 
 
 def _exit_with_stdin() -> None:

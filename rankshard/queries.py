@@ -9,7 +9,7 @@ from cachetools import LRUCache
 
 from rankshard.batching import Batcher
 from rankshard.errors import Unavailable
-from rankshard.internal.v1.cluster_pb2 import Answer, Query, ReadRequest, ReadResponse
+from rankshard.internal.v2.cluster_pb2 import Answer, Query, ReadRequest, ReadResponse
 from rankshard.manifest import Holder, Piece
 from rankshard.network import Network
 from rankshard.tasks import clock

@@ -1,33 +1,40 @@
-"""Every read of one version of a board, built on find, count and slice. It does no I/O itself."""
+"""Every read of one version of a board, built on four queries. It does no I/O itself."""
 
 from bisect import bisect_right
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rankshard.columns import NO_KEYS, Ints, Keys, Words, side_by_side
-from rankshard.internal.v1.cluster_pb2 import Answer, Query
-from rankshard.keys import HASH_BYTES, player_hashes
+from rankshard.columns import NO_KEYS, Ints, Keys, by_range, side_by_side
+from rankshard.internal.v2.cluster_pb2 import Answer, Query
+from rankshard.keys import player_hashes
 from rankshard.manifest import Manifest, Piece
 from rankshard.queries import Question
+from rankshard.ranking import Rows, Windows, ranked, ranked_spans
 from rankshard.tasks import all_of
 from rankshard.wire import get_ints, get_keys, put_keys
 
 Ask = Callable[[Sequence[Question]], Awaitable[Sequence[Answer]]]
 
+_NO_INTS: Ints = np.empty(0, np.int64)
+# Listing this many keys is about as much work as searching for one.
+_LISTED_PER_SEARCH = 4
+
 
 @dataclass(frozen=True, slots=True)
-class Rows:
-    """Entries of one view, in parallel columns."""
+class _Scattered:
+    """What several pieces said of a column of keys, each of its own."""
 
-    keys: Keys
-    ranks: Ints
-    # Empty unless asked for.
-    positions: Ints
+    # For each row of the answers: the index of its key, and the number of its piece.
+    order: Ints
+    pieces: Ints
+    answers: Sequence[Answer]
+
+    def column(self) -> bytes:
+        return b"".join([answer.column for answer in self.answers])
 
 
 class BoardReader:
@@ -37,97 +44,113 @@ class BoardReader:
         self.manifest = manifest
         self.format = manifest.rules.key_format
         self._ask = ask
+        # By bucket: how many keys, of all views, are strictly better than its first.
+        self._better_than_first: dict[int, int] = {}
 
     async def players(self, view: int, player_ids: Keys, with_positions: bool) -> tuple[Ints, Rows]:
         """Which of the players are in the view, by their index, and those players' rows."""
-        found, entries = await self.find(player_ids)
-        if view:
-            in_region = self.format.views(entries) == view
-            found, entries = found[in_region], entries[in_region]
-        keys = self.format.in_view(entries, view)
-        if self.format.has_times:
-            positions = await self.count_before(view, keys) + 1
-            return found, Rows(keys, positions, positions)
-        better = self.count_better(view, self.format.folded_scores(keys))
-        if not with_positions:
-            return found, Rows(keys, await better + 1, found[:0])
-        ranks, positions = await all_of(better, self.count_before(view, keys))
-        return found, Rows(keys, ranks + 1, positions + 1)
+        found, keys = await self._find_in(view, player_ids)
+        bounds = self.format.tie_starts(keys)
+        if with_positions and self.format.shares_ranks:
+            bounds = np.concatenate((bounds, keys))
+        counts = await self.count_before(view, bounds) + 1
+        positions = counts[len(counts) - len(keys) :] if with_positions else _NO_INTS
+        return found, Rows(keys, counts[: len(keys)], positions)
+
+    async def windows(self, view: int, player_ids: Keys, radius: int) -> Windows:
+        """Two hops, and one more if a window or its first tie crosses the edge of a bucket."""
+        found, centres = await self._find_in(view, player_ids)
+        if not len(found):
+            nothing = np.zeros(len(player_ids), np.int64)
+            return Windows(ranked(self.format, NO_KEYS), nothing, nothing)
+
+        def query(own: Keys) -> Query:
+            made = Query()
+            made.windows.radius = radius
+            put_keys(made.windows.centres, own)
+            return made
+
+        weight = window_weight(radius)
+        got = await self._scatter(
+            self.manifest.buckets, self._bucket_bounds, centres, query, weight
+        )
+        keys = np.concatenate([get_keys(answer.keys) for answer in got.answers])
+        first, before, counts, better = get_ints(got.column()).reshape(-1, 4).T
+        starts = counts.cumsum() - counts
+        offsets = self._bucket_offsets[got.pieces] - self._view_starts[view]
+        places = offsets + first + before
+        lows = np.maximum(places - radius, 0)
+        lengths = np.minimum(places + radius + 1, self.manifest.totals[view]) - lows
+        is_whole = lengths == counts
+        ranks = offsets + better + 1
+        tied = np.flatnonzero((better == 0) & (offsets > 0) & is_whole)
+        if len(tied) and self.format.shares_ranks:
+            ranks[tied] = await self._first_ranks(view, got.pieces[tied], keys[starts[tied]])
+        if len(cut := np.flatnonzero(~is_whole)):
+            # The edge that cuts each, which is its bucket's first place or else the next one's.
+            sides = got.pieces[cut] + (offsets[cut] <= lows[cut])
+            edges = self._bucket_offsets[sides] - self._view_starts[view]
+            around, rows = await self._around_edges(view, edges, lows[cut], radius)
+            starts[cut], ranks[cut] = len(keys) + rows, around.ranks[rows]
+            keys = np.concatenate((keys, around.keys))
+
+        as_asked = np.zeros((5, len(player_ids)), np.int64)
+        as_asked[:, found[got.order]] = starts, lengths, ranks, lows + 1, places - lows
+        return Windows(ranked_spans(self.format, keys, as_asked[:4].T), as_asked[1], as_asked[4])
 
     async def page(self, view: int, start: int, stop: int) -> Rows:
         keys = await self.keys(view, start, stop)
-        positions = np.arange(start + 1, start + 1 + len(keys))
-        if self.format.has_times or not len(keys):
-            return Rows(keys, positions, positions)
-        scores = self.format.folded_scores(keys)
-        first_rank = 1 + int((await self.count_better(view, scores[:1]))[0]) if start else 1
-        return Rows(keys, shared_ranks(scores, positions, first_rank), positions)
+        better = start
+        if start and len(keys) and self.format.shares_ranks:
+            [better] = (await self.count_before(view, self.format.tie_starts(keys[:1]))).tolist()
+        return ranked(self.format, keys, better + 1, start + 1)
 
     async def count_ranked_up_to(self, view: int, rank: int) -> int:
         """How many have this rank or a better one."""
         total = self.manifest.totals[view]
-        if self.format.has_times or not 0 < rank < total:
+        if not self.format.shares_ranks or not 0 < rank < total:
             return min(max(rank, 0), total)
         last = await self.keys(view, rank - 1, rank)
-        return await self.count_as_good(view, self.format.folded_scores(last))
+        return await self.count_through(view, self.format.tie_starts(last))
 
-    async def count_as_good(self, view: int, score: Words) -> int:
-        """How many have this one folded score, or a better one."""
+    async def count_through(self, view: int, prefix: Keys) -> int:
+        """How many keys come before this one prefix, or begin with it."""
         # No time and no UTF-8 begins with this byte.
-        beyond = side_by_side(self.format.score_starts(view, score), np.array([b"\xff"]))
-        return int((await self.count_before(view, beyond))[0])
+        return int((await self.count_before(view, side_by_side(prefix, np.array([b"\xff"]))))[0])
+
+    async def count_better(self, view: int, scores: Sequence[int]) -> Ints:
+        """For each score, how many in the view have a better one."""
+        return await self.count_before(view, self.format.score_starts(view, scores))
 
     async def find(self, player_ids: Keys) -> tuple[Ints, Keys]:
         """Which of the players are on the board, by their index, and those players' entry keys."""
         if not len(player_ids):
-            return np.empty(0, np.int64), NO_KEYS
-        hashes = player_hashes(player_ids, self.manifest.season_uid)
-        order = hashes.argsort()
-        hashes, player_ids = hashes[order], player_ids[order]
-        questions = []
-        cuts = hashes.searchsorted(self._hash_bounds)
-        for piece, share in _shares(self.manifest.directory, cuts, len(hashes)):
-            query = Query()
-            query.find.hashes = hashes[share].tobytes()
-            put_keys(query.find.player_ids, player_ids[share])
-            questions.append((piece, query, share.stop - share.start))
-        data = b"".join([answer.column for answer in await self._ask(questions)])
-        rows = np.frombuffer(data, [("found", "?"), ("head", f"V{self.format.head_bytes}")])
-        entries = side_by_side(rows["head"], player_ids)
-        return (
-            (order, entries)
-            if rows["found"].all()
-            else (order[rows["found"]], entries[rows["found"]])
-        )
-
-    async def count_better(self, view: int, scores: Words) -> Ints:
-        """For each folded score, how many in the view have a better one."""
-        order = scores.argsort()
-        scores = scores[order]
-
-        def query(share: slice) -> Query:
-            return Query(count_scores=Query.CountScores(view=view, scores=scores[share].tobytes()))
-
-        return await self._count(view, self.format.score_starts(view, scores), order, query)
+            return _NO_INTS, NO_KEYS
+        probes = side_by_side(player_hashes(player_ids, self.manifest.season_uid), player_ids)
+        got = await self._scatter(self.manifest.directory, self._hash_bounds, probes, _find_query)
+        rows = np.frombuffer(got.column(), self._found_row)
+        entries = side_by_side(rows["head"], player_ids.take(got.order))
+        if rows["found"].all():
+            return got.order, entries
+        return got.order[rows["found"]], entries[rows["found"]]
 
     async def count_before(self, view: int, keys: Keys) -> Ints:
-        order = keys.argsort()
-        keys = keys[order]
-
-        def query(share: slice) -> Query:
-            made = Query()
-            put_keys(made.count_keys, keys[share])
-            return made
-
-        return await self._count(view, keys, order, query)
+        counts = np.empty(len(keys), np.int64)
+        if len(keys):
+            got = await self._scatter(
+                self.manifest.buckets, self._bucket_bounds, keys, _count_query
+            )
+            offsets = self._bucket_offsets - self._view_starts[view]
+            counts[got.order] = get_ints(got.column()) + offsets[got.pieces]
+        return counts
 
     async def keys(self, view: int, start: int, stop: int) -> Keys:
         offset = self._view_starts[view]
         start, stop = offset + start, offset + min(stop, self.manifest.totals[view])
-        questions = []
-        number = bisect_right(self._bucket_starts, start) - 1
+        questions, bucket_starts = [], self._bucket_offsets.tolist()
+        number = bisect_right(bucket_starts, start) - 1
         while start < stop:
-            first, piece = self._bucket_starts[number], self.manifest.buckets[number]
+            first, piece = bucket_starts[number], self.manifest.buckets[number]
             end = min(stop, first + piece.count)
             if end > start:
                 questions.append(slice_question(piece, start - first, end - first))
@@ -136,56 +159,93 @@ class BoardReader:
             return NO_KEYS
         return np.concatenate([get_keys(answer.keys) for answer in await self._ask(questions)])
 
-    async def _count(
-        self, view: int, ordered: Keys, order: Ints, query: Callable[[slice], Query]
-    ) -> Ints:
-        counts = np.empty(len(order), np.int64)
-        if not len(order):
-            return counts
-        buckets = self.manifest.buckets
-        cuts = ordered.searchsorted(self._bucket_bounds)
-        shares = list(_shares(buckets, cuts, len(order)))
-        answers = await self._ask(
-            [(piece, query(own), own.stop - own.start) for piece, own in shares]
-        )
-        starts = np.repeat(self._bucket_starts[:-1], np.append(cuts[1:], len(order)) - cuts)
-        within = get_ints(b"".join([answer.column for answer in answers]))
-        counts[order] = within + starts - self._view_starts[view]
-        return counts
+    async def _find_in(self, view: int, player_ids: Keys) -> tuple[Ints, Keys]:
+        found, entries = await self.find(player_ids)
+        if view:
+            in_region = self.format.views(entries) == view
+            found, entries = found[in_region], entries[in_region]
+        return found, self.format.in_view(entries, view)
+
+    async def _first_ranks(self, view: int, buckets: Ints, keys: Keys) -> Ints:
+        """Each key ties with the first of its bucket, and that tie may begin in an earlier one."""
+        known, offset = self._better_than_first, self._view_starts[view]
+        numbers = buckets.tolist()
+        if unknown := {number: row for row, number in enumerate(numbers) if number not in known}:
+            bounds = self.format.tie_starts(keys[list(unknown.values())])
+            counts = await self.count_before(view, bounds) + offset
+            known.update(zip(unknown, counts.tolist(), strict=True))
+        return np.array([known[number] - offset + 1 for number in numbers])
+
+    async def _around_edges(
+        self, view: int, edges: Ints, places: Ints, radius: int
+    ) -> tuple[Rows, Ints]:
+        """All that windows across these edges can hold, and the row in it of each place."""
+        distinct, which = np.unique(edges, return_inverse=True)
+        starts = np.maximum(distinct - 2 * radius, 0)
+        spans = zip(starts.tolist(), (distinct + 2 * radius).tolist(), strict=True)
+        pages = await all_of(*(self.page(view, *span) for span in spans))
+        first_rows = np.cumsum([0, *(len(page.keys) for page in pages[:-1])])
+        keys = np.concatenate([page.keys for page in pages])
+        ranks = np.concatenate([page.ranks for page in pages])
+        return Rows(keys, ranks, _NO_INTS), (first_rows - starts)[which] + places
+
+    async def _scatter(
+        self,
+        pieces: Sequence[Piece],
+        bounds: Keys,
+        keys: Keys,
+        query: Callable[[Keys], Query],
+        weight: int = 1,
+    ) -> _Scattered:
+        order, starts = by_range(bounds, keys)
+        grouped = keys.take(order)
+        questions = [
+            (piece, query(grouped[start:stop]), weight * (stop - start))
+            for piece, (start, stop) in zip(pieces, pairwise(starts.tolist()), strict=True)
+            if start < stop
+        ]
+        numbers = np.arange(len(pieces)).repeat(starts[1:] - starts[:-1])
+        return _Scattered(order, numbers, await self._ask(questions))
 
     @cached_property
-    def _hash_bounds(self) -> NDArray[np.uint32]:
-        lows = [piece.low.ljust(HASH_BYTES, b"\0") for piece in self.manifest.directory]
-        return np.frombuffer(b"".join(lows), ">u4").astype(np.uint32)
+    def _found_row(self) -> np.dtype[np.void]:
+        return np.dtype([("found", "?"), ("head", f"V{self.format.head_bytes}")])
+
+    @cached_property
+    def _hash_bounds(self) -> Keys:
+        return np.array([piece.low for piece in self.manifest.directory[1:]], "S")
 
     @cached_property
     def _bucket_bounds(self) -> Keys:
-        return np.array([piece.low for piece in self.manifest.buckets], "S")
+        return np.array([piece.low for piece in self.manifest.buckets[1:]], "S")
 
     @cached_property
-    def _bucket_starts(self) -> list[int]:
-        return [0, *accumulate(piece.count for piece in self.manifest.buckets)]
+    def _bucket_offsets(self) -> Ints:
+        """How many keys come before each bucket, and how many there are."""
+        return np.cumsum([0, *(piece.count for piece in self.manifest.buckets)])
 
     @cached_property
     def _view_starts(self) -> list[int]:
         return [0, *accumulate(self.manifest.totals)]
 
 
-def shared_ranks(scores: Words, positions: Ints, first_rank: int) -> Ints:
-    """For consecutive entries: each has the rank of the one before it if they tie."""
-    ranks = positions.copy()
-    ranks[1:][scores[1:] == scores[:-1]] = 0
-    ranks[:1] = first_rank
-    return np.maximum.accumulate(ranks)
+def window_weight(radius: int) -> int:
+    """Its work, in searches."""
+    return 2 + 2 * radius // _LISTED_PER_SEARCH
 
 
 def slice_question(piece: Piece, start: int, stop: int) -> Question:
-    return piece, Query(slice=Query.Slice(start=start, stop=stop)), (stop - start) // 10
+    query = Query(slice=Query.Slice(start=start, stop=stop))
+    return piece, query, (stop - start) // _LISTED_PER_SEARCH
 
 
-def _shares(pieces: Sequence[Piece], cuts: Ints, count: int) -> Iterator[tuple[Piece, slice]]:
-    """Each piece's stretch of a sorted column, given where each begins."""
-    starts = cuts.tolist()
-    for piece, start, stop in zip(pieces, starts, [*starts[1:], count], strict=True):
-        if start < stop:
-            yield piece, slice(start, stop)
+def _find_query(probes: Keys) -> Query:
+    query = Query()
+    put_keys(query.find, probes)
+    return query
+
+
+def _count_query(keys: Keys) -> Query:
+    query = Query()
+    put_keys(query.count_keys, keys)
+    return query

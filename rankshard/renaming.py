@@ -85,13 +85,13 @@ class Renaming:
         rows = self._rows(old.keys)
         keys = self._format.entries(
             from_texts([self.alias if row[2] == self.player_id else row[2] for row in rows]),
-            [row[0] for row in rows],
-            [self.shifts.get(row, row[1]) for row in rows],
-            self._format.views(old.keys),
+            score=[row[0] for row in rows],
+            time=[self.shifts.get(row, row[1]) for row in rows],
+            view=self._format.views(old.keys),
         )
         return Delta.join([delta[~touched], Delta(keys, old.signs)])
 
     def _rows(self, keys: Keys) -> list[tuple[int, int, str]]:
-        times = self._format.times(keys).tolist() if self._format.has_times else [0] * len(keys)
+        times = self._format.times(keys).tolist()
         player_ids = to_texts(self._format.player_ids(keys))
         return list(zip(self._format.scores(keys).tolist(), times, player_ids, strict=True))

@@ -4,18 +4,11 @@ import zlib
 
 from msgspec import Struct
 
-from rankshard.keys import KeyFormat
+from rankshard.keys import KeyFormat, key_format_for
 from rankshard.limits import DEFAULT_GRACE_SECONDS, MAX_SCORE, MIN_SCORE
 from rankshard.v1.seasons_pb2 import OPERATOR_BEST, STATE_OPEN, Operator, State
 
 SECOND = 1_000_000
-
-_KEY_FORMATS = {
-    (regions, times, descending): KeyFormat(regions, times, descending)
-    for regions in (False, True)
-    for times in (False, True)
-    for descending in (False, True)
-}
 
 
 class Rules(Struct, frozen=True):
@@ -31,7 +24,7 @@ class Rules(Struct, frozen=True):
 
     @property
     def key_format(self) -> KeyFormat:
-        return _KEY_FORMATS[bool(self.regions), self.first_wins, self.descending]
+        return key_format_for(bool(self.regions), self.first_wins, self.descending)
 
     def region_of(self, view: int) -> str:
         return self.regions[view - 1] if view else ""

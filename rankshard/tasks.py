@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from rankshard.errors import RankshardError
 
 Result = TypeVar("Result")
+Other = TypeVar("Other")
 
 # Work on fewer keys than this is quicker than a hop to a thread.
 INLINE_KEYS = 4_000
@@ -21,7 +22,7 @@ def clock() -> float:
 
 
 async def offload(keys: int, work: Callable[[], Result]) -> Result:
-    """Keeps heavy work off the loop. NumPy lets go of the interpreter lock for most of it."""
+    """Keeps heavy work off the loop. The kernels let go of the interpreter lock for it."""
     return work() if keys < INLINE_KEYS else await asyncio.to_thread(work)
 
 
@@ -35,6 +36,12 @@ async def all_of(*work: Awaitable[Result]) -> list[Result]:
     finally:
         for future in futures:
             future.cancel()
+
+
+async def both(one: Awaitable[Result], other: Awaitable[Other]) -> tuple[Result, Other]:
+    """`all_of`, for results of two types."""
+    results: list[Any] = await all_of(one, other)
+    return results[0], results[1]
 
 
 async def repeat(what: str, step: Callable[[], Awaitable[object]], seconds: float) -> None:

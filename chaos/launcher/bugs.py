@@ -12,7 +12,7 @@ from chaos.launcher.orders import Bug
 from rankshard.control import etcd_keys
 from rankshard.control.etcd import EtcdControl
 from rankshard.delta import NO_DELTA
-from rankshard.internal.v1.cluster_pb2 import Receipt
+from rankshard.internal.v2.cluster_pb2 import Receipt
 from rankshard.manifest import Manifest, total_checksum
 from rankshard.reader import BoardReader
 from rankshard.season import Mark

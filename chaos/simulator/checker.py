@@ -10,7 +10,7 @@ from chaos.simulator.history import ALIAS_PREFIX, Cut, History
 from chaos.simulator.ledger import Written
 from chaos.simulator.record import Trace, require
 from rankshard.control.store import Stored
-from rankshard.internal.v1.cluster_pb2 import Receipt
+from rankshard.internal.v2.cluster_pb2 import Receipt
 from rankshard.manifest import Manifest, decode_manifest
 from rankshard.season import Season
 from rankshard.v1.scores_pb2 import ACTION_ERASE, Outcome

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from chaos.simulator.control import ControlServer
 from rankshard.delta import NO_DELTA
-from rankshard.internal.v1.cluster_pb2 import Receipt
+from rankshard.internal.v2.cluster_pb2 import Receipt
 from rankshard.ledger import outbox
 from rankshard.manifest import total_checksum
 from rankshard.reader import BoardReader

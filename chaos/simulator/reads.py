@@ -1,6 +1,7 @@
 """Each kind of read, and the answer that the model expects of it."""
 
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from random import Random
 from typing import Any
 
@@ -81,13 +82,27 @@ class Read:
         )
 
     async def neighbors(self, player_ids: Sequence[str]) -> None:
-        radius = self._random.randint(0, 4)
+        sizes = self._screen_sizes()
+        response, board = await self._ask(pb.GetNeighborsRequest, player_id=player_ids[0], **sizes)
+        self._expect(_entries(response.entries), _near(board, player_ids[0], sizes["radius"]))
+        self._expect(_entries(response.top_entries), board[: sizes["top"]])
+
+    async def screens(self, player_ids: Sequence[str]) -> None:
+        sizes, as_windows = self._screen_sizes(), self._random.random() < 0.5
         response, board = await self._ask(
-            pb.GetNeighborsRequest, player_id=player_ids[0], radius=radius
+            pb.BatchGetNeighborsRequest, player_ids=player_ids, as_windows=as_windows, **sizes
         )
-        centres = [entry.position for entry in board if entry.player_id == player_ids[0]]
-        near = [one for one in board for at in centres if abs(one.position - at) <= radius]
-        self._expect(_entries(response.entries), near)
+        windows = [_entries(window.entries) for window in response.windows]
+        if not as_windows:
+            names = map(_named, response.player_ids)
+            rows = map(Entry, names, response.scores, response.ranks, response.positions)
+            windows = [list(islice(rows, count)) for count in response.counts]
+            self._expect(list(rows), [])
+        self._expect(windows, [_near(board, each, sizes["radius"]) for each in player_ids])
+        self._expect(_entries(response.top_entries), board[: sizes["top"]])
+
+    def _screen_sizes(self) -> dict[str, int]:
+        return {"radius": self._random.randint(0, 6), "top": self._random.choice([0, 3, 100])}
 
     async def score_rank(self, _: Sequence[str]) -> None:
         rules, score = self._history.rules, self._random.randint(-5, 30)
@@ -164,8 +179,13 @@ class Read:
 
 KINDS = (
     *(Read.pages, Read.by_rank, Read.rank, Read.ranks, Read.ranks),
-    *(Read.neighbors, Read.score_rank, Read.friends, Read.export),
+    *(Read.neighbors, Read.screens, Read.score_rank, Read.friends, Read.export),
 )
+
+
+def _near(board: Sequence[Entry], player_id: str, radius: int) -> list[Entry]:
+    centres = [entry.position for entry in board if entry.player_id == player_id]
+    return [one for one in board for at in centres if abs(one.position - at) <= radius]
 
 
 def _entries(entries: Iterable[pb.Entry]) -> list[Entry]:

@@ -14,7 +14,7 @@ from chaos.simulator.network import Serve, SimulatedNetwork, Wires
 from chaos.simulator.record import Violation
 from chaos.simulator.shape import Shape
 from rankshard.control.store import Member
-from rankshard.internal.v1 import cluster_pb2 as pb
+from rankshard.internal.v2 import cluster_pb2 as pb
 from rankshard.ledger import Ledger, schema
 from rankshard.process import until_stopped
 from rankshard.rpc import snake_case

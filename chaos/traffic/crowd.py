@@ -19,7 +19,16 @@ HIGHEST_SCORE = 999
 EVENTS_A_CALL = 15
 RESENT_SHARE = 0.1
 _ID_STYLES = ("p{}", "{}", "ü{}", "選手{}", "🏆 {}", "a-rather-longer-player-id/{}")
-_KINDS: tuple[ReadKind, ...] = ("top", "page", "rank", "ranks", "neighbors", "score", "friends")
+_KINDS: tuple[ReadKind, ...] = (
+    "top",
+    "page",
+    "rank",
+    "ranks",
+    "neighbors",
+    "screens",
+    "score",
+    "friends",
+)
 _ACTIONS = (pb.ACTION_CORRECT,) * 4 + (pb.ACTION_REMOVE, pb.ACTION_BAN) + (pb.ACTION_UNBAN,) * 2
 
 
@@ -126,8 +135,14 @@ class Crowd:
                 question.size = 100
             case "page":
                 question.start, question.size = random.randint(1, len(self.players)), 25
-            case "rank" | "neighbors":
+            case "rank":
+                question.players = [random.choice(self.players)]
+            case "neighbors":
                 question.players, question.size = [random.choice(self.players)], 10
+                question.top = random.choice((0, 20))
+            case "screens":
+                question.players = [*random.sample(self.players, 4), "nobody"]
+                question.size, question.top = 10, 20
             case "ranks" | "friends":
                 question.players = [*random.sample(self.players, 40), "nobody"]
             case "score":

@@ -60,6 +60,10 @@ class Reader:
             )
             if question.kind == "friends":
                 read.answer.global_ranks = [entry.global_rank for entry in response.entries]
+            if question.kind in ("neighbors", "screens"):
+                read.answer.top = list(map(_entry, response.top_entries))
+            if question.kind == "screens":
+                read.answer.counts = list(response.counts)
         read.at = time.time()
         self._record(read)
         return read, response
@@ -82,8 +86,17 @@ class Reader:
                 request = pb.GetTopRequest(page_token=token, limit=size, **choice)
                 reply = await gateway.call(board.GetTop, request)
             case "neighbors":
-                request = pb.GetNeighborsRequest(player_id=players[0], radius=size, **choice)
+                request = pb.GetNeighborsRequest(
+                    player_id=players[0], radius=size, top=question.top, **choice
+                )
                 reply = await gateway.call(board.GetNeighbors, request)
+            case "screens":
+                request = pb.BatchGetNeighborsRequest(
+                    player_ids=players, radius=size, top=question.top, **choice
+                )
+                reply = await gateway.call(board.BatchGetNeighbors, request)
+                columns = reply.player_ids, reply.scores, reply.ranks, reply.positions
+                return reply, list(map(Entry, *columns))
             case "friends":
                 request = pb.GetFriendsRequest(player_ids=players, **choice)
                 reply = await gateway.call(board.GetFriends, request)

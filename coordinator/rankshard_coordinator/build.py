@@ -10,15 +10,15 @@ import numpy as np
 from msgspec.structs import replace
 
 from rankshard.columns import NO_KEYS, Keys
-from rankshard.delta import Delta
+from rankshard.delta import NO_DELTA, Delta
 from rankshard.errors import Unavailable
-from rankshard.internal.v1.cluster_pb2 import Filling
+from rankshard.internal.v2.cluster_pb2 import Filling
 from rankshard.keys import KeyFormat
 from rankshard.ledger.scans import Scan
 from rankshard.manifest import Manifest, Piece
 from rankshard.reader import slice_question
-from rankshard.tasks import all_of, offload, repeat
-from rankshard.wire import get_keys, put_keys
+from rankshard.tasks import all_of, both, offload, repeat
+from rankshard.wire import format_message, get_keys, put_keys
 from rankshard_coordinator import epoch
 from rankshard_coordinator.board import Board, Pin, as_revision
 from rankshard_coordinator.placement import (
@@ -72,7 +72,7 @@ async def from_ledger(
     board: Board, reserve: Reserve, report: Report, replay: bool = False
 ) -> Manifest:
     """A whole new board, not yet published. The caller has pinned the outbox."""
-    term, season = board.term, board.season
+    term, season, key_format = board.term, board.season, board.season.rules.key_format
     revision = board.earlier_revision or season.revision
     size = sum(mark.count for mark in await term.ledger.outbox.heads(season))
     as_of = term.catalog.read_at
@@ -83,13 +83,16 @@ async def from_ledger(
         sample = np.concatenate(first) if first else await term.ledger.scans.sample(season)
         totals = (0,) * (1 + len(season.rules.regions))
         draft = Manifest(season.uid, season.rules, scan.marks, (), (), totals, as_of)
-        draft = with_pieces(
-            draft, _first_layout(term, season.rules.key_format, sample, total, reserve)
-        )
+        draft = with_pieces(draft, _first_layout(term, key_format, sample, total, reserve))
+
+        # Each chunk is routed while the shares of the one before are sent.
+        unsent = [NO_DELTA] * len(draft.pieces)
 
         async def load(chunk: Keys) -> Manifest:
-            routed = await offload(len(chunk), partial(route, draft, Delta.adding(chunk)))
-            await _fill(term, season.rules.key_format, draft.pieces, routed.shares)
+            nonlocal unsent
+            routing = offload(len(chunk), partial(route, draft, Delta.adding(chunk)))
+            routed, _ = await both(routing, _fill(term, key_format, draft.pieces, unsent))
+            unsent = routed.shares
             report("loading", routed.manifest.totals[0], total)
             return routed.manifest
 
@@ -97,8 +100,9 @@ async def from_ledger(
             draft = await load(chunk)
         async for chunk in scan.chunks:
             draft = await load(chunk)
+        await _fill(term, key_format, draft.pieces, unsent)
     report("sorting", 0, 0)
-    draft = with_pieces(draft, await _finish(term, season.rules.key_format, draft.pieces))
+    draft = with_pieces(draft, await _finish(term, key_format, draft.pieces))
     if revision:
         draft = await epoch.prepare(term, draft, scan.amendments)
         draft = as_revision(draft, scan.season, revision, scan.marks[0], scan.finalized_at)
@@ -253,8 +257,7 @@ def _filling(key_format: KeyFormat, piece: Piece, replica: int) -> Filling:
         low=piece.low,
         high=piece.high,
         is_directory=piece.is_directory,
-        has_regions=key_format.has_regions,
-        has_times=key_format.has_times,
+        key_format=format_message(key_format),
     )
 
 

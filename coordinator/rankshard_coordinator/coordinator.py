@@ -8,7 +8,7 @@ from contextlib import aclosing, suppress
 from rankshard.control import store
 from rankshard.control.store import Claim, ControlStore, Cursor
 from rankshard.errors import ControlUnavailable, SeasonNotFound, Unavailable
-from rankshard.internal.v1 import cluster_pb2 as pb
+from rankshard.internal.v2 import cluster_pb2 as pb
 from rankshard.ledger import Ledger
 from rankshard.network import Network
 from rankshard.process import until_stopped

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from rankshard.delta import Delta
 from rankshard.errors import Unavailable
-from rankshard.internal.v1.cluster_pb2 import Change, Receipt
+from rankshard.internal.v2.cluster_pb2 import Change, Receipt
 from rankshard.ledger.outbox import Tail
 from rankshard.manifest import Holder, Manifest, Piece
 from rankshard.season import Mark, Season

@@ -138,8 +138,5 @@ async def _shadow(
 
 async def _reads(reader: BoardReader, player_ids: Keys) -> set[tuple[bytes, int, int]]:
     own = await look_up(reader, 0, player_ids)
-    centres = [position for *_, position in own[:: len(own) // SHADOWED_NEIGHBORHOODS + 1]]
-    pages = await all_of(
-        *(reader.page(0, max(0, at - 1 - DEFAULT_RADIUS), at + DEFAULT_RADIUS) for at in centres)
-    )
-    return {*own, *(row for page in pages for row in as_tuples(page))}
+    centres = player_ids[:: len(player_ids) // SHADOWED_NEIGHBORHOODS + 1]
+    return {*own, *as_tuples((await reader.windows(0, centres, DEFAULT_RADIUS)).rows)}

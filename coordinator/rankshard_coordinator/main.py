@@ -4,7 +4,7 @@ import asyncio
 import logging
 
 from rankshard.control import open_control
-from rankshard.internal.v1 import cluster_pb2
+from rankshard.internal.v2 import cluster_pb2
 from rankshard.ledger import wait_for_ledger
 from rankshard.monitoring import Monitor
 from rankshard.network import GrpcNetwork

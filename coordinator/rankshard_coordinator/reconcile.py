@@ -7,9 +7,10 @@ from functools import partial
 from rankshard.columns import CHECKSUM_MODULUS, Keys
 from rankshard.delta import Delta
 from rankshard.errors import Unavailable
-from rankshard.internal.v1.cluster_pb2 import AuditResponse
+from rankshard.internal.v2.cluster_pb2 import AuditResponse
 from rankshard.manifest import Holder, Manifest, Piece, total_checksum
-from rankshard.reader import BoardReader, Rows
+from rankshard.ranking import Rows
+from rankshard.reader import BoardReader
 from rankshard.tasks import all_of, offload
 from rankshard.v1.operations_pb2 import Check
 from rankshard_coordinator import epoch, metrics

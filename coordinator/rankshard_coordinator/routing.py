@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from rankshard.columns import CHECKSUM_MODULUS, slots_between
+from rankshard.columns import CHECKSUM_MODULUS, by_range
 from rankshard.delta import NO_DELTA, Delta
 from rankshard.errors import FailedPrecondition
 from rankshard.keys import KeyFormat
@@ -37,7 +37,7 @@ def route(manifest: Manifest, entries: Delta) -> Routed:
         )
     pieces = [grown(key_format, *pair) for pair in zip(manifest.pieces, shares, strict=True)]
     totals = [manifest.totals[0] + entries.count]
-    if key_format.has_regions:
+    if key_format.view_bytes:
         by_view = np.bincount(key_format.views(entries.keys), entries.signs, len(manifest.totals))
         totals += (by_view.astype(np.int64) + manifest.totals)[1:].tolist()
     return Routed(replace(with_pieces(manifest, pieces), totals=tuple(totals)), shares)
@@ -47,9 +47,8 @@ def share_out(pieces: Sequence[Piece], keys: Delta) -> list[Delta]:
     edges = sorted({edge for piece in pieces for edge in (piece.low, piece.high) if edge})
     if not edges or not len(keys):
         return [keys] * len(pieces)
-    slots = slots_between(np.array(edges), keys.keys).astype(np.uint16)
-    grouped = keys[slots.argsort(kind="stable")]
-    starts = [0, *np.bincount(slots, minlength=len(edges) + 1).cumsum().tolist()]
+    order, starts = by_range(np.array(edges), keys.keys)
+    grouped = Delta(keys.keys.take(order), keys.signs.take(order))
     slot_of = {edge: slot for slot, edge in enumerate([b"", *edges])}
     own = [slot_of[piece.low] for piece in pieces]
     return [grouped[starts[slot] : starts[slot + 1]] or NO_DELTA for slot in own]

@@ -14,7 +14,7 @@ from cachetools import LRUCache
 from rankshard.batching import Batcher
 from rankshard.control.store import Member
 from rankshard.errors import RankshardError
-from rankshard.internal.v1 import cluster_pb2 as pb
+from rankshard.internal.v2 import cluster_pb2 as pb
 from rankshard.manifest import Holder, Piece
 from rankshard.network import Network
 from rankshard.settings import CoordinatorSettings

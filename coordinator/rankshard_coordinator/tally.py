@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from rankshard.columns import CHECKSUM_MODULUS, NO_KEYS, Ints, Keys, signed_sum, slots_between
+from rankshard.columns import CHECKSUM_MODULUS, NO_KEYS, Ints, Keys
 from rankshard.delta import Delta
+from rankshard.kernels.ranges import slots_between
 from rankshard.manifest import Manifest
-from rankshard.reader import Rows
+from rankshard.ranking import Rows
 from rankshard_coordinator.routing import route, with_pieces
 
 
@@ -23,13 +24,13 @@ class Tally:
         self.score_sum = 0
         keys = np.concatenate([NO_KEYS, *(rows.keys for rows in probes)])
         self._bounds = np.unique(
-            np.concatenate([keys, _just_after(keys), self._score_starts(keys)])
+            np.concatenate([keys, _just_after(keys), self._format.tie_starts(keys)])
         )
         self._between = np.zeros(len(self._bounds) + 1, np.int64)
 
     def add(self, entries: Delta) -> None:
         self.manifest = route(self.manifest, entries).manifest
-        scores = signed_sum(self._format.folded_scores(entries.keys), entries.signs)
+        scores = self._format.score_sum(entries.keys, entries.signs)
         self.score_sum = (self.score_sum + scores) % CHECKSUM_MODULUS
         keys = self._format.for_buckets(entries)
         slots = slots_between(self._bounds, keys.keys)
@@ -39,9 +40,7 @@ class Tally:
         """How many of these probes are absent, or have another rank or position."""
         view_starts = np.cumsum([0, *self.manifest.totals])[self._format.views(rows.keys)]
         before = self._count_before(rows.keys)
-        better = (
-            before if self._format.has_times else self._count_before(self._score_starts(rows.keys))
-        )
+        better = self._count_before(self._format.tie_starts(rows.keys))
         is_right = (
             (self._count_before(_just_after(rows.keys)) == before + 1)
             & (before - view_starts + 1 == rows.positions)
@@ -51,9 +50,6 @@ class Tally:
 
     def _count_before(self, bounds: Keys) -> Ints:
         return self._between.cumsum()[self._bounds.searchsorted(bounds)]
-
-    def _score_starts(self, keys: Keys) -> Keys:
-        return keys.astype(f"S{self._format.score_offset + 8}")
 
 
 def _just_after(keys: Keys) -> Keys:

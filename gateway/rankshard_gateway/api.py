@@ -17,11 +17,13 @@ from rankshard_gateway.call import DEFAULT_SECONDS, Call
 from rankshard_gateway.cluster import Cluster
 from rankshard_gateway.distribution import Distribution
 from rankshard_gateway.exports import Exports
+from rankshard_gateway.lookups import Lookups
 from rankshard_gateway.operations import Operations
 from rankshard_gateway.pages import Pages
 from rankshard_gateway.ranks import Ranks
 from rankshard_gateway.reading import Readings
 from rankshard_gateway.scores import Scores
+from rankshard_gateway.screens import Screens
 from rankshard_gateway.seasons import Seasons
 from rankshard_gateway.watches import Watches
 
@@ -50,10 +52,12 @@ class Api:
         self._streams = 0
         self._is_stopping = False
         readings = Readings(cluster)
-        pages, ranks = Pages(readings, cluster.background), Ranks(readings)
+        lookups = Lookups()
+        pages, ranks = Pages(readings, cluster.background), Ranks(readings, lookups)
         parts = (
             pages,
             ranks,
+            Screens(readings, lookups, cluster.background),
             Watches(cluster, readings, pages, ranks),
             Distribution(readings),
             Exports(cluster, readings),

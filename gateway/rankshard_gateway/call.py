@@ -11,7 +11,7 @@ DEFAULT_SECONDS = 30.0
 MARGIN_SECONDS = 0.05
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Call:
     key_name: str
     role: Role.ValueType

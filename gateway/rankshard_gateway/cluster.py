@@ -7,7 +7,7 @@ from cachetools import LRUCache
 
 from rankshard.control.store import ControlStore
 from rankshard.errors import RankshardError, SeasonNotFound, Unavailable
-from rankshard.internal.v1.cluster_pb2 import LoadRequest, LoadResponse
+from rankshard.internal.v2.cluster_pb2 import LoadRequest, LoadResponse
 from rankshard.ledger import Ledger
 from rankshard.ledger.catalog import Catalog
 from rankshard.limits import check_name
@@ -50,7 +50,7 @@ class Cluster:
 
     @property
     def is_ready(self) -> bool:
-        return self.manifests.has_read and bool(self.catalog.read_at)
+        return bool(self.manifests.adoptions and self.catalog.read_at)
 
     async def look_again(self) -> None:
         """After a miss in the catalog: another gateway may have just made the season or the key."""

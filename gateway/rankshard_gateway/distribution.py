@@ -40,10 +40,10 @@ async def _ranges(reading: Reading, limit: int) -> list[pb.ScoreRange]:
     width = (high - low) // limit + 1
     cuts = list(range(low + width, high + 1, width))
     if key_format.descending:
-        from_cut = await reader.count_better(view, key_format.fold([cut - 1 for cut in cuts]))
+        from_cut = await reader.count_better(view, [cut - 1 for cut in cuts])
         below = total - from_cut
     else:
-        below = await reader.count_better(view, key_format.fold(cuts))
+        below = await reader.count_better(view, cuts)
     edges = zip([lowest, *cuts, highest + 1], [0, *below.tolist(), total], strict=True)
     return [
         pb.ScoreRange(low=start, high=stop - 1, players=below_stop - below_start)

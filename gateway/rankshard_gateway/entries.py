@@ -1,46 +1,65 @@
-"""Player ids into columns, and rows into the API's entries. No I/O."""
+"""Player ids into columns, and rows into the API's fields. No I/O."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rankshard.columns import NO_KEYS, Keys, from_texts, to_texts
+from rankshard.columns import NO_KEYS, Keys, from_texts
+from rankshard.kernels.encoding import Table, packed_integers, repeated_texts
+from rankshard.kernels.texts import printable_column
 from rankshard.keys import KeyFormat
 from rankshard.limits import MAX_ID_BYTES, check_player_id
-from rankshard.reader import Rows
+from rankshard.ranking import Rows, Windows
+from rankshard.v1.leaderboard_pb2 import Entry
+
+_ENTRY_NUMBERS = {field.name: field.number for field in Entry.DESCRIPTOR.fields}
 
 
 def id_column(player_ids: Sequence[str]) -> Keys:
     """Refuses an id that no player can have: with a NUL at its end it would pass for another."""
-    texts = player_ids[:]
-    if not texts:
+    if not player_ids:
         return NO_KEYS
-    joined = "".join(texts)
-    if joined.isascii() and len(joined) <= MAX_ID_BYTES * len(texts):
-        data, lengths = joined.encode(), set(map(len, texts))
-        codes = np.frombuffer(data, np.uint8)
-        # Longer than "..", and all printable.
-        if (
-            min(lengths) > 2
-            and max(lengths) <= MAX_ID_BYTES
-            and codes.min() > 31
-            and codes.max() < 127
-        ):
-            width = f"S{max(lengths)}"
-            return np.frombuffer(data, width) if len(lengths) == 1 else np.array(texts, width)
-    for text in texts:
-        check_player_id(text)
-    return from_texts(texts)
+    # Only an id longer than ".." is sure to be fit if it is printable.
+    if (column := printable_column(player_ids, len("..") + 1, MAX_ID_BYTES)) is not None:
+        return column
+    for player_id in player_ids:
+        check_player_id(player_id)
+    return from_texts(player_ids)
 
 
-def add_entries(entries: Any, key_format: KeyFormat, rows: Rows) -> None:
-    columns = zip(
-        to_texts(key_format.player_ids(rows.keys)),
-        key_format.scores(rows.keys).tolist(),
-        rows.ranks.tolist(),
-        rows.positions.tolist(),
-        strict=True,
-    )
-    for player_id, score, rank, position in columns:
-        entries.add(player_id=player_id, score=score, rank=rank, position=position)
+def entry_table(key_format: KeyFormat, rows: Rows, **more: NDArray[Any]) -> Table:
+    """`more` has columns for other fields of an entry."""
+    columns = {
+        "player_id": key_format.player_ids(rows.keys),
+        "score": key_format.scores(rows.keys),
+        "rank": rows.ranks,
+        "position": rows.positions,
+        **more,
+    }
+    return Table([(_ENTRY_NUMBERS[name], name, column) for name, column in columns.items()])
+
+
+def window_table(key_format: KeyFormat, windows: Windows, total: int) -> Table:
+    """With `top_percent` on the entry of each player who was asked about."""
+    percents, own = np.full(len(windows.rows.keys), np.nan), windows.own_rows()
+    percents[own] = 100 * windows.rows.ranks[own] / total
+    return entry_table(key_format, windows.rows, top_percent=percents)
+
+
+def add_entries(response: Any, key_format: KeyFormat, rows: Rows, **more: NDArray[Any]) -> None:
+    table = entry_table(key_format, rows, **more)
+    response.MergeFromString(table.messages(response.ENTRIES_FIELD_NUMBER, 0, len(rows.keys)))
+
+
+def encode_columns(kind: Any, **columns: NDArray[Any]) -> list[bytes]:
+    """Repeated fields of a message, by their names."""
+    encoded = []
+    for name, column in columns.items():
+        field = kind.DESCRIPTOR.fields_by_name[name]
+        if field.type == field.TYPE_STRING:
+            encoded.append(repeated_texts(field.number, column))
+        else:
+            encoded.append(packed_integers(field.number, column, field.type == field.TYPE_SINT64))
+    return encoded

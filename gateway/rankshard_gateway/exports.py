@@ -13,7 +13,7 @@ from rankshard.v1 import leaderboard_pb2 as pb
 from rankshard_gateway import tokens
 from rankshard_gateway.call import Call
 from rankshard_gateway.cluster import Cluster
-from rankshard_gateway.entries import add_entries
+from rankshard_gateway.entries import add_entries, encode_columns
 from rankshard_gateway.messages import page_limit
 from rankshard_gateway.reading import Choice, Reading, Readings
 from rankshard_gateway.tokens import DiffToken, ExportToken
@@ -61,12 +61,14 @@ class Exports:
             choice.rewrites = manifest.rewrites
             start = min(place, reading.total)
             rows = await reader.page(reading.view, start, start + EXPORT_ENTRIES)
-            response = pb.ExportResponse(
-                first_position=start + 1,
-                player_ids=to_texts(reader.format.player_ids(rows.keys)),
-                scores=reader.format.scores(rows.keys).tolist(),
-                ranks=rows.ranks.tolist(),
+            columns = encode_columns(
+                pb.ExportResponse,
+                player_ids=reader.format.player_ids(rows.keys),
+                scores=reader.format.scores(rows.keys),
+                ranks=rows.ranks,
             )
+            response = pb.ExportResponse.FromString(b"".join(columns))
+            response.first_position = start + 1
             reading.describe(response)
             return response
 
@@ -140,7 +142,7 @@ async def _entries_and_regions(
     views = dict(
         zip(to_texts(key_format.player_ids(keys)), key_format.views(keys).tolist(), strict=True)
     )
-    entries = pb.GetTopResponse().entries
-    add_entries(entries, key_format, (await reader.players(0, player_ids, with_positions=True))[1])
+    listed = pb.GetTopResponse()
+    add_entries(listed, key_format, (await reader.players(0, player_ids, with_positions=True))[1])
     region_of = reading.season.rules.region_of
-    return {entry.player_id: (entry, region_of(views[entry.player_id])) for entry in entries}
+    return {entry.player_id: (entry, region_of(views[entry.player_id])) for entry in listed.entries}

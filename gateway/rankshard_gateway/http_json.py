@@ -5,7 +5,7 @@ protobuf's `json_format` gives the same text, but inspects each field of each me
 
 import hashlib
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import msgspec
@@ -15,6 +15,8 @@ from google.protobuf.message import Message
 
 from rankshard.errors import RankshardError
 from rankshard.rpc import to_status
+from rankshard.v1.leaderboard_pb2 import GetRankResponse
+from rankshard_gateway.replies import OwnEntry, Reply, Screen, Serialized
 from rankshard_gateway.routes import HTTP_STATUS
 
 Convert = Callable[[Any], Any]
@@ -27,7 +29,8 @@ _PLAIN_TYPES = (
 )
 
 
-def to_json(message: Message) -> bytes:
+def to_json(reply: Message | Serialized[Any]) -> bytes:
+    message = reply.parsed() if isinstance(reply, Serialized) else reply
     return msgspec.json.encode(_message_converter(message.DESCRIPTOR)(message))
 
 
@@ -42,12 +45,43 @@ def error_json(error: RankshardError) -> bytes:
     return msgspec.json.encode({"error": described})
 
 
-def etag_of(reply: Message) -> str:
-    """Weak, since it leaves out `as_of`. Not the version: an erase changes a revision in place."""
+def tagged_json(reply: Reply) -> tuple[str, bytes]:
+    """With an ETag that leaves out `as_of`. It is not the version, which an erase can change."""
+    if isinstance(reply, Screen):
+        (identity, head), top = _header(reply.header), reply.top
+        entries = reply.table.json(reply.start, reply.stop)
+        body = b'%b,"entries":%b,"top_entries":%b}' % (head, entries, top.json)
+        return _etag(identity + entries + top.digest), body
+    if isinstance(reply, OwnEntry):
+        identity, head = _header(reply.header)
+        entry = reply.table.json(reply.row, reply.row + 1)[1:-1]
+        return _etag(identity + entry), b'%b,"entry":%b}' % (head, entry)
+    if isinstance(reply, Serialized):
+        return _tagged_page(reply.kind.FromString, reply.data)
+    return _etag(_identity(reply)), to_json(reply)
+
+
+@lru_cache(maxsize=256)
+def _tagged_page(parse: Callable[[bytes], Message], data: bytes) -> tuple[str, bytes]:
+    return tagged_json(parse(data))
+
+
+@lru_cache(maxsize=256)
+def _header(header: bytes) -> tuple[bytes, bytes]:
+    """What of it counts for an ETag, and its JSON without the closing brace."""
+    message = GetRankResponse.FromString(header)
+    return _identity(message), to_json(message)[:-1]
+
+
+def _identity(reply: Message) -> bytes:
     if "as_of" in reply.DESCRIPTOR.fields_by_name:
         reply = reply.FromString(reply.SerializeToString())
         reply.ClearField("as_of")
-    return f'W/"{hashlib.blake2b(reply.SerializeToString(), digest_size=12).hexdigest()}"'
+    return reply.SerializeToString()
+
+
+def _etag(identity: bytes) -> str:
+    return f'W/"{hashlib.blake2b(identity, digest_size=12).hexdigest()}"'
 
 
 def is_listed(etag: str, if_none_match: str) -> bool:

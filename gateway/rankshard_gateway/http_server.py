@@ -1,21 +1,19 @@
 """Serves the routes over the gRPC handlers, and beside them the health check and the console."""
 
 from collections.abc import Awaitable, Callable
-from functools import lru_cache
 
 from aiohttp import web
-from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
 from rankshard.errors import NotFound, RankshardError
 from rankshard.limits import MAX_MESSAGE_BYTES
 from rankshard.rpc import as_ours
-from rankshard.v1.leaderboard_pb2 import GetTopResponse
 from rankshard_gateway.api import METHODS, Api, role_for
 from rankshard_gateway.console import add_console
-from rankshard_gateway.http_json import error_json, etag_of, is_listed, to_json
+from rankshard_gateway.http_json import error_json, is_listed, tagged_json, to_json
 from rankshard_gateway.http_requests import read_body, read_url
 from rankshard_gateway.http_streams import send_events, send_lines
+from rankshard_gateway.replies import Reply
 from rankshard_gateway.routes import HTTP_STATUS, ROUTES, Route
 
 WebHandler = Callable[[web.Request], Awaitable[web.StreamResponse]]
@@ -80,21 +78,12 @@ def _handler(api: Api, route: Route) -> WebHandler:
     return handle
 
 
-def _tagged_response(request: web.Request, reply: Message) -> web.Response:
-    if isinstance(reply, GetTopResponse):
-        etag, body = _encode_top(reply.SerializeToString())
-    else:
-        etag, body = etag_of(reply), to_json(reply)
+def _tagged_response(request: web.Request, reply: Reply) -> web.Response:
+    etag, body = tagged_json(reply)
     headers = {"ETag": etag, "Cache-Control": "no-cache"}
     if (held := request.headers.get("If-None-Match")) and is_listed(etag, held):
         return web.Response(status=304, headers=headers)
     return web.Response(body=body, headers=_JSON | headers)
-
-
-@lru_cache(maxsize=256)
-def _encode_top(serialized: bytes) -> tuple[str, bytes]:
-    top = GetTopResponse.FromString(serialized)
-    return etag_of(top), to_json(top)
 
 
 def error_response(error: RankshardError) -> web.Response:

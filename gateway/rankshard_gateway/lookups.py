@@ -1,74 +1,101 @@
 """Looks up the players of concurrent calls together, since a query costs more than its ids."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
-from cachetools import TTLCache
 
 from rankshard.batching import Batcher
 from rankshard.columns import Ints, Keys, from_texts
-from rankshard.reader import BoardReader
-from rankshard.tasks import clock
+from rankshard.errors import PlayerNotFound
+from rankshard.kernels.encoding import Table
+from rankshard.ranking import Windows
+from rankshard.reader import BoardReader, window_weight
+from rankshard_gateway.entries import window_table
+from rankshard_gateway.reading import Reading
+from rankshard_gateway.recent import Recent
 
-MERGED_IDS = 20_000
-WAITING_IDS = 500_000
+# A rank weighs 1, and a window more.
+MERGED_WEIGHT = 20_000
+WAITING_WEIGHT = 500_000
+BATCH_LANES = 3
 SINGLES_LINGER_SECONDS = 0.005
-# One for each version and view that is being read.
-MERGERS = 1_000
-MERGER_SECONDS = 30.0
+
+# A table of entries, and the first and the end of one caller's rows in it.
+Listed = tuple[Table, int, int]
 
 
 class Lookups:
-    """Answers with scores, ranks and positions. Rank 0 means that the player is not there."""
-
     def __init__(self) -> None:
-        self._mergers: TTLCache[tuple[Any, ...], Batcher[Any, Any]] = TTLCache(
-            MERGERS, MERGER_SECONDS, clock
-        )
+        # One for each version, view and kind of read that is in use.
+        self._mergers: Recent[Batcher[Any, Any]] = Recent()
 
-    def one(self, reader: BoardReader, view: int, player_id: str) -> Awaitable[list[int]]:
-        return self._merger(_singles, 1, SINGLES_LINGER_SECONDS, reader, view).submit(player_id)
+    async def window(self, reading: Reading, player_id: str, radius: int) -> Listed:
+        merger = self._merger(_single_windows, reading, radius, 1, SINGLES_LINGER_SECONDS)
+        listed: Listed = await merger.submit(player_id, window_weight(radius))
+        if listed[1] < listed[2]:
+            return listed
+        season = reading.season
+        raise PlayerNotFound.on(season.season_id, season.rules.region_of(reading.view), player_id)
 
-    def many(
-        self, reader: BoardReader, view: int, player_ids: Keys, with_positions: bool
-    ) -> Awaitable[Ints]:
-        return self._merger(_batches, 3, 0.0, reader, view, with_positions).submit(
-            player_ids, len(player_ids)
-        )
+    def windows(self, reading: Reading, player_ids: Keys, radius: int) -> Awaitable[Windows]:
+        merger = self._merger(_batches_of_windows, reading, radius)
+        return merger.submit(player_ids, len(player_ids) * window_weight(radius))
+
+    def ranks(self, reading: Reading, player_ids: Keys, with_positions: bool) -> Awaitable[Ints]:
+        """Scores, ranks and perhaps positions. Rank 0 means that the player is not there."""
+        merger = self._merger(_batches_of_ranks, reading, with_positions)
+        return merger.submit(player_ids, len(player_ids))
 
     def _merger(
-        self, run: Callable[..., Any], lanes: int, linger: float, *board: object
+        self,
+        run: Callable[..., Any],
+        reading: Reading,
+        option: int,
+        lanes: int = BATCH_LANES,
+        linger_seconds: float = 0.0,
     ) -> Batcher[Any, Any]:
-        if (merger := self._mergers.get(board)) is None:
-            merger = self._mergers[board] = Batcher(
-                partial(run, *board),
-                batch_weight=MERGED_IDS,
-                queue_weight=WAITING_IDS,
+        key = run, reading.reader, reading.view, option
+        if (merger := self._mergers.get(key)) is None:
+            merger = Batcher(
+                partial(run, *key[1:]),
+                batch_weight=MERGED_WEIGHT,
+                queue_weight=WAITING_WEIGHT,
                 lanes=lanes,
-                linger_seconds=linger,
+                linger_seconds=linger_seconds,
             )
+            self._mergers.put(key, merger)
         return merger
 
 
-async def _columns(reader: BoardReader, view: int, with_positions: bool, player_ids: Keys) -> Ints:
+async def _single_windows(
+    reader: BoardReader, view: int, radius: int, player_ids: list[str]
+) -> list[Listed]:
+    windows = await reader.windows(view, from_texts(player_ids), radius)
+    table = window_table(reader.format, windows, reader.manifest.totals[view])
+    return [(table, *ends) for ends in pairwise([0, *accumulate(windows.counts.tolist())])]
+
+
+async def _batches_of_windows(
+    reader: BoardReader, view: int, radius: int, batches: list[Keys]
+) -> list[Windows]:
+    windows = await reader.windows(view, np.concatenate(batches), radius)
+    return [windows.of_players(*ends) for ends in _ends(batches)]
+
+
+async def _batches_of_ranks(
+    reader: BoardReader, view: int, with_positions: bool, batches: list[Keys]
+) -> list[Ints]:
+    player_ids = np.concatenate(batches)
     found, rows = await reader.players(view, player_ids, with_positions)
     columns = np.zeros((2 + with_positions, len(player_ids)), np.int64)
     values = reader.format.scores(rows.keys), rows.ranks, rows.positions
     for column, found_values in zip(columns, values, strict=False):
         column[found] = found_values
-    return columns
+    return [columns[:, start:stop] for start, stop in _ends(batches)]
 
 
-async def _singles(reader: BoardReader, view: int, player_ids: list[str]) -> list[list[int]]:
-    rows: list[list[int]] = (await _columns(reader, view, True, from_texts(player_ids))).T.tolist()
-    return rows
-
-
-async def _batches(
-    reader: BoardReader, view: int, with_positions: bool, batches: list[Keys]
-) -> list[Ints]:
-    columns = await _columns(reader, view, with_positions, np.concatenate(batches))
-    return [columns[:, start:stop] for start, stop in pairwise([0, *accumulate(map(len, batches))])]
+def _ends(batches: list[Keys]) -> Iterator[tuple[int, int]]:
+    return pairwise([0, *accumulate(map(len, batches))])

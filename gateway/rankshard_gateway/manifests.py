@@ -33,7 +33,8 @@ class Manifests:
         self.newest: dict[str, BoardReader] = {}
         self.leader: Leader | None = None
         self.heartbeat = Heartbeat()
-        self.has_read = False
+        # How often the store has been read. Nothing here changes in between.
+        self.adoptions = 0
         self._cursor = Cursor()
         self._shards: set[int] = set()
         # Boards whose manifest here is not the store's, which has been wiped or restored. The
@@ -102,7 +103,8 @@ class Manifests:
                 self._unlisted(board)
         self.heartbeat = decode_heartbeat(changes.heartbeat)
         self._shards = {member.incarnation for member in changes.members}
-        self._cursor, self.leader, self.has_read = changes.cursor, changes.leader, True
+        self._cursor, self.leader = changes.cursor, changes.leader
+        self.adoptions += 1
 
     def _unlisted(self, board: str) -> None:
         """An open season's board is never unloaded, so the store has lost it: go on serving it."""

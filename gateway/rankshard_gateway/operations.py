@@ -7,7 +7,7 @@ from contextlib import aclosing
 import numpy as np
 
 from rankshard.errors import InvalidArgument, RankshardError
-from rankshard.internal.v1 import cluster_pb2
+from rankshard.internal.v2 import cluster_pb2
 from rankshard.limits import check_name
 from rankshard.manifest import Piece
 from rankshard.season import Rules

@@ -1,8 +1,10 @@
 """Chooses the one version that a read is answered from, and says how fresh it is."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
+
+from google.protobuf.timestamp_pb2 import Timestamp
 
 from rankshard.errors import (
     DeadlineExceeded,
@@ -19,6 +21,7 @@ from rankshard.manifest import Manifest, board_name
 from rankshard.queries import NotHeld
 from rankshard.reader import BoardReader
 from rankshard.season import SECOND, Season
+from rankshard.v1.leaderboard_pb2 import GetRankResponse
 from rankshard_gateway import tokens
 from rankshard_gateway.call import Call
 from rankshard_gateway.cluster import Cluster
@@ -30,6 +33,8 @@ Reply = TypeVar("Reply")
 # How long a read waits for a board that is being loaded, before the caller is told to try again.
 LOAD_WAIT_SECONDS = 10.0
 _STALE_AFTER = STALE_AFTER_SECONDS * SECOND
+# A choice is made again this often, since that also tells the leader which boards are read.
+_USUAL_FOR = SECOND // 10
 
 
 @dataclass(slots=True)
@@ -54,27 +59,63 @@ class Reading:
     as_of: int
     is_stale: bool
     is_newest: bool
+    # Fields 1 to 6 of a response.
+    header: bytes = field(init=False)
+    # Names the version and the view.
+    key: tuple[int, int, int] = field(init=False)
+
+    def __post_init__(self) -> None:
+        manifest = self.reader.manifest
+        self.key = manifest.season_uid, manifest.version, self.view
+        self.header = GetRankResponse(
+            leaderboard_version=manifest.leaderboard_version,
+            state=manifest.state,
+            revision=manifest.revision,
+            total=self.total,
+            as_of=Timestamp(seconds=self.as_of // SECOND, nanos=self.as_of % SECOND * 1_000),
+            stale=self.is_stale,
+        ).SerializeToString()
 
     @property
     def total(self) -> int:
         return self.reader.manifest.totals[self.view]
 
     def describe(self, response: Any) -> None:
-        """Sets fields 1 to 6 of a response."""
-        manifest = self.reader.manifest
-        response.leaderboard_version = manifest.leaderboard_version
-        response.state = manifest.state
-        response.revision = manifest.revision
-        response.total = manifest.totals[self.view]
-        as_of = response.as_of
-        as_of.seconds, as_of.nanos = self.as_of // SECOND, self.as_of % SECOND * 1_000
-        response.stale = self.is_stale
+        response.MergeFromString(self.header)
+
+
+class UsualReadings:
+    """The newest version of each view that is being read, until anything that it rests on moves."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._catalog = cluster.catalog
+        self._manifests = cluster.manifests
+        self._adoptions = 0
+        # By season id and region, with the ledger's time at which each must be chosen again.
+        self._kept: dict[tuple[str, str], tuple[Reading, int]] = {}
+
+    def get(self, season_id: str, region: str) -> Reading | None:
+        kept = self._kept.get((season_id, region))
+        if not kept or self._adoptions != self._manifests.adoptions:
+            return None
+        reading, until = kept
+        is_same_season = self._catalog.by_id.get(season_id) is reading.season
+        return reading if is_same_season and self._catalog.now() <= until else None
+
+    def keep(self, region: str, reading: Reading) -> None:
+        if self._adoptions != self._manifests.adoptions:
+            self._adoptions, self._kept = self._manifests.adoptions, {}
+        until = self._catalog.now() + _USUAL_FOR
+        if not (reading.is_stale or reading.reader.manifest.revision):
+            until = min(until, reading.as_of + _STALE_AFTER)
+        self._kept[reading.season.season_id, region] = reading, until
 
 
 class Readings:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._manifests = cluster.manifests
+        self._usual = UsualReadings(cluster)
 
     async def choice(self, request: Any, region: str = "") -> Choice:
         choice = Choice(
@@ -95,33 +136,55 @@ class Readings:
             choice.view = choice.season.rules.regions.index(region) + 1
         return choice
 
-    async def check_season(self, choice: Choice, season_uid: int, field: str) -> None:
+    async def check_season(self, choice: Choice, season_uid: int, what: str) -> None:
         if choice.season.uid != season_uid:
             choice.season = await self._cluster.season(choice.season.season_id, fresh=True)
         if choice.season.uid != season_uid:
-            raise InvalidArgument(f"{field} is from another season, or one that has been deleted")
+            raise InvalidArgument(f"{what} is from another season, or one that has been deleted")
 
     async def pin(
-        self, choice: Choice, token: tokens.PageToken | tokens.ExportToken, field: str
+        self, choice: Choice, token: tokens.PageToken | tokens.ExportToken, what: str
     ) -> None:
         """A token's version and view take the place of the request's."""
-        await self.check_season(choice, token.season_uid, field)
+        await self.check_season(choice, token.season_uid, what)
         if token.view > len(choice.season.rules.regions) or choice.view not in (0, token.view):
-            raise InvalidArgument(f"{field} is for another region")
+            raise InvalidArgument(f"{what} is for another region")
         if token.version and choice.version not in (0, token.version):
-            raise InvalidArgument(f"{field} is for another version")
+            raise InvalidArgument(f"{what} is for another version")
         choice.view, choice.version = token.view, token.version
         choice.rewrites = token.rewrites if token.version else None
 
     async def answer(
         self, request: Any, region: str, call: Call, answer: Callable[[Reading], Awaitable[Reply]]
     ) -> Reply:
-        return await self.read(await self.choice(request, region), call, answer)
+        """A request that names no version gets what the last such request got, if that holds."""
+        is_usual = not (
+            request.version
+            or request.revision
+            or request.after
+            or request.HasField("max_staleness")
+        )
+        if is_usual and (reading := self._usual.get(request.season_id, region)):
+            return await self._answer(Choice(reading.season, reading.view), reading, call, answer)
+        choice = await self.choice(request, region)
+        adoptions = self._manifests.adoptions
+        reading = await self.open(choice, call)
+        if is_usual and adoptions == self._manifests.adoptions:
+            self._usual.keep(region, reading)
+        return await self._answer(choice, reading, call, answer)
 
     async def read(
         self, choice: Choice, call: Call, answer: Callable[[Reading], Awaitable[Reply]]
     ) -> Reply:
-        reading = await self.open(choice, call)
+        return await self._answer(choice, await self.open(choice, call), call, answer)
+
+    async def _answer(
+        self,
+        choice: Choice,
+        reading: Reading,
+        call: Call,
+        answer: Callable[[Reading], Awaitable[Reply]],
+    ) -> Reply:
         try:
             return await answer(reading)
         except Unavailable as error:

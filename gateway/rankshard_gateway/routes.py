@@ -46,9 +46,9 @@ _OWN_SEASON = "/internal" + _SEASON
 
 # They are tried in order, so the busiest come first.
 ROUTES = (
+    Route("GET", f"{_PLAYER}/neighbors", "GetNeighbors"),
     Route("GET", f"{_SEASON}/leaderboard/top", "GetTop"),
     Route("GET", f"{_PLAYER}/rank", "GetRank"),
-    Route("GET", f"{_PLAYER}/neighbors", "GetNeighbors"),
     Route("GET", f"{_SEASON}/leaderboard/score-rank", "GetScoreRank"),
     Route("GET", f"{_SEASON}/leaderboard/distribution", "GetDistribution"),
     Route("GET", f"{_SEASON}/leaderboard/top:watch", "WatchTop"),

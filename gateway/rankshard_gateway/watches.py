@@ -39,7 +39,7 @@ class Watches:
 
         async def read() -> pb.WatchTopResponse:
             top = await self._pages.get_top(asked, call.renewed())
-            return pb.WatchTopResponse(entries=top.entries)
+            return pb.WatchTopResponse(entries=top.parsed().entries)
 
         return self._follow(asked, call, read)
 
@@ -56,7 +56,9 @@ class Watches:
                 own = await self._ranks.get_rank(asked, call.renewed())
             except PlayerNotFound:
                 return pb.WatchRankResponse()
-            return pb.WatchRankResponse(entry=own.entry)
+            return pb.WatchRankResponse(
+                entry=pb.GetRankResponse.FromString(own.SerializeToString()).entry
+            )
 
         return self._follow(asked, call, read)
 

@@ -5,18 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from rankshard.columns import CHECKSUM_MODULUS, Keys, signed_sum, tail
+from rankshard.columns import CHECKSUM_MODULUS, Keys, tail
 from rankshard.delta import Delta
 from rankshard.index.replica import Bounds
+from rankshard.index.run import by_class
 from rankshard.index.snapshot import Snapshot
-from rankshard.keys import GLOBAL_VIEW, HASH_BYTES, KeyFormat, record_hashes
+from rankshard.keys import GLOBAL_VIEW, HASH_BYTES, KeyFormat
 
 
 @dataclass
 class Audit:
     count: int = 0
     checksum: int = 0
-    # Of the folded scores, with each player once.
+    # With each player once.
     score_sum: int = 0
     defects: int = 0
 
@@ -24,11 +25,10 @@ class Audit:
 def audit(snapshot: Snapshot, bounds: Bounds) -> Audit:
     key_format, is_directory = snapshot.shape.format, snapshot.shape.is_directory
     found = Audit()
-    for run in snapshot.runs:
-        found.defects += _count(run.keys[1:] <= run.keys[:-1])
-    for width_class in {run.width_class for run in snapshot.runs}:
-        parts = [run.part() for run in snapshot.runs if run.width_class == width_class]
-        whole = Delta.join(parts).merged()
+    for runs in by_class(snapshot.runs).values():
+        parts = [run.as_delta() for run in runs]
+        found.defects += sum(_count(part.keys[1:] <= part.keys[:-1]) for part in parts)
+        whole = Delta.join(parts).folded()
         keys = whole.keys
         found.count += whole.count
         found.checksum += key_format.checksum(keys, whole.signs, is_directory)
@@ -39,7 +39,7 @@ def audit(snapshot: Snapshot, bounds: Bounds) -> Audit:
             entries = tail(keys, HASH_BYTES)
         else:
             entries = keys[key_format.views(keys) == GLOBAL_VIEW]
-        found.score_sum += signed_sum(key_format.folded_scores(entries), None)
+        found.score_sum += key_format.score_sum(entries, None)
     found.checksum %= CHECKSUM_MODULUS
     found.score_sum %= CHECKSUM_MODULUS
     return found
@@ -50,7 +50,7 @@ def _count(flags: NDArray[np.bool_]) -> int:
 
 
 def _repeated_players(records: Keys, key_format: KeyFormat) -> int:
-    hashes = record_hashes(records)
+    hashes = records.getfield(f">u{HASH_BYTES}")
     twins = np.flatnonzero(hashes[1:] == hashes[:-1])
     player_ids = key_format.player_ids(tail(records[np.union1d(twins, twins + 1)], HASH_BYTES))
     return len(player_ids) - len(np.unique(player_ids))

@@ -3,8 +3,7 @@
 from collections import deque
 from dataclasses import dataclass
 
-from rankshard.delta import Delta
-from rankshard.index.run import Run, Shape, make_runs
+from rankshard.index.run import Run, by_class, merge
 
 # Steps are undone this many at a time, so that a version from minutes ago needs few runs.
 BLOCK_STEPS = 16
@@ -27,8 +26,7 @@ class Step:
 
 
 class History:
-    def __init__(self, shape: Shape) -> None:
-        self._shape = shape
+    def __init__(self) -> None:
         self._steps: deque[Step] = deque()
         self._dropped = 0
         self.nbytes = 0
@@ -55,8 +53,10 @@ class History:
             if (skipped + number) % BLOCK_STEPS == 0 and number + BLOCK_STEPS <= len(steps):
                 if step.undo_block is None:
                     block = steps[number : number + BLOCK_STEPS]
-                    parts = [run.part() for later in block for run in later.change]
-                    step.undo_block = make_runs(self._shape, -Delta.join(parts).merged())
+                    classes = by_class(run for later in block for run in later.change).values()
+                    step.undo_block = [
+                        run.negated() for own in classes for run in merge(own, into_base=False)
+                    ]
                 runs += step.undo_block
                 number += BLOCK_STEPS
             else:

@@ -5,7 +5,6 @@ Slow steps are functions of immutable values, so that a driver can run them on a
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -14,14 +13,14 @@ import numpy as np
 from rankshard.columns import CHECKSUM_MODULUS, Keys, by_width
 from rankshard.delta import Delta
 from rankshard.index.history import History, Step
-from rankshard.index.run import Run, Shape, make_runs
+from rankshard.index.packed import pack
+from rankshard.index.run import Run, by_class
 from rankshard.index.snapshot import Snapshot
 
 # The base is rewritten once the runs on top of it hold about this share of its keys.
-BASE_REWRITE_SHARE = 1 / 5
+BASE_REWRITE_SHARE = 1 / 10
 # A run is merged with the newer ones unless it is this many times their size.
 TIER_RATIO = 3
-_CHECKSUM_CHUNK_KEYS = 2**18
 
 
 class Refusal(Exception):
@@ -58,48 +57,19 @@ def examine(base: Snapshot, bounds: Bounds, delta: Delta) -> Prepared:
     if shape.is_directory and len(removed) and not base.holds_all(removed):
         raise Refusal("a key to remove is not there")
     checksum = shape.format.checksum(change.keys, change.signs, shape.is_directory)
-    return Prepared(
-        [run.with_tables() for run in make_runs(shape, change)],
-        base.count + change.count,
-        (base.checksum + checksum) % CHECKSUM_MODULUS,
-    )
-
-
-class Filling:
-    """The keys of a replica that is being built, in any order."""
-
-    def __init__(self, shape: Shape, bounds: Bounds) -> None:
-        self.shape = shape
-        self.bounds = bounds
-        self.count = 0
-        self._chunks: defaultdict[int, list[Keys]] = defaultdict(list)
-
-    def add(self, keys: Keys) -> None:
-        self.count += len(keys)
-        for width_class, group, _ in by_width(keys):
-            self._chunks[width_class].append(group)
-
-    def finish(self) -> Snapshot:
-        runs, checksum = [], 0
-        for width_class in list(self._chunks):
-            keys = np.concatenate(self._chunks.pop(width_class))
-            if not (keys[1:] > keys[:-1]).all():
-                keys.sort()
-                if (keys[1:] == keys[:-1]).any():
-                    raise Refusal("a key is added twice")
-            self.bounds.check(keys)
-            for start in range(0, len(keys), _CHECKSUM_CHUNK_KEYS):
-                chunk = keys[start : start + _CHECKSUM_CHUNK_KEYS]
-                checksum += self.shape.format.checksum(chunk, None, self.shape.is_directory)
-            runs.append(Run(self.shape, width_class, keys, None).with_tables())
-        return Snapshot(self.shape, runs, sum(map(len, runs)), checksum % CHECKSUM_MODULUS)
+    newest = {run.width_class: run.packed for run in base.runs}
+    runs = [
+        Run(width_class, pack(keys, newest.get(width_class)), change.signs[chosen]).with_tables()
+        for width_class, keys, chosen in by_width(change.keys)
+    ]
+    return Prepared(runs, base.count + change.count, (base.checksum + checksum) % CHECKSUM_MODULUS)
 
 
 class Replica:
     def __init__(self, bounds: Bounds, version: int, content: Snapshot) -> None:
         self.bounds = bounds
         self.version = version
-        self.history = History(content.shape)
+        self.history = History()
         self._committed = content
         self._pending: tuple[int, Prepared] | None = None
         # The highest version ever begun. A late copy of an earlier prepare must not undo it.
@@ -160,10 +130,7 @@ class Replica:
 
     def compactions(self, is_idle: bool) -> Iterator[tuple[list[Run], bool]]:
         """The groups of runs that are due to be merged, and whether each begins with a base."""
-        classes: defaultdict[int, list[Run]] = defaultdict(list)
-        for run in self._committed.runs:
-            classes[run.width_class].append(run)
-        for base, *newer in classes.values():
+        for base, *newer in by_class(self._committed.runs).values():
             # Or else a board's pieces, which fill at one rate, would all be rewritten at once.
             stagger = 0.5 + len(base) % 101 / 100
             is_full = sum(map(len, newer)) >= stagger * BASE_REWRITE_SHARE * len(base)

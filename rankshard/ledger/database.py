@@ -3,14 +3,25 @@
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
+from rankshard.columns import Ints, Keys
 from rankshard.control.store import LeadershipLost
+from rankshard.season import Season
 
 Row = Sequence[Any]
 
 # About how many players one step of a scan reads.
 SCAN_ROWS = 100_000
+
+
+class Players(NamedTuple):
+    """One step of a scan, in parallel columns. One that the keys lack may be a single 0."""
+
+    player_ids: Keys
+    views: Ints
+    scores: Ints
+    times: Ints
 
 
 class Transaction(ABC):
@@ -31,8 +42,7 @@ class Transaction(ABC):
     async def run_script(self, script: str) -> None: ...
 
     @abstractmethod
-    def entry_lines(self, season_uid: int) -> AsyncGenerator[bytes]:
-        """The ranked players, a line each: view, score and time in hexadecimal, then the id."""
+    def ranked_players(self, season: Season) -> AsyncGenerator[Players]: ...
 
 
 class Database(ABC):

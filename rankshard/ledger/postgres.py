@@ -1,22 +1,28 @@
 """One PostgreSQL database of a cluster's ledger."""
 
 import asyncio
+import binascii
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import cache
 from typing import Any
 
 import asyncpg
+import numpy as np
 
+from rankshard.columns import tail
 from rankshard.errors import InvalidArgument, LedgerUnavailable, RankshardError
-from rankshard.ledger.database import SCAN_ROWS, Database, Row, Transaction
+from rankshard.kernels.texts import split_lines
+from rankshard.ledger.database import SCAN_ROWS, Database, Players, Row, Transaction
 from rankshard.ledger.statements import statements
+from rankshard.season import Season
 
 CONNECT_SECONDS = 3.0
 STATEMENT_SECONDS = 10.0
 CONNECTIONS = 10
 # From this many rows, COPY is quicker than INSERT.
 COPY_ROWS = 200
+_LINE_HEAD = np.dtype([("view", ">u2"), ("score", ">i8"), ("time", ">i8")])
 _SCAN_BYTES = 50 * SCAN_ROWS
 _SETTINGS = {
     "application_name": "rankshard",
@@ -131,14 +137,14 @@ class _Transaction(Transaction):
     async def run_script(self, script: str) -> None:
         await self._connection.execute(script)
 
-    async def entry_lines(self, season_uid: int) -> AsyncGenerator[bytes]:
+    async def ranked_players(self, season: Season) -> AsyncGenerator[Players]:
         received: asyncio.Queue[bytes] = asyncio.Queue(4)
 
         async def copy() -> None:
             try:
-                text = _text("entry_lines")
+                text = _text("ranked_players")
                 await self._connection.copy_from_query(
-                    text, season_uid, output=received.put, timeout=86_400
+                    text, season.uid, output=received.put, timeout=86_400
                 )
             finally:
                 if not copying.cancelling():
@@ -151,17 +157,20 @@ class _Transaction(Transaction):
                 lines += data
                 if len(lines) >= _SCAN_BYTES:
                     whole, _, lines = lines.rpartition(b"\n")
-                    yield _unescaped(whole)
+                    yield await asyncio.to_thread(_players, whole)
             await copying
             if lines:
-                yield _unescaped(lines.removesuffix(b"\n"))
+                yield await asyncio.to_thread(_players, lines.removesuffix(b"\n"))
         finally:
             copying.cancel()
 
 
-def _unescaped(lines: bytearray) -> bytes:
+def _players(lines: bytearray) -> Players:
     # Ids hold no control character, so the backslash is all that COPY escapes.
-    return bytes(lines).replace(b"\\\\", b"\\")
+    rows = split_lines(bytes(lines).replace(b"\\\\", b"\\"))
+    digits = 2 * _LINE_HEAD.itemsize
+    head = np.frombuffer(binascii.unhexlify(rows.astype(f"S{digits}").tobytes()), _LINE_HEAD)
+    return Players(tail(rows, digits), head["view"], head["score"], head["time"])
 
 
 @cache

@@ -1,20 +1,16 @@
 """Reads a whole board from the ledger, at one moment, a chunk of entry keys at a time."""
 
 import asyncio
-import binascii
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
 
-import numpy as np
-
-from rankshard.columns import NO_KEYS, Keys, from_texts, tail
+from rankshard.columns import NO_KEYS, Keys, from_texts
 from rankshard.decision import entry_delta
 from rankshard.delta import NO_DELTA, Delta
 from rankshard.errors import RevisionNotFound
-from rankshard.keys import KeyFormat
 from rankshard.ledger.database import SCAN_ROWS, Database, Row, Transaction
 from rankshard.ledger.outbox import in_order, marks_from
 from rankshard.ledger.records import databases_of, from_rows, read_season
@@ -22,7 +18,6 @@ from rankshard.season import Mark, Revision, Rules, Season
 from rankshard.standing import Event, Standing, advance
 from rankshard.v1.scores_pb2 import OUTCOME_APPLIED, OUTCOME_UNCHANGED
 
-_LINE_HEAD = np.dtype([("view", ">u2"), ("score", ">i8"), ("time", ">i8")])
 _REPLAY_ROWS = 5_000
 
 
@@ -49,8 +44,9 @@ class Scans:
             rows += await database.fetch("sample_entries", season.uid)
         if not rows:
             return NO_KEYS
-        player_ids, *numbers = zip(*rows, strict=True)
-        return season.rules.key_format.entries(from_texts(player_ids), *numbers)
+        player_ids, scores, times, views = zip(*rows, strict=True)
+        key_format = season.rules.key_format
+        return key_format.entries(from_texts(player_ids), score=scores, time=times, view=views)
 
     @asynccontextmanager
     async def standings(self, season: Season, *, replay: bool = False) -> AsyncIterator[Scan]:
@@ -94,16 +90,9 @@ class Scans:
 
 
 async def _ranked(transaction: Transaction, season: Season) -> AsyncGenerator[Keys]:
-    async with aclosing(transaction.entry_lines(season.uid)) as chunks:
-        async for lines in chunks:
-            yield await asyncio.to_thread(_parse, season.rules.key_format, lines)
-
-
-def _parse(key_format: KeyFormat, lines: bytes) -> Keys:
-    rows = np.array(lines.split(b"\n"), "S")
-    digits = 2 * _LINE_HEAD.itemsize
-    head = np.frombuffer(binascii.unhexlify(rows.astype(f"S{digits}").tobytes()), _LINE_HEAD)
-    return key_format.entries(tail(rows, digits), head["score"], head["time"], head["view"])
+    async with aclosing(transaction.ranked_players(season)) as chunks:
+        async for player_ids, views, scores, times in chunks:
+            yield season.rules.key_format.entries(player_ids, view=views, score=scores, time=times)
 
 
 async def _replayed(transaction: Transaction, season: Season) -> AsyncGenerator[Keys]:

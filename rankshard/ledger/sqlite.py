@@ -15,8 +15,10 @@ from typing import TypeVar
 from msgspec import json
 
 from rankshard.errors import LedgerUnavailable
-from rankshard.ledger.database import SCAN_ROWS, Database, Row, Transaction
+from rankshard.kernels.texts import split_integers, split_lines
+from rankshard.ledger.database import SCAN_ROWS, Database, Players, Row, Transaction
 from rankshard.ledger.statements import statements
+from rankshard.season import Season
 
 Result = TypeVar("Result")
 
@@ -121,17 +123,19 @@ class _Connection(Transaction):
         # executescript() would commit first.
         await self._run(lambda: [self._connected().execute(part) for part in script.split(";\n")])
 
-    async def entry_lines(self, season_uid: int) -> AsyncGenerator[bytes]:
+    async def ranked_players(self, season: Season) -> AsyncGenerator[Players]:
+        wanted = bool(season.rules.regions), season.rules.first_wins
+
         def read_after(player_id: str) -> asyncio.Future[Sequence[Row]]:
             return asyncio.ensure_future(
-                self.fetch("entry_lines", season_uid, player_id, SCAN_ROWS)
+                self.fetch("ranked_players", season.uid, player_id, SCAN_ROWS, *wanted)
             )
 
         ahead = read_after("")
         try:
             while (row := (await ahead)[0])[0]:
-                ahead = read_after(row[1])
-                yield row[0]
+                ahead = read_after(row[0][row[0].rfind(b"\n") + 1 :].decode())
+                yield await asyncio.to_thread(_players, *row)
         finally:
             ahead.cancel()
 
@@ -152,6 +156,10 @@ class _Connection(Transaction):
             db.executescript(f"{_PRAGMAS} PRAGMA cache_size = -{self._cache_megabytes * 1024};")
             self._db = db
         return self._db
+
+
+def _players(player_ids: bytes, *numbers: bytes) -> Players:
+    return Players(split_lines(player_ids), *map(split_integers, numbers))
 
 
 def _when_unlocked(begin: Callable[[], sqlite3.Cursor]) -> None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from rankshard.control import open_control
 from rankshard.control.store import Member
-from rankshard.internal.v1 import cluster_pb2
+from rankshard.internal.v2 import cluster_pb2
 from rankshard.monitoring import Monitor
 from rankshard.process import run_server, until_stopped
 from rankshard.rpc import INTERNAL_MESSAGE_BYTES, Server, join_address

@@ -5,22 +5,25 @@ from functools import partial
 
 import numpy as np
 
-from rankshard.columns import NO_KEYS, Keys
+from rankshard.columns import NO_KEYS, Keys, tail
 from rankshard.control.store import LeadershipLost
 from rankshard.delta import Delta
+from rankshard.heap import release_freed_memory
 from rankshard.index.audit import audit
-from rankshard.index.replica import Bounds, Filling, Prepared, Refusal, Replica, examine
+from rankshard.index.filling import Filling
+from rankshard.index.replica import Bounds, Prepared, Refusal, Replica, examine
 from rankshard.index.run import Shape
 from rankshard.index.snapshot import Snapshot
-from rankshard.internal.v1 import cluster_pb2 as pb
-from rankshard.keys import KeyFormat
+from rankshard.internal.v2 import cluster_pb2 as pb
+from rankshard.keys import HASH_BYTES
 from rankshard.shard.store import Store
 from rankshard.tasks import clock, offload
-from rankshard.wire import get_ints, get_keys, put_keys
+from rankshard.wire import get_format, get_ints, get_keys, put_keys
 
 HOLD_SECONDS = 30.0
 # How many of the ids last asked for are kept, for a rebuild to shadow.
 REMEMBERED_READS = 64
+RELEASE_AFTER_KEYS = 1_000_000
 
 
 class ShardService:
@@ -48,15 +51,15 @@ class ShardService:
     ) -> None:
         match query.WhichOneof("ask"):
             case "find":
-                player_ids = get_keys(query.find.player_ids)
-                hashes = np.frombuffer(query.find.hashes, "<u4")
-                answer.column = snapshot.find(player_ids, hashes).tobytes()
-                self._recently_read[query.replica] = player_ids[:REMEMBERED_READS].copy()
-            case "count_scores":
-                scores = np.frombuffer(query.count_scores.scores, "<u8")
-                answer.column = snapshot.count_before_scores(
-                    query.count_scores.view, scores
-                ).tobytes()
+                probes = get_keys(query.find)
+                answer.column = snapshot.find(probes).tobytes()
+                self._recently_read[query.replica] = probes[:REMEMBERED_READS].copy()
+            case "windows":
+                keys, spans = snapshot.windows(
+                    get_keys(query.windows.centres), query.windows.radius
+                )
+                put_keys(answer.keys, keys)
+                answer.column = spans.tobytes()
             case "count_keys":
                 answer.column = snapshot.count_before(get_keys(query.count_keys)).tobytes()
             case "slice":
@@ -120,7 +123,7 @@ class ShardService:
     async def _fill(self, message: pb.Filling) -> pb.Receipt:
         if message.replica in self._store.replicas:
             return pb.Receipt(refusal="it is finished already")
-        shape = Shape(KeyFormat(message.has_regions, message.has_times), message.is_directory)
+        shape = Shape(get_format(message.key_format), message.is_directory)
         filling = self._store.fillings.setdefault(
             message.replica, Filling(shape, Bounds(message.low, message.high))
         )
@@ -129,7 +132,7 @@ class ShardService:
             return pb.Receipt()
         del self._store.fillings[message.replica]
         try:
-            content = await offload(filling.count, filling.finish)
+            content = await offload(filling.count, partial(_finish, filling))
         except Refusal as refusal:
             return pb.Receipt(refusal=str(refusal))
         if message.replica in self._store.replicas:
@@ -153,13 +156,22 @@ class ShardService:
             score_sum=found.score_sum,
             defects=found.defects,
         )
-        put_keys(response.recently_read, self._recently_read.get(request.replica, NO_KEYS))
+        probes = self._recently_read.get(request.replica, NO_KEYS)
+        put_keys(response.recently_read, tail(probes, HASH_BYTES))
         return response
 
     def _check_term(self, term: int) -> None:
         if term < self._term:
             raise LeadershipLost(f"the shard has seen term {self._term}")
         self._term = term
+
+
+def _finish(filling: Filling) -> Snapshot:
+    content = filling.finish()
+    # Or else a shard that has loaded a large board would hold it twice, once as freed chunks.
+    if filling.count >= RELEASE_AFTER_KEYS:
+        release_freed_memory()
+    return content
 
 
 def _examine(base: Snapshot, bounds: Bounds, delta: Delta) -> tuple[Prepared | Refusal, float]:

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
-from rankshard.index.replica import Filling, Replica
+from rankshard.index.filling import Filling
+from rankshard.index.replica import Replica
 from rankshard.index.run import Damaged, Run, merge
 from rankshard.settings import ShardSettings
 from rankshard.tasks import Signal, clock, offload
@@ -120,7 +121,7 @@ class Store:
 
 def _merged(group: list[Run], into_base: bool) -> list[Run] | None:
     try:
-        return merge(group, into_base)
+        return [run.with_tables() for run in merge(group, into_base)]
     except Damaged as error:
         _log.error("dropping a damaged replica: %s", error)
         return None

@@ -1,21 +1,28 @@
 import json
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from bench import report
+from bench import checks, report
+from bench.population import SHORT, STEAM, UUIDS, Population, Truth
 from rankshard import capacity
 from rankshard.capacity import Workload, plan
+from rankshard.v1.leaderboard_pb2 import GetNeighborsResponse
 
 ROOT = Path(__file__).parents[2]
 SMALL = {
     "players": 30_000,
     "fewer-players": 30_000,
+    "readers": 10_000,
     "seconds": 0.2,
     "feed-seconds": 1,
     "change-rate": 10_000,
+    "screen-rate": 5_000,
+    "top-change-rate": 20_000,
     "imported": 5_000,
     "tied": 30_000,
     "seasons": 40,
@@ -28,7 +35,7 @@ def recorded():
 
 @pytest.mark.timeout(420)
 def test_a_small_run_checks_its_answers_and_gives_every_recorded_measure(tmp_path):
-    out, parts = tmp_path / "results.json", ["large", "writes", "tie", "seasons"]
+    out, parts = tmp_path / "results.json", ["uuid", "writes", "tie", "seasons"]
     flags = [f"--{name}={value}" for name, value in SMALL.items()]
     subprocess.run(
         [sys.executable, "-m", "bench", *parts, *flags, f"--out={out}"], cwd=ROOT, check=True
@@ -43,14 +50,43 @@ def test_a_small_run_checks_its_answers_and_gives_every_recorded_measure(tmp_pat
 
 @pytest.mark.parametrize("measure", capacity.COSTS)
 def test_the_plan_assumes_no_more_than_was_measured(measure):
-    figures = recorded()["writes" if measure.startswith("writes") else "large"][measure]
-    operations = figures["per_second"] * figures["seconds"]
-    for server, assumed in vars(capacity.COSTS[measure]).items():
+    parts = ["writes"] if measure.startswith("writes") else ["uuid", "short"]
+
+    def microseconds(figures, server):
         prefix = f"cpu_seconds_{server.replace('database', 'postgres')}"
-        measured = (
-            1e6 * sum(v for name, v in figures.items() if name.startswith(prefix)) / operations
-        )
+        spent = sum(value for name, value in figures.items() if name.startswith(prefix))
+        return 1e6 * spent / (figures["per_second"] * figures["seconds"])
+
+    for server, assumed in vars(capacity.COSTS[measure]).items():
+        measured = max(microseconds(recorded()[part][measure], server) for part in parts)
         assert not assumed or measured <= assumed <= 1.5 * measured
+
+
+@pytest.mark.parametrize(("part", "id_bytes"), [("short", 12), ("uuid", 36)])
+@pytest.mark.parametrize("load", ["both", "changes"])
+def test_the_plan_has_room_for_the_memory_that_was_measured(part, id_bytes, load):
+    figures, players = recorded()[part][load], int(recorded()[part]["options"]["players"])
+    planned = plan(Workload(players, figures["per_second"], {}, replicas=1, id_bytes=id_bytes))
+    room = planned.memory_per_shard_bytes * (planned.shards - 1)
+    assert room >= figures["peak_bytes_per_player"] * players
+
+
+@pytest.mark.parametrize("game", [UUIDS, STEAM, SHORT])
+def test_ids_are_distinct_and_rise_as_the_true_board_assumes(game):
+    ids = Population(5_000, game).ids.tolist()
+    assert ids == sorted(set(ids))
+    assert game is not UUIDS or {uuid.UUID(each.decode()).version for each in ids} == {4}
+
+
+def test_a_wrong_answer_ends_a_run():
+    truth, player = Truth(Population(500, UUIDS)), np.array([7])
+    [window] = truth.windows(player, 10)
+    fields = "player_id", "score", "rank", "position"
+    answer = GetNeighborsResponse(entries=[dict(zip(fields, row, strict=True)) for row in window])
+    checks.neighbors(truth, player, answer)
+    answer.entries[-1].rank += 1
+    with pytest.raises(RuntimeError, match="wrong answer"):
+        checks.neighbors(truth, player, answer)
 
 
 def test_a_plan_survives_a_failure_and_grows_with_the_load():
@@ -59,6 +95,8 @@ def test_a_plan_survives_a_failure_and_grows_with_the_load():
     busy = plan(Workload(50_000_000, 200_000, {"batch_ranks": 1_000_000}))
     singly = plan(Workload(50_000_000, 200_000, {"grpc_rank": 1_000_000}))
     assert idle.gateways < busy.gateways < singly.gateways
+    screens = plan(Workload(50_000_000, 200_000, {"batch_screens": 1_000_000}))
+    assert busy.gateways < screens.gateways < singly.gateways
     assert busy.ledger_databases > 1
     uuids = plan(Workload(50_000_000, 200_000, {}, id_bytes=36))
     assert uuids.memory_at_rest_bytes > 2 * busy.memory_at_rest_bytes

@@ -84,6 +84,7 @@ RISE = [commit(7, event("e", "2", 90, 100)), answered("e", "2", 100), proposed(2
 RISEN = [Entry("e", 100, 1, 1), *(Entry(p, s, r + 1, n + 1) for p, s, r, n in BOARD[:4])]
 SECOND_PAGE = Question("page", version=1, start=3, size=2)
 FRIENDS = Question("friends", players=["d", "c", "nobody"])
+SCREENS = Question("screens", version=1, players=["a", "z", "c"], size=1, top=2)
 AMONG_FRIENDS = [Entry("c", 40, 1, 1), Entry("d", 30, 2, 2)]
 
 
@@ -98,6 +99,7 @@ def test_a_sound_history_passes():
         read(RISEN, version=2, as_of=9.5, at=10.0),
         read([C, D], SECOND_PAGE, at=11.0),
         read([C, D, E], Question("neighbors", version=1, players=["d"], size=1)),
+        read([A, B, B, C, D], SCREENS, top=[A, B], counts=[2, 0, 3]),
         read([C, Entry("z", 0, 0, 0)], Question("ranks", version=1, players=["c", "z"])),
         read([Entry("", 40, 2, 0)], Question("score", version=1, score=40)),
         read(AMONG_FRIENDS, replace(FRIENDS, version=1), global_ranks=[2, 4]),
@@ -106,7 +108,7 @@ def test_a_sound_history_passes():
         read(RISEN, version=3, revision=1, at=99.0),
     )
     assert checker.violations == []
-    assert checker.counts["reads checked"] == 10
+    assert checker.counts["reads checked"] == 11
 
 
 SPOILED = {
@@ -122,6 +124,12 @@ SPOILED = {
     "a wrong rank for a score": (
         "rank",
         [read([Entry("", 40, 4, 0)], Question("score", score=40))],
+    ),
+    "a screen that is short": ("rank", [read([A, B, B, C], SCREENS, top=[A, B], counts=[2, 0, 2])]),
+    "screens cut wrongly": ("rank", [read([A, B, B, C, D], SCREENS, top=[A, B], counts=[3, 0, 2])]),
+    "a screen's top from a later version": (
+        "score",
+        [*RISE, read([A, B, B, C, D], SCREENS, top=RISEN[:2], counts=[2, 0, 3])],
     ),
     "a page that repeats": ("pages", [read([B, C], SECOND_PAGE)]),
     "a page that skips": ("pages", [read([D, E], SECOND_PAGE)]),

@@ -1,28 +1,34 @@
 """The index against a SortedList, at block sizes so small that every path is taken."""
 
 import random
+import uuid
 
 import numpy as np
 import pytest
 from sortedcontainers import SortedList
 
-from rankshard.columns import NO_KEYS, from_texts, hashes
+from rankshard.columns import NO_KEYS, from_texts, side_by_side
 from rankshard.delta import Delta
-from rankshard.index import history, run, snapshot
+from rankshard.index import filling, history, packed, run
 from rankshard.index.audit import audit
-from rankshard.index.replica import Bounds, Filling, Refusal, Replica, examine
+from rankshard.index.filling import Filling
+from rankshard.index.replica import Bounds, Refusal, Replica, examine
 from rankshard.index.run import Shape, merge
-from rankshard.keys import KeyFormat, entry_checksum, player_hashes
+from rankshard.kernels.hashing import hashes
+from rankshard.keys import entry_checksum, key_format_for, player_hashes
+from tests.kernels import twins
 
 SCORES = [-(2**63), -(2**63) + 1, -256, -1, 0, 1, 255, 256, 2**32, 2**63 - 2, 2**63 - 1]
 SALT = 7
+PLAIN = key_format_for(has_regions=False, first_wins=False, descending=True)
 
 
 @pytest.fixture(autouse=True)
 def tiny_blocks(monkeypatch):
     monkeypatch.setattr(history, "BLOCK_STEPS", 3)
-    monkeypatch.setattr(snapshot, "PROBES", 3)
-    monkeypatch.setattr(run, "LARGE_RUN_KEYS", 6)
+    monkeypatch.setattr(packed, "FITTED_KEYS", 6)
+    monkeypatch.setattr(packed, "CHUNK_KEYS", 5)
+    monkeypatch.setattr(filling, "CHUNK_KEYS", 5)
 
 
 def column(keys):
@@ -34,9 +40,10 @@ def change(added=(), removed=()):
 
 
 def replica_of(keys, bounds=None, shape=None):
-    filling = Filling(shape or Shape(KeyFormat(), False), bounds or Bounds())
-    filling.add(column(keys))
-    return Replica(filling.bounds, 1, filling.finish())
+    new = Filling(shape or Shape(PLAIN, False), bounds or Bounds())
+    for start in range(0, len(keys), 7):
+        new.add(column(keys[start : start + 7]))
+    return Replica(new.bounds, 1, new.finish())
 
 
 def prepare(replica, version, delta):
@@ -44,11 +51,21 @@ def prepare(replica, version, delta):
     replica.stage(version, examine(base, replica.bounds, delta))
 
 
+def check_windows(snapshot, model, chance):
+    key_format, radius = snapshot.shape.format, chance.choice([0, 1, 10])
+    centres = chance.choices(model, k=5 * bool(model))
+    keys, spans = snapshot.windows(column(centres), radius)
+    expected_keys, expected_spans = twins.windows(model, centres, radius, key_format.view_bytes)
+    for span in expected_spans:
+        span.append(model.bisect_left(model[span[0]][: key_format.tie_bytes or None]))
+    assert (keys.tolist(), spans.tolist()) == (expected_keys, expected_spans)
+
+
 @pytest.mark.parametrize("seed", range(24))
 def test_every_version_answers_as_the_model_does(seed, monkeypatch):
     chance = random.Random(seed)
     is_directory = bool(seed % 2)
-    key_format = KeyFormat(*(chance.random() < 0.5 for _ in range(3)))
+    key_format = key_format_for(*(chance.random() < 0.5 for _ in range(3)))
     stems = ["a", "ab", "é", "玩家", "🎮", "x" * 9, "x" * 30, "y" * 120]
     names = [chance.choice(stems) + str(number) for number in range(120)] + ["a", "ab"]
     if seed % 4 == 1:
@@ -57,8 +74,8 @@ def test_every_version_answers_as_the_model_does(seed, monkeypatch):
 
     def new_entry(name):
         score = chance.choice(SCORES) if chance.random() < 0.7 else chance.randint(-999, 999)
-        numbers = [score], [chance.choice([0, 256, 2**50])], [chance.randint(0, 2)]
-        return key_format.entries(from_texts([name]), *numbers).tolist()[0]
+        time, view = chance.choice([0, 256, 2**50]), chance.randint(0, 2)
+        return key_format.entries(from_texts([name]), score=score, time=time, view=view).tolist()[0]
 
     def stored(delta):
         return (
@@ -101,27 +118,32 @@ def test_every_version_answers_as_the_model_does(seed, monkeypatch):
             )
             if is_directory:
                 ids = from_texts(names)
-                rows = found.find(ids, player_hashes(ids, SALT))
+                rows = found.find(side_by_side(player_hashes(ids, SALT), ids))
                 pairs = zip(names, rows, strict=True)
                 assert {n: r[1:].tobytes() + n.encode() for n, r in pairs if r[0]} == versions[
                     asked
                 ]
             else:
-                view, scores = (
-                    chance.randint(0, 2 * key_format.has_regions),
-                    key_format.fold(SCORES),
-                )
-                starts = key_format.score_starts(view, scores).tolist()
-                counts = found.count_before_scores(view, scores).tolist()
-                assert counts == list(map(model.bisect_left, starts))
+                starts = key_format.score_starts(chance.randint(0, 2), SCORES)
+                counts = found.count_before(starts).tolist()
+                assert counts == list(map(model.bisect_left, starts.tolist()))
+                check_windows(found, model, chance)
         assert replica.commit(version, now=version)
 
 
 @pytest.mark.parametrize("descending", [False, True])
 def test_keys_sort_by_score_over_all_of_64_bits(descending):
-    key_format = KeyFormat(descending=descending)
-    keys = np.sort(key_format.entries(from_texts(["p"] * len(SCORES)), SCORES, 0, 0))
+    key_format = key_format_for(False, False, descending)
+    keys = np.sort(key_format.entries(from_texts(["p"] * len(SCORES)), score=SCORES))
     assert key_format.scores(keys).tolist() == sorted(SCORES, reverse=descending)
+
+
+def test_the_stored_key_does_not_drift_whether_a_field_is_one_value_or_a_column():
+    key_format, ids = key_format_for(True, True, True), from_texts(["p"])
+    stored = bytes.fromhex("0102 7ffffffffffffffa 0000000000000304") + b"p"
+    assert key_format.entries(ids, view=258, score=5, time=772).tolist() == [stored]
+    assert key_format.entries(ids, view=[258], score=[5], time=[772]).tolist() == [stored]
+    assert key_format.score_starts(258, [5]).tolist() == [stored[:10]]
 
 
 def test_the_stored_hash_and_delta_formats_do_not_drift():
@@ -152,13 +174,11 @@ def test_a_bad_change_is_refused_and_leaves_no_trace(delta, cause):
 @pytest.mark.parametrize("absent", [KEY + b"d", b"\x7e" * 8 + b"c"])
 def test_a_removal_of_what_is_not_there_is_refused_by_the_directory_and_spoils_no_bucket(absent):
     def records(delta):
-        return KeyFormat().for_directory(delta, SALT)
+        return PLAIN.for_directory(delta, SALT)
 
     held = records(change([KEY + b"c"])).keys.tolist()
     with pytest.raises(Refusal, match="not there"):
-        prepare(
-            replica_of(held, shape=Shape(KeyFormat(), True)), 2, records(change(removed=[absent]))
-        )
+        prepare(replica_of(held, shape=Shape(PLAIN, True)), 2, records(change(removed=[absent])))
     bucket = replica_of([KEY + b"c"])
     prepare(bucket, 2, change(removed=[absent]))
     bucket.commit(2, now=0)
@@ -191,4 +211,16 @@ def test_old_versions_go_unless_they_are_held():
 
 def test_one_long_id_widens_no_others():
     keys = [KEY + b"%012d" % number for number in range(1000)]
-    assert replica_of([*keys, KEY + b"x" * 128]).nbytes == 1000 * 20 + 136
+    assert replica_of([*keys, KEY + b"x" * 128]).nbytes == 1000 * 8 + 136
+
+
+def test_a_uuid_takes_its_sixteen_bytes_and_a_score_only_those_that_vary():
+    chance = random.Random(0)
+    ids = from_texts([str(uuid.UUID(int=chance.getrandbits(128))) for _ in range(1000)])
+    keys = PLAIN.entries(ids, score=chance.choices(range(2**16), k=1000))
+    assert replica_of(keys.tolist()).nbytes == 1000 * (2 + 16)
+
+
+def test_a_key_that_is_filled_in_twice_is_refused():
+    with pytest.raises(Refusal, match="twice"):
+        replica_of([KEY + b"%d" % (number % 40) for number in range(41)])

@@ -1,4 +1,4 @@
-from rankshard.internal.v1 import cluster_pb2 as pb
+from rankshard.internal.v2 import cluster_pb2 as pb
 from rankshard.settings import ShardSettings
 from rankshard.shard.service import ShardService
 from rankshard.shard.store import Store

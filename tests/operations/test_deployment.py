@@ -14,7 +14,7 @@ import pytest
 from pyetcd import etcdrpc
 
 from rankshard.errors import PlayerNotFound, Unavailable
-from rankshard.internal.v1 import cluster_pb2
+from rankshard.internal.v2 import cluster_pb2
 from rankshard.network import GrpcNetwork
 from rankshard.settings import ServerSettings
 from rankshard.v1 import leaderboard_pb2, leaderboard_pb2_grpc, scores_pb2

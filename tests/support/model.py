@@ -135,13 +135,22 @@ def check_reads(client, season, board, random, **options):
     batch = client.ranks(season, names, include_positions=True, **options)
     found = list(zip(names, batch.scores, batch.ranks, batch.positions, strict=True))
     assert found == [*asked, ("nobody", 0, 0, 0)]
+    radius, top = random.randint(0, 12), random.choice([0, 1, 100])
+    screens = client.batch_neighbors(season, names, radius, top=top, **options)
+    windows = [expected[max(0, at - 1 - radius) : at + radius] for *_, at in asked] + [[]]
+    assert list(screens.counts) == list(map(len, windows))
+    listed = zip(screens.player_ids, screens.scores, screens.ranks, screens.positions, strict=True)
+    assert list(listed) == [row for window in windows for row in window]
+    assert rows(screens.top_entries) == expected[:top]
     for name, score, rank, position in asked[:2]:
         entry = client.rank(season, name, **options).entry
         assert rows([entry]) == [(name, score, rank, position)]
         assert entry.top_percent == 100 * rank / len(expected)
         radius = random.randint(0, 12)
-        near = client.neighbors(season, name, radius, **options).entries
-        assert rows(near) == expected[max(0, position - 1 - radius) : position + radius]
+        screen = client.neighbors(season, name, radius, top=top, **options)
+        assert rows(screen.entries) == expected[max(0, position - 1 - radius) : position + radius]
+        assert [each for each in screen.entries if each.HasField("top_percent")] == [entry]
+        assert rows(screen.top_entries) == expected[:top]
         low = random.randint(1, position)
         window = client.top(season, 10_000, from_rank=low, to_rank=position, **options).entries
         assert rows(window) == [row for row in expected if low <= row[2] <= position]

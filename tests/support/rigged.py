@@ -55,10 +55,11 @@ def rig_damage():
         signal.signal(signal.SIGUSR1, lambda *_: damage(store))
 
     def damage(store):
-        runs = [run for each in store.replicas.values() for run in each.at(each.version).runs]
-        run = max((run for run in runs if not run.shape.is_directory), key=len)
-        run.keys = run.keys.copy()
-        run.keys.view(np.uint8)[len(run) // 2 * run.keys.itemsize + 9] ^= 1
+        versions = [each.at(each.version) for each in store.replicas.values()]
+        run = max(
+            (run for one in versions if not one.shape.is_directory for run in one.runs), key=len
+        )
+        run.packed.keys.view(np.uint8)[len(run) // 2 * run.packed.keys.itemsize + 9] ^= 1
         (Path(os.environ["RIG_FOLDER"]) / "damaged").touch()
 
     Store.__init__ = initialise

@@ -25,6 +25,7 @@ SELECT found.* FROM batch, LATERAL (
         AND event_id = batch.event_id OFFSET 0
 ) AS found;
 
--- name: entry_lines
+-- name: ranked_players
+-- A line each: view, score and time in hexadecimal, then the id.
 SELECT encode(int2send(view) || int8send(score) || int8send(reached_at), 'hex') || player_id
 FROM players WHERE season_uid = $1 AND score IS NOT NULL AND banned = 0;

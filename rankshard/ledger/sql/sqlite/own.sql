@@ -25,10 +25,12 @@ WHERE season_uid = $1 AND action <> 1;
 SELECT DISTINCT season_uid FROM events INDEXED BY admin_actions
 WHERE action <> 1 AND instr(note, $1) > 0;
 
--- name: entry_lines
+-- name: ranked_players
 SELECT
-    CAST(group_concat(printf('%04x%016x%016x%s', view, score, reached_at, player_id), char(10)) AS BLOB),
-    max(player_id)
+    CAST(group_concat(player_id, char(10)) AS BLOB),
+    CAST(coalesce(group_concat(view) FILTER (WHERE $4), 0) AS BLOB),
+    CAST(group_concat(score) AS BLOB),
+    CAST(coalesce(group_concat(reached_at) FILTER (WHERE $5), 0) AS BLOB)
 FROM (
     SELECT view, score, reached_at, player_id FROM players
     WHERE season_uid = $1 AND player_id > $2 AND score IS NOT NULL AND banned = 0

@@ -3,11 +3,12 @@
 isort:skip_file
 Calls between the cluster's own processes. Each must carry the cluster's secret.
 Columns travel as raw bytes, integers little-endian, so that no Python object is made for a row.
+A change that an earlier release would misread takes a new package, so that neither is answered.
 """
 
 from collections import abc as _abc
 from grpc import aio as _aio
-from rankshard.internal.v1 import cluster_pb2 as _cluster_pb2
+from rankshard.internal.v2 import cluster_pb2 as _cluster_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys

@@ -3,6 +3,7 @@
 isort:skip_file
 Calls between the cluster's own processes. Each must carry the cluster's secret.
 Columns travel as raw bytes, integers little-endian, so that no Python object is made for a row.
+A change that an earlier release would misread takes a new package, so that neither is answered.
 """
 
 from collections import abc as _abc
@@ -46,53 +47,79 @@ class Keys(_message.Message):
 Global___Keys: _TypeAlias = Keys  # noqa: Y015
 
 @_typing.final
+class KeyFormat(_message.Message):
+    """What comes before the player's id in a board's keys."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Field(_message.Message):
+        """A big-endian number, with the bits of `flip` inverted."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        NAME_FIELD_NUMBER: _builtins.int
+        SIZE_FIELD_NUMBER: _builtins.int
+        FLIP_FIELD_NUMBER: _builtins.int
+        name: _builtins.str
+        size: _builtins.int
+        flip: _builtins.int
+        def __init__(
+            self,
+            *,
+            name: _builtins.str = ...,
+            size: _builtins.int = ...,
+            flip: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["flip", b"flip", "name", b"name", "size", b"size"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    FIELDS_FIELD_NUMBER: _builtins.int
+    SHARES_RANKS_FIELD_NUMBER: _builtins.int
+    shares_ranks: _builtins.bool
+    @_builtins.property
+    def fields(self) -> _containers.RepeatedCompositeFieldContainer[Global___KeyFormat.Field]: ...
+    def __init__(
+        self,
+        *,
+        fields: _abc.Iterable[Global___KeyFormat.Field] | None = ...,
+        shares_ranks: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fields", b"fields", "shares_ranks", b"shares_ranks"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___KeyFormat: _TypeAlias = KeyFormat  # noqa: Y015
+
+@_typing.final
 class Query(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     @_typing.final
-    class Find(_message.Message):
-        """Finds players in a directory partition."""
+    class Windows(_message.Message):
+        """Lists each centre, with those keys of its view that are within the radius, in a bucket."""
 
         DESCRIPTOR: _descriptor.Descriptor
 
-        PLAYER_IDS_FIELD_NUMBER: _builtins.int
-        HASHES_FIELD_NUMBER: _builtins.int
-        hashes: _builtins.bytes
-        """The ids' hashes, as uint32."""
+        CENTRES_FIELD_NUMBER: _builtins.int
+        RADIUS_FIELD_NUMBER: _builtins.int
+        radius: _builtins.int
         @_builtins.property
-        def player_ids(self) -> Global___Keys: ...
+        def centres(self) -> Global___Keys: ...
         def __init__(
             self,
             *,
-            player_ids: Global___Keys | None = ...,
-            hashes: _builtins.bytes = ...,
+            centres: Global___Keys | None = ...,
+            radius: _builtins.int = ...,
         ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _typing.Literal["player_ids", b"player_ids"]  # noqa: Y015
+        _HasFieldArgType: _TypeAlias = _typing.Literal["centres", b"centres"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["hashes", b"hashes", "player_ids", b"player_ids"]  # noqa: Y015
-        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-        def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-    @_typing.final
-    class CountScores(_message.Message):
-        """Counts a bucket's keys before each score of a view."""
-
-        DESCRIPTOR: _descriptor.Descriptor
-
-        VIEW_FIELD_NUMBER: _builtins.int
-        SCORES_FIELD_NUMBER: _builtins.int
-        view: _builtins.int
-        scores: _builtins.bytes
-        """Scores with the order folded in, as uint64."""
-        def __init__(
-            self,
-            *,
-            view: _builtins.int = ...,
-            scores: _builtins.bytes = ...,
-        ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["scores", b"scores", "view", b"view"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["centres", b"centres", "radius", b"radius"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -121,7 +148,7 @@ class Query(_message.Message):
     REPLICA_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
     FIND_FIELD_NUMBER: _builtins.int
-    COUNT_SCORES_FIELD_NUMBER: _builtins.int
+    WINDOWS_FIELD_NUMBER: _builtins.int
     COUNT_KEYS_FIELD_NUMBER: _builtins.int
     SLICE_FIELD_NUMBER: _builtins.int
     HOLD_FIELD_NUMBER: _builtins.int
@@ -130,9 +157,11 @@ class Query(_message.Message):
     hold: _builtins.bool
     """Keeps the version for another half minute, if memory allows, for a long read."""
     @_builtins.property
-    def find(self) -> Global___Query.Find: ...
+    def find(self) -> Global___Keys:
+        """Finds players in a piece of the directory. Each is the hash of an id, and then the id."""
+
     @_builtins.property
-    def count_scores(self) -> Global___Query.CountScores: ...
+    def windows(self) -> Global___Query.Windows: ...
     @_builtins.property
     def count_keys(self) -> Global___Keys:
         """Counts the keys before each of these."""
@@ -144,17 +173,17 @@ class Query(_message.Message):
         *,
         replica: _builtins.int = ...,
         version: _builtins.int = ...,
-        find: Global___Query.Find | None = ...,
-        count_scores: Global___Query.CountScores | None = ...,
+        find: Global___Keys | None = ...,
+        windows: Global___Query.Windows | None = ...,
         count_keys: Global___Keys | None = ...,
         slice: Global___Query.Slice | None = ...,
         hold: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["ask", b"ask", "count_keys", b"count_keys", "count_scores", b"count_scores", "find", b"find", "hold", b"hold", "slice", b"slice"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["ask", b"ask", "count_keys", b"count_keys", "find", b"find", "hold", b"hold", "slice", b"slice", "windows", b"windows"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ask", b"ask", "count_keys", b"count_keys", "count_scores", b"count_scores", "find", b"find", "hold", b"hold", "replica", b"replica", "slice", b"slice", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ask", b"ask", "count_keys", b"count_keys", "find", b"find", "hold", b"hold", "replica", b"replica", "slice", b"slice", "version", b"version", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_ask: _TypeAlias = _typing.Literal["find", "count_scores", "count_keys", "slice", "hold"]  # noqa: Y015
+    _WhichOneofReturnType_ask: _TypeAlias = _typing.Literal["find", "windows", "count_keys", "slice", "hold"]  # noqa: Y015
     _WhichOneofArgType_ask: _TypeAlias = _typing.Literal["ask", b"ask"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_ask) -> _WhichOneofReturnType_ask | None: ...
 
@@ -169,10 +198,13 @@ class Answer(_message.Message):
     KEYS_FIELD_NUMBER: _builtins.int
     held: _builtins.bool
     column: _builtins.bytes
-    """For a count: int64 values. For a find: a byte of presence and the key's head, for each player."""
+    """For a count: int64 values. For a find: a byte of presence and the key's head, for each player.
+    For windows, four int64 each: the place of its first key, how many keys come before its centre,
+    how many it has, and how many of the bucket's are strictly better than its first.
+    """
     @_builtins.property
     def keys(self) -> Global___Keys:
-        """For a slice."""
+        """For a slice, and for windows one after another."""
 
     def __init__(
         self,
@@ -426,8 +458,7 @@ class Filling(_message.Message):
     LOW_FIELD_NUMBER: _builtins.int
     HIGH_FIELD_NUMBER: _builtins.int
     IS_DIRECTORY_FIELD_NUMBER: _builtins.int
-    HAS_REGIONS_FIELD_NUMBER: _builtins.int
-    HAS_TIMES_FIELD_NUMBER: _builtins.int
+    KEY_FORMAT_FIELD_NUMBER: _builtins.int
     KEYS_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
     COUNT_FIELD_NUMBER: _builtins.int
@@ -437,13 +468,13 @@ class Filling(_message.Message):
     """The replica refuses keys outside [low, high). An empty `high` is no bound."""
     high: _builtins.bytes
     is_directory: _builtins.bool
-    has_regions: _builtins.bool
-    has_times: _builtins.bool
     version: _builtins.int
     """If set, this is the last filling: the replica is sorted, and becomes this version."""
     count: _builtins.int
     """With the version: what the whole replica must hold, or else it is dropped."""
     checksum: _builtins.int
+    @_builtins.property
+    def key_format(self) -> Global___KeyFormat: ...
     @_builtins.property
     def keys(self) -> Global___Keys:
         """In any order."""
@@ -455,16 +486,15 @@ class Filling(_message.Message):
         low: _builtins.bytes = ...,
         high: _builtins.bytes = ...,
         is_directory: _builtins.bool = ...,
-        has_regions: _builtins.bool = ...,
-        has_times: _builtins.bool = ...,
+        key_format: Global___KeyFormat | None = ...,
         keys: Global___Keys | None = ...,
         version: _builtins.int = ...,
         count: _builtins.int = ...,
         checksum: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["keys", b"keys"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["key_format", b"key_format", "keys", b"keys"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checksum", b"checksum", "count", b"count", "has_regions", b"has_regions", "has_times", b"has_times", "high", b"high", "is_directory", b"is_directory", "keys", b"keys", "low", b"low", "replica", b"replica", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checksum", b"checksum", "count", b"count", "high", b"high", "is_directory", b"is_directory", "key_format", b"key_format", "keys", b"keys", "low", b"low", "replica", b"replica", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -549,7 +579,7 @@ class AuditResponse(_message.Message):
     count: _builtins.int
     checksum: _builtins.int
     score_sum: _builtins.int
-    """Modulo 2^63, with the order folded in."""
+    """Modulo 2^63."""
     defects: _builtins.int
     """Keys out of order or range, and players or keys that appear twice."""
     @_builtins.property

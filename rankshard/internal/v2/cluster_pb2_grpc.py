@@ -3,7 +3,7 @@
 import grpc
 import warnings
 
-from rankshard.internal.v1 import cluster_pb2 as rankshard_dot_internal_dot_v1_dot_cluster__pb2
+from rankshard.internal.v2 import cluster_pb2 as rankshard_dot_internal_dot_v2_dot_cluster__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
 GRPC_VERSION = grpc.__version__
@@ -18,7 +18,7 @@ except ImportError:
 if _version_not_supported:
     raise RuntimeError(
         f'The grpc package installed is at version {GRPC_VERSION},'
-        + ' but the generated code in rankshard/internal/v1/cluster_pb2_grpc.py depends on'
+        + ' but the generated code in rankshard/internal/v2/cluster_pb2_grpc.py depends on'
         + f' grpcio>={GRPC_GENERATED_VERSION}.'
         + f' Please upgrade your grpc module to grpcio>={GRPC_GENERATED_VERSION}'
         + f' or downgrade your generated code using grpcio-tools<={GRPC_VERSION}.'
@@ -37,29 +37,29 @@ class ShardServiceStub:
             channel: A grpc.Channel.
         """
         self.Read = channel.stream_stream(
-                '/rankshard.internal.v1.ShardService/Read',
-                request_serializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.ReadRequest.SerializeToString,
-                response_deserializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.ReadResponse.FromString,
+                '/rankshard.internal.v2.ShardService/Read',
+                request_serializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.ReadRequest.SerializeToString,
+                response_deserializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.ReadResponse.FromString,
                 _registered_method=True)
         self.Prepare = channel.unary_unary(
-                '/rankshard.internal.v1.ShardService/Prepare',
-                request_serializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.PrepareRequest.SerializeToString,
-                response_deserializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.PrepareResponse.FromString,
+                '/rankshard.internal.v2.ShardService/Prepare',
+                request_serializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.PrepareRequest.SerializeToString,
+                response_deserializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.PrepareResponse.FromString,
                 _registered_method=True)
         self.Settle = channel.unary_unary(
-                '/rankshard.internal.v1.ShardService/Settle',
-                request_serializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.SettleRequest.SerializeToString,
-                response_deserializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.SettleResponse.FromString,
+                '/rankshard.internal.v2.ShardService/Settle',
+                request_serializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.SettleRequest.SerializeToString,
+                response_deserializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.SettleResponse.FromString,
                 _registered_method=True)
         self.Fill = channel.unary_unary(
-                '/rankshard.internal.v1.ShardService/Fill',
-                request_serializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.FillRequest.SerializeToString,
-                response_deserializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.FillResponse.FromString,
+                '/rankshard.internal.v2.ShardService/Fill',
+                request_serializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.FillRequest.SerializeToString,
+                response_deserializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.FillResponse.FromString,
                 _registered_method=True)
         self.Audit = channel.unary_unary(
-                '/rankshard.internal.v1.ShardService/Audit',
-                request_serializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.AuditRequest.SerializeToString,
-                response_deserializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.AuditResponse.FromString,
+                '/rankshard.internal.v2.ShardService/Audit',
+                request_serializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.AuditRequest.SerializeToString,
+                response_deserializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.AuditResponse.FromString,
                 _registered_method=True)
 
 
@@ -109,34 +109,34 @@ def add_ShardServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
             'Read': grpc.stream_stream_rpc_method_handler(
                     servicer.Read,
-                    request_deserializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.ReadRequest.FromString,
-                    response_serializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.ReadResponse.SerializeToString,
+                    request_deserializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.ReadRequest.FromString,
+                    response_serializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.ReadResponse.SerializeToString,
             ),
             'Prepare': grpc.unary_unary_rpc_method_handler(
                     servicer.Prepare,
-                    request_deserializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.PrepareRequest.FromString,
-                    response_serializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.PrepareResponse.SerializeToString,
+                    request_deserializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.PrepareRequest.FromString,
+                    response_serializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.PrepareResponse.SerializeToString,
             ),
             'Settle': grpc.unary_unary_rpc_method_handler(
                     servicer.Settle,
-                    request_deserializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.SettleRequest.FromString,
-                    response_serializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.SettleResponse.SerializeToString,
+                    request_deserializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.SettleRequest.FromString,
+                    response_serializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.SettleResponse.SerializeToString,
             ),
             'Fill': grpc.unary_unary_rpc_method_handler(
                     servicer.Fill,
-                    request_deserializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.FillRequest.FromString,
-                    response_serializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.FillResponse.SerializeToString,
+                    request_deserializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.FillRequest.FromString,
+                    response_serializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.FillResponse.SerializeToString,
             ),
             'Audit': grpc.unary_unary_rpc_method_handler(
                     servicer.Audit,
-                    request_deserializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.AuditRequest.FromString,
-                    response_serializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.AuditResponse.SerializeToString,
+                    request_deserializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.AuditRequest.FromString,
+                    response_serializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.AuditResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
-            'rankshard.internal.v1.ShardService', rpc_method_handlers)
+            'rankshard.internal.v2.ShardService', rpc_method_handlers)
     server.add_generic_rpc_handlers((generic_handler,))
-    server.add_registered_method_handlers('rankshard.internal.v1.ShardService', rpc_method_handlers)
+    server.add_registered_method_handlers('rankshard.internal.v2.ShardService', rpc_method_handlers)
 
 
  # This class is part of an EXPERIMENTAL API.
@@ -159,9 +159,9 @@ class ShardService:
         return grpc.experimental.stream_stream(
             request_iterator,
             target,
-            '/rankshard.internal.v1.ShardService/Read',
-            rankshard_dot_internal_dot_v1_dot_cluster__pb2.ReadRequest.SerializeToString,
-            rankshard_dot_internal_dot_v1_dot_cluster__pb2.ReadResponse.FromString,
+            '/rankshard.internal.v2.ShardService/Read',
+            rankshard_dot_internal_dot_v2_dot_cluster__pb2.ReadRequest.SerializeToString,
+            rankshard_dot_internal_dot_v2_dot_cluster__pb2.ReadResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -186,9 +186,9 @@ class ShardService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/rankshard.internal.v1.ShardService/Prepare',
-            rankshard_dot_internal_dot_v1_dot_cluster__pb2.PrepareRequest.SerializeToString,
-            rankshard_dot_internal_dot_v1_dot_cluster__pb2.PrepareResponse.FromString,
+            '/rankshard.internal.v2.ShardService/Prepare',
+            rankshard_dot_internal_dot_v2_dot_cluster__pb2.PrepareRequest.SerializeToString,
+            rankshard_dot_internal_dot_v2_dot_cluster__pb2.PrepareResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -213,9 +213,9 @@ class ShardService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/rankshard.internal.v1.ShardService/Settle',
-            rankshard_dot_internal_dot_v1_dot_cluster__pb2.SettleRequest.SerializeToString,
-            rankshard_dot_internal_dot_v1_dot_cluster__pb2.SettleResponse.FromString,
+            '/rankshard.internal.v2.ShardService/Settle',
+            rankshard_dot_internal_dot_v2_dot_cluster__pb2.SettleRequest.SerializeToString,
+            rankshard_dot_internal_dot_v2_dot_cluster__pb2.SettleResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -240,9 +240,9 @@ class ShardService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/rankshard.internal.v1.ShardService/Fill',
-            rankshard_dot_internal_dot_v1_dot_cluster__pb2.FillRequest.SerializeToString,
-            rankshard_dot_internal_dot_v1_dot_cluster__pb2.FillResponse.FromString,
+            '/rankshard.internal.v2.ShardService/Fill',
+            rankshard_dot_internal_dot_v2_dot_cluster__pb2.FillRequest.SerializeToString,
+            rankshard_dot_internal_dot_v2_dot_cluster__pb2.FillResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -267,9 +267,9 @@ class ShardService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/rankshard.internal.v1.ShardService/Audit',
-            rankshard_dot_internal_dot_v1_dot_cluster__pb2.AuditRequest.SerializeToString,
-            rankshard_dot_internal_dot_v1_dot_cluster__pb2.AuditResponse.FromString,
+            '/rankshard.internal.v2.ShardService/Audit',
+            rankshard_dot_internal_dot_v2_dot_cluster__pb2.AuditRequest.SerializeToString,
+            rankshard_dot_internal_dot_v2_dot_cluster__pb2.AuditResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -292,19 +292,19 @@ class CoordinatorServiceStub:
             channel: A grpc.Channel.
         """
         self.Load = channel.unary_unary(
-                '/rankshard.internal.v1.CoordinatorService/Load',
-                request_serializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.LoadRequest.SerializeToString,
-                response_deserializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.LoadResponse.FromString,
+                '/rankshard.internal.v2.CoordinatorService/Load',
+                request_serializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.LoadRequest.SerializeToString,
+                response_deserializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.LoadResponse.FromString,
                 _registered_method=True)
         self.Inspect = channel.unary_unary(
-                '/rankshard.internal.v1.CoordinatorService/Inspect',
-                request_serializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.InspectRequest.SerializeToString,
-                response_deserializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.InspectResponse.FromString,
+                '/rankshard.internal.v2.CoordinatorService/Inspect',
+                request_serializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.InspectRequest.SerializeToString,
+                response_deserializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.InspectResponse.FromString,
                 _registered_method=True)
         self.Examine = channel.unary_stream(
-                '/rankshard.internal.v1.CoordinatorService/Examine',
-                request_serializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.ExamineRequest.SerializeToString,
-                response_deserializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.ExamineResponse.FromString,
+                '/rankshard.internal.v2.CoordinatorService/Examine',
+                request_serializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.ExamineRequest.SerializeToString,
+                response_deserializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.ExamineResponse.FromString,
                 _registered_method=True)
 
 
@@ -337,24 +337,24 @@ def add_CoordinatorServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
             'Load': grpc.unary_unary_rpc_method_handler(
                     servicer.Load,
-                    request_deserializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.LoadRequest.FromString,
-                    response_serializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.LoadResponse.SerializeToString,
+                    request_deserializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.LoadRequest.FromString,
+                    response_serializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.LoadResponse.SerializeToString,
             ),
             'Inspect': grpc.unary_unary_rpc_method_handler(
                     servicer.Inspect,
-                    request_deserializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.InspectRequest.FromString,
-                    response_serializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.InspectResponse.SerializeToString,
+                    request_deserializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.InspectRequest.FromString,
+                    response_serializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.InspectResponse.SerializeToString,
             ),
             'Examine': grpc.unary_stream_rpc_method_handler(
                     servicer.Examine,
-                    request_deserializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.ExamineRequest.FromString,
-                    response_serializer=rankshard_dot_internal_dot_v1_dot_cluster__pb2.ExamineResponse.SerializeToString,
+                    request_deserializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.ExamineRequest.FromString,
+                    response_serializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.ExamineResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
-            'rankshard.internal.v1.CoordinatorService', rpc_method_handlers)
+            'rankshard.internal.v2.CoordinatorService', rpc_method_handlers)
     server.add_generic_rpc_handlers((generic_handler,))
-    server.add_registered_method_handlers('rankshard.internal.v1.CoordinatorService', rpc_method_handlers)
+    server.add_registered_method_handlers('rankshard.internal.v2.CoordinatorService', rpc_method_handlers)
 
 
  # This class is part of an EXPERIMENTAL API.
@@ -376,9 +376,9 @@ class CoordinatorService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/rankshard.internal.v1.CoordinatorService/Load',
-            rankshard_dot_internal_dot_v1_dot_cluster__pb2.LoadRequest.SerializeToString,
-            rankshard_dot_internal_dot_v1_dot_cluster__pb2.LoadResponse.FromString,
+            '/rankshard.internal.v2.CoordinatorService/Load',
+            rankshard_dot_internal_dot_v2_dot_cluster__pb2.LoadRequest.SerializeToString,
+            rankshard_dot_internal_dot_v2_dot_cluster__pb2.LoadResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -403,9 +403,9 @@ class CoordinatorService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/rankshard.internal.v1.CoordinatorService/Inspect',
-            rankshard_dot_internal_dot_v1_dot_cluster__pb2.InspectRequest.SerializeToString,
-            rankshard_dot_internal_dot_v1_dot_cluster__pb2.InspectResponse.FromString,
+            '/rankshard.internal.v2.CoordinatorService/Inspect',
+            rankshard_dot_internal_dot_v2_dot_cluster__pb2.InspectRequest.SerializeToString,
+            rankshard_dot_internal_dot_v2_dot_cluster__pb2.InspectResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -430,9 +430,9 @@ class CoordinatorService:
         return grpc.experimental.unary_stream(
             request,
             target,
-            '/rankshard.internal.v1.CoordinatorService/Examine',
-            rankshard_dot_internal_dot_v1_dot_cluster__pb2.ExamineRequest.SerializeToString,
-            rankshard_dot_internal_dot_v1_dot_cluster__pb2.ExamineResponse.FromString,
+            '/rankshard.internal.v2.CoordinatorService/Examine',
+            rankshard_dot_internal_dot_v2_dot_cluster__pb2.ExamineRequest.SerializeToString,
+            rankshard_dot_internal_dot_v2_dot_cluster__pb2.ExamineResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -1,0 +1,90 @@
+"""Players among their neighbours, with the top: one a call, or many."""
+
+from collections.abc import Awaitable
+
+from rankshard.errors import InvalidArgument
+from rankshard.limits import (
+    DEFAULT_RADIUS,
+    MAX_PAGE,
+    MAX_RADIUS,
+    MAX_SCREENS,
+    check_at_most,
+    check_player_id,
+)
+from rankshard.ranking import Windows
+from rankshard.tasks import Background
+from rankshard.v1 import leaderboard_pb2 as pb
+from rankshard_gateway.call import Call
+from rankshard_gateway.entries import encode_columns, entry_table, id_column, window_table
+from rankshard_gateway.lookups import Lookups
+from rankshard_gateway.reading import Reading, Readings
+from rankshard_gateway.recent import Once
+from rankshard_gateway.replies import Screen, Serialized, Top
+
+_Batch = pb.BatchGetNeighborsResponse
+
+
+class Screens:
+    def __init__(self, readings: Readings, lookups: Lookups, background: Background) -> None:
+        self._readings = readings
+        self._lookups = lookups
+        self._tops: Once[Top] = Once(background)
+
+    async def get_neighbors(self, request: pb.GetNeighborsRequest, call: Call) -> Screen:
+        player_id, (radius, top) = request.player_id, _sizes(request)
+        check_player_id(player_id)
+
+        async def answer(reading: Reading) -> Screen:
+            table, start, stop = await self._lookups.window(reading, player_id, radius)
+            return Screen(reading.header, table, start, stop, await self._top(reading, top))
+
+        return await self._readings.answer(request, request.region, call, answer)
+
+    async def batch_get_neighbors(
+        self, request: pb.BatchGetNeighborsRequest, call: Call
+    ) -> Serialized[_Batch]:
+        check_at_most("ids a call", len(request.player_ids), MAX_SCREENS)
+        player_ids, (radius, top) = id_column(request.player_ids), _sizes(request)
+        encode = _as_windows if request.as_windows else _as_columns
+
+        async def answer(reading: Reading) -> Serialized[_Batch]:
+            fields = encode(reading, await self._lookups.windows(reading, player_ids, radius))
+            fields.append((await self._top(reading, top)).in_batch)
+            return Serialized(_Batch, b"".join([reading.header, *fields]))
+
+        return await self._readings.answer(request, request.region, call, answer)
+
+    def _top(self, reading: Reading, count: int) -> Awaitable[Top]:
+        return self._tops.get((reading.key, count), count, _read_top, reading, count)
+
+
+def _sizes(request: pb.GetNeighborsRequest | pb.BatchGetNeighborsRequest) -> tuple[int, int]:
+    radius, top = request.radius if request.HasField("radius") else DEFAULT_RADIUS, request.top
+    if radius < 0 or top < 0:
+        raise InvalidArgument(f"{'radius' if radius < 0 else 'top'} cannot be negative")
+    check_at_most("radius", radius, MAX_RADIUS)
+    check_at_most("top", top, MAX_PAGE)
+    return radius, top
+
+
+async def _read_top(reading: Reading, count: int) -> Top:
+    rows = await reading.reader.page(reading.view, 0, count)
+    return Top(entry_table(reading.reader.format, rows), len(rows.keys))
+
+
+def _as_columns(reading: Reading, windows: Windows) -> list[bytes]:
+    key_format, rows = reading.reader.format, windows.rows
+    return encode_columns(
+        _Batch,
+        counts=windows.counts,
+        player_ids=key_format.player_ids(rows.keys),
+        scores=key_format.scores(rows.keys),
+        ranks=rows.ranks,
+        positions=rows.positions,
+    )
+
+
+def _as_windows(reading: Reading, windows: Windows) -> list[bytes]:
+    table = window_table(reading.reader.format, windows, reading.total)
+    numbers = _Batch.WINDOWS_FIELD_NUMBER, pb.Window.ENTRIES_FIELD_NUMBER
+    return [table.nested(*numbers, 0, windows.counts)]

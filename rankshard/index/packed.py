@@ -1,0 +1,92 @@
+"""Chooses how keys are packed.
+
+A piece's runs mostly share one packing, so that they merge without being unpacked. A key with a new
+byte widens the packing of its own run, and that of the others when they are next merged with it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from weakref import WeakValueDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rankshard.columns import Keys
+from rankshard.kernels.packing import Packing, alphabets_of
+
+# Fewer keys than this would not repay the tables of a packing of their own.
+FITTED_KEYS = 8_192
+# How many keys are unpacked at a time.
+CHUNK_KEYS = 2**15
+
+_by_alphabets: WeakValueDictionary[bytes, Packing] = WeakValueDictionary()
+
+
+@dataclass(frozen=True, slots=True)
+class Packed:
+    packing: Packing
+    keys: Keys
+
+    @property
+    def is_fitted(self) -> bool:
+        return self.packing is not _plain(len(self.packing.alphabets))
+
+    def alphabets(self) -> NDArray[np.bool_]:
+        if self.is_fitted:
+            return self.packing.alphabets
+        return alphabets_of(self.packing.unpack(self.keys))
+
+    def under(self, packing: Packing) -> Keys:
+        """The same keys, in a packing that has room for them."""
+        if packing is self.packing:
+            return self.keys
+        keys: Keys = np.empty(len(self.keys), packing.dtype)
+        for start in range(0, len(keys), CHUNK_KEYS):
+            chunk = slice(start, start + CHUNK_KEYS)
+            keys[chunk] = _pack_all(packing, self.packing.unpack(self.keys[chunk]))
+        return keys
+
+
+def pack(keys: Keys, like: Packed | None = None) -> Packed:
+    """In the packing of `like`, which is widened if it must be."""
+    if like and like.is_fitted:
+        if (packed := like.packing.pack(keys)) is not None:
+            return Packed(like.packing, packed)
+        packing = _fitted([like.packing.alphabets, alphabets_of(keys)])
+    else:
+        packing = (
+            _plain(keys.itemsize) if len(keys) < FITTED_KEYS else _fitted([alphabets_of(keys)])
+        )
+    return Packed(packing, _pack_all(packing, keys))
+
+
+def common_packing(parts: Sequence[Packed]) -> Packing:
+    if not any(part.is_fitted for part in parts):
+        if sum(len(part.keys) for part in parts) < FITTED_KEYS:
+            return _plain(max(len(part.packing.alphabets) for part in parts))
+    elif all(part.packing is parts[0].packing for part in parts):
+        return parts[0].packing
+    return _fitted([part.alphabets() for part in parts])
+
+
+def _pack_all(packing: Packing, keys: Keys) -> Keys:
+    if (packed := packing.pack(keys)) is None:
+        raise ValueError("the packing was not made for these keys")
+    return packed
+
+
+@cache
+def _plain(width: int) -> Packing:
+    """Takes any byte, and saves nothing."""
+    return Packing(np.ones((width, 256), np.bool_))
+
+
+def _fitted(parts: Sequence[NDArray[np.bool_]]) -> Packing:
+    alphabets = np.zeros((max(map(len, parts)), 256), np.bool_)
+    for part in parts:
+        alphabets[: len(part)] |= part
+        # Shorter keys are padded.
+        alphabets[len(part) :, 0] = True
+    name = np.packbits(alphabets).tobytes()
+    return _by_alphabets.get(name) or _by_alphabets.setdefault(name, Packing(alphabets))
