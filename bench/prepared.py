@@ -14,7 +14,7 @@ from rankshard.delta import Delta
 from rankshard.keys import entry_checksum
 from rankshard.ledger import Ledger, open_ledger
 from rankshard.ledger.partition import Commit, lock_heads
-from rankshard.season import Rules, Season, Window
+from rankshard.season import Rules, Season, Window, era_of
 from rankshard_gateway import tokens
 
 SEASON = "bench"
@@ -81,7 +81,9 @@ class Feeder:
             commit = Commit()
             commit.advance(head, delta)
             await commit.store(transaction)
-        return tokens.encode(tokens.WriteToken(self._season.uid, {0: head.position}))
+        return tokens.encode(
+            tokens.WriteToken(self._season.uid, {0: head.position}, 0, {0: era_of(head.nonce)})
+        )
 
     def _new_scores(self, count: int) -> Delta:
         population = self._population

@@ -54,6 +54,16 @@ class Fault(Record):
     name: str
 
 
+class Undone(Record):
+    """Commits that were made from `began_at` on may be gone. By `at` the boards have followed."""
+
+    began_at: float
+    # Whether acknowledged ones may be among them.
+    loses_writes: bool
+    # The first version that is sure to be of the history that remains.
+    first_version: int = 0
+
+
 class Result(NamedTuple):
     key: EventKey
     status: Literal["acknowledged", "refused", "unknown"]

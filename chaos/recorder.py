@@ -3,13 +3,14 @@
 import asyncio
 import gzip
 import time
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from msgspec import json
 
 from chaos.checker.checker import Checker
-from chaos.history import Fault, Record
+from chaos.history import Fault, Record, Undone
 from chaos.rig.cluster import Cluster
 from chaos.rig.tap import LedgerDown
 from chaos.timeline import Timeline
@@ -38,13 +39,28 @@ class Recorder:
         """Calls wait while the ledger is down. Causes are collected after their effects."""
         async with self._lock:
             calls, cluster = len(self._waiting), self._cluster
-            nodes = (*cluster.coordinators, *cluster.gateways, *cluster.shards)
-            journals = [record for node in nodes for record in node.read_journal()]
-            self._take(*sorted(journals, key=lambda record: record.at))
+            self._take_journals()
             with suppress(LedgerDown):
                 self._take(*await cluster.tap.commits(self._season_uid), *self._waiting[:calls])
                 del self._waiting[:calls]
                 self._checker.forget(time.time())
+
+    @asynccontextmanager
+    async def undoing(self, *, loses_writes: bool) -> AsyncIterator[Undone]:
+        """The ledger is not read during the block, in which commits will be lost."""
+        async with self._lock:
+            undone = Undone(0.0, time.time(), loses_writes)
+            yield undone
+            undone.at = time.time()
+            # Before the checker hears of the calls that it must pass over.
+            self._take_journals()
+            self._take(undone)
+
+    def _take_journals(self) -> None:
+        cluster = self._cluster
+        nodes = (*cluster.coordinators, *cluster.gateways, *cluster.shards)
+        journals = [record for node in nodes for record in node.read_journal()]
+        self._take(*sorted(journals, key=lambda record: record.at))
 
     @property
     def has_checked_all(self) -> bool:

@@ -72,9 +72,7 @@ class Run:
         self._memory = Memory()
         history = plan.folder / "history.jsonl.gz"
         self._recorder = Recorder(cluster, self._checker, uid, self._timeline, history)
-        self._stage = Stage(
-            cluster, gateways, season_id, self._checker, plan.seed, self._recorder.record
-        )
+        self._stage = Stage(cluster, gateways, season_id, self._checker, plan.seed, self._recorder)
 
     @classmethod
     async def on_new_season(cls, plan: Plan, cluster: Cluster, gateways: list[Gateway]) -> "Run":

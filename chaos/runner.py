@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from chaos.rig.cluster import Cluster
+from chaos.rig.cluster import Cluster, Rig
 from chaos.run import Plan, Report, Run
 from chaos.traffic.gateway import Gateway
 from chaos.waiting import is_healthy, until
@@ -22,7 +22,7 @@ class Runner:
         await self._stop()
 
     async def play(self, plan: Plan) -> Report:
-        cluster = await self._ready(plan.scenario.has_small_disk)
+        cluster = await self._ready(plan.scenario.rig)
         run = await Run.on_new_season(plan, cluster, self._gateways)
         report = await run.play()
         if report.violations and not plan.bug:
@@ -34,11 +34,11 @@ class Runner:
         await run.delete_season()
         return report
 
-    async def _ready(self, needs_small_disk: bool) -> Cluster:
-        if self._cluster and needs_small_disk != bool(self._cluster.disk):
+    async def _ready(self, rig: Rig) -> Cluster:
+        if self._cluster and rig != self._cluster.rig:
             await self._stop()
         if not (cluster := self._cluster):
-            self._cluster = cluster = Cluster(needs_small_disk)
+            self._cluster = cluster = Cluster(rig)
             await cluster.start()
             self._gateways = [
                 Gateway(node.name, node.address, cluster.admin_key) for node in cluster.gateways

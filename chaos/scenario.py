@@ -6,6 +6,7 @@ from random import Random
 from typing import Any
 
 from chaos.checker.ranking import Rules
+from chaos.rig.cluster import Rig
 from chaos.stage import Stage
 
 Script = Callable[[Stage], Awaitable[None]]
@@ -16,7 +17,7 @@ class Scenario:
     script: Script
     # False if the script cannot run twice on one season.
     repeats: bool = True
-    has_small_disk: bool = False
+    rig: Rig = "usual"
     fixed_rules: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -39,7 +40,7 @@ class Scenario:
 
 
 def scenario(
-    *, repeats: bool = True, has_small_disk: bool = False, **rules: Any
+    *, repeats: bool = True, rig: Rig = "usual", **rules: Any
 ) -> Callable[[Script], Scenario]:
     """The seed draws those of the season's rules that are not given."""
-    return lambda script: Scenario(script, repeats, has_small_disk, rules)
+    return lambda script: Scenario(script, repeats, rig, rules)

@@ -3,7 +3,7 @@
 import asyncio
 import signal
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from random import Random
@@ -13,6 +13,7 @@ from chaos.checker.checker import Checker
 from chaos.checker.findings import Broken, require
 from chaos.history import Answer, Fault, Question, Read, Record, Write
 from chaos.launcher.orders import Point
+from chaos.recorder import Recorder
 from chaos.rig.cluster import Cluster
 from chaos.rig.node import Node
 from chaos.traffic.crowd import Crowd
@@ -54,7 +55,7 @@ class Stage:
         season_id: str,
         checker: Checker,
         seed: int,
-        record: Callable[[Record], None],
+        recorder: Recorder,
     ) -> None:
         self.cluster = cluster
         self.gateways = gateways
@@ -65,7 +66,7 @@ class Stage:
         self.reader = Reader(season_id, self._note)
         self.crowd = Crowd(checker.rules, gateways, self.writer, self.reader, seed)
         self.slowest_recovery_seconds = 0.0
-        self._record = record
+        self._recorder = recorder
         self._watchers: list[Calls] = []
 
     @asynccontextmanager
@@ -77,12 +78,21 @@ class Stage:
                 yield calls
                 await until(lambda: calls.reads, "a read during the fault", "traffic")
             finally:
-                self._record(Fault(time.time(), began_at, name))
+                self._recorder.record(Fault(time.time(), began_at, name))
         await self.cluster.heal()
         healed_at = time.monotonic()
         await self.recover()
         seconds = time.monotonic() - healed_at
         self.slowest_recovery_seconds = max(self.slowest_recovery_seconds, seconds)
+
+    @asynccontextmanager
+    async def undoing(self, *, loses_writes: bool) -> AsyncIterator[None]:
+        """Around a fault that takes commits away. The checker cannot judge the reads in it."""
+        async with self._recorder.undoing(loses_writes=loses_writes) as undone:
+            yield
+            request = operations_pb2.GetLayoutRequest(season_id=self.season_id)
+            shown = [await call([each], "operations.GetLayout", request) for each in self.gateways]
+            undone.first_version = min(each.leaderboard_version for each in shown)
 
     @contextmanager
     def watching(self) -> Iterator[Calls]:
@@ -196,7 +206,7 @@ class Stage:
         await until(is_final, "FINAL")
 
     def _note(self, record: Record) -> None:
-        self._record(record)
+        self._recorder.record(record)
         for calls in self._watchers:
             if isinstance(record, Read):
                 calls.reads.append(record)

@@ -15,6 +15,7 @@ from chaos.rig.cluster import Cluster
 from chaos.rig.tap import LedgerDown
 from chaos.traffic.gateway import Gateway, describe
 from rankshard.v1 import operations_pb2
+from rankshard_coordinator.succession import UNSTEADY
 
 DEADLINE_SECONDS = 30.0
 POLL_SECONDS = 0.1
@@ -55,6 +56,8 @@ async def call(gateways: list[Gateway], method: str, request: Any) -> Any:
 async def is_healthy(cluster: Cluster, gateways: list[Gateway]) -> bool:
     for gateway in gateways:
         status = await gateway.call(gateway.operations.GetStatus, operations_pb2.GetStatusRequest())
-        require(status.healthy, "recovery", "; ".join(status.problems))
+        # The faults themselves may have cut several terms short.
+        problems = [each for each in status.problems if not each.startswith(UNSTEADY)]
+        require(not problems, "recovery", "; ".join(problems))
         require(len(status.shards) == len(cluster.shards), "recovery", "a shard has not joined")
     return True

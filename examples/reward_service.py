@@ -26,18 +26,27 @@ def prizes_of(client: Client, revision: Revision) -> dict[str, int]:
         entry.player_id: PRIZES[entry.rank]
         for page in pages
         for entry in page.entries
-        # An erased player's alias would look like a new winner.
-        if not entry.player_id.startswith("erased-")
+        # An erased player's alias is no new winner.
+        if not entry.erased
     }
 
 
-def settle(wallets: sqlite3.Connection, revision: Revision, due: dict[str, int]) -> None:
+def not_erased(client: Client, revision: Revision, player_ids: list[str]) -> set[str]:
+    """Of players who were in the revision before: those still in it, or that it has taken out."""
+    season, number = revision.season_id, revision.revision
+    ranks = client.ranks(season, player_ids, revision=number).ranks
+    pages = client.diff_revisions(season, to_revision=number)
+    changed = {each.player_id for page in pages for each in page.differences}
+    return {each for each, rank in zip(player_ids, ranks, strict=True) if rank or each in changed}
+
+
+def payments_for(client: Client, wallets: sqlite3.Connection, revision: Revision) -> dict[str, int]:
     so_far = "SELECT player_id, sum(coins) FROM payments WHERE season = ? GROUP BY player_id"
     paid = dict(wallets.execute(so_far, [revision.season_id]))
-    for player_id in sorted(due.keys() | paid.keys()):
-        if coins := due.get(player_id, 0) - paid.get(player_id, 0):
-            payment = revision.season_id, revision.revision, player_id, coins
-            wallets.execute("INSERT INTO payments VALUES (?, ?, ?, ?)", payment)
+    due = prizes_of(client, revision)
+    # A winner who has been erased since keeps what they were paid.
+    players = due.keys() | not_erased(client, revision, list(paid))
+    return {each: due.get(each, 0) - paid.get(each, 0) for each in sorted(players)}
 
 
 def main(season: str, database: str) -> None:
@@ -46,10 +55,13 @@ def main(season: str, database: str) -> None:
         saved = wallets.execute("SELECT resume_token FROM progress WHERE season = ?", [season])
         [token] = saved.fetchone() or [""]
         for notice in client.watch_revisions(season, resume_token=token):
-            due = prizes_of(client, notice.revision)
+            payments = payments_for(client, wallets, notice.revision)
             # One transaction holds both the payments and the place to resume from.
             with wallets:
-                settle(wallets, notice.revision, due)
+                for player_id, coins in payments.items():
+                    if coins:
+                        payment = season, notice.revision.revision, player_id, coins
+                        wallets.execute("INSERT INTO payments VALUES (?, ?, ?, ?)", payment)
                 wallets.execute(
                     "REPLACE INTO progress VALUES (?, ?)", [season, notice.resume_token]
                 )

@@ -2,6 +2,7 @@
 
 from rankshard.client.asynchronous import AsyncClient
 from rankshard.client.blocking import Client
+from rankshard.client.messages import Adjustment, ScoreEvent
 from rankshard.errors import (
     AlreadyExists,
     ControlUnavailable,
@@ -25,10 +26,11 @@ from rankshard.errors import (
     Unauthenticated,
     Unavailable,
     VersionExpired,
+    WriteLost,
 )
 from rankshard.v1.leaderboard_pb2 import Entry
 from rankshard.v1.operations_pb2 import Key, Role
-from rankshard.v1.scores_pb2 import Action, Adjustment, Outcome, Result, ScoreEvent
+from rankshard.v1.scores_pb2 import Action, Outcome, Result
 from rankshard.v1.seasons_pb2 import Operator, Order, Revision, Season, State, Ties
 
 __all__ = [
@@ -70,4 +72,5 @@ __all__ = [
     "Unauthenticated",
     "Unavailable",
     "VersionExpired",
+    "WriteLost",
 ]

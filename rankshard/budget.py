@@ -8,17 +8,23 @@ SMALL_BYTES = 16 * 1024
 
 class Budget:
     def __init__(self, total_bytes: int) -> None:
-        self._total_bytes = total_bytes
+        self.total_bytes = total_bytes
         self.used_bytes = 0
 
-    def take(self, size: int) -> int:
-        """Returns what to give back."""
-        if size <= SMALL_BYTES:
-            return 0
-        if self.used_bytes + size > self._total_bytes:
-            raise Overloaded("the gateway holds too many requests; try again after a pause")
-        self.used_bytes += size
-        return size
 
-    def give_back(self, size: int) -> None:
-        self.used_bytes -= size
+class Share:
+    """One request's part of the budget."""
+
+    __slots__ = "_budget", "_size"
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._size = 0
+
+    def resize(self, size: int) -> None:
+        """0 gives it all back."""
+        budget, size = self._budget, size if size > SMALL_BYTES else 0
+        if budget.used_bytes - self._size + size > budget.total_bytes:
+            raise Overloaded("the gateway holds too many requests; try again after a pause")
+        budget.used_bytes += size - self._size
+        self._size = size

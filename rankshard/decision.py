@@ -124,14 +124,15 @@ class Decision:
             return OUTCOME_INVALID, "score_version has no meaning under the operator sum"
         if event.region and event.region not in rules.regions:
             return OUTCOME_INVALID, f"region {event.region!r} is not one of the season's"
-        if time is None:
-            time = self.now
-        elif time > self.now + MAX_AHEAD_SECONDS * SECOND:
-            return OUTCOME_INVALID, f"completed_at is over {MAX_AHEAD_SECONDS // 60} minutes ahead"
-        elif time < 0:
-            return OUTCOME_INVALID, "completed_at is before 1970"
+        if not 0 <= event.time <= self.now + MAX_AHEAD_SECONDS * SECOND:
+            what = "assumed_at" if time is None else "completed_at"
+            when = (
+                "before 1970" if event.time < 0 else f"over {MAX_AHEAD_SECONDS // 60} minutes ahead"
+            )
+            return OUTCOME_INVALID, f"{what} is {when}"
         if event.action != ACTION_SCORE:
             return None
+        time = self.now if time is None else time
         if self.is_sealed or window.is_over(self.now):
             return OUTCOME_OUT_OF_SEASON, "it arrived after the season closed"
         if window.starts_at is not None and time < window.starts_at:
@@ -148,6 +149,8 @@ class Decision:
         is_old = erasure_digest(event.season_uid, event.player_id, event.event_id) in self.erased
         if is_old or (event.completed_at is not None and event.completed_at < erased_at):
             return refusal or (OUTCOME_SUPERSEDED, "it was completed before the player was erased")
+        if event.assumed_at is not None:
+            return refusal or (OUTCOME_SUPERSEDED, "it has no time, and the player was erased")
         if event.player_id in self.standings:
             return None
         if event.action != ACTION_SCORE:

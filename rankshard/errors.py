@@ -1,5 +1,6 @@
 """Every error that rankshard raises. Each has a gRPC status code and a machine-readable reason."""
 
+import re
 from typing import ClassVar
 
 ERROR_DOMAIN = "rankshard"
@@ -87,6 +88,12 @@ class VersionExpired(FailedPrecondition):
     reason = "VERSION_EXPIRED"
 
 
+class WriteLost(FailedPrecondition):
+    """The ledger has been restored from before the write in `after`. Send the write again."""
+
+    reason = "WRITE_LOST"
+
+
 class Overloaded(RankshardError):
     """The call was shed. Resend it unchanged, after a pause."""
 
@@ -123,3 +130,8 @@ class TooStale(Unavailable):
 def error_class(reason: str, code: str) -> type[RankshardError]:
     """The class for an error off the wire: by its reason if that is known, else by its code."""
     return _BY_REASON.get(reason) or _BY_REASON.get(code, RankshardError)
+
+
+def without_secrets(message: str) -> str:
+    """For a message that may quote a URL from a command line."""
+    return re.sub(r"(?<=://).*(?=@)|(?<=password=)[^&\s']*", "***", message)

@@ -17,6 +17,10 @@ MAX_FRIENDS = 5_000
 MAX_REGIONS = 256
 # Room for a full batch of events in which every id is as long as it may be, as JSON too.
 MAX_MESSAGE_BYTES = 16 * 2**20
+# Of a gRPC request that has no list of events, adjustments or players.
+MAX_PLAIN_BYTES = 64 * 2**10
+# Room for every field of each event in a full batch.
+MAX_JSON_VALUES = 12 * MAX_BATCH
 
 DEFAULT_PAGE = 100
 DEFAULT_RADIUS = 10

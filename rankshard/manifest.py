@@ -4,12 +4,18 @@ A board is a season as it stands now, or an earlier revision that somebody has a
 """
 
 from collections.abc import Sequence
+from heapq import nsmallest
+from operator import itemgetter
 
 from msgspec import Struct, msgpack
+from msgspec.structs import replace
 
 from rankshard.columns import CHECKSUM_MODULUS
 from rankshard.season import Mark, Rules
 from rankshard.v1.seasons_pb2 import STATE_OPEN, State
+
+# How many boards a heartbeat may name, which keeps it well within what etcd takes.
+MOST_BEHIND = 10_000
 
 
 class Holder(Struct, frozen=True, array_like=True, gc=False):
@@ -67,9 +73,20 @@ class Heartbeat(Struct, frozen=True):
     # Every board holds all that was acknowledged before this, except those that are behind.
     as_of: int = 0
     behind: dict[str, int] = {}
+    # When this leader began, and how many terms in a row before its own were short.
+    leading_since: int = 0
+    short_terms: int = 0
 
     def as_of_board(self, name: str) -> int:
         return self.behind.get(name, self.as_of)
+
+
+def bounded(heartbeat: Heartbeat) -> Heartbeat:
+    """Names only the boards that are furthest behind, and claims less for all the others."""
+    if len(heartbeat.behind) <= MOST_BEHIND:
+        return heartbeat
+    *named, (_, as_of) = nsmallest(MOST_BEHIND + 1, heartbeat.behind.items(), itemgetter(1))
+    return replace(heartbeat, as_of=as_of, behind=dict(named))
 
 
 def board_name(season_uid: int, earlier_revision: int = 0) -> str:

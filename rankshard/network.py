@@ -12,8 +12,9 @@ from google.rpc import error_details_pb2, status_pb2
 
 from rankshard.errors import RankshardError, Unavailable, error_class
 from rankshard.internal.v2 import cluster_pb2
+from rankshard.links import KEEPALIVE
 from rankshard.settings import ServerSettings
-from rankshard.tls import cluster_channel_credentials
+from rankshard.tls import Pem, cluster_certificates
 
 Reply = TypeVar("Reply", bound=Message)
 
@@ -32,6 +33,7 @@ _CHANNEL_OPTIONS = [
     ("grpc.dns_min_time_between_resolutions_ms", 1_000),
     ("grpc.enable_http_proxy", 0),
     ("grpc.enable_retries", 0),
+    *KEEPALIVE,
 ]
 
 
@@ -50,7 +52,9 @@ class Network(Protocol):
 class GrpcNetwork:
     def __init__(self, settings: ServerSettings) -> None:
         self._metadata = (("authorization", f"Bearer {settings.cluster_secret}"),)
-        self._credentials = cluster_channel_credentials(settings)
+        self._certificates = cluster_certificates(settings)
+        # What the channels were opened with.
+        self._pem: Pem | None = None
         # Servers are reached by address, which a certificate made beforehand cannot name.
         self._tls_name = ("grpc.ssl_target_name_override", settings.cluster_tls_name)
         # A channel closes when it is dropped, so those to long-gone servers do not pile up.
@@ -98,12 +102,15 @@ class GrpcNetwork:
             call.cancel()
 
     def _channel(self, address: str) -> Any:
+        if self._certificates and (pem := self._certificates.current()) is not self._pem:
+            self._pem = pem
+            self._channels.clear()
         if address not in self._channels:
             self._channels[address] = (
                 grpc.aio.secure_channel(
-                    address, self._credentials, [*_CHANNEL_OPTIONS, self._tls_name]
+                    address, self._pem.for_channel(), [*_CHANNEL_OPTIONS, self._tls_name]
                 )
-                if self._credentials
+                if self._pem
                 else grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
             )
         return self._channels[address]

@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -31,6 +32,7 @@ BUSY_RELEASE_SECONDS = 120
 CALM_CPU_SECONDS = 0.1
 # Of the threads that do heavy work, which can wait a little for a core while a read cannot.
 WORKER_NICENESS = 10
+LAST_TASKS_SECONDS = 2.0
 
 _log = logging.getLogger(__name__)
 
@@ -63,6 +65,7 @@ def run_server(
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     # It quotes the lines of a malformed request, and one of them may hold a key.
     logging.getLogger("aiohttp.server").addFilter(_is_not_malformed_request)
+    logging.getLogger("grpc._cython.cygrpc").addFilter(_is_not_caller_leaving)
     if settings.exit_with_stdin:
         threading.Thread(target=_exit_with_stdin, daemon=True).start()
     # Reads on the loop should not wait long for a worker thread.
@@ -74,12 +77,18 @@ def run_server(
     async def main() -> None:
         stopping = asyncio.Event()
         _tidy(1, time.process_time())
+        if settings.beat_on_stdout:
+            os.set_blocking(sys.stdout.fileno(), False)
+            _beat()
         workers = ThreadPoolExecutor(thread_name_prefix="worker", initializer=_give_way)
         asyncio.get_running_loop().set_default_executor(workers)
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
         async with monitored(settings, role) as monitor:
             await serve(settings, stopping, monitor)
+        # gRPC says that it has stopped before its calls have ended, and logs any that is cancelled.
+        if ending := asyncio.all_tasks() - {asyncio.current_task()}:
+            await asyncio.wait(ending, timeout=LAST_TASKS_SECONDS)
 
     try:
         uvloop.run(main())
@@ -109,12 +118,24 @@ def _is_not_malformed_request(record: logging.LogRecord) -> bool:
     return type(error).__module__ != "aiohttp.http_exceptions"
 
 
+def _is_not_caller_leaving(record: logging.LogRecord) -> bool:
+    """gRPC logs a traceback if a caller leaves in the instant that it is sent something."""
+    return not (record.exc_info and type(record.exc_info[1]).__name__ == "ExecuteBatchError")
+
+
 def _tidy(second: int, cpu_before: float) -> None:
     is_calm = time.process_time() - cpu_before < CALM_CPU_SECONDS
     gc.collect(0 if second % FULL_COLLECTION_SECONDS else 2)
     if second % (RELEASE_SECONDS if is_calm else BUSY_RELEASE_SECONDS) == 0:
         release_freed_memory()
     asyncio.get_running_loop().call_later(1, _tidy, second + 1, time.process_time())
+
+
+def _beat() -> None:
+    """From the loop, so that it stops if that does."""
+    with suppress(OSError):
+        os.write(sys.stdout.fileno(), b".")
+    asyncio.get_running_loop().call_later(1, _beat)
 
 
 def _give_way() -> None:

@@ -43,6 +43,8 @@ class BoardReader:
     def __init__(self, manifest: Manifest, ask: Ask) -> None:
         self.manifest = manifest
         self.format = manifest.rules.key_format
+        # Those of a revision's erased players, in order. Whoever needs them fills them in.
+        self.aliases = NO_KEYS
         self._ask = ask
         # By bucket: how many keys, of all views, are strictly better than its first.
         self._better_than_first: dict[int, int] = {}

@@ -4,7 +4,7 @@ import asyncio
 import hmac
 import logging
 import re
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import aclosing
 from time import perf_counter
 from typing import Any
@@ -14,10 +14,10 @@ from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
 from google.rpc import code_pb2, error_details_pb2, status_pb2
-from grpc_health.v1 import health, health_pb2_grpc
 from grpc_status import rpc_status
 
-from rankshard.budget import Budget
+from rankshard import health
+from rankshard.budget import Budget, Share
 from rankshard.errors import (
     ERROR_DOMAIN,
     FailedPrecondition,
@@ -25,15 +25,20 @@ from rankshard.errors import (
     RankshardError,
     Unauthenticated,
 )
+from rankshard.links import SERVER_KEEPALIVE
 from rankshard.metrics import CallMeter
+from rankshard.request_sizes import check_protobuf
 from rankshard.settings import GatewaySettings, ServerSettings
-from rankshard.tls import cluster_server_credentials, public_credentials
+from rankshard.tls import cluster_certificates, public_certificates
 
 # Takes the request, the authorization header, and the seconds left if there is a deadline.
 # Returns an awaitable, or an asynchronous generator if the method streams.
 Handler = Callable[[Any, str, float | None], Any]
+# Given the method's name and the authorization header, it raises unless the request may be read.
+Admit = Callable[[str, str], Awaitable[object]]
 
 INTERNAL_MESSAGE_BYTES = 512 * 2**20
+QUEUED_CALLS = 20_000
 
 _log = logging.getLogger(__name__)
 
@@ -70,26 +75,41 @@ class Server:
             # Or else a second server would silently share the port.
             ("grpc.so_reuseport", 0),
             ("grpc.max_receive_message_length", max_request_bytes),
+            *SERVER_KEEPALIVE,
         ]
         if isinstance(settings, GatewaySettings):
-            self._protocol, self._credentials = "grpc", public_credentials(settings)
+            self.certificates = public_certificates(settings)
             self.budget = Budget(settings.max_request_megabytes * 2**20)
+            # Beyond these gRPC cancels calls, which does not tell a caller to try again.
+            options.append(("grpc.server.max_pending_requests", QUEUED_CALLS))
+            options.append(("grpc.server.max_pending_requests_hard_limit", QUEUED_CALLS))
             # With no grace period set, calls in progress run to their end on the old connection.
             options.append(("grpc.max_connection_age_ms", settings.connection_seconds * 1_000))
         else:
-            self._protocol, self._credentials = "internal", cluster_server_credentials(settings)
+            self.certificates = cluster_certificates(settings)
             # The callers, which are our own, bound what they send.
             self.budget = Budget(2**62)
         self.grpc = grpc.aio.server(options=options)
-        self.health = health.aio.HealthServicer()
-        health_pb2_grpc.add_HealthServicer_to_server(self.health, self.grpc)
+        self.health = health.Health()
+        handlers: dict[str, Handler] = {"Check": self.health.check, "Watch": self.health.watch}
+        self.add(health.SERVICE, handlers, _admit_anyone, protocol="internal")
 
-    def add(self, service: ServiceDescriptor, handlers: Mapping[str, Handler]) -> None:
+    def add(
+        self,
+        service: ServiceDescriptor,
+        handlers: Mapping[str, Handler],
+        admit: Admit,
+        *,
+        protocol: str = "grpc",
+        is_trusted: bool = False,
+    ) -> None:
+        """What a trusted caller sends is not held to the public limits."""
         methods = {
             method.name: _bind(
-                method, handlers[method.name], CallMeter(self._protocol, method.name), self.budget
+                method, handler, admit, CallMeter(protocol, method.name), self.budget, is_trusted
             )
             for method in service.methods
+            if (handler := handlers.get(method.name))
         }
         self.grpc.add_generic_rpc_handlers(
             [grpc.method_handlers_generic_handler(service.full_name, methods)]
@@ -99,25 +119,27 @@ class Server:
         """Each method goes to the one of the same name, if the caller has the cluster's secret."""
         expected = f"Bearer {self._settings.cluster_secret}".encode()
 
-        def guarded(method: Callable[[Any], Any]) -> Handler:
-            def handler(request: Any, authorization: str, _: float | None) -> Any:
-                if not hmac.compare_digest(authorization.encode(), expected):
-                    raise Unauthenticated("this server answers only its own cluster")
-                return method(request)
+        async def admit(_: str, authorization: str) -> None:
+            if not hmac.compare_digest(authorization.encode(), expected):
+                raise Unauthenticated("this server answers only its own cluster")
 
-            return handler
+        def handler_of(name: str) -> Handler:
+            method = getattr(implementation, snake_case(name))
+            return lambda request, *_: method(request)
 
-        names = [method.name for method in service.methods]
-        self.add(
-            service, {name: guarded(getattr(implementation, snake_case(name))) for name in names}
-        )
+        handlers = {method.name: handler_of(method.name) for method in service.methods}
+        self.add(service, handlers, admit, protocol="internal", is_trusted=True)
+
+    def add_loopback_port(self) -> str:
+        """For the server's calls to itself. Returns the address."""
+        return f"127.0.0.1:{self.grpc.add_insecure_port('127.0.0.1:0')}"
 
     async def start(self) -> int:
         """Returns the port."""
         address = join_address(self._settings.host, self._settings.port)
         try:
-            if self._credentials:
-                port = self.grpc.add_secure_port(address, self._credentials)
+            if self.certificates:
+                port = self.grpc.add_secure_port(address, self.certificates.for_grpc_server())
             else:
                 port = self.grpc.add_insecure_port(address)
         except RuntimeError:
@@ -126,60 +148,98 @@ class Server:
         return port
 
     async def stop(self, grace_seconds: float) -> None:
-        await self.health.enter_graceful_shutdown()
+        self.health.stopping.set()
         await self.grpc.stop(grace_seconds)
 
 
-def _bind(method: MethodDescriptor, handler: Handler, meter: CallMeter, budget: Budget) -> Any:
-    request_type = GetMessageClass(method.input_type)
+async def _admit_anyone(*_: str) -> None:
+    pass
 
-    def begin(data: bytes, context: Any) -> Any:
+
+def _bind(
+    method: MethodDescriptor,
+    handler: Handler,
+    admit: Admit,
+    meter: CallMeter,
+    budget: Budget,
+    is_trusted: bool,
+) -> Any:
+    """To gRPC every request is a stream, since it would read any other before we saw the key."""
+    name, kind = method.name, method.input_type
+    request_type = GetMessageClass(kind)
+
+    async def admitted(context: Any) -> str:
+        authorization: str = dict(context.invocation_metadata()).get("authorization", "")
+        await admit(name, authorization)
+        return authorization
+
+    def parse(data: object, share: Share | None = None) -> Message:
+        if not isinstance(data, bytes):
+            raise InvalidArgument("the request is missing, or over the limit on its size")
+        if not is_trusted:
+            check_protobuf(kind, data)
+        if share:
+            share.resize(len(data))
         try:
-            request = request_type.FromString(data)
+            return request_type.FromString(data)
         except DecodeError:
             raise InvalidArgument("the request is not valid protobuf with UTF-8 text") from None
-        authorization = dict(context.invocation_metadata()).get("authorization", "")
-        return handler(request, authorization, context.time_remaining())
 
     async def refuse(error: Exception, context: Any) -> None:
+        if isinstance(error, grpc.aio.InternalError):
+            # A write has failed, so the caller has gone and can be told nothing.
+            raise error
         ours = as_ours(error)
         meter.failed(ours.code)
+        # The status's own error would keep this one, and its frames keep the request.
+        ours.__traceback__ = None
         await context.abort_with_status(rpc_status.to_status(to_status(ours)))
 
-    async def unary(data: bytes, context: Any) -> bytes:
-        started, size = perf_counter(), 0
+    async def unary(_: object, context: Any) -> bytes:
+        started, share = perf_counter(), Share(budget)
         try:
-            size = budget.take(len(data))
-            reply: Message = await begin(data, context)
+            authorization = await admitted(context)
+            reply: Message = await handler(
+                parse(await context.read(), share), authorization, context.time_remaining()
+            )
         except asyncio.CancelledError:
             meter.failed("CANCELLED")
             raise
         except Exception as error:
             await refuse(error, context)
         finally:
-            budget.give_back(size)
+            share.resize(0)
             meter.ended(started)
         return reply.SerializeToString()
 
-    async def stream(data: bytes, context: Any) -> AsyncIterator[bytes]:
-        started, size = perf_counter(), 0
+    async def stream(_: object, context: Any) -> None:
+        started = perf_counter()
         try:
-            size = budget.take(len(data))
-            async with aclosing(begin(data, context)) as replies:
+            authorization = await admitted(context)
+            request = parse(await context.read())
+            async with aclosing(
+                handler(request, authorization, context.time_remaining())
+            ) as replies:
                 async for reply in replies:
-                    yield reply.SerializeToString()
+                    await context.write(reply.SerializeToString())
         except Exception as error:
             await refuse(error, context)
         finally:
-            budget.give_back(size)
             meter.ended(started)
 
     async def exchange(requests: AsyncIterator[bytes], context: Any) -> None:
-        async for data in requests:
-            await context.write(await unary(data, context))
+        try:
+            authorization = await admitted(context)
+            async for data in requests:
+                started = perf_counter()
+                reply = await handler(parse(data), authorization, None)
+                meter.ended(started)
+                await context.write(reply.SerializeToString())
+        except Exception as error:
+            await refuse(error, context)
 
     if method.client_streaming:
         return grpc.stream_stream_rpc_method_handler(exchange)
     if method.server_streaming:
-        return grpc.unary_stream_rpc_method_handler(stream)
-    return grpc.unary_unary_rpc_method_handler(unary)
+        return grpc.stream_stream_rpc_method_handler(stream)
+    return grpc.stream_unary_rpc_method_handler(unary)

@@ -9,6 +9,9 @@ from rankshard.limits import DEFAULT_GRACE_SECONDS, MAX_SCORE, MIN_SCORE
 from rankshard.v1.seasons_pb2 import OPERATOR_BEST, STATE_OPEN, Operator, State
 
 SECOND = 1_000_000
+# A nonce is an era, and then some random bits.
+ERA_BITS = 31
+RANDOM_BITS = 32
 
 
 class Rules(Struct, frozen=True):
@@ -40,7 +43,7 @@ class Window(Struct, frozen=True):
 
 
 class Season(Struct, frozen=True):
-    # Positive, and never reused.
+    # Positive, and random.
     uid: int
     season_id: str
     rules: Rules
@@ -58,12 +61,21 @@ class Season(Struct, frozen=True):
     problem: str = ""
     pruned: bool = False
     deleted: bool = False
+    # When the latest revision was made, which tells it from one that a restore has undone.
+    finalized_at: int = 0
+    # Whether the heads in other databases than the first may still have an earlier window.
+    has_unspread_window: bool = False
 
     def partition_of(self, player_id: str) -> int:
         return zlib.crc32(player_id.encode()) % len(self.databases)
 
     def version_of(self, revision: int) -> int:
         return self.final_version + revision - 1
+
+
+def era_of(nonce: int) -> int:
+    """A database begins an era whenever it may have been restored. Within one, nothing is lost."""
+    return nonce >> RANDOM_BITS
 
 
 class Mark(Struct, frozen=True, array_like=True, gc=False):

@@ -8,9 +8,9 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, NoReturn, Self, TypeVar
 
-from rankshard.errors import InvalidArgument
+from rankshard.errors import InvalidArgument, without_secrets
 from rankshard.limits import MAX_MESSAGE_BYTES, STALE_AFTER_SECONDS
 
 Value = TypeVar("Value")
@@ -66,6 +66,7 @@ class ServerSettings:
         "rankshard-cluster", "The DNS name in that certificate, whatever a server's address."
     )
     exit_with_stdin: bool = setting(False, "Exit when standard input closes, as under `up`.")
+    beat_on_stdout: bool = setting(False, "Write a byte there each second, for `up` to watch.")
 
     def check(self) -> None:
         if len(self.cluster_secret) < 16:
@@ -121,13 +122,14 @@ class ServerSettings:
 
     @classmethod
     def parse(cls, program: str, arguments: Sequence[str] | None = None) -> Self:
-        parser = argparse.ArgumentParser(prog=program, description=cls.__doc__)
+        parser = _Parser(prog=program, description=cls.__doc__)
         for option in fields(cls):
             how: dict[str, Any] = {"type": option.type}
             if option.type is bool:
                 how = {"type": _truth, "nargs": "?", "const": True}
             parser.add_argument(
                 flag_name(option.name),
+                action=_Once,
                 default=os.environ.get(variable_name(option.name), option.default),
                 help=f"{option.metadata['description']} [{variable_name(option.name)}]",
                 **how,
@@ -243,6 +245,21 @@ class GatewaySettings(LedgerUserSettings):
     def _check_listener(self) -> None:
         self._check_files("tls_cert", "tls_key")
         self._check_encrypted("tls_cert")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(without_secrets(message))
+
+
+class _Once(argparse.Action):
+    _is_given = False
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
+        if self._is_given:
+            parser.error(f"{flag} is given twice")
+        self._is_given = True
+        setattr(namespace, self.dest, value)
 
 
 def _check_reachable(host: str) -> None:

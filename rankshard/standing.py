@@ -48,6 +48,14 @@ class Event(Struct, gc=False):
     outcome: Outcome.ValueType = OUTCOME_UNSPECIFIED
     message: str = ""
     score_after: int | None = None
+    # Set on an old result whose time is unknown: the time by which it ranks. A retry may differ.
+    assumed_at: int | None = None
+
+    @property
+    def time(self) -> int:
+        if self.completed_at is not None:
+            return self.completed_at
+        return self.received_at if self.assumed_at is None else self.assumed_at
 
 
 class Standing(Struct, frozen=True, gc=False):
@@ -102,20 +110,24 @@ def _is_outdated(version: int | None, highest: int | None) -> bool:
 
 
 def _score(rules: Rules, old: Standing, event: Event) -> Verdict:
-    time = event.received_at if event.completed_at is None else event.completed_at
-    version = event.score_version
+    time, version, is_undated = event.time, event.score_version, event.assumed_at is not None
     if old.banned:
         return old, OUTCOME_BANNED, "the player is banned"
     if version is None:
         version = old.score_version
     elif _is_outdated(version, old.score_version):
         return old, OUTCOME_SUPERSEDED, f"score_version is not above {old.score_version}"
+    if is_undated and old.fence:
+        return old, OUTCOME_SUPERSEDED, "it has no time, and the player was corrected or removed"
     if time < old.fence:
         return old, OUTCOME_SUPERSEDED, "it was completed before a correction or removal"
 
     sent = event.score or 0
     score, reached_at, completed_at, event_id = old.score, old.reached_at, old.completed_at, ""
-    if rules.operator == OPERATOR_BEST:
+    if is_undated and sent == score and rules.operator != OPERATOR_SUM:
+        # It may be the very result that the player has, so it cannot move them in their tie.
+        event_id = old.event_id
+    elif rules.operator == OPERATOR_BEST:
         if score is None or (sent > score if rules.descending else sent < score):
             score, reached_at = sent, time
         elif sent == score and rules.first_wins:
@@ -148,7 +160,8 @@ def _score(rules: Rules, old: Standing, event: Event) -> Verdict:
         old.profile_version,
         old.fence,
     )
-    has_changed = score != old.score or reached_at < old.reached_at or view != old.view
+    has_moved = rules.first_wins and reached_at != old.reached_at
+    has_changed = score != old.score or has_moved or view != old.view
     return new, OUTCOME_APPLIED if has_changed else OUTCOME_UNCHANGED, ""
 
 

@@ -5,13 +5,17 @@ import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
-from rankshard.errors import RankshardError
+from rankshard.errors import Overloaded, RankshardError, Unavailable
 
 Result = TypeVar("Result")
 Other = TypeVar("Other")
 
 # Work on fewer keys than this is quicker than a hop to a thread.
 INLINE_KEYS = 4_000
+# The longest pauses before failed work is tried again. An outage ends, and should be followed at
+# once. Bad data stays bad.
+OUTAGE_PAUSE_SECONDS = 2.0
+FAULT_PAUSE_SECONDS = 60.0
 
 _log = logging.getLogger(__name__)
 
@@ -59,6 +63,23 @@ async def repeat(what: str, step: Callable[[], Awaitable[object]], seconds: floa
                 _log.warning("%s failed: %s", what, error)
             last_failure = str(error)
         await asyncio.sleep(max(0.0, started + seconds - clock()))
+
+
+class Backoff:
+    """A pause that doubles with each failure."""
+
+    def __init__(self) -> None:
+        self._seconds = self._until = 0.0
+
+    @property
+    def is_over(self) -> bool:
+        return clock() >= self._until
+
+    def extend(self, error: Exception) -> None:
+        is_outage = isinstance(error, Unavailable | Overloaded)
+        longest = OUTAGE_PAUSE_SECONDS if is_outage else FAULT_PAUSE_SECONDS
+        self._seconds = min(2 * self._seconds + 0.25, longest)
+        self._until = clock() + self._seconds
 
 
 class Background:

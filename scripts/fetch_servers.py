@@ -1,10 +1,11 @@
 """Makes the programs that the tests run available, without root and without changing the system.
 
 What is installed already is used. The rest is unpacked into .servers/ (or $RANKSHARD_SERVERS), from
-conda-forge if micromamba is on PATH, and otherwise from Debian's packages.
+conda-forge, or from Debian's packages where that has none.
 """
 
 import argparse
+import asyncio
 import os
 import shutil
 import subprocess
@@ -24,13 +25,15 @@ class Package:
     debian: tuple[str, ...]
     # The first is looked for, and the others must lie beside it, so that their versions agree.
     programs: tuple[str, ...]
-    needed_by_tests: bool = True
 
 
 PACKAGES = {
     "etcd": Package("etcd", ("etcd-server",), ("etcd",)),
+    "etcdctl": Package("etcd", ("etcd-client",), ("etcdctl",)),
     "postgres": Package(
-        "postgresql", ("postgresql",), ("postgres", "initdb", "psql", "pg_dump", "pg_restore")
+        "postgresql",
+        ("postgresql",),
+        ("postgres", "initdb", "psql", "pg_dump", "pg_restore", "pg_basebackup"),
     ),
     "valkey-server": Package(
         "valkey-server", ("valkey-server", "redis-server"), ("valkey-server",)
@@ -41,6 +44,9 @@ PACKAGES = {
     "buf": Package("buf", (), ("buf",)),
     "grpcurl": Package("grpcurl", (), ("grpcurl",)),
     "node": Package("nodejs", (), ("node", "npm")),
+    "openssl": Package("openssl", ("openssl",), ("openssl",)),
+    "curl": Package("curl", ("curl",), ("curl",)),
+    "pgbouncer": Package("", ("pgbouncer",), ("pgbouncer",)),
     "chromium": Package("", ("chromium",), ("chromium",)),
 }
 STAND_INS = {"valkey-server": "redis-server"}
@@ -69,6 +75,12 @@ def locate(program: str) -> Path | None:
             return main.with_name(program) if main and program != package.programs[0] else main
     found = shutil.which(program)
     return Path(found) if found else None
+
+
+def path_with(*programs: str) -> str:
+    """PATH, for a script that runs these."""
+    folders = [str(found.parent) for found in map(locate, programs) if found]
+    return os.pathsep.join([*os.get_exec_path(), *folders])
 
 
 def _locate_package(name: str, package: Package) -> Path | None:
@@ -103,8 +115,19 @@ def _run(*command: str | Path, folder: Path | None = None) -> str:
 def fetch_from_conda(package: Package, prefix: Path) -> None:
     if not package.conda:
         raise FetchFailed("conda-forge has no package of it")
-    channel = ("--override-channels", "--channel", "conda-forge")
-    _run("micromamba", "create", "--yes", "--quiet", "--prefix", prefix, *channel, package.conda)
+    # Imported here, since those who only locate programs need not have it.
+    import rattler
+
+    async def install() -> None:
+        system = rattler.VirtualPackage.detect()
+        records = await rattler.solve(["conda-forge"], [package.conda], virtual_packages=system)
+        await rattler.install(records, prefix, show_progress=False)
+
+    try:
+        asyncio.run(install())
+    # Its errors have no common root.
+    except Exception as error:
+        raise FetchFailed(f"conda-forge failed: {error}") from error
 
 
 def fetch_from_debian(package: Package, prefix: Path) -> None:
@@ -163,18 +186,14 @@ def fetch(name: str) -> Path:
         failures.append(f"the package lacks one of {', '.join(package.programs)}")
     shutil.rmtree(prefix, ignore_errors=True)
     raise FetchFailed(
-        f"Could not fetch {name}. Install it and put it on PATH, or install micromamba.\n  "
-        + "\n  ".join(failures)
+        f"Could not fetch {name}. Install it and put it on PATH.\n  " + "\n  ".join(failures)
     )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "names", nargs="*", help=f"any of {', '.join(PACKAGES)}; by default, what the tests need"
-    )
-    needed = [name for name, package in PACKAGES.items() if package.needed_by_tests]
-    for name in parser.parse_args().names or needed:
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(PACKAGES)}; all by default")
+    for name in parser.parse_args().names or PACKAGES:
         if name not in PACKAGES:
             parser.error(f"{name} is not one of {', '.join(PACKAGES)}")
         try:

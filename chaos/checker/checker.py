@@ -21,6 +21,7 @@ from chaos.history import (
     Read,
     Record,
     Row,
+    Undone,
     Violation,
     Write,
 )
@@ -59,9 +60,15 @@ class Checker:
             lambda: deque([(0.0, 0)], maxlen=20)
         )
         self._newest_read = 0
+        self._undone: list[Undone] = []
 
     def take(self, record: Record) -> None:
         match record:
+            case Undone():
+                self._undone.append(record)
+                self._versions.forget_before(record.first_version)
+            case Read() | Write() if any(_may_rest_on(record, each) for each in self._undone):
+                self.counts["calls passed over"] += 1
             case Commit():
                 for step in (self._boards.apply, self._receipts.store, self.replay.apply):
                     with self.noting(record.at):
@@ -186,3 +193,10 @@ class Checker:
 
 def _check_error(error: str, allowed: set[str]) -> None:
     require(not error or error.partition(":")[0] in allowed, "error", error)
+
+
+def _may_rest_on(call: Read | Write, undone: Undone) -> bool:
+    is_during = call.sent_at < undone.at
+    if isinstance(call, Write):
+        return is_during and call.at > undone.began_at and undone.loses_writes
+    return is_during or 0 < call.question.version < undone.first_version

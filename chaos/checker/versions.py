@@ -53,6 +53,9 @@ class Versions:
             if record.at <= at and (record.revision or oldest <= version <= (newest or version))
         ]
 
+    def forget_before(self, first: int) -> None:
+        self._proposed = {key: each for key, each in self._proposed.items() if key >= first}
+
     def forget(self) -> list[int]:
         """Returns the marks that no kept version is behind."""
         for version in sorted(self._proposed)[:-KEPT_VERSIONS]:

@@ -1,4 +1,4 @@
-"""Loopback TCP proxies, one for each link between two servers, which can hold or delay bytes."""
+"""Loopback TCP proxies, one for each link between two servers, which hold, delay or drop bytes."""
 
 import asyncio
 import itertools
@@ -26,6 +26,8 @@ class Direction:
     delay_seconds: float = 0.0
     # How many chunks a cut or a delay has held up.
     hindered: int = 0
+    # Connections from before this time carry nothing more, and are never closed.
+    silenced_at: float = 0.0
 
 
 class Network:
@@ -58,12 +60,24 @@ class Network:
     def cut(
         self, senders: Iterable[str], receivers: Iterable[str], *, both: bool
     ) -> list[Direction]:
-        pairs = set(itertools.product(senders, receivers))
-        pairs |= {(receiver, sender) for sender, receiver in pairs if both}
-        directions = [each for pair, each in self.directions.items() if pair in pairs]
+        directions = self._between(senders, receivers, both=both)
         for direction in directions:
             direction.is_cut, direction.hindered = True, 0
         return directions
+
+    def silence(self, clients: Iterable[str], servers: Iterable[str]) -> list[Direction]:
+        """As a firewall that forgets its connections: new ones work, and no heal helps the old."""
+        directions = self._between(clients, servers, both=True)
+        for direction in directions:
+            direction.silenced_at, direction.hindered = time.monotonic(), 0
+        return directions
+
+    def _between(
+        self, senders: Iterable[str], receivers: Iterable[str], *, both: bool
+    ) -> list[Direction]:
+        pairs = set(itertools.product(senders, receivers))
+        pairs |= {(receiver, sender) for sender, receiver in pairs if both}
+        return [each for pair, each in self.directions.items() if pair in pairs]
 
     def heal(self) -> None:
         for direction in self.directions.values():
@@ -95,7 +109,11 @@ async def _relay(
     except OSError:
         writer.close()
         return
-    await asyncio.gather(_carry(reader, far_writer, forth), _carry(far_reader, writer, back))
+    try:
+        await asyncio.gather(_carry(reader, far_writer, forth), _carry(far_reader, writer, back))
+    finally:
+        writer.close()
+        far_writer.close()
 
 
 async def _carry(
@@ -109,6 +127,7 @@ async def _carry(
                 await chunks.put((time.monotonic(), data))
         await chunks.put((time.monotonic(), b""))
 
+    opened_at = time.monotonic()
     receiving = asyncio.create_task(receive())
     try:
         while True:
@@ -118,10 +137,14 @@ async def _carry(
                 await asyncio.sleep(_POLL_SECONDS)
             if not data or writer.is_closing():
                 return
+            if opened_at < direction.silenced_at:
+                direction.hindered += 1
+                continue
             writer.write(data)
             await writer.drain()
     except OSError:
         return
     finally:
         receiving.cancel()
-        writer.close()
+        if opened_at > direction.silenced_at:
+            writer.close()

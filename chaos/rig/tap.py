@@ -46,6 +46,10 @@ class Tap:
         while self._idle:
             self._idle.pop().terminate()
 
+    def move_to(self, dsn: str) -> None:
+        self.close()
+        self._dsn = dsn
+
     async def season_uid(self, season_id: str) -> int:
         [row] = await self.fetch("SELECT season_uid FROM seasons WHERE season_id = $1", season_id)
         return int(row[0])

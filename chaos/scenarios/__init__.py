@@ -3,12 +3,9 @@
 from chaos.scenario import Scenario
 from chaos.scenarios import coordinators, etcd, gateways, ledger, mix, network, scores, shards
 
-# The ledger's come last, since one of them needs a cluster of its own.
 _MODULES = (scores, shards, coordinators, gateways, etcd, network, mix, ledger)
-
-SCENARIOS = {
-    found.name: found
-    for module in _MODULES
-    for found in vars(module).values()
-    if isinstance(found, Scenario)
-}
+_FOUND = [
+    each for module in _MODULES for each in vars(module).values() if isinstance(each, Scenario)
+]
+# Those that need a cluster of their own come last.
+SCENARIOS = {each.name: each for each in sorted(_FOUND, key=lambda each: each.rig != "usual")}

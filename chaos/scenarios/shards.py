@@ -45,6 +45,21 @@ async def all_replicas_lost(stage: Stage) -> None:
         await stage.new_version()
 
 
+@scenario(rig="one replica")
+async def lone_replica_cut_off(stage: Stage) -> None:
+    """With one replica, nobody reaches a shard that keeps its lease. The others take its pieces."""
+    [victim] = stage.random.choice((await stage.layout()).buckets).shards
+
+    async def is_replaced() -> bool:
+        layout = await stage.layout()
+        return all(victim not in piece.shards for piece in (*layout.buckets, *layout.directory))
+
+    async with stage.fault(f"nobody reaches {victim}"):
+        await stage.cut([node.name for node in stage.cluster.nodes], [victim], both=False)
+        await until(is_replaced, "a load from the ledger", "promise")
+        await stage.new_version()
+
+
 @scenario()
 async def every_shard_lost(stage: Stage) -> None:
     """All shards die at once, and come back empty."""

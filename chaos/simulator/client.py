@@ -118,6 +118,8 @@ def _score_request(season_id: str, writes: Sequence[Write]) -> scores_pb2.ApplyS
         )
         if write.completed_at:
             event.completed_at.FromMicroseconds(write.completed_at)
+        if write.assumed_at:
+            event.assumed_at.FromMicroseconds(write.assumed_at)
     return request
 
 

@@ -106,6 +106,8 @@ class History:
             own = {id: one for id, one in self._players.items() if self._partition_of(id) == number}
             self._partitions[number].setdefault(position, own)
         if revision > len(self.revisions):
+            is_new = not self.revisions or _board(self._players) != _board(self.revisions[-1])
+            require(is_new, "final", f"revision {revision} of {self.season_id} changes nothing")
             self.revisions.append(dict(self._players))
         elif self.revisions:
             is_same = model.ranking(self.rules, self._players) == self.ranking(self.newest)
@@ -142,3 +144,11 @@ class History:
             return True
         # While a close is on its way, a write may fall on either side of it.
         return self.close_was_sent and outcome == "OUT_OF_SEASON"
+
+
+def _board(players: dict[str, Player]) -> set[tuple[str, int, int, str]]:
+    return {
+        (player_id, one.score, one.reached_at, one.region)
+        for player_id, one in players.items()
+        if one.score is not None and not one.is_banned
+    }

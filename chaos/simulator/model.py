@@ -31,6 +31,8 @@ class Write:
     version: int | None = None
     completed_at: int | None = None
     region: str = ""
+    # The time by which an old result with none of its own ranks.
+    assumed_at: int | None = None
 
 
 @dataclass(frozen=True)
@@ -75,21 +77,25 @@ def apply(rules: Rules, old: Player, write: Write, now: int) -> tuple[Player, st
 
 
 def _score(rules: Rules, old: Player, write: Write, now: int) -> tuple[Player, str]:
-    time, sent = write.completed_at or now, write.score or 0
+    time, sent = write.completed_at or write.assumed_at or now, write.score or 0
     if old.is_banned:
         return old, "BANNED"
     if (write.version and write.version <= old.score_version) or time < old.corrected_at:
+        return old, "SUPERSEDED"
+    if write.assumed_at and old.corrected_at:
         return old, "SUPERSEDED"
     score, reached_at, latest = old.score, old.reached_at, max(old.latest, (time, write.write_id))
     if score is None:
         score, reached_at = sent, time
     elif rules.operator == "sum":
         score, reached_at = score + sent, max(reached_at, time) if sent else reached_at
+    elif write.assumed_at and sent == score:
+        latest = old.latest
     elif rules.operator == "latest":
         if latest != old.latest:
             score, reached_at = sent, time
-            # A later time alone is no change.
-            old = replace(old, reached_at=max(time, old.reached_at))
+            # The time alone is a change only where it breaks ties.
+            old = old if rules.ties == "first" else replace(old, reached_at=time)
     elif rules.badness(sent) < rules.badness(score):
         score, reached_at = sent, time
     elif sent == score and rules.ties == "first":

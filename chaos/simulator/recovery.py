@@ -12,6 +12,7 @@ from chaos.simulator.record import require
 from chaos.simulator.workload import Workload
 from rankshard.tasks import all_of, clock
 from rankshard.v1.operations_pb2 import GetStatusRequest
+from rankshard_coordinator.succession import UNSTEADY
 
 # Virtual. A call to a shard whose reply was lost may alone take 10 s.
 RECOVERY_SECONDS = 40.0
@@ -52,7 +53,9 @@ async def require_recovery(client: Client, random: Random, workload: Workload) -
             await until(what, partial(is_current, history, gateway))
 
     async def problems() -> str:
-        return "; ".join((await client.call(GetStatusRequest())).problems)
+        listed = (await client.call(GetStatusRequest())).problems
+        # The faults themselves may have cut several terms short.
+        return "; ".join(each for each in listed if not each.startswith(UNSTEADY))
 
     if workload.will_erase:
         await until("the erasure is not done", workload.erase)

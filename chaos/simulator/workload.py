@@ -177,12 +177,14 @@ class Workload:
         random = self._random
         has_version = rules.operator != "sum" and self._chance(0.2)
         completed_at = self._client.now() - random.randrange(SECOND)
+        timing = random.random()
         return Write(
             random.choice(PLAYERS),
             f"event{next(self._ids)}",
             score=random.randint(-3, random.choice([3, 25])),
             version=random.randint(1, 5) if has_version else None,
-            completed_at=completed_at if self._chance(0.3) else None,
+            completed_at=completed_at if timing < 0.3 else None,
+            assumed_at=completed_at if timing > 0.85 else None,
             region=random.choice(["", *rules.regions]),
         )
 

@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -17,6 +17,10 @@ from rankshard.v1.seasons_pb2 import STATE_FINAL
 from rankshard_coordinator import epoch, metrics
 from rankshard_coordinator.routing import Mismatch, check_whole
 from rankshard_coordinator.term import Term
+
+# How much of a partition's outbox waits, in keys, for a board that no epoch can advance. If the
+# board comes back after more than this, it is loaded again.
+STRANDED_KEYS = 2_000_000
 
 _log = logging.getLogger(__name__)
 
@@ -185,12 +189,21 @@ class Board:
         finally:
             self._pins.discard(pin)
 
-    def trim_position(self, partition: int) -> int:
-        """No epoch and no build will read the outbox before this."""
-        if not self.manifest or self.damage or self.manifest.revision:
-            return 0
-        all_marks = [self.manifest.marks, *(pin.marks for pin in self._pins)]
-        return min(marks[partition].position if marks else 0 for marks in all_marks)
+    @asynccontextmanager
+    async def pinned_from_now(self) -> AsyncIterator[Pin]:
+        with self.pinned(None) as pin:
+            pin.marks = await self.term.ledger.outbox.heads(self.season)
+            yield pin
+
+    def trim_position(self, partition: int, head: Mark) -> int:
+        """No epoch and no build needs the outbox before this."""
+        live = self.manifest
+        is_advanced = live and not self.damage and not live.revision
+        position = live.marks[partition].position if live and is_advanced else 0
+        if self.why_rebuild():
+            position = max(position, head.position - STRANDED_KEYS)
+        pinned = [pin.marks[partition].position if pin.marks else 0 for pin in self._pins]
+        return min([position, *pinned])
 
     async def _advance(self, backlog: int) -> None:
         try:
@@ -207,7 +220,9 @@ class Board:
 
     def _revision_is_outdated(self, season: Season, live: Manifest) -> bool:
         wanted = self.earlier_revision or season.revision, season.final_version, season.rewrites
-        return (live.revision, live.final_version, live.rewrites) != wanted
+        # After a restore, another revision may have taken the number.
+        is_replaced = not self.earlier_revision and season.finalized_at not in (0, live.as_of)
+        return is_replaced or (live.revision, live.final_version, live.rewrites) != wanted
 
     async def amended(self, live: Manifest) -> Manifest:
         """Prepares the revision that this board should show, from an earlier one or the close."""

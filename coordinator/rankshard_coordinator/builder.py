@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from rankshard.errors import RankshardError, Unavailable
-from rankshard.tasks import clock
+from rankshard.tasks import Backoff, clock
 from rankshard_coordinator import build, metrics
 from rankshard_coordinator.board import Board
 from rankshard_coordinator.placement import Reshape
@@ -16,7 +16,6 @@ from rankshard_coordinator.shards import Reserve
 
 # A build pins the outbox, so it cannot be allowed to run for ever.
 LONGEST_BUILD_SECONDS = 3_600.0
-LONGEST_PAUSE_SECONDS = 60.0
 
 _log = logging.getLogger(__name__)
 
@@ -33,8 +32,7 @@ class Builder:
         self._task: asyncio.Task[None] | None = None
         self._is_loading = False
         self._is_taken_over = False
-        self._pause_seconds = 0.0
-        self._paused_until = 0.0
+        self._backoff = Backoff()
         self._planned = (0, -1)
 
     def report(self, phase: str, done: int, total: int) -> None:
@@ -101,7 +99,7 @@ class Builder:
 
     @property
     def _is_free(self) -> bool:
-        return not self._task and not self._is_taken_over and clock() >= self._paused_until
+        return not self._task and not self._is_taken_over and self._backoff.is_over
 
     def _start(
         self, doing: str, work: Callable[[Reserve], Awaitable[None]], is_loading: bool = False
@@ -122,21 +120,18 @@ class Builder:
         except Exception as error:
             metrics.BUILD_FAILURES.inc()
             metrics.WRONG_IN_BUILD.inc(isinstance(error, Mismatch))
-            # An outage ends, and should be followed at once. Bad data stays bad.
-            is_outage = isinstance(error, RankshardError) and not isinstance(error, Mismatch)
-            longest = 1.0 if is_outage else LONGEST_PAUSE_SECONDS
-            self._pause_seconds = min(2 * self._pause_seconds + 0.25, longest)
-            self._paused_until = clock() + self._pause_seconds
-            if (problem := f"{self.doing} failed: {error or type(error).__name__}") != self.problem:
+            self._backoff.extend(error)
+            problem = f"{self.doing} failed: {str(error) or type(error).__name__}"
+            if problem != self.problem:
                 is_ours = isinstance(error, RankshardError)
                 _log.warning("%s: %s", self.board.label, problem, exc_info=not is_ours)
             self.problem = problem
         else:
-            self.problem, self._pause_seconds = "", 0.0
+            self.problem, self._backoff = "", Backoff()
             _log.info("%s: done in %.2f s: %s", self.board.label, clock() - started, self.doing)
 
     async def _load(self, reserve: Reserve) -> None:
-        with self.board.pinned(None) as pin:
+        async with self.board.pinned_from_now() as pin:
             draft = await build.from_ledger(self.board, reserve, self.report)
             await build.switch_to(self.board, draft, pin)
         # From here on the board is whole, which is no reason to cancel this task.

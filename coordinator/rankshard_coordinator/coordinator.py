@@ -15,6 +15,7 @@ from rankshard.process import until_stopped
 from rankshard.season import Season
 from rankshard.settings import CoordinatorSettings
 from rankshard.tasks import clock, repeat
+from rankshard_coordinator import metrics
 from rankshard_coordinator.examine import examine
 from rankshard_coordinator.leader import Leader
 from rankshard_coordinator.status import status_of
@@ -81,6 +82,7 @@ class Coordinator:
         )
         await leader.adopt()
         self.leader = leader
+        metrics.TERMS.inc()
         _log.info("leading in term %d", number)
         await leader.run()
 

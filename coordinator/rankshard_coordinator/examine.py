@@ -84,21 +84,20 @@ async def _rebuild(builder: Builder, report: Report, replay: bool) -> Verdict:
 
 async def _rebuild_once(builder: Builder, report: Report, replay: bool) -> Verdict:
     board = builder.board
-    async with builder.taken_over("rebuild") as reserve:
-        with board.pinned(None) as pin:
-            try:
-                draft = await build.from_ledger(board, reserve, report, replay)
-            except Mismatch as error:
-                metrics.WRONG_IN_BUILD.inc()
-                return [Check(name="ledger heads", detail=str(error))], 0
-            checks = await reconcile(board, draft, report, replay)
-            if not failures(checks):
-                report("shadowing reads", 0, 0)
-                draft, shadowed = await _shadow(board, draft, pin, report)
-                checks.append(shadowed)
-            if failures(checks):
-                return checks, 0
-            published = await build.switch_to(board, draft, pin)
+    async with builder.taken_over("rebuild") as reserve, board.pinned_from_now() as pin:
+        try:
+            draft = await build.from_ledger(board, reserve, report, replay)
+        except Mismatch as error:
+            metrics.WRONG_IN_BUILD.inc()
+            return [Check(name="ledger heads", detail=str(error))], 0
+        checks = await reconcile(board, draft, report, replay)
+        if not failures(checks):
+            report("shadowing reads", 0, 0)
+            draft, shadowed = await _shadow(board, draft, pin, report)
+            checks.append(shadowed)
+        if failures(checks):
+            return checks, 0
+        published = await build.switch_to(board, draft, pin)
     await builder.retry_close()
     return checks, published.leaderboard_version
 

@@ -13,6 +13,7 @@ from rankshard.manifest import (
     Heartbeat,
     Piece,
     board_name,
+    bounded,
     decode_heartbeat,
     decode_manifest,
     encode,
@@ -27,6 +28,7 @@ from rankshard_coordinator.close import close, is_due_to_close
 from rankshard_coordinator.erase import erase
 from rankshard_coordinator.jobs import Jobs, Step, attempt
 from rankshard_coordinator.placement import Placement
+from rankshard_coordinator.succession import Succession
 from rankshard_coordinator.term import Term
 
 # How often every head is compared, which shows a restored ledger even for idle seasons.
@@ -42,6 +44,7 @@ LONGEST_REST_SECONDS = 4.0
 MOVES = 200
 CLOSES = 16
 ERASURES = 8
+UPDATES = 4
 _EVERYTHING = 2**62
 
 
@@ -62,6 +65,8 @@ class Leader:
         self._loop_troubles: dict[str, str] = {}
         self._closes = Jobs(term, CLOSES)
         self._erasures = Jobs(term, ERASURES)
+        self._updates = Jobs(term, UPDATES)
+        self._succession = Succession()
         self._newest: dict[int, Loaded] = {}
         self._to_withdraw: set[str] = set()
         self._settling: set[int] = set()
@@ -74,7 +79,8 @@ class Leader:
     @property
     def troubles(self) -> dict[str, str]:
         """What is failing, by the name of the loop or the job."""
-        return self._loop_troubles | self._closes.troubles | self._erasures.troubles
+        jobs = self._closes.troubles | self._erasures.troubles | self._updates.troubles
+        return self._succession.troubles(self.term.catalog.now()) | self._loop_troubles | jobs
 
     async def adopt(self) -> None:
         """Takes over what earlier leaders published."""
@@ -84,6 +90,7 @@ class Leader:
         self._cursor = changes.cursor
         self._update_members(changes.members)
         heartbeat = decode_heartbeat(changes.heartbeat)
+        self._succession = Succession.after(heartbeat, term.catalog.read_at)
         for stored in changes.manifests:
             uid, revision = parse_board_name(stored.board)
             if season := term.catalog.by_uid.get(uid):
@@ -157,7 +164,7 @@ class Leader:
         for uid in catalog.by_uid.keys() - self._newest.keys():
             if not catalog.by_uid[uid].revision and board_name(uid) not in self._to_withdraw:
                 self._add(Board(self.term, catalog.by_uid[uid], 0, None))
-        behind, closes = {}, dict[str, Step]()
+        behind, closes, updates = {}, dict[str, Step](), dict[str, Step]()
         for name, loaded in self.loaded.items():
             board = loaded.board
             if not (season := catalog.by_uid.get(board.season_uid)):
@@ -172,13 +179,17 @@ class Leader:
                 loaded.read_at = started
             if is_due_to_close(season, read_at):
                 closes[f"closing {board.label}"] = partial(close, board)
+            if season.has_unspread_window:
+                spread = partial(self.term.ledger.seasons.spread_window, season.uid)
+                updates[f"updating {board.label}"] = spread
             if loaded.is_wanted or not season.revision:
                 loaded.builder.load_if_needed()
         self._closes.keep_up(closes)
+        self._updates.keep_up(updates)
         self.as_of = read_at
         if self._heartbeats.full():
             self._heartbeats.get_nowait()
-        self._heartbeats.put_nowait(Heartbeat(read_at, behind))
+        self._heartbeats.put_nowait(bounded(Heartbeat(read_at, behind, *self._succession)))
         for error in found:
             if isinstance(error, BaseException):
                 raise error
@@ -206,10 +217,10 @@ class Leader:
             positions = []
             for uid, heads in marks.items():
                 season, loaded = self.term.catalog.by_uid.get(uid), self._newest.get(uid)
-                for partition in heads:
+                for partition, head in heads.items():
                     if season and season.revision:
                         positions.append((uid, partition, _EVERYTHING))
-                    elif loaded and (position := loaded.board.trim_position(partition)):
+                    elif loaded and (position := loaded.board.trim_position(partition, head)):
                         positions.append((uid, partition, position))
             if positions:
                 await self.term.ledger.outbox.trim(number, positions)
@@ -230,7 +241,7 @@ class Leader:
 
     async def _place(self) -> None:
         shards = self.term.shards
-        for member, request in shards.settlements(self.pieces()):
+        for member, request in shards.settlements(list(self.pieces())):
             if member.incarnation not in self._settling:
                 self._settling.add(member.incarnation)
                 settling = self.term.background.start(shards.settle(member, request))

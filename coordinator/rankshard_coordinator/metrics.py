@@ -17,6 +17,7 @@ EVENT_TO_PUBLISH = Histogram(
     "For each epoch, the longest that one of its events can have waited since its commit.",
     buckets=SECONDS_BUCKETS,
 )
+TERMS = Counter("rankshard_terms", "How often this coordinator has taken the lead.")
 EPOCH_FAILURES = Counter("rankshard_epoch_failures", "Epochs that did not publish.")
 BUILD_FAILURES = Counter("rankshard_build_failures", "Loads, splits and repairs that failed.")
 SHADOW_DIFFERENCES = Counter(

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -35,6 +35,7 @@ class Shards:
     def __init__(self, network: Network, settings: CoordinatorSettings, term: int) -> None:
         self._network = network
         self._term = term
+        self._settings = settings
         self.members: dict[int, Member] = {}
         self.memory_bytes: dict[int, int] = {}
         self.thermometer = Thermometer(settings)
@@ -45,7 +46,10 @@ class Shards:
         # After an outage of the control store, live shards need a moment to register again.
         self._trust_absent_until = clock() + settings.lease_seconds / 2
         self._lost: set[int] = set()
-        self._silent: set[int] = set()
+        # Since when each shard has not answered.
+        self._silent: dict[int, float] = {}
+        # Those that have been silent for so long that their replicas do not count, lease or no.
+        self._cut_off: set[int] = set()
         self._building: dict[int, Holder] = {}
         self._lanes: LRUCache[tuple[str, type], Batcher[Any, pb.Receipt]] = LRUCache(1_000)
 
@@ -64,14 +68,15 @@ class Shards:
             self.generation += 1
         if listed != self.members:
             self.members, self._names = listed, {member.name for member in members}
-            self._silent &= listed.keys()
+            self._silent = {key: at for key, at in self._silent.items() if key in listed}
+            self._cut_off &= listed.keys()
             self.memory_bytes = {key: self.memory_bytes.get(key, 0) for key in listed}
             self._changed_at = clock()
             self.generation += 1
 
     def is_live(self, holder: Holder) -> bool:
         if holder.incarnation in self.members:
-            return holder.replica not in self._lost
+            return holder.replica not in self._lost and holder.incarnation not in self._cut_off
         return bool(self._trust_absent_until) and holder.shard not in self._names
 
     def lose(self, replica: int) -> None:
@@ -110,7 +115,7 @@ class Shards:
         seconds = CALL_SECONDS + SECONDS_PER_KEY * piece.count
         return await self._network.call(holder.address, request, pb.AuditResponse, seconds)
 
-    def settlements(self, pieces: Iterable[Piece]) -> list[tuple[Member, pb.SettleRequest]]:
+    def settlements(self, pieces: Sequence[Piece]) -> list[tuple[Member, pb.SettleRequest]]:
         """What to tell each shard, given every published piece."""
         listed: defaultdict[int, dict[int, int]] = defaultdict(dict)
         for holder in (
@@ -121,6 +126,7 @@ class Shards:
         in_use = {replica for versions in listed.values() for replica in versions}
         self._lost &= in_use
         self.thermometer.keep_only(in_use)
+        is_replicated = self._is_replicated(pieces)
         all_drain = all(member.draining for member in self.members.values())
         return [
             (
@@ -130,6 +136,7 @@ class Shards:
                     replicas=np.fromiter(listed[key], "<i8").tobytes(),
                     versions=np.fromiter(listed[key].values(), "<i8").tobytes(),
                     may_stop=member.draining and (all_drain or not listed[key]),
+                    is_replicated=is_replicated,
                 ),
             )
             for key, member in self.members.items()
@@ -137,23 +144,31 @@ class Shards:
 
     async def settle(self, member: Member, request: pb.SettleRequest) -> None:
         key = member.incarnation
-        was_silent = key in self._silent
+        before = key in self._silent, key in self._cut_off
         try:
             reply = await self._network.call(
                 member.address, request, pb.SettleResponse, SETTLE_SECONDS
             )
         except RankshardError:
-            self._silent.add(key)
+            if clock() - self._silent.setdefault(key, clock()) > self._settings.lease_seconds:
+                self._cut_off.add(key)
             raise
         else:
-            self._silent.discard(key)
+            self._silent.pop(key, None)
+            self._cut_off.discard(key)
         finally:
-            self.generation += was_silent != (key in self._silent)
+            self.generation += before != (key in self._silent, key in self._cut_off)
         self.memory_bytes[key] = reply.memory_bytes
         for replica in reply.missing:
             self.lose(replica)
         for replica, seconds in reply.busy_seconds.items():
             self.thermometer.record(replica, busy_seconds=seconds)
+
+    def _is_replicated(self, pieces: Sequence[Piece]) -> bool:
+        """A piece with no replica does not count, since it is loaded again and not repaired."""
+        staying = sum(not member.draining for member in self.reachable)
+        wanted = min(self._settings.replicas, staying)
+        return not any(0 < sum(map(self.is_live, piece.holders)) < wanted for piece in pieces)
 
     def _submit(
         self, holder: Holder, item: pb.Change | pb.Filling, keys: int

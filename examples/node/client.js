@@ -28,8 +28,10 @@ const definition = protoLoader.loadSync(
   },
 );
 const { LeaderboardService, ScoreService } = grpc.loadPackageDefinition(definition).rankshard.v1;
-const scores = new ScoreService(address, grpc.credentials.createInsecure());
-const board = new LeaderboardService(address, grpc.credentials.createInsecure());
+// Without pings, a client would stay on a link that has gone silent.
+const keepalive = { "grpc.keepalive_time_ms": 10_000, "grpc.keepalive_timeout_ms": 5_000 };
+const scores = new ScoreService(address, grpc.credentials.createInsecure(), keepalive);
+const board = new LeaderboardService(address, grpc.credentials.createInsecure(), keepalive);
 const metadata = new grpc.Metadata();
 metadata.set("authorization", `Bearer ${key}`);
 

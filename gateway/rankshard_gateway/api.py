@@ -1,5 +1,6 @@
 """Every public method, behind its key check and the limit on calls. gRPC and HTTP both use it."""
 
+from collections import Counter
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from functools import lru_cache
@@ -44,12 +45,15 @@ def role_for(method: MethodDescriptor) -> Role.ValueType:
     return ROLE_WRITE if method.name == "ApplyScores" else ROLE_ADMIN
 
 
+ROLES = {name: role_for(method) for name, method in METHODS.items()}
+
+
 class Api:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._calls = 0
-        # Counted apart, since a watcher stays for hours.
-        self._streams = 0
+        # Each kind is counted apart, since a watcher stays for hours and must keep out no export.
+        self._streams: Counter[str] = Counter()
         self._is_stopping = False
         readings = Readings(cluster)
         lookups = Lookups()
@@ -70,8 +74,11 @@ class Api:
             [own] = [
                 getattr(part, snake_case(name)) for part in parts if hasattr(part, snake_case(name))
             ]
-            guard = self._guard_stream if method.server_streaming else self._guard
-            self.handlers[name] = guard(own, role_for(method))
+            if method.server_streaming:
+                kind = "Watch" if name.startswith("Watch") else name
+                self.handlers[name] = self._guard_stream(own, ROLES[name], kind)
+            else:
+                self.handlers[name] = self._guard(own, ROLES[name])
 
     def end_watches(self) -> None:
         """They would never end by themselves, and so would hold up a gateway that is stopping."""
@@ -106,12 +113,14 @@ class Api:
 
         return handler
 
-    def _guard_stream(self, method: Callable[[Any, Call], Any], role: Role.ValueType) -> Handler:
+    def _guard_stream(
+        self, method: Callable[[Any, Call], Any], role: Role.ValueType, kind: str
+    ) -> Handler:
         async def handler(
             request: Any, authorization: str, seconds: float | None
         ) -> AsyncGenerator[Any]:
-            self._check_room(self._streams)
-            self._streams += 1
+            self._check_room(self._streams[kind])
+            self._streams[kind] += 1
             try:
                 call = await self.authorize(authorization, role, seconds)
                 async with aclosing(method(request, call)) as replies:
@@ -124,7 +133,7 @@ class Api:
                         elif self._is_stopping:
                             raise Unavailable("the gateway is stopping; watch again")
             finally:
-                self._streams -= 1
+                self._streams[kind] -= 1
 
         return handler
 

@@ -1,7 +1,7 @@
 """Player ids into columns, and rows into the API's fields. No I/O."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,13 @@ from rankshard.v1.leaderboard_pb2 import Entry
 _ENTRY_NUMBERS = {field.name: field.number for field in Entry.DESCRIPTOR.fields}
 
 
+class Board(Protocol):
+    """What it takes to read a board's keys."""
+
+    format: KeyFormat
+    aliases: Keys
+
+
 def id_column(player_ids: Sequence[str]) -> Keys:
     """Refuses an id that no player can have: with a NUL at its end it would pass for another."""
     if not player_ids:
@@ -29,27 +36,36 @@ def id_column(player_ids: Sequence[str]) -> Keys:
     return from_texts(player_ids)
 
 
-def entry_table(key_format: KeyFormat, rows: Rows, **more: NDArray[Any]) -> Table:
+def erased_column(board: Board, player_ids: Keys) -> dict[str, NDArray[Any]]:
+    """By its field's name. There is none for a board on which nobody has been erased."""
+    if not len(aliases := board.aliases):
+        return {}
+    return {"erased": aliases.take(aliases.searchsorted(player_ids), mode="clip") == player_ids}
+
+
+def entry_table(board: Board, rows: Rows, **more: NDArray[Any]) -> Table:
     """`more` has columns for other fields of an entry."""
+    player_ids = board.format.player_ids(rows.keys)
     columns = {
-        "player_id": key_format.player_ids(rows.keys),
-        "score": key_format.scores(rows.keys),
+        "player_id": player_ids,
+        "score": board.format.scores(rows.keys),
         "rank": rows.ranks,
         "position": rows.positions,
         **more,
+        **erased_column(board, player_ids),
     }
     return Table([(_ENTRY_NUMBERS[name], name, column) for name, column in columns.items()])
 
 
-def window_table(key_format: KeyFormat, windows: Windows, total: int) -> Table:
+def window_table(board: Board, windows: Windows, total: int) -> Table:
     """With `top_percent` on the entry of each player who was asked about."""
     percents, own = np.full(len(windows.rows.keys), np.nan), windows.own_rows()
     percents[own] = 100 * windows.rows.ranks[own] / total
-    return entry_table(key_format, windows.rows, top_percent=percents)
+    return entry_table(board, windows.rows, top_percent=percents)
 
 
-def add_entries(response: Any, key_format: KeyFormat, rows: Rows, **more: NDArray[Any]) -> None:
-    table = entry_table(key_format, rows, **more)
+def add_entries(response: Any, board: Board, rows: Rows, **more: NDArray[Any]) -> None:
+    table = entry_table(board, rows, **more)
     response.MergeFromString(table.messages(response.ENTRIES_FIELD_NUMBER, 0, len(rows.keys)))
 
 
@@ -61,5 +77,6 @@ def encode_columns(kind: Any, **columns: NDArray[Any]) -> list[bytes]:
         if field.type == field.TYPE_STRING:
             encoded.append(repeated_texts(field.number, column))
         else:
-            encoded.append(packed_integers(field.number, column, field.type == field.TYPE_SINT64))
+            whole = column.astype(np.int64, copy=False)
+            encoded.append(packed_integers(field.number, whole, field.type == field.TYPE_SINT64))
     return encoded

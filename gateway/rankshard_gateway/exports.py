@@ -1,11 +1,15 @@
 """Reads of whole boards: an export, and the difference between two revisions."""
 
+import asyncio
 from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rankshard.columns import Keys, to_texts
+from rankshard.columns import Keys, from_texts, to_texts
 from rankshard.errors import InvalidArgument, RevisionNotFound, SeasonNotFinal
 from rankshard.limits import MAX_PAGE
 from rankshard.tasks import all_of, clock
@@ -13,12 +17,17 @@ from rankshard.v1 import leaderboard_pb2 as pb
 from rankshard_gateway import tokens
 from rankshard_gateway.call import Call
 from rankshard_gateway.cluster import Cluster
-from rankshard_gateway.entries import add_entries, encode_columns
+from rankshard_gateway.entries import add_entries, encode_columns, erased_column
 from rankshard_gateway.messages import page_limit
 from rankshard_gateway.reading import Choice, Reading, Readings
 from rankshard_gateway.tokens import DiffToken, ExportToken
 
 EXPORT_ENTRIES = 10_000
+# An export that nobody reads keeps a run in memory, so each gets a share of this many entries.
+SHARED_ENTRIES = 100_000
+FEWEST_ENTRIES = 100
+# How many exports may be making a run. The others take turns, and leave the core to other reads.
+AT_ONCE = 2
 HOLD_EVERY_SECONDS = 5.0
 
 
@@ -26,8 +35,21 @@ class Exports:
     def __init__(self, cluster: Cluster, readings: Readings) -> None:
         self._cluster = cluster
         self._readings = readings
+        self._open = 0
+        self._turns = asyncio.Semaphore(AT_ONCE)
 
     async def export(
+        self, request: pb.ExportRequest, call: Call
+    ) -> AsyncGenerator[pb.ExportResponse]:
+        self._open += 1
+        try:
+            async with aclosing(self._runs(request, call)) as runs:
+                async for run in runs:
+                    yield run
+        finally:
+            self._open -= 1
+
+    async def _runs(
         self, request: pb.ExportRequest, call: Call
     ) -> AsyncGenerator[pb.ExportResponse]:
         choice = await self._readings.choice(request, request.region)
@@ -52,22 +74,19 @@ class Exports:
 
         async def answer(reading: Reading) -> pb.ExportResponse:
             nonlocal hold_at
-            reader, manifest = reading.reader, reading.reader.manifest
+            manifest = reading.reader.manifest
             if not manifest.revision and not may_be_live:
                 raise not_final
-            if not manifest.revision and clock() >= hold_at and reading.total > EXPORT_ENTRIES:
+            if not manifest.revision and clock() >= hold_at and reading.total > FEWEST_ENTRIES:
                 hold_at = clock() + HOLD_EVERY_SECONDS
                 await self._cluster.queries.hold(manifest.buckets)
             choice.rewrites = manifest.rewrites
             start = min(place, reading.total)
-            rows = await reader.page(reading.view, start, start + EXPORT_ENTRIES)
-            columns = encode_columns(
-                pb.ExportResponse,
-                player_ids=reader.format.player_ids(rows.keys),
-                scores=reader.format.scores(rows.keys),
-                ranks=rows.ranks,
-            )
-            response = pb.ExportResponse.FromString(b"".join(columns))
+            async with self._turns:
+                size = min(EXPORT_ENTRIES, max(SHARED_ENTRIES // self._open, FEWEST_ENTRIES))
+                columns = await _columns(reading, start, start + size)
+            encoded = encode_columns(pb.ExportResponse, **columns)
+            response = pb.ExportResponse.FromString(b"".join(encoded))
             response.first_position = start + 1
             reading.describe(response)
             return response
@@ -134,6 +153,27 @@ class Exports:
         return response
 
 
+async def _columns(reading: Reading, start: int, stop: int) -> dict[str, NDArray[Any]]:
+    reader, rules = reading.reader, reading.season.rules
+    rows = await reader.page(reading.view, start, stop)
+    player_ids = reader.format.player_ids(rows.keys)
+    columns: dict[str, NDArray[Any]] = {
+        "player_ids": player_ids,
+        "scores": reader.format.scores(rows.keys),
+        "ranks": rows.ranks,
+    }
+    if rules.first_wins:
+        columns["reached_microseconds"] = reader.format.times(rows.keys)
+    if rules.regions:
+        views = np.full(len(player_ids), reading.view)
+        # The keys of the global view do not say, but the directory's do.
+        if not reading.view:
+            found, keys = await reader.find(player_ids)
+            views[found] = reader.format.views(keys)
+        columns["regions"] = from_texts(["", *rules.regions])[views]
+    return columns | erased_column(reader, player_ids)
+
+
 async def _entries_and_regions(
     player_ids: Keys, reading: Reading
 ) -> dict[str, tuple[pb.Entry | None, str]]:
@@ -143,6 +183,6 @@ async def _entries_and_regions(
         zip(to_texts(key_format.player_ids(keys)), key_format.views(keys).tolist(), strict=True)
     )
     listed = pb.GetTopResponse()
-    add_entries(listed, key_format, (await reader.players(0, player_ids, with_positions=True))[1])
+    add_entries(listed, reader, (await reader.players(0, player_ids, with_positions=True))[1])
     region_of = reading.season.rules.region_of
     return {entry.player_id: (entry, region_of(views[entry.player_id])) for entry in listed.entries}

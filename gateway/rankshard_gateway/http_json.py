@@ -15,7 +15,7 @@ from google.protobuf.message import Message
 
 from rankshard.errors import RankshardError
 from rankshard.rpc import to_status
-from rankshard.v1.leaderboard_pb2 import GetRankResponse
+from rankshard.v1.leaderboard_pb2 import GetRankResponse, WatchTopResponse
 from rankshard_gateway.replies import OwnEntry, Reply, Screen, Serialized
 from rankshard_gateway.routes import HTTP_STATUS
 
@@ -39,10 +39,16 @@ def error_json(error: RankshardError) -> bytes:
         "code": HTTP_STATUS.get(error.code, 500),
         "status": error.code,
         "reason": error.reason,
-        "message": str(error),
+        "message": str(error)[:1_000],
         "details": json_format.MessageToDict(to_status(error))["details"],
     }
     return msgspec.json.encode({"error": described})
+
+
+def streamed_json(reply: Message | Serialized[Any]) -> bytes:
+    """Those who watch one top are sent the same bytes."""
+    is_shared = isinstance(reply, Serialized) and reply.kind is WatchTopResponse
+    return tagged_json(reply)[1] if is_shared else to_json(reply)
 
 
 def tagged_json(reply: Reply) -> tuple[str, bytes]:

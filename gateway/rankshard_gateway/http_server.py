@@ -5,14 +5,15 @@ from collections.abc import Awaitable, Callable
 from aiohttp import web
 from google.protobuf.message_factory import GetMessageClass
 
+from rankshard.budget import Budget, Share
 from rankshard.errors import NotFound, RankshardError
 from rankshard.limits import MAX_MESSAGE_BYTES
 from rankshard.rpc import as_ours
-from rankshard_gateway.api import METHODS, Api, role_for
+from rankshard_gateway.api import METHODS, ROLES, Api
 from rankshard_gateway.console import add_console
 from rankshard_gateway.http_json import error_json, is_listed, tagged_json, to_json
 from rankshard_gateway.http_requests import read_body, read_url
-from rankshard_gateway.http_streams import send_events, send_lines
+from rankshard_gateway.http_streams import send_events, send_lines, stream_response
 from rankshard_gateway.replies import Reply
 from rankshard_gateway.routes import HTTP_STATUS, ROUTES, Route
 
@@ -24,7 +25,7 @@ _UNCACHED = _JSON | {"Cache-Control": "no-store"}
 _PATTERNS = {"player_id": "[^/]+", "season_id": "[^/:]+", "name": "[^/:]+"}
 
 
-def application(api: Api, is_ready: Callable[[], bool]) -> web.Application:
+def application(api: Api, budget: Budget, is_ready: Callable[[], bool]) -> web.Application:
     async def health(_: web.Request) -> web.Response:
         return (
             web.Response(text="ok\n")
@@ -44,33 +45,41 @@ def application(api: Api, is_ready: Callable[[], bool]) -> web.Application:
     add_console(app)
     placeholders = {name: f"{{{name}:{pattern}}}" for name, pattern in _PATTERNS.items()}
     for route in ROUTES:
-        app.router.add_route(route.verb, route.path.format(**placeholders), _handler(api, route))
+        path, handler = route.path.format(**placeholders), _handler(api, budget, route)
+        # A route for GET answers HEAD too.
+        app.add_routes([web.route(route.verb, path, handler)])
     app.router.add_route("*", "/{rest:.*}", unknown)
     return app
 
 
-def _handler(api: Api, route: Route) -> WebHandler:
+def _handler(api: Api, budget: Budget, route: Route) -> WebHandler:
     method, handler = METHODS[route.method], api.handlers[route.method]
-    request_type, role = GetMessageClass(method.input_type), role_for(method)
+    request_type, role = GetMessageClass(method.input_type), ROLES[route.method]
     has_body, is_stream, is_cacheable = route.has_body, method.server_streaming, route.is_cacheable
     send_stream = send_events if route.is_watch else send_lines
 
     async def handle(request: web.Request) -> web.StreamResponse:
-        authorization = request.headers.get("Authorization", "")
+        authorization, share = request.headers.get("Authorization", ""), Share(budget)
         try:
             message = request_type()
             if has_body:
                 # Before the body is read, so that a stranger cannot make the gateway parse it.
                 await api.authorize(authorization, role)
-                await read_body(request, getattr(message, route.body_field, message))
+                await read_body(request, getattr(message, route.body_field, message), share)
             read_url(request, message)
+            if is_stream and request.method == "HEAD":
+                await api.authorize(authorization, role)
+                return stream_response(route.is_watch)
             if is_stream:
+                share.resize(0)
                 return await send_stream(request, handler(message, authorization, None))
             reply = await handler(message, authorization, None)
         except ConnectionError:
             raise
         except Exception as error:
             return error_response(as_ours(error))
+        finally:
+            share.resize(0)
         if is_cacheable:
             return _tagged_response(request, reply)
         return web.Response(body=to_json(reply), headers=_UNCACHED)

@@ -9,7 +9,7 @@ from aiohttp import web
 from google.protobuf.message import Message
 
 from rankshard.rpc import as_ours
-from rankshard_gateway.http_json import error_json, to_json
+from rankshard_gateway.http_json import error_json, streamed_json
 
 Replies = AsyncGenerator[Message]
 
@@ -21,16 +21,21 @@ SEND_BUFFER_BYTES = 16_384
 _HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
 
 
+def stream_response(is_watch: bool) -> web.StreamResponse:
+    # The last of these tells nginx to pass each event on at once.
+    for_events = {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
+    own = for_events if is_watch else {"Content-Type": "application/x-ndjson"}
+    return web.StreamResponse(headers=_HEADERS | own)
+
+
 async def send_lines(request: web.Request, replies: Replies) -> web.StreamResponse:
-    response = web.StreamResponse(headers=_HEADERS | {"Content-Type": "application/x-ndjson"})
+    response = stream_response(is_watch=False)
     await _send(request, response, replies, b"%b\n", b"%b\n")
     return response
 
 
 async def send_events(request: web.Request, replies: Replies) -> web.StreamResponse:
-    # The last of these tells nginx to pass each event on at once.
-    own_headers = {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
-    response = web.StreamResponse(headers=_HEADERS | own_headers)
+    response = stream_response(is_watch=True)
     # The connection's buffers are cut down, so it is not used again.
     response.force_close()
     if transport := request.transport:
@@ -58,7 +63,7 @@ async def _send(
         async with aclosing(replies):
             async for reply in replies:
                 writer = await response.prepare(request) or request.writer
-                await response.write(reply_frame % to_json(reply))
+                await response.write(reply_frame % streamed_json(reply))
                 await writer.drain()
     except ConnectionError:
         return

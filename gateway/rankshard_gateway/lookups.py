@@ -74,7 +74,7 @@ async def _single_windows(
     reader: BoardReader, view: int, radius: int, player_ids: list[str]
 ) -> list[Listed]:
     windows = await reader.windows(view, from_texts(player_ids), radius)
-    table = window_table(reader.format, windows, reader.manifest.totals[view])
+    table = window_table(reader, windows, reader.manifest.totals[view])
     return [(table, *ends) for ends in pairwise([0, *accumulate(windows.counts.tolist())])]
 
 

@@ -159,11 +159,15 @@ def to_event(season_uid: int, sent: scores_pb2.ScoreEvent) -> Event:
         or (event.match_id and id_fault("match_id", event.match_id))
         or (event.region and id_fault("region", event.region))
     )
-    if has("completed_at"):
-        try:
+    try:
+        if has("completed_at"):
             event.completed_at = microseconds(sent.completed_at, "completed_at")
-        except InvalidArgument as error:
-            fault = str(error)
+        if has("assumed_at"):
+            event.assumed_at = microseconds(sent.assumed_at, "assumed_at")
+            if event.completed_at is not None:
+                fault = "give completed_at or assumed_at, but not both"
+    except InvalidArgument as error:
+        fault = str(error)
     if fault:
         event.outcome, event.message = OUTCOME_INVALID, fault
     return event
@@ -254,6 +258,8 @@ def to_history_item(event: Event) -> scores_pb2.HistoryItem:
     item.received_at.FromMicroseconds(event.received_at)
     if event.completed_at is not None:
         item.completed_at.FromMicroseconds(event.completed_at)
+    if event.assumed_at is not None:
+        item.assumed_at.FromMicroseconds(event.assumed_at)
     if event.note:
         _add_audit(item, event.actor, json.decode(event.note, type=Note))
     return item

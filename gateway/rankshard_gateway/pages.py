@@ -74,7 +74,7 @@ async def _page(spot: PageToken, reading: Reading) -> bytes:
 
     rows = await reader.page(view, start, stop)
     response = GetTopResponse()
-    add_entries(response, reader.format, rows)
+    add_entries(response, reader, rows)
     if len(rows.keys):
         manifest = reader.manifest
         spot = replace(

@@ -7,7 +7,7 @@ from rankshard.limits import MAX_BATCH, MAX_FRIENDS, check_at_most, check_player
 from rankshard.ranking import ranked
 from rankshard.v1 import leaderboard_pb2 as pb
 from rankshard_gateway.call import Call
-from rankshard_gateway.entries import add_entries, encode_columns, id_column
+from rankshard_gateway.entries import add_entries, encode_columns, erased_column, id_column
 from rankshard_gateway.lookups import Lookups
 from rankshard_gateway.reading import Reading, Readings
 from rankshard_gateway.replies import OwnEntry, Serialized
@@ -39,6 +39,7 @@ class Ranks:
         async def answer(reading: Reading) -> Serialized[_Batch]:
             columns = await self._lookups.ranks(reading, player_ids, request.include_positions)
             named = dict(zip(("scores", "ranks", "positions"), columns, strict=False))
+            named |= erased_column(reading.reader, player_ids)
             return Serialized(_Batch, b"".join([reading.header, *encode_columns(_Batch, **named)]))
 
         return await self._readings.answer(request, request.region, call, answer)
@@ -71,7 +72,7 @@ class Ranks:
             order = overall.keys.argsort()
             among = ranked(key_format, overall.keys[order])
             response = pb.GetFriendsResponse()
-            add_entries(response, key_format, among, global_rank=overall.ranks[order])
+            add_entries(response, reading.reader, among, global_rank=overall.ranks[order])
             reading.describe(response)
             return response
 

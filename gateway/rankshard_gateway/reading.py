@@ -1,15 +1,19 @@
 """Chooses the one version that a read is answered from, and says how fresh it is."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
+from rankshard.columns import Keys
 from rankshard.errors import (
     DeadlineExceeded,
     FailedPrecondition,
     InvalidArgument,
+    LedgerUnavailable,
     RevisionNotFound,
     SeasonNotFinal,
     TooStale,
@@ -26,12 +30,16 @@ from rankshard_gateway import tokens
 from rankshard_gateway.call import Call
 from rankshard_gateway.cluster import Cluster
 from rankshard_gateway.messages import microseconds
+from rankshard_gateway.own_writes import OwnWrites
+from rankshard_gateway.recent import Once
 from rankshard_gateway.tokens import WriteToken
 
 Reply = TypeVar("Reply")
 
 # How long a read waits for a board that is being loaded, before the caller is told to try again.
 LOAD_WAIT_SECONDS = 10.0
+# How long a waiting read lets the ledger take to say whether it still has a write.
+LEDGER_PATIENCE_SECONDS = 0.5
 _STALE_AFTER = STALE_AFTER_SECONDS * SECOND
 # A choice is made again this often, since that also tells the leader which boards are read.
 _USUAL_FOR = SECOND // 10
@@ -84,6 +92,15 @@ class Reading:
         response.MergeFromString(self.header)
 
 
+class _Newest(NamedTuple):
+    # As it is once the wait is over.
+    season: Season
+    # The earlier revision that the board is, or 0.
+    earlier: int
+    reader: BoardReader
+    as_of: int
+
+
 class UsualReadings:
     """The newest version of each view that is being read, until anything that it rests on moves."""
 
@@ -116,6 +133,8 @@ class Readings:
         self._cluster = cluster
         self._manifests = cluster.manifests
         self._usual = UsualReadings(cluster)
+        self._aliases: Once[Keys] = Once(cluster.background)
+        self._own_writes = OwnWrites(cluster.ledger.lineage)
 
     async def choice(self, request: Any, region: str = "") -> Choice:
         choice = Choice(
@@ -219,18 +238,11 @@ class Readings:
             if not newest or newest.manifest.revision or choice.version > newest.manifest.version:
                 season = await cluster.season(season.season_id, fresh=True)
 
-        revision = _revision_of(season, choice)
-        earlier = revision if revision < season.revision else 0
-        board = board_name(season.uid, earlier)
-        reader = newest = await self._newest(season, earlier, choice, revision, call)
-        as_of = self._manifests.as_of(board, newest)
+        season, earlier, newest, as_of = await self._newest(season, choice, call)
+        reader, board = newest, board_name(season.uid, earlier)
         lag = 0 if newest.manifest.revision else cluster.catalog.now() - as_of
         if choice.max_staleness is not None and lag > choice.max_staleness:
             raise TooStale(f"season {season.season_id} is {lag / SECOND:.1f} s behind")
-        if revision and revision != newest.manifest.revision:
-            # A later revision has been made this very moment.
-            await cluster.catalog.refresh()
-            return await self.open(choice, call)
         if choice.version and choice.version != newest.manifest.leaderboard_version:
             reader = await self._older(board, newest.manifest, choice.version)
             as_of = reader.manifest.as_of
@@ -238,40 +250,71 @@ class Readings:
             as_of = newest.manifest.as_of
         if choice.rewrites not in (None, reader.manifest.rewrites):
             raise VersionExpired("a player has been erased since the last page; start again")
-        if not _includes(reader.manifest, choice.after):
+        is_waited_for = reader is newest and not earlier
+        if not is_waited_for and not await self._has_write(season, reader, choice):
+            await self._check_write_kept(season, choice)
             raise FailedPrecondition("the version asked for is older than the write in `after`")
+        if reader.manifest.rewrites and not len(reader.aliases):
+            load, key = cluster.ledger.revisions.aliases, (season.uid, reader.manifest.rewrites)
+            reader.aliases = await self._aliases.get(key, 0, load, season.uid)
         return Reading(season, reader, choice.view, as_of, lag > _STALE_AFTER, reader is newest)
 
-    async def _newest(
-        self, season: Season, earlier: int, choice: Choice, revision: int, call: Call
-    ) -> BoardReader:
+    async def _newest(self, season: Season, choice: Choice, call: Call) -> _Newest:
         """Waits for the board to be loaded, and to have the write or the revision asked for."""
-        cluster, board = self._cluster, board_name(season.uid, earlier)
-        give_up_at_seconds_left = None
+        cluster, rounds = self._cluster, 0
+        give_up_at_seconds_left = max(0.0, call.seconds_left - LOAD_WAIT_SECONDS)
         while True:
-            reader = self._manifests.newest.get(board)
-            manifest = reader.manifest if reader else None
-            problem = ""
-            if season.revision or not manifest:
-                problem = cluster.keep_loaded(season.uid, earlier, is_missing=not manifest)
-            lacks_write = manifest and not earlier and not _includes(manifest, choice.after)
-            if reader and manifest and not lacks_write and manifest.revision >= revision:
-                # The ledger has a revision that the leader, if there is one, is about to publish.
-                is_due = not earlier and manifest.revision < season.revision and not choice.version
-                has_leader = cluster.catalog.now() - self._manifests.heartbeat.as_of < _STALE_AFTER
-                if not (is_due and has_leader):
-                    return reader
-            if give_up_at_seconds_left is None:
-                give_up_at_seconds_left = max(0.0, call.seconds_left - LOAD_WAIT_SECONDS)
+            revision = _revision_of(season, choice)
+            earlier = revision if revision < season.revision else 0
+            board = board_name(season.uid, earlier)
+            reader, problem = self._manifests.newest.get(board), ""
+            if season.revision or not reader:
+                problem = cluster.keep_loaded(season.uid, earlier, is_missing=not reader)
+            # Taken now, since a later heartbeat may speak of a later manifest.
+            as_of = self._manifests.as_of(board, reader) if reader else 0
+            lacks_write = (
+                reader and not earlier and not await self._has_write(season, reader, choice)
+            )
+            if reader and not lacks_write and self._will_do(season, reader.manifest, choice):
+                return _Newest(season, earlier, reader, as_of)
+            if reader and 0 < revision < reader.manifest.revision:
+                # A later revision has just been made, or else a restore has undone it.
+                await cluster.catalog.refresh()
             left = call.seconds_left - (0.0 if lacks_write else give_up_at_seconds_left)
+            # A write is most often in the next version, so the ledger is spared until then.
+            is_safe = (rounds or left <= 0) and await self._check_write_kept(season, choice)
             if left <= 0 and lacks_write:
-                raise DeadlineExceeded("the write in `after` is safe, but is not yet published")
+                safe = "is safe, but " if is_safe else ""
+                raise DeadlineExceeded(f"the write in `after` {safe}is not yet published")
             if left <= 0:
                 raise Unavailable(f"season {season.season_id} is not loaded yet. {problem}".strip())
-            await self._manifests.wait(board, min(left, 0.5))
+            is_same = self._manifests.newest.get(board) is reader
+            if is_same and cluster.catalog.by_uid.get(season.uid, season) == season:
+                await self._manifests.wait(board, min(left, 0.5))
             if season.uid not in cluster.catalog.by_uid:
                 await cluster.season(season.season_id)
                 raise Unavailable(f"season {season.season_id} has been replaced")
+            season, rounds = cluster.catalog.by_uid[season.uid], rounds + 1
+
+    def _will_do(self, season: Season, manifest: Manifest, choice: Choice) -> bool:
+        if revision := _revision_of(season, choice):
+            return manifest.revision == revision
+        # The ledger has a revision that the leader, if there is one, is about to publish.
+        is_due = manifest.revision < season.revision and not choice.version
+        has_leader = self._cluster.catalog.now() - self._manifests.heartbeat.as_of < _STALE_AFTER
+        return not (is_due and has_leader)
+
+    def _has_write(self, season: Season, reader: BoardReader, choice: Choice) -> Awaitable[bool]:
+        return self._own_writes.is_in(season, reader.manifest, choice.after)
+
+    async def _check_write_kept(self, season: Season, choice: Choice) -> bool:
+        """Raises if the write in `after` is gone. False if that cannot be known."""
+        with suppress(LedgerUnavailable, TimeoutError):
+            if choice.after:
+                async with asyncio.timeout(LEDGER_PATIENCE_SECONDS):
+                    await self._own_writes.check_kept(season, choice.after)
+                return True
+        return False
 
     async def _older(self, board: str, newest: Manifest, version: int) -> BoardReader:
         is_served = newest.oldest_version <= version < newest.version
@@ -295,15 +338,6 @@ def _revision_of(season: Season, choice: Choice) -> int:
     if choice.version and by_version != choice.revision:
         raise InvalidArgument("version and revision name different boards")
     return choice.revision
-
-
-def _includes(manifest: Manifest, write: WriteToken | None) -> bool:
-    if write is None:
-        return True
-    if manifest.revision or write.revision:
-        return manifest.revision >= write.revision
-    marks = enumerate(manifest.marks)
-    return all(mark.position >= write.positions.get(partition, 0) for partition, mark in marks)
 
 
 def _expired(version: int) -> VersionExpired:

@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from rankshard.errors import ControlUnavailable, DeadlineExceeded, SeasonNotFound
+from rankshard.ledger.writes import Written
 from rankshard.limits import MAX_BATCH, MAX_PAGE, check_at_most, check_player_id
 from rankshard.season import Season
 from rankshard.v1 import scores_pb2 as pb
@@ -38,8 +39,9 @@ class Scores:
         written = await self._ledger.writes.apply(
             season, [each for each in events if not each.outcome]
         )
-        token = WriteToken(season.uid, written.positions)
-        response = pb.ApplyScoresResponse(write_token=tokens.encode(token))
+        response = pb.ApplyScoresResponse(write_token=tokens.encode(_token(season, written)))
+        if not events:
+            response.now.FromMicroseconds(written.now)
         messages.add_results(response, events, written.answers)
         metrics.count_outcomes(len(events), written.answers)
         return response
@@ -51,11 +53,11 @@ class Scores:
         events = messages.to_actions(season.uid, request, call.key_name)
         if season.revision:
             answers, revision = await self._ledger.revisions.amend(season, events)
-            token = WriteToken(season.uid, {}, revision)
+            token = WriteToken(season.uid, {}, revision.number, {}, revision.finalized_at)
             await self._cluster.catalog.refresh()
         else:
             written = await self._ledger.writes.apply(season, events)
-            answers, token = written.answers, WriteToken(season.uid, written.positions)
+            answers, token = written.answers, _token(season, written)
         response = pb.AdjustPlayersResponse(
             write_token=tokens.encode(token), revision=token.revision
         )
@@ -98,3 +100,7 @@ class Scores:
             last = events[limit - 1]
             response.next_page_token = tokens.encode(HistoryToken(last.received_at, last.sequence))
         return response
+
+
+def _token(season: Season, written: Written) -> WriteToken:
+    return WriteToken(season.uid, written.positions, 0, written.eras)

@@ -15,7 +15,13 @@ from rankshard.ranking import Windows
 from rankshard.tasks import Background
 from rankshard.v1 import leaderboard_pb2 as pb
 from rankshard_gateway.call import Call
-from rankshard_gateway.entries import encode_columns, entry_table, id_column, window_table
+from rankshard_gateway.entries import (
+    encode_columns,
+    entry_table,
+    erased_column,
+    id_column,
+    window_table,
+)
 from rankshard_gateway.lookups import Lookups
 from rankshard_gateway.reading import Reading, Readings
 from rankshard_gateway.recent import Once
@@ -69,22 +75,24 @@ def _sizes(request: pb.GetNeighborsRequest | pb.BatchGetNeighborsRequest) -> tup
 
 async def _read_top(reading: Reading, count: int) -> Top:
     rows = await reading.reader.page(reading.view, 0, count)
-    return Top(entry_table(reading.reader.format, rows), len(rows.keys))
+    return Top(entry_table(reading.reader, rows), len(rows.keys))
 
 
 def _as_columns(reading: Reading, windows: Windows) -> list[bytes]:
     key_format, rows = reading.reader.format, windows.rows
+    player_ids = key_format.player_ids(rows.keys)
     return encode_columns(
         _Batch,
         counts=windows.counts,
-        player_ids=key_format.player_ids(rows.keys),
+        player_ids=player_ids,
         scores=key_format.scores(rows.keys),
         ranks=rows.ranks,
         positions=rows.positions,
+        **erased_column(reading.reader, player_ids),
     )
 
 
 def _as_windows(reading: Reading, windows: Windows) -> list[bytes]:
-    table = window_table(reading.reader.format, windows, reading.total)
+    table = window_table(reading.reader, windows, reading.total)
     numbers = _Batch.WINDOWS_FIELD_NUMBER, pb.Window.ENTRIES_FIELD_NUMBER
     return [table.nested(*numbers, 0, windows.counts)]

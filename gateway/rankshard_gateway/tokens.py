@@ -21,6 +21,9 @@ class WriteToken(Token, frozen=True, tag=1):
     # By partition.
     positions: dict[Count, Count]
     revision: Count = 0
+    # These tell the write from one that took its place after a restore.
+    eras: dict[Count, Count] = {}
+    finalized_at: Count = 0
 
 
 class PageToken(Token, frozen=True, tag=2):
@@ -79,5 +82,5 @@ def encode(token: Token) -> str:
 def decode(kind: type[Kind], text: str, field: str) -> Kind:
     try:
         return msgpack.decode(base64.urlsafe_b64decode(text[:LONGEST_TOKEN] + "=="), type=kind)
-    except (DecodeError, ValueError):
+    except (DecodeError, ValueError, RecursionError):
         raise InvalidArgument(f"{field} is not a token that was issued for this call") from None

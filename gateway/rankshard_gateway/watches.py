@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any
 
 from rankshard.errors import PlayerNotFound, SeasonNotFound, VersionExpired
 from rankshard.limits import DEFAULT_PAGE, WATCH_GAP_SECONDS, check_player_id
@@ -14,9 +14,9 @@ from rankshard_gateway.cluster import Cluster
 from rankshard_gateway.messages import page_limit
 from rankshard_gateway.pages import Pages
 from rankshard_gateway.ranks import Ranks
-from rankshard_gateway.reading import Readings
-
-Update = TypeVar("Update", pb.WatchTopResponse, pb.WatchRankResponse)
+from rankshard_gateway.reading import Reading, Readings
+from rankshard_gateway.recent import Once
+from rankshard_gateway.replies import Serialized
 
 # How soon a quiet watch notices staleness, a deleted season or a revoked key.
 IDLE_SECONDS = 1.0
@@ -30,44 +30,48 @@ class Watches:
         self._readings = readings
         self._pages = pages
         self._ranks = ranks
+        self._tops: Once[bytes] = Once(cluster.background)
 
     def watch_top(
         self, request: pb.WatchTopRequest, call: Call
-    ) -> AsyncGenerator[pb.WatchTopResponse | None]:
+    ) -> AsyncGenerator[Serialized[Any] | None]:
         limit = page_limit(request.limit, DEFAULT_PAGE)
         asked = pb.GetTopRequest(season_id=request.season_id, region=request.region, limit=limit)
 
-        async def read() -> pb.WatchTopResponse:
+        async def entries() -> bytes:
             top = await self._pages.get_top(asked, call.renewed())
-            return pb.WatchTopResponse(entries=top.parsed().entries)
+            return pb.WatchTopResponse(entries=top.parsed().entries).SerializeToString()
 
-        return self._follow(asked, call, read)
+        def read(reading: Reading) -> Awaitable[bytes]:
+            return self._tops.get((reading.key, limit), limit, entries)
+
+        return self._follow(asked, call, pb.WatchTopResponse, read)
 
     def watch_rank(
         self, request: pb.WatchRankRequest, call: Call
-    ) -> AsyncGenerator[pb.WatchRankResponse | None]:
+    ) -> AsyncGenerator[Serialized[Any] | None]:
         check_player_id(request.player_id)
         asked = pb.GetRankRequest(
             season_id=request.season_id, region=request.region, player_id=request.player_id
         )
 
-        async def read() -> pb.WatchRankResponse:
+        async def read(_: Reading) -> bytes:
             try:
                 own = await self._ranks.get_rank(asked, call.renewed())
             except PlayerNotFound:
-                return pb.WatchRankResponse()
-            return pb.WatchRankResponse(
-                entry=pb.GetRankResponse.FromString(own.SerializeToString()).entry
-            )
+                return b""
+            entry = pb.GetRankResponse.FromString(own.SerializeToString()).entry
+            return pb.WatchRankResponse(entry=entry).SerializeToString()
 
-        return self._follow(asked, call, read)
+        return self._follow(asked, call, pb.WatchRankResponse, read)
 
     async def _follow(
         self,
         asked: pb.GetTopRequest | pb.GetRankRequest,
         call: Call,
-        read: Callable[[], Awaitable[Update]],
-    ) -> AsyncGenerator[Update | None]:
+        kind: type[pb.WatchTopResponse | pb.WatchRankResponse],
+        read: Callable[[Reading], Awaitable[bytes]],
+    ) -> AsyncGenerator[Serialized[Any] | None]:
         """`read` answers `asked`, whose version is set here. None is yielded at each pause."""
         choice = await self._readings.choice(asked, asked.region)
         manifests, board = self._cluster.manifests, board_name(choice.season.uid)
@@ -79,13 +83,12 @@ class Watches:
                 asked.version = manifest.leaderboard_version
                 # A version that has expired already has a successor, for the next round.
                 with suppress(VersionExpired):
-                    update = await read()
+                    body = await read(reading)
                     last_looked_at = looked_at
                     header = reading.total, manifest.state, manifest.revision, reading.is_stale
-                    if (content := (update.SerializeToString(), header)) != last_sent:
+                    if (content := (body, header)) != last_sent:
                         last_sent = content
-                        reading.describe(update)
-                        yield update
+                        yield Serialized(kind, reading.header + body)
                 await asyncio.sleep(WATCH_GAP_SECONDS)
             if manifests.newest.get(board) is reading.reader:
                 await manifests.wait(board, IDLE_SECONDS)

@@ -7,7 +7,8 @@ spec:
   # More than RANKSHARD_REPLICAS, so that a stopping shard's pieces keep all their replicas.
   replicas: 3
   serviceName: rankshard-shard
-  # They start together. An update still replaces one at a time.
+  # They start together. An update still replaces one at a time, and goes on when the new one is
+  # ready, which it is only once no piece lacks a replica.
   podManagementPolicy: Parallel
   selector:
     matchLabels: {app.kubernetes.io/name: rankshard, app.kubernetes.io/component: shard}

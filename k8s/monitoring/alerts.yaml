@@ -17,6 +17,15 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations: {summary: No coordinator leads.}
+      - alert: RankshardLeaderChanges
+        expr: sum(increase(rankshard_terms_total[15m])) > 5
+        labels: {severity: warning}
+        annotations: {summary: The lead keeps changing hands.}
+      - alert: RankshardCertificateExpiry
+        expr: min by (link) (rankshard_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "A {{ $labels.link }} certificate expires within a week."}
       - alert: RankshardLeaderTrouble
         expr: max(rankshard_leader_troubles) > 0
         for: 5m
@@ -42,7 +51,7 @@ groups:
       - alert: RankshardSlowReads
         expr: >-
           histogram_quantile(0.99, sum by (le) (rate(rankshard_call_seconds_bucket{
-            method=~"GetTop|GetRank|GetNeighbors|GetScoreRank|GetFriends|BatchGetRanks"}[5m]))) > 0.1
+            method=~"GetTop|GetRank|GetNeighbors|GetScoreRank|GetFriends|BatchGet.*"}[5m]))) > 0.1
         for: 10m
         labels: {severity: warning}
         annotations: {summary: Reads take over 100 ms at p99.}
@@ -93,7 +102,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations: {summary: "One bucket of {{ $labels.season }} takes much of its writes."}
-      # 5 of the 6 GiB that k8s/base/shard.yaml allows. Change the two together.
+      # 6 of the 7 GiB that k8s/base/shard.yaml allows. Change the two together.
       - alert: RankshardShardMemory
         expr: >-
           max by (instance) (process_resident_memory_bytes{job="rankshard"}) > 6 * 2^30

@@ -18,6 +18,7 @@ _ADVICE: dict[type[errors.RankshardError], str] = {
     errors.ReconciliationFailed: "The season stays CLOSING. `rankshard verify SEASON` shows "
     "what differs, and `rankshard rebuild SEASON` mends it.",
     errors.VersionExpired: "Run the command again on the current version.",
+    errors.WriteLost: "Send the write again.",
     errors.Overloaded: "Run the command again after a pause.",
     errors.DeadlineExceeded: "A write may still land. `rankshard status` shows what is slow, "
     "and `rankshard --timeout SECONDS ...` waits longer.",

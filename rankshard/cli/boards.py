@@ -1,6 +1,7 @@
 """Entries and their version, laid out for people."""
 
 from collections.abc import Sequence
+from decimal import ROUND_CEILING, Context
 from typing import Protocol
 
 from rich.table import Table
@@ -9,6 +10,9 @@ from rankshard.cli.output import table
 from rankshard.cli.wording import counted, short_name
 from rankshard.v1.leaderboard_pb2 import Entry
 from rankshard.v1.seasons_pb2 import State
+
+# Rank 434 of 43,354 is not in the top 1%.
+_ROUNDING_UP = Context(prec=3, rounding=ROUND_CEILING)
 
 
 class Read(Protocol):
@@ -44,7 +48,8 @@ def describe_version(read: Read) -> str:
 
 
 def describe_standing(entry: Entry) -> str:
+    percent = _ROUNDING_UP.create_decimal(repr(entry.top_percent)).normalize()
     return (
         f"{entry.player_id} is rank {entry.rank} with {entry.score} "
-        f"(position {entry.position}, top {entry.top_percent:.3g}%)"
+        f"(position {entry.position}, top {percent:f}%)"
     )

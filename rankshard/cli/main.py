@@ -27,11 +27,14 @@ from rankshard.cli.commands import (
 )
 from rankshard.cli.options import Connection
 from rankshard.cli.output import say, warn
-from rankshard.errors import RankshardError
+from rankshard.cli.parsing import Program
+from rankshard.errors import RankshardError, without_secrets
 
 _A_DAY_SECONDS = 86_400
 
-app = typer.Typer(name="rankshard", no_args_is_help=True, pretty_exceptions_enable=False)
+app = typer.Typer(
+    name="rankshard", cls=Program, no_args_is_help=True, pretty_exceptions_enable=False
+)
 for group in (demo, up, scores, importing, exporting, reads, moderation, status, checks, plan):
     app.add_typer(group.commands)
 seasons.commands.add_typer(revisions.commands)
@@ -75,9 +78,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except RankshardError as error:
         _fail(f"{error} [{error.reason}]", advice_for(error))
     except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        _fail(
+            f"{without_secrets(str(error.filename))}: {error.strerror}"
+            if error.filename
+            else str(error)
+        )
     except UnicodeEncodeError as error:
-        _fail(f"{error.object!r} is not valid UTF-8", "Check the terminal's locale.")
+        _fail(
+            f"{without_secrets(error.object)!r} is not valid UTF-8", "Check the terminal's locale."
+        )
 
 
 def _fail(message: str, advice: str = "") -> NoReturn:

@@ -5,13 +5,13 @@ import time
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from itertools import islice
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, SupportsIndex, TypeVar
 
 from google.protobuf.duration_pb2 import Duration
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from rankshard.errors import InvalidArgument
-from rankshard.limits import MAX_SCORE, MIN_SCORE
+from rankshard.limits import MAX_SCORE, MIN_SCORE, player_id_fault
 
 Item = TypeVar("Item")
 
@@ -30,7 +30,7 @@ def to_enum(enum: Any, name: str) -> Any:
     """The value for a short name: ORDER_ASC for (Order, "asc")."""
     prefix = enum.DESCRIPTOR.name.upper() + "_"
     values = {key.removeprefix(prefix).lower(): value for key, value in enum.items() if value}
-    if name not in values:
+    if not isinstance(name, str) or name not in values:
         what = enum.DESCRIPTOR.name.lower()
         raise InvalidArgument(f"{what} {name!r} is none of {', '.join(values)}")
     return values[name]
@@ -39,6 +39,7 @@ def to_enum(enum: Any, name: str) -> Any:
 def to_timestamp(what: str, moment: datetime | None) -> Timestamp | None:
     if moment is None:
         return None
+    check_type(what, moment, datetime, "a datetime")
     if moment.utcoffset() is None:
         raise InvalidArgument(f"{what} has no time zone")
     timestamp = Timestamp()
@@ -46,23 +47,41 @@ def to_timestamp(what: str, moment: datetime | None) -> Timestamp | None:
     return timestamp
 
 
-def to_duration(span: float | timedelta | None) -> Duration | None:
+def to_duration(what: str, span: float | timedelta | None) -> Duration | None:
     if span is None:
         return None
     duration = Duration()
-    duration.FromTimedelta(span if isinstance(span, timedelta) else timedelta(seconds=span))
+    try:
+        duration.FromTimedelta(span if isinstance(span, timedelta) else timedelta(seconds=span))
+    except (TypeError, ValueError, OverflowError):
+        raise InvalidArgument(f"{what} cannot be {span!r}: give seconds or a timedelta") from None
     return duration
+
+
+def check_type(what: str, value: object, kind: Any, kind_in_words: str) -> None:
+    if not isinstance(value, kind):
+        raise InvalidArgument(f"{what} cannot be {ascii(value)[:60]}: it is not {kind_in_words}")
 
 
 def check_int64(**numbers: int | None) -> None:
     for what, number in numbers.items():
-        if number is not None and not MIN_SCORE <= number <= MAX_SCORE:
+        if number is None:
+            continue
+        if type(number) is not int:
+            check_type(what, number, SupportsIndex, "a whole number")
+        if not MIN_SCORE <= number <= MAX_SCORE:
             raise InvalidArgument(f"{what} {number} does not fit in signed 64 bits")
+
+
+def check_player_id(player_id: str) -> None:
+    check_type("player_id", player_id, str, "text")
+    if fault := player_id_fault(player_id):
+        raise InvalidArgument(fault)
 
 
 def check_not_text(player_ids: Iterable[str]) -> None:
     """A string is an iterable of strings too, and would be taken letter by letter."""
-    if isinstance(player_ids, str):
+    if isinstance(player_ids, str) or not isinstance(player_ids, Iterable):
         raise InvalidArgument("player_ids must be a list of ids, not one id")
 
 

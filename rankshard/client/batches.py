@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from google.protobuf.message import Message
 
 from rankshard.client.merging import BATCH_WEIGHT
+from rankshard.client.messages import build
 from rankshard.errors import PlayerNotFound
 from rankshard.v1 import leaderboard_pb2 as reads
 from rankshard.v1 import scores_pb2 as scores
@@ -42,11 +43,12 @@ class RankCalls:
         return BATCH_WEIGHT // RANKS_A_BATCH
 
     def alone(self, player_id: str) -> Sent:
-        return reads.GetRankRequest(player_id=player_id, **self.fields), reads.GetRankResponse
+        request = build(reads.GetRankRequest, player_id=player_id, **self.fields)
+        return request, reads.GetRankResponse
 
     def together(self, player_ids: list[str]) -> Sent:
-        request = reads.BatchGetRanksRequest(
-            player_ids=player_ids, include_positions=True, **self.fields
+        request = build(
+            reads.BatchGetRanksRequest, player_ids=player_ids, include_positions=True, **self.fields
         )
         return request, reads.BatchGetRanksResponse
 
@@ -64,6 +66,9 @@ class RankCalls:
             entry.player_id, entry.score, entry.rank = player_id, score, rank
             entry.position, entry.top_percent = position, 100 * rank / total
             answers.append(answer)
+        for answer, is_erased in zip(answers, batch.erased, strict=False):
+            if is_erased and isinstance(answer, reads.GetRankResponse):
+                answer.entry.erased = True
         return answers
 
 
@@ -75,12 +80,12 @@ class ScreenCalls:
         return BATCH_WEIGHT // SCREENS_A_BATCH
 
     def alone(self, player_id: str) -> Sent:
-        request = reads.GetNeighborsRequest(player_id=player_id, **self.fields)
+        request = build(reads.GetNeighborsRequest, player_id=player_id, **self.fields)
         return request, reads.GetNeighborsResponse
 
     def together(self, player_ids: list[str]) -> Sent:
-        request = reads.BatchGetNeighborsRequest(
-            player_ids=player_ids, as_windows=True, **self.fields
+        request = build(
+            reads.BatchGetNeighborsRequest, player_ids=player_ids, as_windows=True, **self.fields
         )
         return request, reads.BatchGetNeighborsResponse
 
@@ -108,7 +113,7 @@ class EventCalls:
         return self.together([event])
 
     def together(self, events: list[scores.ScoreEvent]) -> Sent:
-        request = scores.ApplyScoresRequest(season_id=self.season, events=events)
+        request = build(scores.ApplyScoresRequest, season_id=self.season, events=events)
         return request, scores.ApplyScoresResponse
 
     def separate(self, _: list[scores.ScoreEvent], batch: scores.ApplyScoresResponse) -> list[Any]:

@@ -36,7 +36,7 @@ class Connection:
     """What every group of calls is built on."""
 
     def __init__(self, transport: Transport, timeout: float, connect_timeout: float | None) -> None:
-        if not timeout > 0:
+        if not isinstance(timeout, int | float) or not timeout > 0:
             raise InvalidArgument("timeout must be above 0")
         self._transport = transport
         self._timeout = timeout
@@ -51,7 +51,7 @@ class Connection:
 
     def _seconds(self, timeout: float | None) -> float:
         seconds = self._timeout if timeout is None else timeout
-        if math.isnan(seconds):
+        if not isinstance(seconds, int | float) or math.isnan(seconds):
             raise InvalidArgument("timeout is not a number")
         return min(seconds, LONGEST_TIMEOUT_SECONDS)
 
@@ -72,7 +72,12 @@ class Connection:
         self, key: Hashable, make_kind: Callable[[], Kind], item: object, timeout: float | None
     ) -> Any:
         """As `_call`, in one batch with the concurrent calls that have the same key."""
-        merged = self._merged.get(key)
+        try:
+            merged = self._merged.get(key)
+        except TypeError:
+            # An argument that cannot be hashed fits no field either, and this says which it is.
+            make_kind().alone(item)
+            raise
         if merged is None:
             merged = self._merged.setdefault(key, _Merged(self._transport, make_kind()))
         seconds, weight = self._seconds(timeout), merged.kind.weight(item)

@@ -5,6 +5,7 @@ from contextlib import aclosing
 
 from rankshard.client.arguments import RoleName, to_enum
 from rankshard.client.connection import LONG_TIMEOUT_SECONDS, Connection
+from rankshard.client.messages import build
 from rankshard.errors import Unavailable
 from rankshard.v1 import operations_pb2 as pb
 
@@ -16,21 +17,21 @@ class Operations(Connection):
 
     async def layout(self, season: str, *, timeout: float | None = None) -> pb.GetLayoutResponse:
         """How a season is cut into pieces, and which shards hold them."""
-        request = pb.GetLayoutRequest(season_id=season)
+        request = build(pb.GetLayoutRequest, season_id=season)
         return await self._call(request, pb.GetLayoutResponse, timeout)
 
     def verify(
         self, season: str, *, replay: bool = False, timeout: float | None = None
     ) -> AsyncGenerator[pb.Progress, None]:
         """Compares the shards with the ledger as you iterate. The last step has the verdict."""
-        request = pb.VerifyRequest(season_id=season, replay=replay)
+        request = build(pb.VerifyRequest, season_id=season, replay=replay)
         return self._follow(request, pb.VerifyResponse, timeout)
 
     def rebuild(
         self, season: str, *, replay: bool = False, timeout: float | None = None
     ) -> AsyncGenerator[pb.Progress, None]:
         """Builds the season again as you iterate, and switches to it if every check passes."""
-        request = pb.RebuildRequest(season_id=season, replay=replay)
+        request = build(pb.RebuildRequest, season_id=season, replay=replay)
         return self._follow(request, pb.RebuildResponse, timeout)
 
     async def _follow(
@@ -56,7 +57,7 @@ class Operations(Connection):
 
         It is never retried: if the first try landed, a second could only say that the name is used.
         """
-        request = pb.CreateKeyRequest(name=name, role=to_enum(pb.Role, role))
+        request = build(pb.CreateKeyRequest, name=name, role=to_enum(pb.Role, role))
         return await self._transport.call(request, pb.CreateKeyResponse, self._seconds(timeout))
 
     async def list_keys(self, *, timeout: float | None = None) -> list[pb.Key]:
@@ -65,4 +66,5 @@ class Operations(Connection):
 
     async def revoke_key(self, name: str, *, timeout: float | None = None) -> pb.Key:
         """Ends a key's access. Its name stays taken."""
-        return (await self._call(pb.RevokeKeyRequest(name=name), pb.RevokeKeyResponse, timeout)).key
+        request = build(pb.RevokeKeyRequest, name=name)
+        return (await self._call(request, pb.RevokeKeyResponse, timeout)).key

@@ -8,9 +8,16 @@ from typing import Any, TypedDict, TypeVar, Unpack
 
 from google.protobuf.message import Message
 
-from rankshard.client.arguments import check_int64, check_not_text, split, to_duration
+from rankshard.client.arguments import (
+    check_int64,
+    check_not_text,
+    check_player_id,
+    split,
+    to_duration,
+)
 from rankshard.client.batches import Kind, RankCalls, ScreenCalls
 from rankshard.client.connection import Connection
+from rankshard.client.messages import build
 from rankshard.errors import Unavailable
 from rankshard.limits import (
     DEFAULT_PAGE,
@@ -19,7 +26,6 @@ from rankshard.limits import (
     MAX_FRIENDS,
     MAX_PAGE,
     MAX_SCREENS,
-    check_player_id,
 )
 from rankshard.v1 import leaderboard_pb2 as pb
 
@@ -55,8 +61,10 @@ class Reads(Connection):
         **options: Unpack[ReadOptions],
     ) -> pb.GetTopResponse:
         """The top of the board, a window by position or by rank, or the page of a token."""
+        check_int64(limit=limit)
         timeout = options.get("timeout")
-        request = pb.GetTopRequest(
+        request = build(
+            pb.GetTopRequest,
             # A token may lead backwards, so its page cannot be extended.
             limit=limit if page_token else min(limit, MAX_PAGE),
             start=start,
@@ -83,6 +91,7 @@ class Reads(Connection):
         **options: Unpack[ReadOptions],
     ) -> AsyncGenerator[pb.GetTopResponse, None]:
         """Every page of the board or of a window, all from one version."""
+        check_int64(size=size)
         page = await self.top(
             season,
             min(size, MAX_PAGE),
@@ -99,8 +108,11 @@ class Reads(Connection):
     async def _next_page(
         self, season: str, page: pb.GetTopResponse, size: int, timeout: float | None
     ) -> pb.GetTopResponse:
-        request = pb.GetTopRequest(
-            season_id=season, limit=min(size, MAX_PAGE), page_token=page.next_page_token
+        request = build(
+            pb.GetTopRequest,
+            season_id=season,
+            limit=min(size, MAX_PAGE),
+            page_token=page.next_page_token,
         )
         return await self._call(request, pb.GetTopResponse, timeout)
 
@@ -120,11 +132,11 @@ class Reads(Connection):
         **options: Unpack[ReadOptions],
     ) -> pb.BatchGetRanksResponse:
         """`.ranks` and `.scores`, parallel to any number of ids. Rank 0: not on the board."""
-        request = partial(pb.BatchGetRanksRequest, include_positions=include_positions)
+        request = partial(build, pb.BatchGetRanksRequest, include_positions=include_positions)
         whole, *rest = await self._in_parts(
             request, pb.BatchGetRanksResponse, season, player_ids, MAX_BATCH, options
         )
-        _add_columns(whole, rest, "ranks", "scores", "positions")
+        _add_columns(whole, rest, "ranks", "scores", "positions", "erased")
         return whole
 
     async def neighbors(
@@ -154,11 +166,11 @@ class Reads(Connection):
     ) -> pb.BatchGetNeighborsResponse:
         """The screens of any number of players. `.counts` says how many entries of `.player_ids`,
         `.scores`, `.ranks` and `.positions` are each one's: 0 if they are not on the board."""
-        request = partial(pb.BatchGetNeighborsRequest, radius=radius, top=top)
+        request = partial(build, pb.BatchGetNeighborsRequest, radius=radius, top=top)
         whole, *rest = await self._in_parts(
             request, pb.BatchGetNeighborsResponse, season, player_ids, MAX_SCREENS, options
         )
-        _add_columns(whole, rest, "counts", "player_ids", "scores", "ranks", "positions")
+        _add_columns(whole, rest, "counts", "player_ids", "scores", "ranks", "positions", "erased")
         return whole
 
     async def score_rank(
@@ -166,7 +178,7 @@ class Reads(Connection):
     ) -> pb.GetScoreRankResponse:
         """The `.rank` that a new player would get with this score."""
         check_int64(score=score)
-        request = pb.GetScoreRankRequest(score=score, **_fields(season, options))
+        request = build(pb.GetScoreRankRequest, score=score, **_fields(season, options))
         return await self._call(request, pb.GetScoreRankResponse, options.get("timeout"))
 
     async def friends(
@@ -175,7 +187,7 @@ class Reads(Connection):
         """Any number of players ranked among themselves, each with a `global_rank` too."""
         check_not_text(player_ids)
         whole, *rest = await self._in_parts(
-            pb.GetFriendsRequest,
+            partial(build, pb.GetFriendsRequest),
             pb.GetFriendsResponse,
             season,
             dict.fromkeys(player_ids),
@@ -191,18 +203,22 @@ class Reads(Connection):
         self, season: str, limit: int = 0, **options: Unpack[ReadOptions]
     ) -> pb.GetDistributionResponse:
         """How many players have a score in each of up to `limit` `.ranges`, 50 by default."""
-        request = pb.GetDistributionRequest(limit=limit, **_fields(season, options))
+        request = build(pb.GetDistributionRequest, limit=limit, **_fields(season, options))
         return await self._call(request, pb.GetDistributionResponse, options.get("timeout"))
 
     async def export(
         self, season: str, *, live: bool = False, **options: Unpack[ReadOptions]
     ) -> AsyncGenerator[pb.ExportResponse, None]:
         """A whole version, in runs of columns. It needs a FINAL season unless `live`."""
-        request = pb.ExportRequest(live=live, **_fields(season, options))
+        request = build(pb.ExportRequest, live=live, **_fields(season, options))
 
         def resume(run: pb.ExportResponse) -> pb.ExportRequest:
-            return pb.ExportRequest(
-                season_id=season, region=request.region, live=live, resume_token=run.resume_token
+            return build(
+                pb.ExportRequest,
+                season_id=season,
+                region=request.region,
+                live=live,
+                resume_token=run.resume_token,
             )
 
         runs = self._stream(request, pb.ExportResponse, options.get("timeout"), resume=resume)
@@ -222,8 +238,11 @@ class Reads(Connection):
         timeout: float | None = None,
     ) -> AsyncGenerator[pb.DiffRevisionsResponse, None]:
         """Pages of `.differences` between two revisions: by default, the last two."""
-        request = pb.DiffRevisionsRequest(
-            season_id=season, from_revision=from_revision, to_revision=to_revision
+        request = build(
+            pb.DiffRevisionsRequest,
+            season_id=season,
+            from_revision=from_revision,
+            to_revision=to_revision,
         )
         while True:
             page = await self._call(request, pb.DiffRevisionsResponse, timeout)
@@ -287,7 +306,7 @@ def _add_columns(whole: Part, parts: list[Part], *names: str) -> None:
 def _fields(season: str, options: Mapping[str, Any]) -> dict[str, Any]:
     fields: dict[str, Any] = {"season_id": season, **options}
     fields.pop("timeout", None)
-    fields["max_staleness"] = to_duration(options.get("max_staleness"))
+    fields["max_staleness"] = to_duration("max_staleness", options.get("max_staleness"))
     return fields
 
 

@@ -15,6 +15,7 @@ from rankshard.client.arguments import (
     to_timestamp,
 )
 from rankshard.client.connection import LONG_TIMEOUT_SECONDS, REOPEN_WATCH_SECONDS, Connection
+from rankshard.client.messages import build
 from rankshard.errors import DeadlineExceeded, InvalidArgument, ReconciliationFailed
 from rankshard.v1 import leaderboard_pb2
 from rankshard.v1 import seasons_pb2 as pb
@@ -42,7 +43,8 @@ class Seasons(Connection):
         check_int64(min_score=min_score, max_score=max_score)
         if isinstance(regions, str):
             raise InvalidArgument("regions must be a list of names, not one name")
-        rules = pb.Season(
+        rules = build(
+            pb.Season,
             season_id=season,
             order=to_enum(pb.Order, order),
             operator=to_enum(pb.Operator, operator),
@@ -52,14 +54,14 @@ class Seasons(Connection):
             regions=regions,
             starts_at=to_timestamp("starts_at", starts_at),
             ends_at=to_timestamp("ends_at", ends_at),
-            grace=to_duration(grace),
+            grace=to_duration("grace", grace),
         )
-        request = pb.CreateSeasonRequest(season=rules)
+        request = build(pb.CreateSeasonRequest, season=rules)
         return (await self._call(request, pb.CreateSeasonResponse, timeout)).season
 
     async def get_season(self, season: str, *, timeout: float | None = None) -> pb.Season:
         """A season's rules and state."""
-        request = pb.GetSeasonRequest(season_id=season)
+        request = build(pb.GetSeasonRequest, season_id=season)
         return (await self._call(request, pb.GetSeasonResponse, timeout)).season
 
     async def list_seasons(
@@ -85,10 +87,11 @@ class Seasons(Connection):
         timeout: float | None = None,
     ) -> pb.Season:
         """Changes the end or the grace of an OPEN season."""
-        request = pb.UpdateSeasonRequest(
+        request = build(
+            pb.UpdateSeasonRequest,
             season_id=season,
             ends_at=to_timestamp("ends_at", ends_at),
-            grace=to_duration(grace),
+            grace=to_duration("grace", grace),
             clear_ends_at=clear_ends_at,
         )
         return (await self._call(request, pb.UpdateSeasonResponse, timeout)).season
@@ -98,7 +101,7 @@ class Seasons(Connection):
     ) -> pb.Season:
         """Stops all writes, and waits until the season is FINAL and readable."""
         deadline = time.monotonic() + timeout
-        request = pb.CloseSeasonRequest(season_id=season)
+        request = build(pb.CloseSeasonRequest, season_id=season)
         latest = (await self._call(request, pb.CloseSeasonResponse, timeout)).season
         if not wait:
             return latest
@@ -117,18 +120,20 @@ class Seasons(Connection):
         self, season: str, *, timeout: float = LONG_TIMEOUT_SECONDS
     ) -> pb.PruneSeasonResponse:
         """Drops a FINAL season's score events. Its revisions and admin audit stay."""
-        request = pb.PruneSeasonRequest(season_id=season)
+        request = build(pb.PruneSeasonRequest, season_id=season)
         return await self._call(request, pb.PruneSeasonResponse, timeout)
 
     async def delete_season(self, season: str, *, timeout: float = LONG_TIMEOUT_SECONDS) -> None:
         """Deletes a season and all that it holds."""
-        await self._call(pb.DeleteSeasonRequest(season_id=season), pb.DeleteSeasonResponse, timeout)
+        await self._call(
+            build(pb.DeleteSeasonRequest, season_id=season), pb.DeleteSeasonResponse, timeout
+        )
 
     async def list_revisions(
         self, season: str, *, timeout: float | None = None
     ) -> list[pb.Revision]:
         """A season's FINAL revisions, oldest first."""
-        request = pb.ListRevisionsRequest(season_id=season)
+        request = build(pb.ListRevisionsRequest, season_id=season)
         return list((await self._call(request, pb.ListRevisionsResponse, timeout)).revisions)
 
     async def watch_revisions(
@@ -136,8 +141,8 @@ class Seasons(Connection):
     ) -> AsyncGenerator[pb.WatchRevisionsResponse, None]:
         """Every FINAL revision and then each new one, through outages of up to `timeout`."""
         # The stream may be silent from the start, so a wrong address has to show some other way.
-        await self._call(pb.ListSeasonsRequest(limit=1), pb.ListSeasonsResponse, None)
-        request = pb.WatchRevisionsRequest(season_id=season, resume_token=resume_token)
+        await self._call(build(pb.ListSeasonsRequest, limit=1), pb.ListSeasonsResponse, None)
+        request = build(pb.WatchRevisionsRequest, season_id=season, resume_token=resume_token)
 
         def resume(notice: pb.WatchRevisionsResponse) -> pb.WatchRevisionsRequest:
             request.resume_token = notice.resume_token

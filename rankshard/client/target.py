@@ -1,10 +1,11 @@
 """Finds the gateway to talk to, and the key to show it."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rankshard.errors import InvalidArgument, Unavailable
+from rankshard.errors import InvalidArgument, Unavailable, without_secrets
 
 CLIENT_FILE = "client.env"
 _KEY_VARIABLES = ("RANKSHARD_KEY", "RANKSHARD_WRITE_KEY", "RANKSHARD_READ_KEY")
@@ -54,8 +55,10 @@ def find_target(
             f"no cluster is running in {default_data_folder()}; start one with `rankshard up`, "
             "or set RANKSHARD_ADDRESS and RANKSHARD_KEY"
         )
-    if address.startswith(("http://", "https://")):
-        raise InvalidArgument(f"{address} is a URL; give the gateway's gRPC address, as HOST:PORT")
+    if address.startswith(("http://", "https://")) or re.search("://.*@", address):
+        raise InvalidArgument(
+            f"{without_secrets(address)} is a URL; give the gateway's gRPC address, as HOST:PORT"
+        )
     key = (key or "").strip()
     if not (key.isascii() and key.isprintable()):
         raise InvalidArgument("the key has characters that no key has; copy it again")

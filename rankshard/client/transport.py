@@ -20,6 +20,7 @@ from rankshard.errors import (
     Unavailable,
     error_class,
 )
+from rankshard.links import KEEPALIVE
 from rankshard.v1 import leaderboard_pb2, operations_pb2, scores_pb2, seasons_pb2
 
 Reply = TypeVar("Reply", bound=Message)
@@ -206,6 +207,7 @@ def _open_channel(library: Any, target: Target) -> Any:
         ("grpc.enable_http_proxy", int(not is_local)),
         # Or else a new client inherits the back-off of another one in the process.
         ("grpc.use_local_subchannel_pool", 1),
+        *KEEPALIVE,
     ]
     if target.tls:
         credentials = grpc.ssl_channel_credentials(target.authority)

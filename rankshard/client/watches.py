@@ -7,8 +7,10 @@ from typing import TypeVar
 
 from google.protobuf.message import Message
 
+from rankshard.client.arguments import check_player_id
 from rankshard.client.connection import LONG_TIMEOUT_SECONDS, REOPEN_WATCH_SECONDS, Connection
-from rankshard.limits import DEFAULT_PAGE, WATCH_GAP_SECONDS, check_player_id
+from rankshard.client.messages import build
+from rankshard.limits import DEFAULT_PAGE, WATCH_GAP_SECONDS
 from rankshard.v1 import leaderboard_pb2 as pb
 
 Update = TypeVar("Update", pb.WatchTopResponse, pb.WatchRankResponse)
@@ -24,7 +26,7 @@ class Watches(Connection):
         timeout: float = LONG_TIMEOUT_SECONDS,
     ) -> AsyncGenerator[pb.WatchTopResponse, None]:
         """The top now and after each change, through outages of up to `timeout`."""
-        request = pb.WatchTopRequest(season_id=season, region=region, limit=limit)
+        request = build(pb.WatchTopRequest, season_id=season, region=region, limit=limit)
         return self._newest(request, pb.WatchTopResponse, timeout)
 
     def watch_rank(
@@ -37,7 +39,7 @@ class Watches(Connection):
     ) -> AsyncGenerator[pb.WatchRankResponse, None]:
         """As `watch_top`, for one player. `.entry` is unset while they are not on the board."""
         check_player_id(player_id)
-        request = pb.WatchRankRequest(season_id=season, region=region, player_id=player_id)
+        request = build(pb.WatchRankRequest, season_id=season, region=region, player_id=player_id)
         return self._newest(request, pb.WatchRankResponse, timeout)
 
     async def _newest(

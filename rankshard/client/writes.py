@@ -5,10 +5,20 @@ from datetime import datetime
 from functools import partial
 from typing import NotRequired, TypedDict, Unpack
 
-from rankshard.client.arguments import check_int64, check_not_text, new_id, split, to_timestamp
+from rankshard.client.arguments import (
+    check_int64,
+    check_not_text,
+    check_player_id,
+    check_type,
+    new_id,
+    split,
+    to_timestamp,
+)
 from rankshard.client.batches import EventCalls
 from rankshard.client.connection import LONG_TIMEOUT_SECONDS, Connection
-from rankshard.limits import MAX_BATCH, check_player_id
+from rankshard.client.messages import build, check_all
+from rankshard.errors import InvalidArgument
+from rankshard.limits import MAX_BATCH
 from rankshard.v1 import scores_pb2 as pb
 
 
@@ -38,7 +48,8 @@ class Writes(Connection):
     ) -> pb.ApplyScoresResponse:
         """Sends one event. A refusal is not an error: see `.results[0].outcome`."""
         check_int64(score=score, score_version=score_version)
-        event = pb.ScoreEvent(
+        event = build(
+            pb.ScoreEvent,
             event_id=event_id or new_id(),
             player_id=player_id,
             score=score,
@@ -58,8 +69,10 @@ class Writes(Connection):
         """Sends any number of events, in order, and gives an id to each that has none."""
         whole = pb.ApplyScoresResponse()
         prefix = new_id()
+        check_type("events", events, Iterable, "a list of events")
         for part in split(events, MAX_BATCH):
-            request = pb.ApplyScoresRequest(season_id=season, events=part)
+            check_all("events", pb.ScoreEvent, part)
+            request = build(pb.ApplyScoresRequest, season_id=season, events=part)
             for index in [index for index, event in enumerate(part) if not event.event_id]:
                 # Rising ids, because `latest` orders events of one instant by id.
                 request.events[index].event_id = f"{prefix}-{len(whole.results) + index:010}"
@@ -70,7 +83,7 @@ class Writes(Connection):
 
     async def _token_for_all(self, season: str, timeout: float | None) -> str:
         """A part's token covers only the partitions that it used. An empty call's covers all."""
-        request = pb.ApplyScoresRequest(season_id=season)
+        request = build(pb.ApplyScoresRequest, season_id=season)
         return (await self._call(request, pb.ApplyScoresResponse, timeout)).write_token
 
     async def adjust_players(
@@ -81,9 +94,10 @@ class Writes(Connection):
         request_id = audit.get("request_id") or new_id()
         timeout = audit.get("timeout", LONG_TIMEOUT_SECONDS)
         if unknown := audit.keys() - Audit.__annotations__.keys():
-            raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
+            raise InvalidArgument(f"this call takes no argument {unknown.pop()}")
         for number, part in enumerate(split(adjustments, MAX_BATCH)):
-            request = pb.AdjustPlayersRequest(
+            request = build(
+                pb.AdjustPlayersRequest,
                 season_id=season,
                 request_id=f"{request_id}+{number}" if number else request_id,
                 adjustments=part,
@@ -108,7 +122,8 @@ class Writes(Connection):
     ) -> pb.AdjustPlayersResponse:
         """Sets a player's score, which may be worse than the one they have."""
         check_int64(score=score, score_version=score_version)
-        correction = pb.Adjustment(
+        correction = build(
+            pb.Adjustment,
             player_id=player_id,
             action=pb.ACTION_CORRECT,
             score=score,
@@ -146,7 +161,8 @@ class Writes(Connection):
     ) -> pb.AdjustPlayersResponse:
         """Puts a player in another region, if `profile_version` is above their last move's."""
         check_int64(profile_version=profile_version)
-        move = pb.Adjustment(
+        move = build(
+            pb.Adjustment,
             player_id=player_id,
             action=pb.ACTION_MOVE,
             region=region,
@@ -164,8 +180,11 @@ class Writes(Connection):
     ) -> pb.ErasePlayerResponse:
         """Takes a player's id out of every season, for good."""
         check_player_id(player_id)
-        request = pb.ErasePlayerRequest(
-            player_id=player_id, reason=reason, request_id=request_id or new_id()
+        request = build(
+            pb.ErasePlayerRequest,
+            player_id=player_id,
+            reason=reason,
+            request_id=request_id or new_id(),
         )
         return await self._call(request, pb.ErasePlayerResponse, timeout)
 
@@ -174,7 +193,7 @@ class Writes(Connection):
     ) -> AsyncGenerator[pb.HistoryItem, None]:
         """A player's events, refused ones too, and admin actions, oldest first."""
         check_player_id(player_id)
-        request = pb.GetHistoryRequest(season_id=season, player_id=player_id)
+        request = build(pb.GetHistoryRequest, season_id=season, player_id=player_id)
         while True:
             page = await self._call(request, pb.GetHistoryResponse, timeout)
             for item in page.items:
@@ -186,4 +205,4 @@ class Writes(Connection):
 
 def _each(action: pb.Action.ValueType, player_ids: Iterable[str]) -> list[pb.Adjustment]:
     check_not_text(player_ids)
-    return [pb.Adjustment(player_id=player_id, action=action) for player_id in player_ids]
+    return [build(pb.Adjustment, player_id=player_id, action=action) for player_id in player_ids]

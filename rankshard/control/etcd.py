@@ -5,6 +5,7 @@ write here is conditional, in a way that makes such a copy do nothing.
 """
 
 import asyncio
+import logging
 import secrets
 import time
 from collections.abc import Sequence
@@ -15,7 +16,13 @@ from msgspec import json
 from pyetcd.etcdrpc import TxnRequest
 
 from rankshard.control.batches import batches, publication_batches
-from rankshard.control.etcd_endpoints import CALL_SECONDS, Endpoints, LeaseGone, RevisionGone
+from rankshard.control.etcd_endpoints import (
+    CALL_SECONDS,
+    Endpoints,
+    Forbidden,
+    LeaseGone,
+    RevisionGone,
+)
 from rankshard.control.etcd_keys import (
     JournalEntry,
     Keys,
@@ -48,6 +55,8 @@ from rankshard.errors import ControlUnavailable
 
 REGISTER_ATTEMPTS = 5
 
+_log = logging.getLogger(__name__)
+
 
 class EtcdControl(ControlStore):
     def __init__(self, endpoints: Endpoints, prefix: str) -> None:
@@ -57,6 +66,7 @@ class EtcdControl(ControlStore):
         # The leader's writes go one at a time, so that they reach etcd in the order of their turns.
         self._writing = asyncio.Lock()
         self._turn = 0
+        self._may_compact = True
 
     async def grant_lease(self, ttl_seconds: int) -> int:
         return await self._endpoints.grant_lease(ttl_seconds)
@@ -145,12 +155,25 @@ class EtcdControl(ControlStore):
         lease, newest_revision = await self._reader.holder()
         if lease != claim.lease:
             raise _lost(claim)
-        if revision > 0:
+        if revision > 0 and self._may_compact:
             with suppress(RevisionGone):
-                await self._endpoints.compact(min(revision, newest_revision))
+                self._may_compact = await self._compact_if_alone(min(revision, newest_revision))
+            if not self._may_compact:
+                _log.warning(
+                    "etcd holds other keys or has roles, so rankshard does not compact it: "
+                    "it must run with --auto-compaction-retention"
+                )
 
     async def close(self) -> None:
         await self._endpoints.close()
+
+    async def _compact_if_alone(self, revision: int) -> bool:
+        """A compaction drops the history of every key, whoever owns it."""
+        with suppress(Forbidden):
+            if not await self._reader.has_other_keys(revision):
+                await self._endpoints.compact(revision)
+                return True
+        return False
 
     def _journal(self, boards: Sequence[str]) -> Message:
         return put(self._keys.journal, JournalEntry(_random_mark(), tuple(boards)).encode())

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
-from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
@@ -12,7 +11,9 @@ from grpc.aio import AioRpcError
 from pyetcd import etcdrpc
 
 from rankshard.errors import ControlUnavailable, InvalidArgument
+from rankshard.links import KEEPALIVE_IN_CALLS
 from rankshard.settings import ServerSettings
+from rankshard.tls import Certificates
 
 # Long enough for etcd to elect a new leader, which by default takes up to 2 s.
 CALL_SECONDS = 4.0
@@ -26,9 +27,7 @@ _CHANNEL_OPTIONS = (
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 500),
     ("grpc.dns_min_time_between_resolutions_ms", 1_000),
-    # Finds connections whose peer vanished. etcd hangs up on pings less than 5 s apart.
-    ("grpc.keepalive_time_ms", 10_000),
-    ("grpc.keepalive_timeout_ms", 5_000),
+    *KEEPALIVE_IN_CALLS,
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.enable_http_proxy", 0),
 )
@@ -38,7 +37,6 @@ _VERDICTS = (
     grpc.StatusCode.NOT_FOUND,
     grpc.StatusCode.OUT_OF_RANGE,
     grpc.StatusCode.INVALID_ARGUMENT,
-    grpc.StatusCode.PERMISSION_DENIED,
     grpc.StatusCode.UNAUTHENTICATED,
 )
 
@@ -55,13 +53,28 @@ class OutOfSpace(ControlUnavailable):
     """etcd has reached its quota."""
 
 
+class Forbidden(ControlUnavailable):
+    """etcd has roles, and ours does not allow the request."""
+
+
 class Endpoint:
-    def __init__(self, target: str, credentials: grpc.ChannelCredentials | None) -> None:
+    def __init__(self, target: str, certificates: Certificates | None) -> None:
         self.target = target
+        self._certificates = certificates
+        self._open()
+
+    def renewed(self) -> Self:
+        """With a new channel, if the certificates have changed."""
+        if self._certificates and self._certificates.current() is not self._pem:
+            self._open()
+        return self
+
+    def _open(self) -> None:
+        self._pem = self._certificates.current() if self._certificates else None
         self.channel = (
-            grpc.aio.secure_channel(target, credentials, _CHANNEL_OPTIONS)
-            if credentials
-            else grpc.aio.insecure_channel(target, _CHANNEL_OPTIONS)
+            grpc.aio.secure_channel(self.target, self._pem.for_channel(), _CHANNEL_OPTIONS)
+            if self._pem
+            else grpc.aio.insecure_channel(self.target, _CHANNEL_OPTIONS)
         )
         self.keys = etcdrpc.KVStub(self.channel)
         self.leases = etcdrpc.LeaseStub(self.channel)
@@ -78,11 +91,15 @@ class Endpoints:
 
     @classmethod
     def from_settings(cls, settings: ServerSettings) -> Self:
+        # Before any part of a URL can be quoted.
+        if "@" in settings.etcd:
+            raise InvalidArgument("--etcd takes no password: use --etcd-cert and --etcd-key")
         urls = [url.strip() for url in settings.etcd.split(",") if url.strip()]
         if not urls:
             raise InvalidArgument("--etcd names no URL")
         targets = [_target(url, settings) for url in urls]
-        return cls([Endpoint(target, credentials) for target, credentials in targets])
+        certificates = _certificates(settings) if any(is_tls for _, is_tls in targets) else None
+        return cls([Endpoint(each, certificates if is_tls else None) for each, is_tls in targets])
 
     async def transact(self, request: Any) -> Any:
         return await self._ask(lambda to: to.keys.Txn(request, metadata=_METADATA))
@@ -151,7 +168,7 @@ class Endpoints:
         try:
             while not self._closed and loop.time() < deadline:
                 if len(self._endpoints) > 1 or not attempts:
-                    attempts[asyncio.ensure_future(call(self._endpoints[index]))] = index
+                    attempts[asyncio.ensure_future(call(self._endpoints[index].renewed()))] = index
                     index = (index + 1) % len(self._endpoints)
                 finished, _ = await asyncio.wait(
                     attempts, timeout=PATIENCE_SECONDS, return_when=asyncio.FIRST_COMPLETED
@@ -190,41 +207,36 @@ def _raise_if_final(error: AioRpcError) -> None:
     details = error.details() or ""
     if "database space exceeded" in details:
         raise OutOfSpace(
-            "etcd is out of space (NOSPACE): compact and defragment it, "
-            "then run 'etcdctl alarm disarm'"
+            "etcd is out of space (NOSPACE): compact and defragment it, run 'etcdctl alarm "
+            "disarm', and start it with --auto-compaction-retention"
         ) from error
     if error.code() is grpc.StatusCode.NOT_FOUND:
         raise LeaseGone("the lease has expired") from error
     if error.code() is grpc.StatusCode.OUT_OF_RANGE and "revision" in details:
         raise RevisionGone(details) from error
+    if error.code() is grpc.StatusCode.PERMISSION_DENIED:
+        raise Forbidden(f"etcd refused the request: {details}") from error
     if error.code() in _VERDICTS or "larger than max" in details:
         raise ControlUnavailable(f"etcd refused the request: {details}") from error
 
 
-def _target(url: str, settings: ServerSettings) -> tuple[str, grpc.ChannelCredentials | None]:
+def _target(url: str, settings: ServerSettings) -> tuple[str, bool]:
+    """HOST:PORT, and whether it takes TLS."""
     has_tls_files = bool(settings.etcd_ca or settings.etcd_cert or settings.etcd_key)
     try:
         parts = urlsplit(url if "://" in url else f"{'https' if has_tls_files else 'http'}://{url}")
         port = parts.port
     except ValueError as error:
         raise InvalidArgument(f"--etcd has a malformed URL: {error}") from error
-    if "@" in parts.netloc:
-        raise InvalidArgument("--etcd takes no password: use --etcd-cert and --etcd-key")
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.path.strip("/"):
         raise InvalidArgument(f"--etcd: {url!r} is not like http://host:2379 or https://host:2379")
     if parts.scheme == "http" and has_tls_files:
         raise InvalidArgument(f"--etcd: {url!r} must start with https:// to use the certificates")
     host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
-    credentials = _credentials(settings) if parts.scheme == "https" else None
-    return f"{host}:{port or DEFAULT_PORT}", credentials
+    return f"{host}:{port or DEFAULT_PORT}", parts.scheme == "https"
 
 
-def _credentials(settings: ServerSettings) -> grpc.ChannelCredentials:
+def _certificates(settings: ServerSettings) -> Certificates:
     if bool(settings.etcd_cert) != bool(settings.etcd_key):
         raise InvalidArgument("give both --etcd-cert and --etcd-key, or neither")
-    paths = (settings.etcd_ca, settings.etcd_key, settings.etcd_cert)
-    try:
-        authority, key, certificate = (Path(path).read_bytes() if path else None for path in paths)
-    except OSError as error:
-        raise InvalidArgument(f"cannot read {error.filename}: {error.strerror}") from error
-    return grpc.ssl_channel_credentials(authority, key, certificate)
+    return Certificates("etcd", settings.etcd_ca, settings.etcd_key, settings.etcd_cert)

@@ -46,6 +46,7 @@ class JournalEntry:
 class Keys:
     def __init__(self, prefix: str) -> None:
         root = prefix.rstrip("/").encode()
+        self.root = root + b"/"
         self.generation = root + b"/generation"
         self.leader = root + b"/leader"
         self.turn = root + b"/turn"
@@ -101,6 +102,19 @@ def held_by(key: bytes, lease: int) -> list[Message]:
 
 def get(key: bytes, revision: int = 0) -> Message:
     return RequestOp(request_range=RangeRequest(key=key, revision=revision))
+
+
+def get_any_outside(folder: bytes, revision: int) -> list[Message]:
+    # As an end, a NUL is no bound.
+    ranges = (b"\0", folder), (folder[:-1] + b"0", b"\0")
+    return [
+        RequestOp(
+            request_range=RangeRequest(
+                key=start, range_end=end, revision=revision, limit=1, keys_only=True
+            )
+        )
+        for start, end in ranges
+    ]
 
 
 def get_under(folder: bytes, *, after: bytes = b"", revision: int = 0, limit: int = 0) -> Message:

@@ -9,7 +9,15 @@ from pyetcd.etcdrpc import RangeRequest, ResponseOp, TxnRequest, TxnResponse
 
 from rankshard.control.batches import batches
 from rankshard.control.etcd_endpoints import Endpoints, OutOfSpace, RevisionGone
-from rankshard.control.etcd_keys import JournalEntry, Keys, Message, found, get, get_under
+from rankshard.control.etcd_keys import (
+    JournalEntry,
+    Keys,
+    Message,
+    found,
+    get,
+    get_any_outside,
+    get_under,
+)
 from rankshard.control.store import Changes, Cursor, Leader, Member, Stored
 from rankshard.errors import ControlUnavailable
 
@@ -34,6 +42,12 @@ class EtcdReader:
         answer = await self._read([get(self._keys.leader)])
         pair = found(answer.responses[0])
         return pair.lease if pair else None, answer.header.revision
+
+    async def has_other_keys(self, revision: int) -> bool:
+        """Whether etcd holds any that are not this cluster's, now or at that revision."""
+        root = self._keys.root
+        answer = await self._read([*get_any_outside(root, 0), *get_any_outside(root, revision)])
+        return any(map(found, answer.responses))
 
     async def members(self) -> list[Member]:
         return _members((await self._read([get_under(self._keys.members)])).responses[0])

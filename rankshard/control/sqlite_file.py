@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
+from rankshard import sqlite_files
 from rankshard.errors import ControlUnavailable
 
 Result = TypeVar("Result")
@@ -15,6 +16,9 @@ Work = Callable[[sqlite3.Connection], Result]
 
 LOCK_WAIT_SECONDS = 4.0
 LOCK_RETRY_SECONDS = 0.002
+LOG_BYTES = 4 * 2**20
+# A power cut may undo the last writes, which the ledger makes good.
+_PRAGMAS = "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;"
 _CONTENDED = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL)
 
 
@@ -27,10 +31,10 @@ class SqliteFile:
         self._closed = False
 
     async def read(self, work: Work[Result]) -> Result:
-        return await self._run("BEGIN", work)
+        return await self._run(work, is_write=False)
 
     async def write(self, work: Work[Result]) -> Result:
-        return await self._run("BEGIN IMMEDIATE", work)
+        return await self._run(work, is_write=True)
 
     async def close(self) -> None:
         if not self._closed:
@@ -39,13 +43,15 @@ class SqliteFile:
             self._thread.shutdown(wait=False)
             await asyncio.wrap_future(disconnected)
 
-    async def _run(self, begin: str, work: Work[Result]) -> Result:
+    async def _run(self, work: Work[Result], *, is_write: bool) -> Result:
         # SQLite's own wait for the lock would hold up reads on the one thread, and it backs off
         # so far that a renewal would seldom find the gap between two batches of a publish.
         deadline = time.monotonic() + LOCK_WAIT_SECONDS
         while not self._closed:
             try:
-                return await asyncio.wrap_future(self._thread.submit(self._transact, begin, work))
+                return await asyncio.wrap_future(
+                    self._thread.submit(self._transact, work, is_write)
+                )
             except (sqlite3.Error, OSError) as error:
                 primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
                 if primary_code not in _CONTENDED or time.monotonic() > deadline:
@@ -53,25 +59,15 @@ class SqliteFile:
             await asyncio.sleep(LOCK_RETRY_SECONDS)
         raise ControlUnavailable("the control store is closed")
 
-    def _transact(self, begin: str, work: Work[Result]) -> Result:
-        self._connection = self._connection or self._connect()
+    def _transact(self, work: Work[Result], is_write: bool) -> Result:
+        if not self._connection:
+            self._connection = sqlite_files.connect(self._path, LOG_BYTES, _PRAGMAS + self._schema)
         with self._connection as connection:
-            connection.execute(begin)
+            if is_write:
+                sqlite_files.begin_write(connection, self._path, LOG_BYTES)
+            else:
+                connection.execute("BEGIN")
             return work(connection)
-
-    def _connect(self) -> sqlite3.Connection:
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        connection = sqlite3.connect(self._path, timeout=0, isolation_level=None)
-        try:
-            connection.execute("PRAGMA journal_mode = WAL")
-            # A power cut may undo the last writes, which the ledger makes good.
-            connection.execute("PRAGMA synchronous = NORMAL")
-            connection.execute("PRAGMA foreign_keys = ON")
-            connection.executescript(self._schema)
-        except sqlite3.Error:
-            connection.close()
-            raise
-        return connection
 
     def _disconnect(self) -> None:
         if self._connection:

@@ -146,7 +146,10 @@ class ControlStore(ABC):
 
     @abstractmethod
     async def compact(self, claim: Claim, revision: int) -> None:
-        """Forgets the manifests that were already replaced at this revision of a cursor."""
+        """Forgets the manifests that were already replaced at this revision of a cursor.
+
+        A store that others use too may leave that to its own upkeep.
+        """
 
     @abstractmethod
     async def close(self) -> None: ...

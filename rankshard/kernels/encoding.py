@@ -16,6 +16,8 @@ from cython.cimports.rankshard.kernels.buffers import Buffer, dense, strided
 _VARINT = cython.declare(cython.int, 0)
 _DOUBLE = cython.declare(cython.int, 1)
 _DELIMITED = cython.declare(cython.int, 2)
+# One more kind, which goes as a varint.
+_FLAG = cython.declare(cython.int, 8)
 # Enough for any tag and length together, for a tag and a number, or for a number as JSON.
 _ROOM = cython.declare(Py_ssize_t, 32)
 # Py_DTSF_ADD_DOT_0.
@@ -64,8 +66,8 @@ def repeated_texts(number: cython.uint, texts: object) -> bytes:
 @cython.final
 @cython.cclass
 class Table:
-    """Rows that become messages. A field is a number, a name, and a column of text, int64 or
-    double. A double that is not finite is left out."""
+    """Rows that become messages. A field is a number, a name, and a column of text, int64,
+    double or bool. A double that is not finite is left out, and so is False."""
 
     fields: cython.pointer[Field]
     field_count: Py_ssize_t
@@ -83,10 +85,12 @@ class Table:
             source: Buffer = strided(column)
             label: bytes = b'"%b":' % name.encode()
             field: cython.pointer[Field] = self.fields + self.field_count
-            field.kind = {"i": _VARINT, "f": _DOUBLE, "S": _DELIMITED}[column.dtype.kind]
-            if source.count != self.count or (field.kind != _DELIMITED and source.width != 8):
+            field.kind = {"i": _VARINT, "f": _DOUBLE, "S": _DELIMITED, "b": _FLAG}[
+                column.dtype.kind
+            ]
+            if source.count != self.count or (field.kind < _DELIMITED and source.width != 8):
                 raise ValueError(f"the column {name} has another length, or is not of 64 bits")
-            field.tag = number << 3 | field.kind
+            field.tag = number << 3 | field.kind % _FLAG
             field.data, field.stride, field.width = source.data, source.stride, source.width
             field.label, field.label_bytes = label, len(label)
             self.kept += [source, label]
@@ -155,6 +159,8 @@ class Table:
                     end = _varint(_varint(end, field.tag), _integer(value))
                 elif field.kind == _DELIMITED:
                     end = _text(_varint(end, field.tag), value, field.width)
+                elif field.kind == _FLAG:
+                    end = _byte(_varint(end, field.tag), 1) if value[0] else end
                 elif isfinite(_double(value)):
                     end = _bytes(_varint(end, field.tag), value, 8)
             end = _close(body, end)
@@ -169,6 +175,8 @@ class Table:
             value: p_const_uchar = field.data + row * field.stride
             if field.kind == _DOUBLE and not isfinite(_double(value)):
                 continue
+            if field.kind == _FLAG and not value[0]:
+                continue
             end = _byte(end, ord(",")) if end > start + 1 else end
             end = _bytes(end, field.label, field.label_bytes)
             if field.kind == _DOUBLE:
@@ -179,6 +187,8 @@ class Table:
                 PyMem_Free(text)
             elif field.kind == _VARINT:
                 end = _byte(_digits(_byte(end, ord('"')), _integer(value)), ord('"'))
+            elif field.kind == _FLAG:
+                end = _bytes(end, b"true", 4)
             else:
                 end = _byte(_escaped(_byte(end, ord('"')), value, field.width), ord('"'))
         return _byte(end, ord("}"))

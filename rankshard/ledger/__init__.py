@@ -13,6 +13,7 @@ from rankshard.ledger import schema
 from rankshard.ledger.database import Database
 from rankshard.ledger.erasures import Erasures
 from rankshard.ledger.keys import Keys
+from rankshard.ledger.lineage import Lineage
 from rankshard.ledger.outbox import Outbox
 from rankshard.ledger.postgres import PostgresDatabase
 from rankshard.ledger.revisions import Revisions
@@ -32,6 +33,7 @@ class Ledger:
         self.seasons = Seasons(databases)
         self.writes = Writes(databases)
         self.outbox = Outbox(databases)
+        self.lineage = Lineage(databases)
         self.scans = Scans(databases)
         self.revisions = Revisions(databases)
         self.erasures = Erasures(databases)

@@ -43,7 +43,7 @@ class Catalog:
         is_full = started >= self._next_full_read
         try:
             news = await self._seasons.news(_EVERYTHING if is_full else self.version)
-            if news.version < self.version and not is_full:
+            if not is_full and self._is_incomplete(news):
                 news, is_full = await self._seasons.news(_EVERYTHING), True
         except LedgerUnavailable:
             self._next_full_read = 0.0
@@ -54,6 +54,13 @@ class Catalog:
         self._adopt(news)
         self.read_at, self._read_at_here = news.now, started
         return callers
+
+    def _is_incomplete(self, news: CatalogNews) -> bool:
+        """After a restore or a purge, which takes rows away."""
+        if news.count is None:
+            return False
+        known = {*self.by_uid, *self.unpurged, *(season.uid for season in news.seasons)}
+        return news.version < self.version or news.count != len(known)
 
     def _adopt(self, news: CatalogNews) -> None:
         self.version = news.version
@@ -66,7 +73,4 @@ class Catalog:
                 continue
             if self.by_uid.pop(season.uid, None):
                 del self.by_id[season.season_id]
-            if season.pruned:
-                self.unpurged.pop(season.uid, None)
-            else:
-                self.unpurged[season.uid] = season
+            self.unpurged[season.uid] = season

@@ -1,4 +1,4 @@
-"""What the ledger asks of a database. Statements go by name; any failure is LedgerUnavailable."""
+"""What the ledger asks of a database. Statements go by name, and an outage is LedgerUnavailable."""
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence

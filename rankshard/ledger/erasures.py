@@ -167,6 +167,7 @@ class Erasures:
             tombstone = (revisions_tombstone(uid, renaming.player_id), uid, change.now)
             await transaction.execute_for("store_tombstones", [tombstone])
 
+            await transaction.execute("store_alias", uid, renaming.alias)
             drift = 0
             for revision in from_rows(
                 Revision, await transaction.fetch("revisions_of_season", uid)

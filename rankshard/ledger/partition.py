@@ -12,12 +12,12 @@ from rankshard.decision import erasure_digest
 from rankshard.delta import Delta
 from rankshard.keys import entry_checksum
 from rankshard.ledger.database import Row, Transaction
-from rankshard.season import Window
+from rankshard.season import RANDOM_BITS, Window, era_of
 from rankshard.standing import Event, Standing
 
 
 class Head(Struct):
-    """A row of the heads table, and the time at which it was locked."""
+    """A row of the heads table, and the time and the era in which it was locked."""
 
     season_uid: int
     partition: int
@@ -32,6 +32,7 @@ class Head(Struct):
     is_sealed: int
     has_erasures: int
     now: int
+    era: int
 
     @property
     def window(self) -> Window:
@@ -74,14 +75,17 @@ class Commit:
     standings: list[Standing] = field(default_factory=list)
     _heads: list[Row] = field(default_factory=list)
     _outbox: list[Row] = field(default_factory=list)
+    _ended_eras: list[Row] = field(default_factory=list)
 
     def advance(self, head: Head, delta: Delta) -> None:
         """Moves the head past a change to the board, which may be empty."""
         where = (head.season_uid, head.partition)
         before = (head.position, head.nonce)
         if len(delta):
+            if head.position and era_of(head.nonce) != head.era:
+                self._ended_eras.append((*where, era_of(head.nonce), head.position))
             head.position += len(delta)
-            head.nonce = secrets.randbits(63)
+            head.nonce = head.era << RANDOM_BITS | secrets.randbits(RANDOM_BITS)
             head.count += delta.count
             head.checksum = (head.checksum + entry_checksum(delta)) % CHECKSUM_MODULUS
         mark = (head.position, head.nonce, head.count, head.checksum)
@@ -93,4 +97,5 @@ class Commit:
         await transaction.execute_for("insert_events", list(map(astuple, self.events)))
         await transaction.execute_for("store_standings", list(map(astuple, self.standings)))
         await transaction.execute_for("insert_outbox", self._outbox)
+        await transaction.execute_for("store_eras", self._ended_eras)
         await transaction.execute_for("store_heads", self._heads)

@@ -5,27 +5,26 @@ import binascii
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import cache
-from typing import Any
 
-import asyncpg
 import numpy as np
 
 from rankshard.columns import tail
-from rankshard.errors import InvalidArgument, LedgerUnavailable, RankshardError
+from rankshard.errors import RankshardError
 from rankshard.kernels.texts import split_lines
 from rankshard.ledger.database import SCAN_ROWS, Database, Players, Row, Transaction
+from rankshard.ledger.postgres_connections import ERRORS, Connection, Primary, is_server_gone
 from rankshard.ledger.statements import statements
 from rankshard.season import Season
 
-CONNECT_SECONDS = 3.0
 STATEMENT_SECONDS = 10.0
+# A scan may rightly be silent for long, so after this the server is asked what it is doing.
+SCAN_SILENCE_SECONDS = 5.0
 CONNECTIONS = 10
 # From this many rows, COPY is quicker than INSERT.
 COPY_ROWS = 200
 _LINE_HEAD = np.dtype([("view", ">u2"), ("score", ">i8"), ("time", ">i8")])
 _SCAN_BYTES = 50 * SCAN_ROWS
 _SETTINGS = {
-    "application_name": "rankshard",
     # A gateway that freezes while it holds a head must not stop the partition for long.
     "idle_in_transaction_session_timeout": "5s",
     "lock_timeout": "8s",
@@ -36,12 +35,12 @@ _SETTINGS = {
     "enable_hashjoin": "off",
     "enable_mergejoin": "off",
 }
+_SET = "".join(f"SET {name} = '{value}';" for name, value in _SETTINGS.items())
 _BEGIN_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _BEGIN_LONG_READ = (
     f"{_BEGIN_READ}; SET LOCAL idle_in_transaction_session_timeout = '10min';"
     " SET LOCAL statement_timeout = 0; SET LOCAL enable_seqscan = on"
 )
-_FAILURES = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
 
 
 class PostgresDatabase(Database):
@@ -49,10 +48,8 @@ class PostgresDatabase(Database):
     lanes = 4
 
     def __init__(self, dsn: str, number: int) -> None:
-        self._dsn = dsn
-        # Never the DSN, which may hold a password.
-        self._name = f"ledger database {number + 1}"
-        self._idle: list[asyncpg.Connection[Any]] = []
+        self._primary = Primary(dsn, number)
+        self._idle: list[Connection] = []
         self._room = asyncio.Semaphore(CONNECTIONS)
         self._room_for_long = asyncio.Semaphore(CONNECTIONS)
 
@@ -76,48 +73,36 @@ class PostgresDatabase(Database):
                 connection = await self._connection()
                 await connection.execute(begin)
                 try:
-                    yield _Transaction(connection)
+                    yield _Transaction(connection, self)
                 except RankshardError:
-                    await connection.execute("ROLLBACK")
+                    await _roll_back(connection)
                     raise
-                await connection.execute("COMMIT")
+                await self._primary.commit(connection)
             except BaseException as error:
+                was_closed = bool(connection and connection.is_closed())
                 # Closing rolls back too, and needs no answer from a server that may be frozen.
                 if connection and not isinstance(error, RankshardError):
                     connection.terminate()
-                if isinstance(error, _FAILURES):
+                if not isinstance(error, ERRORS):
+                    raise
+                if is_link_gone := was_closed or is_server_gone(error):
                     await self.close()
-                    cause = str(error) or "it did not answer in time"
-                    raise LedgerUnavailable(f"{self._name} failed: {cause}") from error
-                raise
+                raise self._primary.translate(error, is_link_gone) from None
             finally:
                 if connection and not connection.is_closed():
                     self._idle.append(connection)
 
-    async def _connection(self) -> "asyncpg.Connection[Any]":
+    async def _connection(self) -> Connection:
         while self._idle:
             if not (connection := self._idle.pop()).is_closed():
                 return connection
-        try:
-            connection = await asyncpg.connect(
-                self._dsn,
-                timeout=CONNECT_SECONDS,
-                command_timeout=STATEMENT_SECONDS,
-                server_settings=_SETTINGS,
-            )
-        except ValueError:
-            raise InvalidArgument(f"{self._name} is not a valid postgresql:// URL") from None
-        # An acknowledged score must be on disk, even if the server's default is weaker.
-        await connection.execute(
-            "SELECT set_config('synchronous_commit', 'on', false)"
-            " WHERE current_setting('synchronous_commit') = 'off'"
-        )
-        return connection
+        return await self._primary.connect(_SET, STATEMENT_SECONDS)
 
 
 class _Transaction(Transaction):
-    def __init__(self, connection: "asyncpg.Connection[Any]") -> None:
+    def __init__(self, connection: Connection, database: Database) -> None:
         self._connection = connection
+        self._database = database
 
     async def fetch(self, name: str, *values: object) -> Sequence[Row]:
         return await self._connection.fetch(_text(name), *values)
@@ -150,10 +135,11 @@ class _Transaction(Transaction):
                 if not copying.cancelling():
                     await received.put(b"")
 
+        [(backend,)] = await self.fetch("backend")
         copying = asyncio.create_task(copy())
         try:
             lines = bytearray()
-            while data := await asyncio.wait_for(received.get(), 60 * STATEMENT_SECONDS):
+            while data := await self._receive(received, backend):
                 lines += data
                 if len(lines) >= _SCAN_BYTES:
                     whole, _, lines = lines.rpartition(b"\n")
@@ -163,6 +149,25 @@ class _Transaction(Transaction):
                 yield await asyncio.to_thread(_players, lines.removesuffix(b"\n"))
         finally:
             copying.cancel()
+
+    async def _receive(self, received: asyncio.Queue[bytes], backend: int) -> bytes:
+        """Gives up if nothing comes though the server has nothing left to do but send."""
+        is_at_work = True
+        while True:
+            try:
+                async with asyncio.timeout(SCAN_SILENCE_SECONDS):
+                    return await received.get()
+            except TimeoutError:
+                if not is_at_work:
+                    raise
+            is_at_work = bool(await self._database.fetch("is_at_work", backend))
+
+
+async def _roll_back(connection: Connection) -> None:
+    try:
+        await connection.execute("ROLLBACK")
+    except ERRORS:
+        connection.terminate()
 
 
 def _players(lines: bytearray) -> Players:

@@ -1,18 +1,16 @@
 """Copies the one-machine ledger: to a backup file, or into PostgreSQL."""
 
+import fcntl
 import os
 import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
-
-import asyncpg
 
 from rankshard.errors import AlreadyExists, FailedPrecondition, LedgerUnavailable, NotFound
 from rankshard.ledger import open_ledger
-from rankshard.ledger.postgres import CONNECT_SECONDS
+from rankshard.ledger.postgres_connections import ERRORS, Connection, Primary
 from rankshard.settings import MOVED_FILE
 
 # Told a table, and how many of its rows have been copied.
@@ -52,8 +50,9 @@ async def move(data: Path, dsn: str, report: Report) -> None:
     # Opening brings both to this release's format.
     for dsns in ([], [dsn]):
         await (await open_ledger(str(data), dsns)).close()
+    primary = Primary(dsn, 0)
     try:
-        target = await asyncpg.connect(dsn, timeout=CONNECT_SECONDS)
+        target = await primary.connect()
         try:
             with _opened(file) as source:
                 source.execute("BEGIN IMMEDIATE")
@@ -62,17 +61,14 @@ async def move(data: Path, dsn: str, report: Report) -> None:
                 # Before the commit, so that a crash cannot leave two ledgers in use.
                 marker.touch()
                 _sync(data)
-                await target.execute("SET LOCAL synchronous_commit = on")
-                await target.execute("COMMIT")
+                await primary.commit(target)
         finally:
             target.terminate()
-    except (asyncpg.PostgresError, asyncpg.InterfaceError, OSError) as error:
+    except ERRORS as error:
         raise LedgerUnavailable(f"the move failed: {error}") from error
 
 
-async def _copy(
-    source: sqlite3.Connection, target: "asyncpg.Connection[Any]", report: Report
-) -> None:
+async def _copy(source: sqlite3.Connection, target: Connection, report: Report) -> None:
     listed = source.execute(
         "SELECT name FROM sqlite_schema"
         " WHERE type = 'table' AND name <> 'meta' AND name NOT LIKE 'sqlite_%'"
@@ -111,5 +107,8 @@ def _sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+        # On macOS that leaves the data in the drive's cache.
+        if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+            fcntl.fcntl(descriptor, full_sync)
     finally:
         os.close(descriptor)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import json
 from msgspec.structs import replace
 
-from rankshard.columns import CHECKSUM_MODULUS, Keys
+from rankshard.columns import CHECKSUM_MODULUS, Keys, from_texts
 from rankshard.decision import Decision, erasure_digest
 from rankshard.delta import Delta
 from rankshard.errors import InvalidArgument
@@ -23,7 +23,6 @@ from rankshard.ledger.records import (
 )
 from rankshard.season import Mark, Note, Revision, Season
 from rankshard.standing import Event, Standing
-from rankshard.v1.scores_pb2 import OUTCOME_APPLIED
 from rankshard.v1.seasons_pb2 import STATE_CLOSING, STATE_FINAL
 
 
@@ -39,6 +38,11 @@ class Revisions:
         """In the order in which they became FINAL, each with its cursor. Uid 0 is every season."""
         rows = await self._home.fetch("revisions_since", cursor, season_uid, limit)
         return list(zip([row[0] for row in rows], from_rows(Revision, rows), strict=True))
+
+    async def aliases(self, season_uid: int) -> Keys:
+        """Those that stand for erased players, in order."""
+        rows = await self._home.fetch("aliases_of_season", season_uid)
+        return from_texts(sorted(alias for (alias,) in rows))
 
     async def changes(self, season_uid: int, after: int, up_to: int) -> Delta:
         rows = await self._home.fetch("read_amendments", season_uid, after, up_to)
@@ -73,7 +77,7 @@ class Revisions:
             )
             return True
 
-    async def amend(self, season: Season, events: Sequence[Event]) -> tuple[list[Event], int]:
+    async def amend(self, season: Season, events: Sequence[Event]) -> tuple[list[Event], Revision]:
         """Applies one admin request to a FINAL season. Returns the answers and their revision."""
         uid, note = season.uid, json.decode(events[0].note, type=Note)
         request_id, player_ids = events[0].event_id, [event.player_id for event in events]
@@ -105,12 +109,14 @@ class Revisions:
                     f"season {season.season_id} is FINAL: a change needs evidence and an approver"
                 )
             answers = list(map(decision.decide, events))
-            if any(event.outcome == OUTCOME_APPLIED for event in decision.kept):
+            if len(delta := decision.delta()):
                 for event in decision.kept:
                     event.revision = season.revision + 1
-                await _add_amendment(change, season, decision.delta(), events[0].actor, note)
+                await _add_amendment(change, season, delta, events[0].actor, note)
             await Commit(decision.kept, decision.changed_standings()).store(transaction)
-        return answers, max(answer.revision for answer in answers) or season.revision
+            number = max(answer.revision for answer in answers) or season.revision
+            [made] = from_rows(Revision, await transaction.fetch("revision_by_number", uid, number))
+        return answers, made
 
 
 async def frozen_standings(
@@ -172,4 +178,6 @@ async def _add_amendment(
 async def _add(change: CatalogChange, season: Season, revision: Revision) -> None:
     values = (season.uid, revision.number, change.version, to_json(revision))
     await change.transaction.execute("insert_revision", *values)
-    await change.store(replace(season, revision=revision.number))
+    await change.store(
+        replace(season, revision=revision.number, finalized_at=revision.finalized_at)
+    )

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from rankshard.errors import FailedPrecondition
 from rankshard.ledger.database import Database
 from rankshard.ledger.statements import migrations
+from rankshard.season import ERA_BITS
 
 
 async def prepare(databases: Sequence[Database]) -> None:
@@ -39,4 +40,7 @@ async def _prepare(database: Database, number: int, ledger_id: int) -> int:
         for script in scripts[format_version:]:
             await transaction.run_script(script)
             await transaction.execute("set_format_version", len(scripts))
+        # PostgreSQL can tell by itself that it may have been restored.
+        if database.dialect == "sqlite":
+            await transaction.execute("begin_era", secrets.randbits(ERA_BITS))
     return int(found_id)

@@ -35,6 +35,8 @@ _DROP_ALL = (
     "drop_chunks",
     "drop_revisions",
     "drop_tombstones",
+    "drop_eras",
+    "drop_aliases",
 )
 
 
@@ -45,6 +47,8 @@ class CatalogNews:
     seasons: list[Season]
     # All keys, or None if nothing has changed.
     keys: list[Key] | None
+    # How many seasons there are, deleted ones included until they are purged. None as above.
+    count: int | None
 
 
 class Seasons:
@@ -56,10 +60,11 @@ class Seasons:
         async with self._home.read() as transaction:
             [(now, version)] = await transaction.fetch("read_clock")
             if version == since_version:
-                return CatalogNews(now, version, [], None)
+                return CatalogNews(now, version, [], None, None)
             seasons = from_rows(Season, await transaction.fetch("seasons_since", since_version))
             keys = from_rows(Key, await transaction.fetch("all_keys"))
-        return CatalogNews(now, version, seasons, keys)
+            [(count,)] = await transaction.fetch("count_seasons")
+        return CatalogNews(now, version, seasons, keys, count)
 
     async def get(self, season_uid: int) -> Season:
         return await read_season(self._home, season_uid)
@@ -94,6 +99,7 @@ class Seasons:
             return await change.store(season)
 
     async def update(self, season_uid: int, edit: Callable[[Window], Window]) -> Season:
+        """The catalog commits first. If the rest fails, the leader sees it through."""
         async with change_catalog(self._home) as change:
             season = await read_season(change.transaction, season_uid)
             if season.state != STATE_OPEN:
@@ -106,10 +112,20 @@ class Seasons:
                     "to end the season now, close it"
                 )
             # Writes go by the heads' copy, which they read under the lock.
+            await change.transaction.execute("set_window", season_uid, window.ends_at, window.grace)
+            edited = replace(season, window=window, has_unspread_window=any(season.databases))
+            await change.store(edited)
+        if edited.has_unspread_window:
+            await self.spread_window(season_uid)
+        return edited
+
+    async def spread_window(self, season_uid: int) -> None:
+        async with change_catalog(self._home) as change:
+            season = await read_season(change.transaction, season_uid)
             for database in databases_of(self._databases, season):
-                values = (season_uid, window.ends_at, window.grace)
+                values = (season_uid, season.window.ends_at, season.window.grace)
                 await self._execute(change, database, "set_window", *values)
-            return await change.store(replace(season, window=window))
+            await change.store(replace(season, has_unspread_window=False))
 
     async def begin_close(self, season_uid: int, *, only_if_over: bool = False) -> Season:
         async with change_catalog(self._home) as change:
@@ -146,7 +162,7 @@ class Seasons:
         """Frees the id at once. The leader then purges the rows."""
         async with change_catalog(self._home) as change:
             season = await read_season(change.transaction, season_uid)
-            await change.store(replace(season, deleted=True, pruned=False))
+            await change.store(replace(season, deleted=True))
         # Or else a gateway that has not heard yet would acknowledge writes to it.
         for database in databases_of(self._databases, season):
             await database.execute("drop_heads", season_uid)
@@ -157,7 +173,7 @@ class Seasons:
                 for uid in (deleted.uid, -deleted.uid):
                     await _drop(database, statement, uid)
         async with change_catalog(self._home) as change:
-            await change.store(replace(deleted, pruned=True))
+            await change.transaction.execute("drop_season", deleted.uid)
 
     async def _execute(
         self, change: CatalogChange, database: Database, name: str, *values: object

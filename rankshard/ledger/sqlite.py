@@ -1,6 +1,7 @@
 """The ledger of one machine: a SQLite file, with a thread for each connection."""
 
 import asyncio
+import logging
 import re
 import sqlite3
 import time
@@ -14,7 +15,8 @@ from typing import TypeVar
 
 from msgspec import json
 
-from rankshard.errors import LedgerUnavailable
+from rankshard import sqlite_files
+from rankshard.errors import LedgerUnavailable, RankshardError
 from rankshard.kernels.texts import split_integers, split_lines
 from rankshard.ledger.database import SCAN_ROWS, Database, Players, Row, Transaction
 from rankshard.ledger.statements import statements
@@ -25,16 +27,24 @@ Result = TypeVar("Result")
 LOCK_WAIT_SECONDS = 10.0
 LOCK_RETRY_SECONDS = 0.001
 READERS = 3
+LOG_BYTES = 200 * 2**20
 # A batch is cut into these sizes, so that few distinct statements are compiled.
 _CHUNK_ROWS = (256, 64, 16, 4, 1)
 # Each row that Python fetches gives up the interpreter lock, and may wait to get it back. These
 # statements return their rows, of this many columns, as one JSON value.
-_JSON_COLUMNS = {"find_standings": 11, "find_events": 19}
-_PRAGMAS = """
-    PRAGMA page_size = 4096; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
-    PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 50000;
-    PRAGMA journal_size_limit = 268435456; PRAGMA secure_delete = FAST;
-"""
+_JSON_COLUMNS = {"find_standings": 11, "find_events": 20}
+_PRAGMAS = "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = FAST;"
+# The codes that blame the statement, and not the file or the machine.
+_FAULTS = (
+    sqlite3.SQLITE_ERROR,
+    sqlite3.SQLITE_CONSTRAINT,
+    sqlite3.SQLITE_MISMATCH,
+    sqlite3.SQLITE_MISUSE,
+    sqlite3.SQLITE_RANGE,
+    sqlite3.SQLITE_TOOBIG,
+)
+
+_log = logging.getLogger(__name__)
 
 
 class SqliteDatabase(Database):
@@ -54,7 +64,7 @@ class SqliteDatabase(Database):
     async def write(self) -> AsyncIterator[Transaction]:
         writer = await self._writer.get()
         try:
-            async with writer.transaction("BEGIN IMMEDIATE"):
+            async with writer.transaction(is_write=True):
                 yield writer
         finally:
             self._writer.put_nowait(writer)
@@ -63,7 +73,7 @@ class SqliteDatabase(Database):
     async def read(self, *, is_long: bool = False) -> AsyncIterator[Transaction]:
         reader = _Connection(self._path) if is_long else await self._readers.get()
         try:
-            async with reader.transaction("BEGIN"):
+            async with reader.transaction(is_write=False):
                 yield reader
         finally:
             if is_long:
@@ -83,9 +93,15 @@ class _Connection(Transaction):
         self._db: sqlite3.Connection | None = None
 
     @asynccontextmanager
-    async def transaction(self, begin: str) -> AsyncIterator[None]:
+    async def transaction(self, *, is_write: bool) -> AsyncIterator[None]:
+        def begin() -> sqlite3.Cursor:
+            db = self._connected()
+            if is_write:
+                return sqlite_files.begin_write(db, self._path, LOG_BYTES)
+            return db.execute("BEGIN")
+
         try:
-            await self._run(partial(_when_unlocked, lambda: self._connected().execute(begin)))
+            await self._run(partial(_when_unlocked, begin))
             yield
             await self._run(lambda: self._connected().commit())
         except BaseException:
@@ -143,18 +159,19 @@ class _Connection(Transaction):
         try:
             return await asyncio.get_running_loop().run_in_executor(self._thread, work)
         except (sqlite3.Error, OSError) as error:
-            raise LedgerUnavailable(f"the ledger {self._path.name} failed: {error}") from error
+            # Python's own complaints about a statement have no code.
+            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_MISUSE) & 0xFF
+            if isinstance(error, OSError) or code not in _FAULTS:
+                raise LedgerUnavailable(f"the ledger {self._path.name} failed: {error}") from error
+            fault = RankshardError(f"the ledger {self._path.name} refused a statement: {error}")
+            _log.error("%s", fault)
+            raise fault from error
 
     def _connected(self) -> sqlite3.Connection:
         if self._db is None:
-            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # Only if it is new: closing a descriptor would drop the process's locks on the file.
-            with suppress(FileExistsError):
-                self._path.touch(mode=0o600, exist_ok=False)
-            db = sqlite3.connect(self._path, 0, isolation_level=None, cached_statements=256)
-            db.create_function("now_us", 0, lambda: time.time_ns() // 1000)
-            db.executescript(f"{_PRAGMAS} PRAGMA cache_size = -{self._cache_megabytes * 1024};")
-            self._db = db
+            cache = f"PRAGMA cache_size = -{self._cache_megabytes * 1024};"
+            self._db = sqlite_files.connect(self._path, LOG_BYTES, _PRAGMAS + cache)
+            self._db.create_function("now_us", 0, lambda: time.time_ns() // 1000)
         return self._db
 
 

@@ -19,7 +19,7 @@ from rankshard.ledger.partition import (
     lock_heads,
 )
 from rankshard.ledger.records import database_of
-from rankshard.season import Season
+from rankshard.season import Season, era_of
 from rankshard.standing import Event, Standing
 from rankshard.v1.scores_pb2 import ACTION_SCORE
 from rankshard.v1.seasons_pb2 import STATE_OPEN
@@ -33,8 +33,11 @@ LINGER_SECONDS = 0.015
 class Written:
     # For each event: itself with its answer filled in, or the earlier one that it repeats.
     answers: list[Event]
-    # The position of each partition that the call used, once it was in.
+    # The position of each partition that the call used, once it was in, and the era of that.
     positions: dict[int, int]
+    eras: dict[int, int]
+    # The ledger's time.
+    now: int
 
 
 @dataclass(frozen=True)
@@ -86,10 +89,12 @@ class Writes:
 
         replies = await asyncio.gather(*map(write, shares))
         positions = {head.partition: head.position for _, head in replies}
-        if not partitions:
-            return Written(replies[0][0], positions)
-        answers = {head.partition: iter(answered) for answered, head in replies}
-        return Written([next(answers[partition]) for partition in partitions], positions)
+        eras = {head.partition: era_of(head.nonce) for _, head in replies}
+        answers, first_head = replies[0]
+        if partitions:
+            pending = {head.partition: iter(answered) for answered, head in replies}
+            answers = [next(pending[partition]) for partition in partitions]
+        return Written(answers, positions, eras, first_head.now)
 
     async def history(
         self, season: Season, player_id: str, after: tuple[int, int], limit: int

@@ -37,9 +37,9 @@ async def serve(settings: ShardSettings, stopping: asyncio.Event, monitor: Monit
     registration = Registration(control, member, settings.lease_seconds)
     _log.info("shard %s is at %s", member.name, address)
     monitor.read_state = lambda: shard_state(store)
-    # Once the leader has reached it, it can take the pieces of the next shard to be restarted.
+    # A rollout goes on to the next shard as soon as this one is ready.
     monitor.is_ready = lambda: (
-        registration.is_listed and bool(service.settled_at) and not stopping.is_set()
+        registration.is_listed and service.has_joined and not stopping.is_set()
     )
 
     async def drain_when_told() -> None:

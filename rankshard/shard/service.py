@@ -33,6 +33,8 @@ class ShardService:
         self._recently_read: dict[int, Keys] = {}
         self.settled_at = 0.0
         self.may_stop = False
+        # Whether, at some time since this shard started, the cluster could have spared any one.
+        self.has_joined = False
 
     async def read(self, request: pb.ReadRequest) -> pb.ReadResponse:
         response = pb.ReadResponse()
@@ -113,6 +115,7 @@ class ShardService:
         for replica_id in self._recently_read.keys() - store.replicas.keys():
             del self._recently_read[replica_id]
         self.settled_at, self.may_stop = clock(), request.may_stop
+        self.has_joined |= request.is_replicated
         response.memory_bytes = store.nbytes
         return response
 

@@ -7,7 +7,8 @@ Fields 1 to 6 of a request choose what is read:
   region         a regional view instead of the global board
   version        a leaderboard_version seen before; 0 for the newest
   revision       a revision of a FINAL season; 0 for the latest
-  after          a write_token: wait, up to the deadline, for a version that includes the write
+  after          a write_token: wait, up to the deadline, for a version that includes the write,
+                 or fail with WRITE_LOST if a restore of the ledger has undone it
   max_staleness  fail with TOO_STALE rather than answer from further behind than this
 
 Fields 1 to 6 of a response say what was read:
@@ -46,6 +47,7 @@ class Entry(_message.Message):
     POSITION_FIELD_NUMBER: _builtins.int
     TOP_PERCENT_FIELD_NUMBER: _builtins.int
     GLOBAL_RANK_FIELD_NUMBER: _builtins.int
+    ERASED_FIELD_NUMBER: _builtins.int
     player_id: _builtins.str
     score: _builtins.int
     rank: _builtins.int
@@ -56,6 +58,8 @@ class Entry(_message.Message):
     """100 * rank / total. Set on the entry of the player asked about."""
     global_rank: _builtins.int
     """The rank on the whole board. Set on a friends board."""
+    erased: _builtins.bool
+    """Set, in a FINAL revision, if player_id is the alias of an erased player."""
     def __init__(
         self,
         *,
@@ -65,15 +69,20 @@ class Entry(_message.Message):
         position: _builtins.int = ...,
         top_percent: _builtins.float | None = ...,
         global_rank: _builtins.int | None = ...,
+        erased: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_global_rank", b"_global_rank", "_top_percent", b"_top_percent", "global_rank", b"global_rank", "top_percent", b"top_percent"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_erased", b"_erased", "_global_rank", b"_global_rank", "_top_percent", b"_top_percent", "erased", b"erased", "global_rank", b"global_rank", "top_percent", b"top_percent"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_global_rank", b"_global_rank", "_top_percent", b"_top_percent", "global_rank", b"global_rank", "player_id", b"player_id", "position", b"position", "rank", b"rank", "score", b"score", "top_percent", b"top_percent"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_erased", b"_erased", "_global_rank", b"_global_rank", "_top_percent", b"_top_percent", "erased", b"erased", "global_rank", b"global_rank", "player_id", b"player_id", "position", b"position", "rank", b"rank", "score", b"score", "top_percent", b"top_percent"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__erased: _TypeAlias = _typing.Literal["erased"]  # noqa: Y015
+    _WhichOneofArgType__erased: _TypeAlias = _typing.Literal["_erased", b"_erased"]  # noqa: Y015
     _WhichOneofReturnType__global_rank: _TypeAlias = _typing.Literal["global_rank"]  # noqa: Y015
     _WhichOneofArgType__global_rank: _TypeAlias = _typing.Literal["_global_rank", b"_global_rank"]  # noqa: Y015
     _WhichOneofReturnType__top_percent: _TypeAlias = _typing.Literal["top_percent"]  # noqa: Y015
     _WhichOneofArgType__top_percent: _TypeAlias = _typing.Literal["_top_percent", b"_top_percent"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__erased) -> _WhichOneofReturnType__erased | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__global_rank) -> _WhichOneofReturnType__global_rank | None: ...
     @_typing.overload
@@ -318,6 +327,7 @@ class BatchGetRanksResponse(_message.Message):
     RANKS_FIELD_NUMBER: _builtins.int
     SCORES_FIELD_NUMBER: _builtins.int
     POSITIONS_FIELD_NUMBER: _builtins.int
+    ERASED_FIELD_NUMBER: _builtins.int
     leaderboard_version: _builtins.int
     state: _seasons_pb2.State.ValueType
     revision: _builtins.int
@@ -335,6 +345,10 @@ class BatchGetRanksResponse(_message.Message):
     def positions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Empty unless asked for."""
 
+    @_builtins.property
+    def erased(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bool]:
+        """As in Entry. Empty unless the revision has an erased player."""
+
     def __init__(
         self,
         *,
@@ -347,10 +361,11 @@ class BatchGetRanksResponse(_message.Message):
         ranks: _abc.Iterable[_builtins.int] | None = ...,
         scores: _abc.Iterable[_builtins.int] | None = ...,
         positions: _abc.Iterable[_builtins.int] | None = ...,
+        erased: _abc.Iterable[_builtins.bool] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "leaderboard_version", b"leaderboard_version", "positions", b"positions", "ranks", b"ranks", "revision", b"revision", "scores", b"scores", "stale", b"stale", "state", b"state", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "erased", b"erased", "leaderboard_version", b"leaderboard_version", "positions", b"positions", "ranks", b"ranks", "revision", b"revision", "scores", b"scores", "stale", b"stale", "state", b"state", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -545,6 +560,7 @@ class BatchGetNeighborsResponse(_message.Message):
     POSITIONS_FIELD_NUMBER: _builtins.int
     TOP_ENTRIES_FIELD_NUMBER: _builtins.int
     WINDOWS_FIELD_NUMBER: _builtins.int
+    ERASED_FIELD_NUMBER: _builtins.int
     leaderboard_version: _builtins.int
     state: _seasons_pb2.State.ValueType
     revision: _builtins.int
@@ -572,7 +588,11 @@ class BatchGetNeighborsResponse(_message.Message):
 
     @_builtins.property
     def windows(self) -> _containers.RepeatedCompositeFieldContainer[Global___Window]:
-        """With `as_windows`: one for each id asked. The five columns are then empty."""
+        """With `as_windows`: one for each id asked. The columns are then empty."""
+
+    @_builtins.property
+    def erased(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bool]:
+        """One more column, as in Entry. Empty unless the revision has an erased player."""
 
     def __init__(
         self,
@@ -590,10 +610,11 @@ class BatchGetNeighborsResponse(_message.Message):
         positions: _abc.Iterable[_builtins.int] | None = ...,
         top_entries: _abc.Iterable[Global___Entry] | None = ...,
         windows: _abc.Iterable[Global___Window] | None = ...,
+        erased: _abc.Iterable[_builtins.bool] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "counts", b"counts", "leaderboard_version", b"leaderboard_version", "player_ids", b"player_ids", "positions", b"positions", "ranks", b"ranks", "revision", b"revision", "scores", b"scores", "stale", b"stale", "state", b"state", "top_entries", b"top_entries", "total", b"total", "windows", b"windows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "counts", b"counts", "erased", b"erased", "leaderboard_version", b"leaderboard_version", "player_ids", b"player_ids", "positions", b"positions", "ranks", b"ranks", "revision", b"revision", "scores", b"scores", "stale", b"stale", "state", b"state", "top_entries", b"top_entries", "total", b"total", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1057,6 +1078,9 @@ class ExportResponse(_message.Message):
     SCORES_FIELD_NUMBER: _builtins.int
     RANKS_FIELD_NUMBER: _builtins.int
     RESUME_TOKEN_FIELD_NUMBER: _builtins.int
+    REACHED_MICROSECONDS_FIELD_NUMBER: _builtins.int
+    REGIONS_FIELD_NUMBER: _builtins.int
+    ERASED_FIELD_NUMBER: _builtins.int
     leaderboard_version: _builtins.int
     state: _seasons_pb2.State.ValueType
     revision: _builtins.int
@@ -1073,6 +1097,18 @@ class ExportResponse(_message.Message):
     def scores(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     @_builtins.property
     def ranks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def reached_microseconds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Under TIES_FIRST: when each score was reached, in microseconds since 1970."""
+
+    @_builtins.property
+    def regions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """If the season has regions: each player's, which may be empty."""
+
+    @_builtins.property
+    def erased(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bool]:
+        """As in Entry. Empty unless the revision has an erased player."""
+
     def __init__(
         self,
         *,
@@ -1087,10 +1123,13 @@ class ExportResponse(_message.Message):
         scores: _abc.Iterable[_builtins.int] | None = ...,
         ranks: _abc.Iterable[_builtins.int] | None = ...,
         resume_token: _builtins.str = ...,
+        reached_microseconds: _abc.Iterable[_builtins.int] | None = ...,
+        regions: _abc.Iterable[_builtins.str] | None = ...,
+        erased: _abc.Iterable[_builtins.bool] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "first_position", b"first_position", "leaderboard_version", b"leaderboard_version", "player_ids", b"player_ids", "ranks", b"ranks", "resume_token", b"resume_token", "revision", b"revision", "scores", b"scores", "stale", b"stale", "state", b"state", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "erased", b"erased", "first_position", b"first_position", "leaderboard_version", b"leaderboard_version", "player_ids", b"player_ids", "ranks", b"ranks", "reached_microseconds", b"reached_microseconds", "regions", b"regions", "resume_token", b"resume_token", "revision", b"revision", "scores", b"scores", "stale", b"stale", "state", b"state", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -7,7 +7,8 @@ Fields 1 to 6 of a request choose what is read:
   region         a regional view instead of the global board
   version        a leaderboard_version seen before; 0 for the newest
   revision       a revision of a FINAL season; 0 for the latest
-  after          a write_token: wait, up to the deadline, for a version that includes the write
+  after          a write_token: wait, up to the deadline, for a version that includes the write,
+                 or fail with WRITE_LOST if a restore of the ledger has undone it
   max_staleness  fail with TOO_STALE rather than answer from further behind than this
 
 Fields 1 to 6 of a response say what was read:

@@ -32,7 +32,7 @@ class _OutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Outcome.Value
     OUTCOME_UNCHANGED: _Outcome.ValueType  # 2
     """Valid, but no better."""
     OUTCOME_SUPERSEDED: _Outcome.ValueType  # 3
-    """Its version is not above the player's, or it predates their latest correction or removal."""
+    """Its version is not above the player's, or it may predate their correction or removal."""
     OUTCOME_CONFLICT: _Outcome.ValueType  # 4
     """The player already has this id with other content."""
     OUTCOME_BANNED: _Outcome.ValueType  # 5
@@ -47,7 +47,7 @@ OUTCOME_APPLIED: Outcome.ValueType  # 1
 OUTCOME_UNCHANGED: Outcome.ValueType  # 2
 """Valid, but no better."""
 OUTCOME_SUPERSEDED: Outcome.ValueType  # 3
-"""Its version is not above the player's, or it predates their latest correction or removal."""
+"""Its version is not above the player's, or it may predate their correction or removal."""
 OUTCOME_CONFLICT: Outcome.ValueType  # 4
 """The player already has this id with other content."""
 OUTCOME_BANNED: Outcome.ValueType  # 5
@@ -107,6 +107,7 @@ class ScoreEvent(_message.Message):
     SCORE_VERSION_FIELD_NUMBER: _builtins.int
     COMPLETED_AT_FIELD_NUMBER: _builtins.int
     REGION_FIELD_NUMBER: _builtins.int
+    ASSUMED_AT_FIELD_NUMBER: _builtins.int
     event_id: _builtins.str
     """Unique for its player in its season; 1 to 128 bytes without control characters."""
     player_id: _builtins.str
@@ -122,6 +123,13 @@ class ScoreEvent(_message.Message):
     def completed_at(self) -> _timestamp_pb2.Timestamp:
         """Kept to the microsecond. The time of arrival by default."""
 
+    @_builtins.property
+    def assumed_at(self) -> _timestamp_pb2.Timestamp:
+        """In place of completed_at, for an old result whose time is unknown, as in an import: the time
+        to rank it by. Such an event never overrides a correction, a removal or an erasure, and does
+        not move a player who has its score already. A retry may give another time.
+        """
+
     def __init__(
         self,
         *,
@@ -132,10 +140,11 @@ class ScoreEvent(_message.Message):
         score_version: _builtins.int | None = ...,
         completed_at: _timestamp_pb2.Timestamp | None = ...,
         region: _builtins.str = ...,
+        assumed_at: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "_score_version", b"_score_version", "completed_at", b"completed_at", "score", b"score", "score_version", b"score_version"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "_score_version", b"_score_version", "assumed_at", b"assumed_at", "completed_at", b"completed_at", "score", b"score", "score_version", b"score_version"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "_score_version", b"_score_version", "completed_at", b"completed_at", "event_id", b"event_id", "match_id", b"match_id", "player_id", b"player_id", "region", b"region", "score", b"score", "score_version", b"score_version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "_score_version", b"_score_version", "assumed_at", b"assumed_at", "completed_at", b"completed_at", "event_id", b"event_id", "match_id", b"match_id", "player_id", b"player_id", "region", b"region", "score", b"score", "score_version", b"score_version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
@@ -214,21 +223,27 @@ class ApplyScoresResponse(_message.Message):
 
     RESULTS_FIELD_NUMBER: _builtins.int
     WRITE_TOKEN_FIELD_NUMBER: _builtins.int
+    NOW_FIELD_NUMBER: _builtins.int
     write_token: _builtins.str
     """Give it to a read as `after` to wait for a version that includes this call."""
     @_builtins.property
     def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___Result]:
         """One for each event, in order."""
 
+    @_builtins.property
+    def now(self) -> _timestamp_pb2.Timestamp:
+        """Only for a call with no events: the ledger's time."""
+
     def __init__(
         self,
         *,
         results: _abc.Iterable[Global___Result] | None = ...,
         write_token: _builtins.str = ...,
+        now: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["now", b"now"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["results", b"results", "write_token", b"write_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["now", b"now", "results", b"results", "write_token", b"write_token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -450,6 +465,7 @@ class HistoryItem(_message.Message):
     EVIDENCE_FIELD_NUMBER: _builtins.int
     APPROVER_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
+    ASSUMED_AT_FIELD_NUMBER: _builtins.int
     action: Global___Action.ValueType
     event_id: _builtins.str
     """The event's id, or an admin action's request id."""
@@ -469,11 +485,13 @@ class HistoryItem(_message.Message):
     evidence: _builtins.str
     approver: _builtins.str
     revision: _builtins.int
-    """The revision that the action made, or 0 before FINAL."""
+    """The revision that the action made, or 0 if it made none."""
     @_builtins.property
     def completed_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
     def received_at(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def assumed_at(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
         self,
         *,
@@ -494,10 +512,11 @@ class HistoryItem(_message.Message):
         evidence: _builtins.str = ...,
         approver: _builtins.str = ...,
         revision: _builtins.int = ...,
+        assumed_at: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_profile_version", b"_profile_version", "_score", b"_score", "_score_after", b"_score_after", "_score_version", b"_score_version", "completed_at", b"completed_at", "profile_version", b"profile_version", "received_at", b"received_at", "score", b"score", "score_after", b"score_after", "score_version", b"score_version"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_profile_version", b"_profile_version", "_score", b"_score", "_score_after", b"_score_after", "_score_version", b"_score_version", "assumed_at", b"assumed_at", "completed_at", b"completed_at", "profile_version", b"profile_version", "received_at", b"received_at", "score", b"score", "score_after", b"score_after", "score_version", b"score_version"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_profile_version", b"_profile_version", "_score", b"_score", "_score_after", b"_score_after", "_score_version", b"_score_version", "action", b"action", "actor", b"actor", "approver", b"approver", "completed_at", b"completed_at", "event_id", b"event_id", "evidence", b"evidence", "match_id", b"match_id", "message", b"message", "outcome", b"outcome", "profile_version", b"profile_version", "reason", b"reason", "received_at", b"received_at", "region", b"region", "revision", b"revision", "score", b"score", "score_after", b"score_after", "score_version", b"score_version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_profile_version", b"_profile_version", "_score", b"_score", "_score_after", b"_score_after", "_score_version", b"_score_version", "action", b"action", "actor", b"actor", "approver", b"approver", "assumed_at", b"assumed_at", "completed_at", b"completed_at", "event_id", b"event_id", "evidence", b"evidence", "match_id", b"match_id", "message", b"message", "outcome", b"outcome", "profile_version", b"profile_version", "reason", b"reason", "received_at", b"received_at", "region", b"region", "revision", b"revision", "score", b"score", "score_after", b"score_after", "score_version", b"score_version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__profile_version: _TypeAlias = _typing.Literal["profile_version"]  # noqa: Y015
     _WhichOneofArgType__profile_version: _TypeAlias = _typing.Literal["_profile_version", b"_profile_version"]  # noqa: Y015

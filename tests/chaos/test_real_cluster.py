@@ -50,6 +50,17 @@ def test_a_planted_bug_is_caught(play, tmp_path, proof):
     assert proof.holds(report), report.violations
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("silent-client-links", "silent-server-links", "restore-under-tokens"),
+        *("postgres-failover", "lone-replica-cut-off"),
+    ],
+)
+def test_no_silence_restore_or_failover_breaks_a_promise(play, tmp_path, name):
+    assert play(Plan(SCENARIOS[name], SEED, 0, tmp_path)).violations == []
+
+
 def test_a_scenario_that_injects_nothing_fails(play, tmp_path):
     @scenario()
     async def idle(stage):

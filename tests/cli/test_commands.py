@@ -5,7 +5,10 @@ from json import load
 
 import pytest
 import typer
+from typer.core import TyperOption
 
+from rankshard import Entry
+from rankshard.cli.boards import describe_standing
 from rankshard.cli.main import app
 from rankshard.errors import SeasonNotFound
 from rankshard.v1 import operations_pb2 as operations
@@ -185,3 +188,38 @@ def test_the_shell_completes_seasons(run, new_season, monkeypatch):
     monkeypatch.setenv("COMP_WORDS", f"rankshard top {season[:-1]}")
     monkeypatch.setenv("COMP_CWORD", "2")
     assert run().out.split() == [season]
+
+
+def test_no_command_takes_a_single_option_twice(run):
+    def commands(command, *path):
+        yield path, command
+        for name, each in getattr(command, "commands", {}).items():
+            yield from commands(each, *path, name)
+
+    tried = 0
+    for path, command in commands(typer.main.get_command(app)):
+        for option in command.params:
+            if isinstance(option, TyperOption) and not option.multiple:
+                name = option.opts[0]
+                twice = (
+                    [name, [*option.secondary_opts, name][0]]
+                    if option.is_flag
+                    else [name, "1", f"{name}=2"]
+                )
+                assert "twice" in run(*path, *twice, status=2).err
+                tried += 1
+    assert tried > 100
+
+
+@pytest.mark.parametrize(
+    ("rank", "total", "shown"),
+    [
+        (434, 43_354, "1.01"),
+        (1, 100, "1"),
+        (7, 100, "7"),
+        (5, 5, "100"),
+        (1, 3 * 10**7, "0.00000334"),
+    ],
+)
+def test_a_top_percent_is_never_rounded_in_the_players_favour(rank, total, shown):
+    assert f"top {shown}%" in describe_standing(Entry(top_percent=100 * rank / total))

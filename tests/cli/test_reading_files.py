@@ -54,7 +54,7 @@ def event_ids(text, label=""):
         CLEAN.rstrip(),
         "sep=;\nSeason 4, final scores\n\n" + CLEAN.replace(",", ";"),
         "Score , Player ID \n12, 007\n-1200, Zoë\n",
-        '"note\nto self",playerId,score\n"a\nb","007",12.0\n,Zoë,-1.200E+03\n',
+        '"note\nto self",playerId,score\n" \n","007",12.0\n,Zoë,-1.200E+03\n',
         "player_id;score\n007;12,00\nZoë;−1\u00a0200\n",
         "player_id,score\n007,12\n\ufeffplayer_id,score\nZoë,-1200\n",
         '{"player_id": "007", "score": 12.0}\n\n{ "Score": "-1200", "playerId": "Zoë"}\n',
@@ -71,13 +71,22 @@ def test_ids_rise_and_are_shared_with_no_other_file_or_label():
     assert not {*event_ids(CLEAN)} & {*event_ids(CLEAN + "c,1\n"), *event_ids(CLEAN, "again")}
 
 
+def test_unused_cells_tell_files_apart_however_they_are_saved():
+    march = "player_id,score,date,map\na,1,2024-03-01,dust\n"
+    assert event_ids(march) != event_ids(march.replace("03", "04"))
+    assert event_ids(march) == event_ids("Map; Score; Date; player_id;\r\ndust; 1; 2024-03-01; a;")
+    assert event_ids(march) == event_ids(
+        '{"map":"dust","player_id":"a","score":1,"date":"2024-03-01"}'
+    )
+
+
 def test_an_upgrade_does_not_make_an_old_import_count_again():
     assert event_ids(CLEAN)[0] == "18ff5c047a449afc-0000000001"
 
 
 def test_an_id_is_never_trimmed_folded_or_read_as_a_number():
     ids = [" a", "a ", "A", "1e3", "1.0", "NULL", "'007", "e\u0301"]
-    assert read("score,player_id\n" + "".join(f"1,{each}\n" for each in ids)) == [
+    assert read("score,player_id\n" + "".join(f"1,{each}\n" for each in ids), spaces="keep") == [
         (each, 1) for each in ids
     ]
 
@@ -95,6 +104,13 @@ def test_an_id_is_never_trimmed_folded_or_read_as_a_number():
         ("b,1.000", "could be 1 or 1000; give --decimal-mark"),
         ("b,9223372036854775808", "64 bits"),
         ("b,1e9999", "64 bits"),
+        (" b ,5", "spaces around it; give --spaces"),
+        ("b\u00a0,5", "spaces around it"),
+        ("7.65612E+16,5", "rounded by a spreadsheet"),
+        ('"7,65612E+16",5', "rounded by a spreadsheet"),
+        ("b,1.23457E+11", "rounded by a spreadsheet"),
+        ("b,1.23E+08", "rounded by a spreadsheet"),
+        ("b,1e15", "--allow-rounded"),
         ("b,101", "outside the season's range"),
         ('"b"c,5', "broken quotes"),
         ("Total,3", "the total of the rows above"),
@@ -115,6 +131,10 @@ def test_a_bad_row_is_named_by_line_and_cause(row, cause):
         ('{"player_id": "b", "score": true}', "line 2: score 'True' is not a number"),
         ('{"player_id": "b", "score": null}', "line 2: score is missing"),
         ('{"player_id": 1.5, "score": 1}', "line 2: player_id '1.5' is not text"),
+        (
+            '{"player_id": "b", "score": 1e99999999999999999999}',
+            "line 2: a number has an exponent of too many digits",
+        ),
         ("[1]", "line 2: not one JSON object (Expected `object`, got `array`)"),
     ],
 )
@@ -136,6 +156,22 @@ def test_json_values_are_exact_or_refused(line, expected):
 def test_a_file_that_cannot_be_read_says_why(text, given, message):
     with pytest.raises(InvalidArgument, match=message):
         read(text, given)
+
+
+def test_options_admit_spaces_and_rounded_numbers():
+    text = "player_id,score,event_id\n bert ,1.2e3, e1\n7.65612E+16,1.23457E+11,\n"
+    rounded = ("7.65612E+16", 123_457_000_000)
+    assert read(text, spaces="trim", allows_rounded=True) == [("bert", 1200), rounded]
+    assert read(text, spaces="keep", allows_rounded=True) == [(" bert ", 1200), rounded]
+    assert "event_id ' e1' has spaces" in read(text.replace(" bert ", "bert"))[0]
+    assert "spaces" in read('{"player_id": "bert ", "score": 1}')[0]
+
+
+def test_an_export_that_a_spreadsheet_has_rounded_since_is_not_trusted():
+    text = "player_id,score,rank,position\n'1E+16,1,1,1\n1E+16,1,1,2\na,1.23457E+11,1,3\n"
+    marked, *rounded = read(text)
+    assert marked == ("1E+16", 1)
+    assert ["spreadsheet" in cause for cause in rounded] == [True, True]
 
 
 def test_optional_columns_are_found_named_or_left_out():
@@ -189,7 +225,7 @@ def test_an_ordinary_id_is_exported_as_it_is(cell):
 
 @given(
     st.dictionaries(
-        (st.text(max_size=8) | st.text("'=07, ;\"{e", max_size=5)).filter(
+        (st.text(max_size=8) | st.text("'=07, ;\"{e+", max_size=5) | st.just("7.6E+16")).filter(
             lambda text: not player_id_fault(text)
         ),
         st.integers(MIN_SCORE, MAX_SCORE),

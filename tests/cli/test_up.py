@@ -2,17 +2,20 @@
 
 import signal
 import socket
+import sqlite3
 import stat
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import psutil
 import pytest
 
 from rankshard import Client, FailedPrecondition
+from rankshard.cli.local import watch
 from rankshard.cli.local.cluster import LocalCluster
 from rankshard.client.target import read_variables
+from tests.support.clusters import new_season, one_machine, play
 from tests.support.servers import wait_until
 
 ANY_PORTS = ("--port", "0", "--http-port", "0")
@@ -86,6 +89,9 @@ def test_up_outlives_its_servers_and_they_do_not_outlive_it(start, run, tmp_path
     assert not any(map(is_running, servers))
     assert not (tmp_path / "client.env").exists()
     assert not pids(tmp_path)
+    assert [file.name for file in tmp_path.glob("*.db*")] == ["ledger.db"]
+    with closing(sqlite3.connect(tmp_path / "ledger.db")) as ledger:
+        assert ledger.execute("SELECT score FROM players").fetchall() == [(5,)]
 
 
 def test_a_server_that_cannot_start_is_named_and_nothing_is_left(tmp_path):
@@ -100,3 +106,32 @@ def test_impossible_options_are_refused_before_anything_starts(run):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert f"port {port}" in run("up", "--port", port, "--http-port", 0, status=1).err
+
+
+def test_a_server_that_freezes_with_the_write_lock_is_replaced(tmp_path):
+    def is_locked():
+        with closing(sqlite3.connect(cluster.data / "ledger.db", 0.5)) as ledger:
+            with suppress(sqlite3.OperationalError):
+                return not ledger.execute("BEGIN IMMEDIATE")
+            return True
+
+    with one_machine(tmp_path, shards=1) as cluster, cluster.client() as client:
+        season = new_season(client, {"a": 1})
+        (cluster.data / "freeze-with-lock").touch()
+        client.submit(season, "a", 2)
+        wait_until(is_locked, 60, "the leader to freeze")
+        play(client, season, {"b": 3})
+        assert {name for name, each in cluster.servers.items() if each.deaths} == {"coordinator-0"}
+
+
+def test_a_log_is_rotated_between_lines_and_loses_none(tmp_path, monkeypatch):
+    monkeypatch.setattr(watch, "LOG_BYTES", 150_000)
+    program = "import sys; [print(f'{n:09}', file=sys.stderr) for n in range(100_000)]"
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    log = tmp_path / "server.log"
+    assert (
+        watch.watch("server", subprocess.Popen([sys.executable, "-c", program], **pipes), log) == 0
+    )
+    older, newer = (file.read_text().split() for file in (tmp_path / "server.log.1", log))
+    assert 15_000 <= len(older + newer) < 45_000
+    assert older + newer == [f"{n:09}" for n in range(100_000 - len(older + newer), 100_000)]

@@ -2,11 +2,12 @@
 
 import asyncio
 import signal
-from datetime import datetime
+from datetime import UTC, datetime
 
 import pytest
 
 from rankshard import (
+    Adjustment,
     Client,
     InvalidArgument,
     LimitExceeded,
@@ -125,3 +126,34 @@ def test_a_write_across_a_gateway_crash_counts_once(cluster, client, new_season)
     cluster.servers["gateway-0"].send_signal(signal.SIGKILL)
     token = client.submit(season, "e", 5, timeout=60).write_token
     assert client.rank(season, "e", after=token).entry.score == 15
+
+
+@pytest.mark.parametrize(
+    ("call", "named"),
+    [
+        (lambda client: client.rank("s", 42), "player_id cannot be 42"),
+        (lambda client: client.submit("s", 42, 1), "player_id cannot be 42"),
+        (lambda client: client.ranks("s", ["a", 42]), "player_ids cannot hold 42"),
+        (lambda client: client.ban("s", [42], reason="r"), "player_id cannot be 42"),
+        (lambda client: client.top(7), "season cannot be 7"),
+        (lambda client: client.submit(["s"], "a", 1), "season cannot be"),
+        (lambda client: client.submit("s", "a", 1.5), "score cannot be 1.5"),
+        (lambda client: client.submit("s", "a", 1, completed_at="now"), "completed_at cannot"),
+        (lambda client: client.apply_scores("s", [{"player_id": "a"}]), "events .* not a dict"),
+        (lambda client: client.friends("s", ["a"], region="eu"), "no argument region"),
+        (lambda client: client.neighbors("s", "a", radius="9"), "radius cannot be '9'"),
+        (lambda client: client.top("s", max_staleness="2s"), "max_staleness cannot"),
+        (lambda _: ScoreEvent(player_id=42), "player_id cannot be 42"),
+        (lambda _: ScoreEvent(completed_at=datetime(2024, 3, 1)), "completed_at has no time zone"),
+        (lambda _: Adjustment(completed_at=datetime(2024, 3, 1)), "completed_at has no time zone"),
+    ],
+)
+def test_an_argument_that_does_not_fit_is_named(client, call, named):
+    with pytest.raises(InvalidArgument, match=named):
+        call(client)
+
+
+def test_a_score_event_is_still_the_apis_own_message():
+    event = ScoreEvent(player_id="a", completed_at=datetime(2024, 3, 1, tzinfo=UTC))
+    assert isinstance(event, ScoreEvent)
+    assert ScoreEvent.FromString(event.SerializeToString()) == event

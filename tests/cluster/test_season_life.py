@@ -305,3 +305,15 @@ def test_an_erasure_that_is_stuck_holds_up_no_other(cluster, client):
     client.delete_season(damaged)
     client.erase("stuck-one", reason="asked", request_id="stuck", timeout=PATIENCE)
     assert not cluster.ledger_holds("stuck-one")
+
+
+def test_an_action_that_changes_no_entry_makes_no_revision(client):
+    audit = {"reason": "cheat", "evidence": "replay", "approver": "support"}
+    season = new_season(client, {"a": 2, "b": 1})
+    client.close_season(season)
+    assert readable(client, season, client.ban(season, ["never-played"], **audit)).revision == 1
+    assert client.correct(season, "never-played", 9, **audit).revision == 1
+    assert client.correct(season, "a", 2, completed_at=datetime.now(UTC), **audit).revision == 1
+    assert len(client.list_revisions(season)) == 1
+    assert readable(client, season, client.unban(season, ["never-played"], **audit)).revision == 2
+    assert ranked(client.top(season).entries) == "never-played#1 a#2 b#3"

@@ -46,7 +46,8 @@ def shared_etcd(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Etcd]:
 def settings(request: pytest.FixtureRequest, tmp_path: Path) -> dict[str, str]:
     if request.param == "sqlite":
         return {"data": str(tmp_path / "data")}
-    url = request.getfixturevalue("shared_etcd").url
+    # One that is shared is never compacted.
+    url = request.getfixturevalue("etcd" if "compact" in request.node.name else "shared_etcd").url
     return {"etcd": url, "etcd_prefix": f"/{secrets.token_hex(4)}"}
 
 
@@ -237,7 +238,7 @@ async def test_changes_hold_only_what_is_new(store: ControlStore, other: Control
     assert changes.heartbeat == b"beat"
 
 
-async def test_no_reader_sees_a_beat_ahead_of_its_manifests(
+async def test_no_reader_sees_a_beat_ahead_of_its_manifests_across_compactions(
     store: ControlStore, other: ControlStore
 ) -> None:
     claim = await lead(store)

@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import subprocess
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -11,11 +12,18 @@ import pytest
 
 from rankshard.control import etcd_endpoints, etcd_reader
 from rankshard.control.etcd_endpoints import Endpoints
-from rankshard.control.store import Cursor, LeadershipLost, Member, Publication, Stored
+from rankshard.control.store import (
+    ControlStore,
+    Cursor,
+    LeadershipLost,
+    Member,
+    Publication,
+    Stored,
+)
 from rankshard.errors import ControlUnavailable, InvalidArgument
 from tests.control.steps import ADA, BEN, Connect, eventually, is_waiting, lead, step, versions
 from tests.support.certificates import make_certificates
-from tests.support.servers import Etcd
+from tests.support.servers import Etcd, find_program
 
 
 async def test_the_store_opens_before_etcd_is_up(
@@ -40,6 +48,58 @@ async def test_prefixes_keep_clusters_apart(connect: Connect, etcd: Etcd) -> Non
         await store.publish(await lead(store), [step(prefix, 0, 1)])
     store = await connect(etcd=etcd.url, etcd_prefix="/game/")
     assert versions(await store.changes(Cursor())) == {"/game": 1}
+
+
+async def is_compacted_by(store: ControlStore) -> bool:
+    claim = await lead(store)
+    for version in (1, 2):
+        await store.publish(claim, [step("a", version - 1, version)])
+    await store.compact(claim, (await store.changes(Cursor())).cursor.revision)
+    return await store.manifest_at("a", 1) is None
+
+
+def etcdctl(etcd: Etcd, line: str) -> None:
+    command = [find_program("etcdctl"), f"--endpoints={etcd.url}"]
+    if tls := etcd.tls:
+        command += [f"--cacert={tls.authority}", f"--cert={tls.client_certificate}"]
+        command += [f"--key={tls.client_key}"]
+    subprocess.run([*command, *line.split()], check=True, capture_output=True)
+
+
+@pytest.mark.parametrize("other_key", ["/a", "/rankshard", "/rankshard2/leader", "z"])
+async def test_the_history_of_another_programs_keys_is_not_compacted(
+    connect: Connect, etcd: Etcd, other_key: str
+) -> None:
+    etcdctl(etcd, f"put {other_key} theirs")
+    assert not await is_compacted_by(await connect(etcd=etcd.url))
+
+
+async def test_with_a_role_for_its_prefix_it_works_and_leaves_compaction_to_etcd(
+    connect: Connect, tmp_path: Path
+) -> None:
+    tls = make_certificates(tmp_path, mutual=True)
+    options = ["--auto-compaction-mode=periodic", "--auto-compaction-retention=3s"]
+    with Etcd(tmp_path, tls, options) as server:
+        for line in (
+            *("user add root:secret", "role add root", "user grant-role root root"),
+            *("user add rankshard:secret", "role add own", "user grant-role rankshard own"),
+            *("role grant-permission own --prefix readwrite /rankshard/", "auth enable"),
+        ):
+            etcdctl(server, line)
+        store = await connect(
+            etcd=server.url,
+            etcd_ca=str(tls.authority),
+            etcd_cert=str(tls.client_certificate),
+            etcd_key=str(tls.client_key),
+        )
+        cursor = (await store.changes(Cursor())).cursor
+        assert not await is_compacted_by(store)
+
+        async def has_etcd_compacted() -> bool:
+            return await store.manifest_at("a", 1) is None
+
+        await eventually(has_etcd_compacted)
+        assert versions(await store.changes(cursor)) == {"a": 2}
 
 
 async def test_a_restart_loses_no_claim_cursor_or_wake_up(connect: Connect, etcd: Etcd) -> None:

@@ -246,10 +246,12 @@ def test_rows_are_encoded_as_protobuf_does(chance):
             (1, "text", spaced(column([name.encode() for name in names]))),
             (2, "whole", spaced(np.array(numbers, np.int64))),
             (99, "part", np.array(parts, float)),
+            (100, "flag", np.array(numbers, np.int64) > 0),
         ]
     )
     rows = [
         {"text": name, "whole": number, "part": part if math.isfinite(part) else None}
+        | {"flag": number > 0 or None}
         for name, number, part in zip(names, numbers, parts, strict=True)
     ]
     start, middle, stop = sorted(chance.choices(range(count + 1), k=3))

@@ -119,6 +119,7 @@ def _sheet_type():
         ("text", 1, "STRING"),
         ("whole", 2, "INT64"),
         ("part", 99, "DOUBLE"),
+        ("flag", 100, "BOOL"),
     ):
         row.field.add(name=name, number=number, type=f"TYPE_{kind}", label=kinds.LABEL_OPTIONAL)
     repeated = {"label": kinds.LABEL_REPEATED}

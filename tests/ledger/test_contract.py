@@ -5,17 +5,20 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from msgspec.structs import astuple
 
 from rankshard import FailedPrecondition, LedgerUnavailable, Operator, Outcome, SeasonExists
 from rankshard.columns import to_texts
 from rankshard.control.store import LeadershipLost
 from rankshard.delta import Delta
 from rankshard.keys import entry_checksum
-from rankshard.ledger import open_ledger
+from rankshard.ledger import open_ledger, schema, sqlite
+from rankshard.ledger.catalog import Catalog
 from rankshard.ledger.outbox import Diverged
+from rankshard.ledger.statements import Statement, statements
 from rankshard.manifest import total_checksum
 from rankshard.season import SECOND, Mark, Rules, Window
-from rankshard.standing import Event
+from rankshard.standing import Event, Standing
 from tests.support.servers import Postgres, free_port
 
 FAR = 10**9
@@ -89,6 +92,41 @@ async def test_every_outcome(ledger):
         ("APPLIED", 0),
     ]
     assert len(await ledger.writes.history(season, "b", (0, 0), 99)) == 6
+
+
+@pytest.mark.parametrize(("first_wins", "outcome"), [(True, "APPLIED"), (False, "UNCHANGED")])
+async def test_a_later_equal_result_is_applied_if_it_moves_the_player(ledger, first_wins, outcome):
+    season = await create(ledger, operator=Operator.OPERATOR_LATEST, first_wins=first_wins)
+    events = [(name, str(at), 100, {"completed_at": at}) for at, name in enumerate("zaz", 1)]
+    assert (await send(ledger, season, *events))[2] == (outcome, 100)
+
+
+async def test_a_purged_season_leaves_the_catalog_and_every_copy_of_it(ledger):
+    season, copy = await create(ledger), Catalog(ledger.seasons)
+    await copy.refresh()
+    await ledger.seasons.delete(season.uid)
+    await ledger.seasons.purge(season)
+    successor = await create(ledger)
+    assert (await ledger.seasons.news(-1)).seasons == [successor]
+    await copy.refresh()
+    assert (copy.by_uid, copy.unpurged) == ({successor.uid: successor}, {})
+
+
+async def test_a_ledger_of_format_1_keeps_its_rows_and_names_its_aliases(place, monkeypatch):
+    alias, every = "erased-0123456789abcdef", schema.migrations
+    with monkeypatch.context() as patch:
+        patch.setattr(schema, "migrations", lambda dialect: every(dialect)[:1])
+        patch.setitem(statements("sqlite"), "begin_era", Statement("SELECT $1", ()))
+        patch.setattr(sqlite, "_text", sqlite._text.__wrapped__)
+        old = await open_ledger(*place)
+        async with old.databases[0].write() as transaction:
+            rows = [astuple(Standing(-7, name, 1)) for name in (alias, "erased-bob")]
+            await transaction.execute_for("store_standings", rows)
+        await old.close()
+    new = await open_ledger(*place)
+    assert to_texts(await new.revisions.aliases(7)) == [alias]
+    assert await send(new, await create(new), ("a", "1", 1)) == [("APPLIED", 1)]
+    await new.close()
 
 
 async def test_a_sender_stuck_on_one_event_id_cannot_make_writes_ever_slower(ledger):
@@ -222,7 +260,6 @@ async def test_a_ledger_from_a_later_release_is_refused(tmp_path):
 
 async def test_a_later_migration_is_applied_once(ledger, place, monkeypatch):
     season = await create(ledger)
-    from rankshard.ledger import schema
 
     released = schema.migrations
     monkeypatch.setattr(

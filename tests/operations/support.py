@@ -1,6 +1,7 @@
 """What the tests of this folder share."""
 
 import http.client
+import os
 import ssl
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from urllib.parse import urlsplit
 import yaml
 
 from rankshard.v1.scores_pb2 import ScoreEvent
+from scripts.fetch_servers import path_with
 from tests.support.servers import find_program
 
 ROOT = Path(__file__).parents[2]
@@ -33,7 +35,8 @@ def render(overlay):
 
 
 def trial_secrets(ca_file, *names):
-    made = run("sh", K8S / "overlays/trial/make-secrets.sh", ca_file, *names)
+    script = K8S / "overlays/trial/make-secrets.sh"
+    made = run("sh", script, ca_file, *names, env=os.environ | {"PATH": path_with("openssl")})
     return list(yaml.safe_load_all(made.stdout))
 
 

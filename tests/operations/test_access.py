@@ -1,5 +1,6 @@
 """Keys and overload, on one gateway."""
 
+import gzip
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -197,3 +198,13 @@ def test_an_http_body_is_shed_before_it_is_read(cluster, keys):
             assert second.getresponse().status == 429
         assert fetch(base + path, "POST", "{}", key=keys["read"])[0] == 404
     wait_until(lambda: not metric(cluster, "rankshard_request_bytes"), 30, "the bytes to be freed")
+
+
+def test_a_packed_body_counts_at_its_unpacked_size(cluster, keys, stalled):
+    players = [f"{number:0128}" for number in range(10_000)]
+    body = json.dumps({"player_ids": players, "after": stalled[1]}).encode()
+    headers = {"Authorization": f"Bearer {keys['read']}", "Content-Encoding": "gzip"}
+    with closing(connect(cluster.variables["RANKSHARD_HTTP"])) as connection:
+        path = f"/v1/seasons/{stalled[0]}/ranks:batchGet"
+        connection.request("POST", path, gzip.compress(body), headers)
+        wait_until(lambda: metric(cluster, "rankshard_request_bytes") == len(body), 20, "its size")

@@ -5,7 +5,7 @@ import re
 import yaml
 
 from tests.operations.prometheus import ALERTS, alert_rules
-from tests.operations.support import K8S, ROOT, run
+from tests.operations.support import K8S, ROOT, render, run, workloads
 from tests.support.servers import find_program
 
 GIB = 2**30
@@ -40,6 +40,16 @@ CASES = {
     ),
     # With no coordinator to scrape, there is no series at all.
     "NoLeader": ({"rankshard_leader": ("_", steady(1))}, {}),
+    "LeaderChanges": ({"rankshard_terms_total": (rising(1), "0+0x15 2+0x5")}, {}),
+    "CertificateExpiry": (
+        {
+            'rankshard_certificate_expiry_timestamp_seconds{link="etcd"}': (
+                steady(6 * 86_400),
+                steady(8 * 86_400),
+            )
+        },
+        {"link": "etcd"},
+    ),
     "LeaderTrouble": ({"rankshard_leader_troubles": (steady(1), steady(0))}, {}),
     "LedgerUnreachable": ({"rankshard_catalog_age_seconds": (rising(60), steady(0.3))}, {}),
     "StaleReads": ({"rankshard_version_age_seconds": (steady(6), steady(4))}, {}),
@@ -115,6 +125,13 @@ def test_each_alert_fires_on_trouble_and_only_then(tmp_path):
     file = tmp_path / "tests.yaml"
     file.write_text(yaml.safe_dump({"rule_files": [str(ALERTS)], "tests": tests}))
     run(find_program("promtool"), "test", "rules", file)
+
+
+def test_the_memory_alert_says_what_it_does_and_fires_1_gib_below_the_limit():
+    pod = workloads(render("production"))["rankshard-shard"]["spec"]["template"]["spec"]
+    limit = int(pod["containers"][0]["resources"]["limits"]["memory"].removesuffix("Gi"))
+    assert f"> {limit - 1} * 2^30" in alert_rules()["RankshardShardMemory"]["expr"]
+    assert f"{limit - 1} of the {limit} GiB" in ALERTS.read_text()
 
 
 def test_the_scrape_configuration_is_valid_apart_from_discovery(tmp_path):

@@ -12,7 +12,7 @@ from rankshard.settings import (
     flag_name,
     variable_name,
 )
-from rankshard.tls import cluster_server_credentials, public_credentials
+from rankshard.tls import cluster_certificates, public_certificates
 from tests.operations.support import ROOT
 from tests.support.certificates import make_certificates
 
@@ -110,13 +110,20 @@ def test_a_key_of_another_certificate_is_refused(tmp_path):
     made = make_certificates(tmp_path)
     certificate, key = made.server_certificate, made.client_key
     with pytest.raises(InvalidArgument, match="its unencrypted key"):
-        public_credentials(parse("gateway", f"--tls-cert {certificate} --tls-key {key}"))
+        public_certificates(parse("gateway", f"--tls-cert {certificate} --tls-key {key}"))
     own = f"--cluster-cert {made.client_certificate} --cluster-key {key}"
     with pytest.raises(InvalidArgument, match="is not a PEM certificate"):
-        cluster_server_credentials(parse("shard", f"{own} --cluster-ca {key}"))
+        cluster_certificates(parse("shard", f"{own} --cluster-ca {key}"))
 
 
 def test_printed_settings_hold_no_secret():
     printed = repr(parse("gateway", "--ledger postgresql://user:hidden@localhost/db"))
     assert SECRET not in printed
     assert "hidden" not in printed
+
+
+def test_a_flag_counts_once_and_a_stray_url_is_not_quoted_whole(capsys):
+    for line, said in (("--port 1 --port 2", "given twice"), ("postgres://u:ter2@h/d", "://***@h")):
+        with pytest.raises(SystemExit):
+            parse("gateway", line)
+        assert said in capsys.readouterr().err

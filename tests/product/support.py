@@ -22,7 +22,9 @@ class Http(ExitStack):
         self.callback(connection.close)
         key = self._key if key is None else key
         headers = ({"Authorization": f"Bearer {key}"} if key else {}) | (headers or {})
-        connection.request(verb, path, None if body is None else json.dumps(body), headers)
+        connection.request(
+            verb, path, json.dumps(body) if isinstance(body, dict) else body, headers
+        )
         return self.enter_context(connection.getresponse())
 
 

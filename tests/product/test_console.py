@@ -189,3 +189,10 @@ def test_trouble_shows_and_the_board_recovers(page, show, cluster, new_season, w
     write(season, {"f": 60})
     expect(column(page, "board", 2).first).to_have_text("f")
     expect(page.locator("#health")).to_have_text("Healthy")
+
+
+def test_a_top_percent_is_never_rounded_in_the_players_favour(page, show, new_season):
+    show(new_season({"a": 3, "b": 2, "c": 1}))
+    page.locator("#search input").fill("a")
+    page.locator("#search input").press("Enter")
+    expect(page.locator("#player")).to_contain_text("Rank 1 of 3, top 33.4%")

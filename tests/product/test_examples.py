@@ -1,8 +1,10 @@
+import json
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing, contextmanager
 
+from rankshard.client.batches import RankCalls
 from tests.product.support import ROOT, run
 
 EXAMPLES = ROOT / "examples"
@@ -47,3 +49,46 @@ def test_a_reward_service_that_is_killed_pays_nothing_twice(
         payments = wallets.execute("SELECT revision, player_id, coins FROM payments").fetchall()
     assert payments[:3] == [(1, "a", 1000), (1, "b", 500), (1, "c", 500)]
     assert payments[3:] == [(2, "a", -1000), (2, "b", 500), (2, "c", 500), (2, "d", 250)]
+
+
+def test_an_erasure_changes_no_payment_and_only_its_alias_says_erased(
+    client, http, new_season, tmp_path
+):
+    lookalike, database = "erased-0123456789abcdef", tmp_path / "wallets.sqlite"
+    season = new_season({"leaver": 50, "erased-bob": 40, lookalike: 30, "last": 1})
+
+    def settle(revision):
+        command = sys.executable, EXAMPLES / "reward_service.py", season, database
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as service:
+            said = service.stdout.readline()
+            service.kill()
+        assert said == f"Settled revision {revision} of {season}\n"
+        with closing(sqlite3.connect(database)) as wallets:
+            return sorted(wallets.execute("SELECT player_id, coins FROM payments"))
+
+    client.close_season(season)
+    paid = settle(1)
+    assert paid == [(lookalike, 250), ("erased-bob", 500), ("leaver", 1000)]
+    client.erase("leaver", reason="asked")
+    token = client.correct(season, "last", 2, reason="r", evidence="e", approver="a").write_token
+    assert settle(2) == paid
+
+    top, flags = client.top(season, after=token).entries, [True, False, False, False]
+    ids = [entry.player_id for entry in top]
+    screen = client.neighbors(season, ids[0], top=4)
+    for entries in (top, screen.entries, screen.top_entries, client.friends(season, ids).entries):
+        assert [entry.erased for entry in entries] == flags
+    assert client.top(season, revision=1).entries[0].erased
+    assert client.rank(season, ids[0]).entry.erased
+    assert (
+        RankCalls({})
+        .separate(ids, client.ranks(season, ids, include_positions=True))[0]
+        .entry.erased
+    )
+    assert (
+        client.batch_neighbors(season, ids[:1]).erased
+        == next(client.export(season)).erased
+        == flags
+    )
+    entries = json.load(http(f"/v1/seasons/{season}/players/last/neighbors"))["entries"]
+    assert [entry.get("erased") for entry in entries] == [True, None, None, None]

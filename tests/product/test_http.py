@@ -1,4 +1,5 @@
 import asyncio
+import gzip
 import json
 import random
 from types import SimpleNamespace
@@ -92,4 +93,40 @@ def test_a_bad_escape_is_not_taken_for_another_id(http, new_season):
 async def test_a_stalled_upload_is_cut_off(monkeypatch):
     monkeypatch.setattr(http_requests, "BODY_SECONDS", 0.01)
     with pytest.raises(DeadlineExceeded, match="did not arrive"):
-        await http_requests.read_body(SimpleNamespace(read=asyncio.Event().wait), None)
+        await http_requests._receive(SimpleNamespace(read=asyncio.Event().wait))
+
+
+def test_a_packed_body_is_read_or_refused_by_name(http, new_season):
+    path, packed = (
+        f"/v1/seasons/{new_season()}/ranks:batchGet",
+        gzip.compress(b'{"player_ids":["b"]}'),
+    )
+
+    def send(body, encoding="gzip"):
+        return json.load(http(path, "POST", body, headers={"Content-Encoding": encoding}))
+
+    assert send(packed)["ranks"] == ["2"]
+    for body in (b"not gzip", packed[:-4], packed[:12] + b"\xff" + packed[13:], packed + b"more"):
+        assert (send(body)["error"]["code"], "gzip" in send(body)["error"]["message"]) == (
+            400,
+            True,
+        )
+    assert "Content-Encoding" in send(packed, "compress")["error"]["message"]
+
+
+@pytest.mark.parametrize("read", ["leaderboard/top", "players/a/rank", "leaderboard/top:watch"])
+def test_head_answers_as_get_does(http, new_season, read):
+    path = f"/v1/seasons/{new_season()}/{read}"
+    head, get = http(path, "HEAD"), http(path)
+    assert (head.status, head.read()) == (200, b"")
+    assert [head.headers[name] for name in ("ETag", "Content-Type")] == [
+        get.headers[name] for name in ("ETag", "Content-Type")
+    ]
+    assert http(path, "HEAD", key="").status == 401
+
+
+def test_a_wrong_name_is_told_the_values_and_a_parameter_counts_once(http, new_season):
+    error = json.load(http("/internal/v1/seasons", "POST", {"season_id": "x", "order": "asc"}))
+    assert error["error"]["message"] == "order 'asc' is none of ORDER_DESC, ORDER_ASC"
+    twice = http(f"/v1/seasons/{new_season()}/leaderboard/top?limit=1&limit=2")
+    assert json.load(twice)["error"]["message"] == "limit is given twice"

@@ -43,7 +43,7 @@ def test_a_page_s_examples_do_what_it_says(page, client, tmp_path, monkeypatch):
         client.delete_season(season.season_id)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
-    for program in (find_program("grpcurl"), Path(sys.executable)):
+    for program in (find_program("curl"), find_program("grpcurl"), Path(sys.executable)):
         monkeypatch.setenv("PATH", str(program.parent), prepend=os.pathsep)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
 

@@ -1,3 +1,4 @@
+import asyncio
 import os
 import subprocess
 import sys
@@ -6,7 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from chaos.simulator import simulation
+from chaos.simulator.model import Rules
 from chaos.simulator.simulation import simulate
+from chaos.simulator.workload import Workload
+from rankshard.v1.leaderboard_pb2 import GetTopRequest
+from rankshard.v1.operations_pb2 import RebuildRequest
 from rankshard_coordinator import examine
 from rankshard_coordinator.board import Board
 from rankshard_coordinator.leader import Leader
@@ -28,15 +34,28 @@ def command(*arguments, hash_seed="0"):
 
 
 def test_a_rebuild_that_a_close_overtakes_still_ends_well(monkeypatch):
-    attempts, rebuild_once = [], examine._rebuild_once
+    shadowed, shadow = [], examine._shadow
 
-    def counted(builder, *arguments):
-        attempts.append(builder.board.season.revision)
-        return rebuild_once(builder, *arguments)
+    async def shadow_once_final(board, *arguments):
+        shadowed.append(board.season.revision)
+        await board.term.ledger.seasons.begin_close(board.season.uid)
+        while not (board.manifest and board.manifest.revision):
+            await asyncio.sleep(0.1)
+        return await shadow(board, *arguments)
 
-    monkeypatch.setattr(examine, "_rebuild_once", counted)
-    assert not simulate(7690).check
-    assert attempts == [0, 1], "this seed no longer runs into the race; find another"
+    async def only_rebuild(workload):
+        history = workload.histories[0]
+        history.close_was_sent = True
+        await workload._client.call(GetTopRequest(season_id=history.season_id))
+        steps = await workload._client.stream(RebuildRequest(season_id=history.season_id))
+        assert steps[-1].progress.passed
+
+    monkeypatch.setattr(examine, "_shadow", shadow_once_final)
+    monkeypatch.setattr(Workload, "run", only_rebuild)
+    monkeypatch.setattr(Workload, "_draw_rules", lambda _: Rules())
+    monkeypatch.setattr(simulation, "CALM_SHARE", 1)
+    verdict = simulate(0)
+    assert (verdict.detail, shadowed) == ("", [0, 1])
 
 
 def test_the_product_passes_under_every_fault_and_through_every_kind_of_change():

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from rankshard import DeadlineExceeded, ScoreEvent, Unavailable
 from rankshard.cli.local.cluster import LocalCluster
+from rankshard_coordinator.succession import UNSTEADY
 from tests.support.servers import Etcd, Postgres, wait_until
 
 # For a condition that must come about, however busy the machine is.
@@ -59,10 +60,13 @@ class Cluster(LocalCluster):
 
     def wait_until_healthy(self):
         running = sum(1 for server in self._named("shard") if server.pid)
-        return self.status_when(
-            lambda status: status.healthy and not status.builds and len(status.shards) == running,
-            "a healthy cluster",
-        )
+
+        def is_well(status):
+            # The tests themselves kill one leader after another.
+            problems = [each for each in status.problems if not each.startswith(UNSTEADY)]
+            return not problems and not status.builds and len(status.shards) == running
+
+        return self.status_when(is_well, "a healthy cluster")
 
     def sql(self, statement):
         """Runs it in every database of the ledger."""

@@ -91,7 +91,7 @@ class Model:
         elif self.operator == "latest":
             if (time, event_id) > player.last:
                 player.score, player.time, player.last = score, time, (time, event_id)
-                before = before[0], time, before[2]
+                before = before if self.ties == "first" else (before[0], time, before[2])
         elif score == player.score:
             player.time = min(time, player.time) if self.ties == "first" else player.time
         elif (score > player.score) == (self.order == "desc"):

@@ -1,6 +1,7 @@
 """Starts a server with faults that tests can set off. Run as `rigged.py MODULE FLAGS...`.
 
 A file in $RIG_FOLDER named `before-STEP` or `after-STEP` kills the process there, once.
+One named `freeze-with-lock` stops the leader inside its next write to the SQLite ledger.
 SIGUSR1 makes a shard change one key of its largest bucket, as a failing memory chip would.
 """
 
@@ -8,7 +9,7 @@ import importlib
 import os
 import signal
 import sys
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ import numpy as np
 from rankshard.ledger.erasures import Erasures
 from rankshard.ledger.revisions import Revisions
 from rankshard.ledger.seasons import Seasons
+from rankshard.ledger.sqlite import SqliteDatabase
 from rankshard.shard.store import Store
 from rankshard_coordinator.term import Term
 
@@ -29,10 +31,10 @@ STEPS = {
 }
 
 
-def die_if_told(point):
+def die_if_told(point, how=signal.SIGKILL):
     with suppress(FileNotFoundError):
         (Path(os.environ["RIG_FOLDER"]) / point).unlink()
-        os.kill(os.getpid(), signal.SIGKILL)
+        os.kill(os.getpid(), how)
 
 
 def rig_step(name, owner):
@@ -45,6 +47,18 @@ def rig_step(name, owner):
         return result
 
     setattr(owner, name, step)
+
+
+def rig_freeze():
+    original = SqliteDatabase.write
+
+    @asynccontextmanager
+    async def write(database):
+        async with original(database) as transaction:
+            die_if_told("freeze-with-lock", signal.SIGSTOP)
+            yield transaction
+
+    SqliteDatabase.write = write
 
 
 def rig_damage():
@@ -70,5 +84,6 @@ if __name__ == "__main__":
     if "coordinator" in module:
         for name, owner in STEPS.items():
             rig_step(name, owner)
+        rig_freeze()
     rig_damage()
     importlib.import_module(module).main()

@@ -360,6 +360,26 @@ class Postgres(Server):
         self.execute(self.dsn(), f'DROP DATABASE IF EXISTS "{name}" WITH (FORCE)')
         self.execute(self.dsn(), f'ALTER DATABASE "{staged}" RENAME TO "{name}"')
 
+    def follow(self, primary_port: int) -> None:
+        """Drops its own data, and starts as a standby of the server at that port."""
+        self.kill()
+        shutil.rmtree(self.data, ignore_errors=True)
+        self._server_programs = self._reachable_programs()
+        self._make_data_folder()
+        source = f"--host={HOST}", f"--port={primary_port}", "--username=postgres"
+        flags = "--write-recovery-conf", "--checkpoint=fast", "--no-sync", f"--pgdata={self.data}"
+        _run([self._server_programs / "pg_basebackup", *source, *flags], **self._process_options())
+        self.start()
+
+    def promote(self) -> None:
+        if self.execute(self.dsn(), "SELECT pg_promote()") != "t":
+            raise RuntimeError(f"the standby that logs to {self.log} was not promoted")
+
+    def cancel_waits(self) -> int:
+        """Of the commits that are waiting for a synchronous standby. Returns how many."""
+        waiting = "FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+        return int(self.execute(self.dsn(), f"SELECT count(pg_cancel_backend(pid)) {waiting}"))
+
     def launch(self) -> None:
         self._server_programs = self._reachable_programs()
         self._make_data_folder()
@@ -426,6 +446,28 @@ class Postgres(Server):
             return self.execute(self.dsn(), "SELECT 1") == "1"
         except RuntimeError:
             return False
+
+
+class PgBouncer(Server):
+    """In session mode, in front of every database of one server."""
+
+    stop_signal = signal.SIGKILL
+
+    def __init__(self, folder: Path, postgres: Postgres) -> None:
+        super().__init__(folder)
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host={HOST} port={postgres.port} user=postgres\n"
+            f"[pgbouncer]\nlisten_addr = {HOST}\nlisten_port = {self.port}\n"
+            "unix_socket_dir =\nauth_type = any\npool_mode = session\n"
+        )
+
+    def _command(self) -> list[str | Path]:
+        user = ["--user=nobody"] if os.geteuid() == 0 else []
+        return [find_program("pgbouncer"), *user, "pgbouncer.ini"]
+
+    def _answers(self) -> bool:
+        socket.create_connection((HOST, self.port), timeout=2).close()
+        return True
 
 
 class Valkey(Server):

@@ -61,7 +61,7 @@ async function neighbors(path, region, signal) {
 function drawStanding(around, player) {
   const own = around?.entries.find((entry) => entry.player_id === player);
   byId("standing").textContent = own
-    ? `Rank ${whole(own.rank)} of ${whole(around.total)}, top ${+own.top_percent.toPrecision(3)}%`
+    ? `Rank ${whole(own.rank)} of ${whole(around.total)}, top ${roundedUp(own.top_percent)}%`
     : "Not on this board.";
   render(byId("neighbors"), ...(own ? [entryTable(around.entries, player)] : []));
 }
@@ -75,4 +75,10 @@ function drawHistory(items) {
     visible([item.actor, item.reason, item.match_id, item.message].filter(Boolean).join(": ")),
   ]);
   render(byId("history"), table(["Received, UTC", "Action", "#Score", "Outcome", "Note"], rows));
+}
+
+// To three digits. Rank 434 of 43,354 is not in the top 1%.
+function roundedUp(percent) {
+  const options = { maximumSignificantDigits: 3, roundingMode: "ceil" };
+  return new Intl.NumberFormat("en", options).format(String(percent));
 }

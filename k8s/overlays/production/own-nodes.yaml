@@ -6,8 +6,6 @@ metadata:
   name: rankshard-shard
   namespace: rankshard
 spec:
-  # Time for the leader to move pieces back to a new shard before the next one drains.
-  minReadySeconds: 30
   template:
     spec:
       affinity:

@@ -32,6 +32,7 @@ spec:
             - --advertise-client-urls=https://rankshard-etcd:2379
             - --listen-peer-urls=http://127.0.0.1:2380
             - --listen-metrics-urls=http://0.0.0.0:2381
+            - --auto-compaction-retention=10m
             - --client-cert-auth
             - --trusted-ca-file=/tls/ca.crt
             - --cert-file=/tls/tls.crt

@@ -13,8 +13,8 @@ from rankshard.cli.transfer.columns import Columns
 from rankshard.cli.transfer.export_formats import Format
 from rankshard.cli.transfer.files import read_lines
 from rankshard.cli.transfer.job import run_import
-from rankshard.cli.transfer.redis_source import SCHEMES, read_sorted_set
-from rankshard.cli.transfer.rows import RowReader
+from rankshard.cli.transfer.redis_source import is_url, read_sorted_set
+from rankshard.cli.transfer.rows import RowReader, Spaces
 from rankshard.cli.transfer.tally import Tally
 from rankshard.cli.transfer.text_source import read_text
 from rankshard.cli.wording import counted
@@ -69,6 +69,13 @@ def import_scores(
         ZoneInfo | None,
         typer.Option(parser=parser(_parse_zone), metavar="ZONE", help="For times that name none."),
     ] = None,
+    spaces: Annotated[
+        Spaces | None, typer.Option(help="What to do with spaces around an id.")
+    ] = None,
+    allow_rounded: Annotated[
+        bool,
+        typer.Option("--allow-rounded", help="Take ids and scores like 7.65612E+16 as they are."),
+    ] = False,
     label: Annotated[
         str, typer.Option(metavar="TEXT", help="Under a new label, the same rows count again.")
     ] = "",
@@ -81,9 +88,9 @@ def import_scores(
 
     Every row is checked before any is sent. Bad rows are named by line, and the status is then 1.
     """
-    is_redis = source.startswith(SCHEMES)
+    is_redis = is_url(source)
     if is_redis != bool(redis_key):
-        raise InvalidArgument("a redis:// source and --redis-key NAME go together")
+        raise InvalidArgument("a URL such as redis://host/0 and --redis-key NAME go together")
     client = connect(context)
     rules = client.get_season(season)
     is_sum = rules.operator == OPERATOR_SUM
@@ -93,6 +100,8 @@ def import_scores(
         tuple(rules.regions),
         decimal_mark or "",
         time_zone,
+        spaces,
+        allow_rounded,
     )
     given = {
         "player_id": player_column,
@@ -133,9 +142,12 @@ def _report(tally: Tally, json: bool, *, was_sent: bool, warn_of_sum: bool) -> N
     if faults > _MOST_ROWS_NAMED:
         warn(f"... and {faults - _MOST_ROWS_NAMED:,} more")
     if json:
-        show_json(tally.counts())
+        repeats = {"repeated_ids": tally.repeats.ids, "some_repeated_ids": tally.repeats.some}
+        show_json({**tally.counts(), **repeats})
     elif was_sent:
         say(tally.describe())
+        if tally.repeats.ids:
+            say(tally.describe_repeats())
     if not was_sent:
         warn(
             f"error: {counted(tally.bad, 'bad row')}, so nothing was imported. "

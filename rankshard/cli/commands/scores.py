@@ -74,6 +74,7 @@ def _history_row(item: pb.HistoryItem) -> list[object]:
         "cause": item.message,
         "match": item.match_id,
         "completed": moment(item.completed_at),
+        "no time, ranked as of": moment(item.assumed_at),
         "score version": optional(item, "score_version"),
         "region": item.region,
         "profile version": optional(item, "profile_version"),

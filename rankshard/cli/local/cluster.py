@@ -18,6 +18,7 @@ from rankshard.client.arguments import RoleName
 from rankshard.client.blocking import Client
 from rankshard.client.target import CLIENT_FILE
 from rankshard.errors import DeadlineExceeded, FailedPrecondition, InvalidArgument, Unavailable
+from rankshard.sqlite_files import fold_log
 
 _START_SECONDS = 60.0
 _POLL_SECONDS = 0.05
@@ -163,6 +164,11 @@ class LocalCluster:
             server.dismiss()
         for server in self.servers.values():
             server.stop()
+        # The servers exit without closing their files.
+        fold_log(self.data / "ledger.db")
+        # The next run needs none of it, and would wait for this one's leases to end.
+        for file in self.data.glob("control.db*"):
+            file.unlink()
 
 
 def _check_none_died(deaths: Mapping[Server, int]) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from rankshard.cli.local.folder import write_private
 from rankshard.cli.local.ports import HOST
+from rankshard.cli.local.watch import watch
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +23,7 @@ _LOG_TAIL_BYTES = 2_000
 
 
 class Server:
-    """Between `start` and `stop` it is restarted whenever it dies, on the same port.
+    """Between `start` and `stop` it is restarted whenever it dies or hangs, on the same port.
 
     The process exits when its standard input closes, so it cannot outlive this one.
     """
@@ -41,7 +42,15 @@ class Server:
         self.log_file = data / "logs" / f"{name}.log"
         self.deaths = 0
         self._pid_file = data / "pids" / name
-        self._command = [sys.executable, "-P", "-m", module, "--exit-with-stdin", *flags]
+        self._command = [
+            sys.executable,
+            "-P",
+            "-m",
+            module,
+            "--exit-with-stdin",
+            "--beat-on-stdout",
+            *flags,
+        ]
         self._command += [f"--name={name}", f"--host={HOST}", f"--port={port}", f"--data={data}"]
         self._environment = environment
         self._process: subprocess.Popen[bytes] | None = None
@@ -88,16 +97,16 @@ class Server:
             return file.read().decode(errors="replace").strip()
 
     def _launch(self) -> subprocess.Popen[bytes]:
-        with self.log_file.open("ab") as output:
-            self._process = subprocess.Popen(
-                self._command,
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=output,
-                env=self._environment,
-                # Ctrl-C is for the supervisor alone: a signal would make a shard drain.
-                start_new_session=True,
-            )
+        self.log_file.touch()
+        self._process = subprocess.Popen(
+            self._command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=self._environment,
+            # Ctrl-C is for the supervisor alone: a signal would make a shard drain.
+            start_new_session=True,
+        )
         write_private(self._pid_file, f"{self._process.pid}\n")
         return self._process
 
@@ -105,7 +114,7 @@ class Server:
         pause = _FIRST_PAUSE_SECONDS
         while True:
             launched = time.monotonic()
-            status = process.wait()
+            status = watch(self.name, process, self.log_file)
             self._pid_file.unlink(missing_ok=True)
             if self._stopping.is_set():
                 return

@@ -1,7 +1,7 @@
 """Finds the fields of an event among a file's column names."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from rankshard.cli.values import quoted
@@ -61,6 +61,16 @@ class Columns:
             f"among {', '.join(map(quoted, names[:_MOST_NAMES_SHOWN])) or 'no names'}; "
             f"give {' and '.join(OPTIONS[field] for field in missing)}"
         )
+
+
+def unused_places(names: Sequence[str], used: Collection[int]) -> list[int]:
+    """In an order that does not depend on the file's."""
+    return sorted(set(range(len(names))) - set(used), key=lambda at: (_plain(names[at]), at))
+
+
+def join_unused(cells: Iterable[str]) -> str:
+    """The same text whatever padding and empty cells there are."""
+    return "\0".join(filter(None, map(str.strip, cells)))
 
 
 def _plain(name: str) -> str:

@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from rankshard.cli.transfer.columns import Columns
+from rankshard.cli.transfer.columns import Columns, join_unused, unused_places
 from rankshard.cli.transfer.rows import BadRow, Numbered, Row, RowReader
-from rankshard.cli.transfer.spreadsheet import EXPORT_COLUMNS, unmark
+from rankshard.cli.transfer.spreadsheet import is_export, is_rounded, unmark
 from rankshard.errors import InvalidArgument
 
 _SEPARATORS = ",;\t|"
@@ -21,7 +21,7 @@ class _Header:
     names: list[str]
     last_line: int
     separator: str
-    # Ids are never trimmed, so a space after a separator is padding only if the header has it too.
+    # A space after a separator is padding only if the header has it too.
     is_padded: bool
 
 
@@ -30,9 +30,9 @@ def read_csv(lines: Iterable[str], columns: Columns, reader: RowReader) -> Itera
     head = list(islice(lines, _HEADER_WITHIN_LINES))
     header = _find_header(head, columns)
     places = columns.locate(header.names)
-    width = max(places.values()) + 1
+    width, unused_at = len(header.names), unused_places(header.names, places.values())
     player_at, score_at = places.pop("player_id"), places.pop("score")
-    is_export = header.names == EXPORT_COLUMNS
+    is_ours = is_export(header.names)
     total = rows = 0
     for line, cells in _records(chain(head[header.last_line :], lines), header):
         if isinstance(cells, BadRow):
@@ -40,16 +40,22 @@ def read_csv(lines: Iterable[str], columns: Columns, reader: RowReader) -> Itera
             continue
         if len(cells) < width:
             cells += [""] * (width - len(cells))
-        player_id = unmark(cells[player_at]) if is_export else cells[player_at]
+        player_id = cells[player_at]
         extras = {field: cells[at] for field, at in places.items()} if places else {}
-        row = reader.read(player_id, cells[score_at], extras)
-        if type(row) is Row:
+        unused = join_unused([cells[at] for at in unused_at]) if unused_at else ""
+        # An export marks an id that looks rounded, so one with no mark has been rounded since.
+        is_id_exact = is_ours and not is_rounded(player_id, is_id=True)
+        if is_ours:
+            player_id = unmark(player_id)
+            extras = {field: unmark(cell) for field, cell in extras.items()}
+        row = reader.read(player_id, cells[score_at], extras, unused, is_id_exact)
+        if isinstance(row, Row):
             if row.score == total != 0 and rows > 1 and player_id.strip(" :").lower() in _TOTALS:
                 row = BadRow(f"{player_id!r} is the total of the rows above it; delete the row")
             else:
                 total, rows = total + row.score, rows + 1
         # Empty rows, and the header again where files were joined, hold no score.
-        elif not "".join(cells).strip() or _without_bom(cells) == header.names:
+        elif not "".join(cells).strip() or _without_bom(cells)[:width] == header.names:
             continue
         yield line, row
 
@@ -106,5 +112,5 @@ def _candidates(head: Sequence[str]) -> Iterator[_Header]:
             for names in records:
                 if "".join(names).strip():
                     padded = head[records.line_num - 1].count(f"{separator} ")
-                    is_padded = padded >= max(1, len(names) - 1)
+                    is_padded = padded >= max(1, sum(map(bool, names)) - 1)
                     yield _Header(names, records.line_num, separator, is_padded)

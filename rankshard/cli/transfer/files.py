@@ -11,7 +11,8 @@ from rich.progress import Progress
 
 from rankshard.errors import InvalidArgument
 
-_CHUNK_CHARACTERS = 2**18
+LONGEST_LINE_CHARACTERS = 2**20
+_PROGRESS_LINES = 10_000
 
 
 def read_lines(source: str, encoding: str, bar: Progress) -> Iterator[str]:
@@ -26,9 +27,15 @@ def read_lines(source: str, encoding: str, bar: Progress) -> Iterator[str]:
             raise InvalidArgument(f"--encoding {encoding} is not a known encoding") from None
         stack.callback(text.detach)
         try:
-            for lines in iter(partial(text.readlines, _CHUNK_CHARACTERS), []):
-                yield from lines
-                if size:
+            lines = iter(partial(text.readline, LONGEST_LINE_CHARACTERS), "")
+            for number, line in enumerate(lines, 1):
+                if len(line) == LONGEST_LINE_CHARACTERS:
+                    raise InvalidArgument(
+                        f"line {number} is over the limit of {LONGEST_LINE_CHARACTERS:,} "
+                        "characters; put each row on a line of its own, as `jq -c '.[]'` does"
+                    )
+                yield line
+                if size and not number % _PROGRESS_LINES:
                     bar.update(task, completed=raw.tell())
         except UnicodeError as error:
             raise InvalidArgument(

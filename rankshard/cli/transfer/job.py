@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from rich.progress import Progress
 
+from rankshard.cli.transfer.repeats import find_repeats
 from rankshard.cli.transfer.rows import BadRow, Numbered
 from rankshard.cli.transfer.sending import send
 from rankshard.cli.transfer.spool import Spool
@@ -27,6 +28,8 @@ def run_import(
     Mending a row changes every derived id. Had the good rows been sent, a `sum` would count them
     again when the mended file is imported.
     """
+    # Checking a row takes over a microsecond, so no row is given a time that has yet to come.
+    began_at = client.apply_scores(season, []).now.ToMicroseconds()
     with tempfile.TemporaryFile(prefix="rankshard-import-") as file:
         spool = Spool(file, label)
         for line, row in rows:
@@ -36,8 +39,9 @@ def run_import(
                 spool.add(line, row)
         if tally.bad and not skip_bad_rows:
             return False
+        tally.repeats = find_repeats(spool.player_ids())
         task = bar.add_task("Sending", total=spool.rows)
-        for lines, results in send(client, season, spool.batches()):
+        for lines, results in send(client, season, spool.batches(), began_at):
             tally.add_results(lines, results)
             bar.advance(task, len(lines))
     # The calls overlapped, so only a token drawn after them all covers them all.

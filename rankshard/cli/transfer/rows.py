@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta, tzinfo
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
+from rankshard.cli.transfer.spreadsheet import is_rounded
 from rankshard.cli.values import EPOCH, NoTimeZone, parse_integer, parse_time, quoted, whole_number
 from rankshard.limits import MAX_SCORE, MIN_SCORE, id_fault, player_id_fault
 
@@ -26,12 +27,19 @@ class Row(msgspec.Struct, array_like=True, gc=False):
     score_version: int | None = None
 
 
+class WiderRow(Row):
+    """With the cells that are not imported, since they may be all that tells two files apart."""
+
+    unused: str = ""
+
+
 class BadRow(NamedTuple):
     cause: str
 
 
 # A row, or why there is none, with the number of its line.
 Numbered = tuple[int, Row | BadRow]
+Spaces = Literal["trim", "keep"]
 
 
 @dataclass(frozen=True)
@@ -43,15 +51,28 @@ class RowReader:
     regions: Sequence[str] = ()
     decimal_mark: str = ""
     time_zone: tzinfo | None = None
+    # Without it, spaces around an id make a bad row.
+    spaces: Spaces | None = None
+    allows_rounded: bool = False
 
-    def read(self, player_id: object, score: object, extras: Mapping[str, object]) -> Row | BadRow:
+    def read(
+        self,
+        player_id: object,
+        score: object,
+        extras: Mapping[str, object],
+        unused: str = "",
+        is_id_exact: bool = False,
+    ) -> Row | BadRow:
         """Cells are text, or JSON values. `extras` holds the optional ones, by field."""
         try:
             if type(player_id) is not str:
                 player_id = _text("player_id", player_id)
+            if not is_id_exact:
+                player_id = self._id("player_id", player_id)
             if fault := player_id_fault(player_id):
                 return BadRow(fault)
-            row = Row(player_id, self._integer("score", score))
+            number = self._integer("score", score)
+            row = WiderRow(player_id, number, unused=unused) if unused else Row(player_id, number)
             if not self.min_score <= row.score <= self.max_score:
                 return BadRow(
                     f"score {row.score} is outside the season's range, "
@@ -66,12 +87,31 @@ class RowReader:
             return BadRow(str(error))
         return row
 
+    def _id(self, what: str, text: str) -> str:
+        if self.spaces != "keep" and (trimmed := text.strip()) != text:
+            if not self.spaces:
+                raise ValueError(
+                    f"{what} {quoted(text)} has spaces around it; give --spaces trim or keep"
+                )
+            text = trimmed
+        if "+" in text:
+            self._check_not_rounded(what, text, is_id=True)
+        return text
+
+    def _check_not_rounded(self, what: str, text: str, *, is_id: bool) -> None:
+        if not self.allows_rounded and is_rounded(text, is_id=is_id):
+            raise ValueError(
+                f"{what} {quoted(text)} seems to have been rounded by a spreadsheet; save the "
+                "original with that column as text, or give --allow-rounded"
+            )
+
     def _integer(self, what: str, cell: object) -> int:
         if type(cell) is str:
             try:
                 number = int(cell)
             except ValueError:
-                return parse_integer(what, cell, self.decimal_mark)
+                number = parse_integer(what, cell, self.decimal_mark)
+                self._check_not_rounded(what, cell, is_id=False)
         elif type(cell) is int:
             number = cell
         elif isinstance(cell, Decimal):
@@ -94,7 +134,7 @@ class RowReader:
             if row.region not in self.regions:
                 known = ", ".join(self.regions[:10]) or "it has none"
                 raise ValueError(f"region {quoted(text)} is not one of the season's ({known})")
-        elif fault := id_fault(field, text):
+        elif fault := id_fault(field, text := self._id(field, text)):
             raise ValueError(fault)
         else:
             setattr(row, field, text)

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import count
 from typing import NamedTuple
 
 from rankshard.cli.transfer.rows import Row
@@ -20,17 +21,19 @@ class _Call(NamedTuple):
 
 
 def send(
-    client: Client, season: str, batches: Iterable[Batch]
+    client: Client, season: str, batches: Iterable[Batch], began_at: int
 ) -> Iterator[tuple[list[int], Sequence[pb.Result]]]:
     """Yields each batch's lines and results, in order.
 
     No two calls in flight share a player, so each player's rows are applied in the file's order.
+    Rows with no time rank in that order too: a microsecond apart, from `began_at`.
     """
     flying: deque[_Call] = deque()
+    times = count(began_at)
     threads = ThreadPoolExecutor(_CALLS_IN_FLIGHT)
     try:
         for lines, rows in batches:
-            events = [_event(row) for row in rows]
+            events = list(map(_event, rows, times))
             players = {row.player_id for row in rows}
             while len(flying) == _CALLS_IN_FLIGHT or any(players & call.players for call in flying):
                 call = flying.popleft()
@@ -45,7 +48,7 @@ def send(
         threads.shutdown(wait=False)
 
 
-def _event(row: Row) -> pb.ScoreEvent:
+def _event(row: Row, assumed_at: int) -> pb.ScoreEvent:
     event = pb.ScoreEvent(event_id=row.event_id, player_id=row.player_id, score=row.score)
     if row.region:
         event.region = row.region
@@ -55,4 +58,7 @@ def _event(row: Row) -> pb.ScoreEvent:
         event.score_version = row.score_version
     if row.completed_microseconds is not None:
         event.completed_at.FromMicroseconds(row.completed_microseconds)
+    else:
+        event.assumed_at.seconds, microseconds = divmod(assumed_at, 1_000_000)
+        event.assumed_at.nanos = 1_000 * microseconds
     return event

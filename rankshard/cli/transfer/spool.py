@@ -20,9 +20,9 @@ _ROWS = msgspec.msgpack.Decoder(list[Row])
 class Spool:
     """Takes rows, then gives them back in batches, each row with its line and an event id.
 
-    A derived id is the hash of all the rows, then the row's place among them. The same rows thus
-    get the same ids however the file was saved, equal rows of one file or of two files all count,
-    and ids rise with the rows, which is how `latest` orders events of one instant.
+    A derived id is the hash of all the rows, unused cells too, then the row's place among them.
+    The same rows thus get the same ids however the file was saved, equal rows of one file or of two
+    files all count, and ids rise with the rows, which is how `latest` orders events of one instant.
     """
 
     def __init__(self, file: IO[bytes], label: str) -> None:
@@ -39,17 +39,25 @@ class Spool:
         if len(self._waiting) == _BATCH_ROWS:
             self._flush()
 
+    def player_ids(self) -> Iterator[str]:
+        for _, rows in self._stored():
+            yield from [row.player_id for row in rows]
+
     def batches(self) -> Iterator[Batch]:
         self._flush()
-        self._file.seek(0)
         prefix = self._hash.hexdigest()[:16]
         place = 0
-        while lines := self._read():
-            rows = _ROWS.decode(self._read())
+        for lines, rows in self._stored():
             for row in rows:
                 place += 1
                 row.event_id = row.event_id or f"{prefix}-{place:010}"
-            yield _LINES.decode(lines), rows
+            yield lines, rows
+
+    def _stored(self) -> Iterator[Batch]:
+        self._flush()
+        self._file.seek(0)
+        while lines := self._read():
+            yield _LINES.decode(lines), _ROWS.decode(self._read())
 
     def _flush(self) -> None:
         if not self._waiting:

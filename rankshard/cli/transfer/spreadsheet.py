@@ -1,9 +1,15 @@
-"""Keeps an id text when a spreadsheet opens an export, in a way that an import can undo."""
+"""What spreadsheets do to ids and long numbers: how an export averts it, and an import sees it."""
 
 import re
+from collections.abc import Sequence
 
 EXPORT_COLUMNS = ["player_id", "score", "rank", "position"]
 
+_OTHER_EXPORT_COLUMNS = {"completed_at", "region", "erased"}
+
+# From 12 digits, a spreadsheet shortens a number unasked.
+_LONG_EXPONENT = 11
+_SHORTENED = re.compile(r"[+-]?\d(?:[.,](?P<fraction>\d+))?[eE](?P<sign>\+?)(?P<exponent>\d{1,3})")
 _MARK = "'"
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _MONTH_ENDINGS = "uary|ruary|ch|il|e|y|ust|t|tember|ober|ember"
@@ -24,3 +30,22 @@ def mark_as_text(cell: str) -> str:
 
 def unmark(cell: str) -> str:
     return cell[1:] if cell.startswith(_MARK) and _NOT_PLAIN_TEXT.fullmatch(cell, 1) else cell
+
+
+def is_export(names: Sequence[str]) -> bool:
+    first, others = names[: len(EXPORT_COLUMNS)], names[len(EXPORT_COLUMNS) :]
+    return list(first) == EXPORT_COLUMNS and _OTHER_EXPORT_COLUMNS.issuperset(others)
+
+
+def is_rounded(cell: str, *, is_id: bool) -> bool:
+    """Whether it is a number whose last digits a program seems to have dropped, as in 1.23E+08.
+
+    People write 1.2e3 for a round number, and hexadecimal ids may look like 1e30.
+    """
+    if not (number := _SHORTENED.fullmatch(cell.strip())):
+        return False
+    if is_id:
+        return bool(number["sign"])
+    decimals, exponent = len(number["fraction"] or ""), int(number["exponent"])
+    is_from_program = exponent >= _LONG_EXPONENT or (bool(number["sign"]) and decimals > 1)
+    return decimals < exponent and is_from_program

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from rankshard.cli.results import ACCEPTED, describe_refusal
+from rankshard.cli.transfer.repeats import Repeats
+from rankshard.cli.values import quoted
 from rankshard.cli.wording import counted, short_name
 from rankshard.v1 import scores_pb2 as pb
 
@@ -19,6 +21,7 @@ class Tally:
     duplicates: int = 0
     # Of the rows that were not duplicates.
     outcomes: Counter[int] = field(default_factory=Counter)
+    repeats: Repeats = field(default_factory=Repeats)
 
     def add_bad_row(self, line: int, cause: str) -> None:
         self.bad += 1
@@ -52,3 +55,8 @@ class Tally:
             f"{amount:,} {name.replace('_', ' ')}" for name, amount in counts.items() if amount
         ]
         return f"{rows}: {', '.join(parts)}" if parts else rows
+
+    def describe_repeats(self) -> str:
+        ids, some = self.repeats
+        named = ", ".join(map(quoted, some)) + ", ..." * (ids > len(some))
+        return f"{counted(ids, 'id is', 'ids are')} on more than one row: {named}"

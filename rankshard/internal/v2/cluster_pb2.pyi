@@ -377,12 +377,15 @@ class SettleRequest(_message.Message):
     REPLICAS_FIELD_NUMBER: _builtins.int
     VERSIONS_FIELD_NUMBER: _builtins.int
     MAY_STOP_FIELD_NUMBER: _builtins.int
+    IS_REPLICATED_FIELD_NUMBER: _builtins.int
     term: _builtins.int
     replicas: _builtins.bytes
     """Parallel int64 columns. A replica that is not listed is retired. Version 0 only keeps it."""
     versions: _builtins.bytes
     may_stop: _builtins.bool
     """True once a draining shard holds nothing that the others cannot serve."""
+    is_replicated: _builtins.bool
+    """True if no piece is waiting for another replica, so that any one shard could stop."""
     def __init__(
         self,
         *,
@@ -390,10 +393,11 @@ class SettleRequest(_message.Message):
         replicas: _builtins.bytes = ...,
         versions: _builtins.bytes = ...,
         may_stop: _builtins.bool = ...,
+        is_replicated: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["may_stop", b"may_stop", "replicas", b"replicas", "term", b"term", "versions", b"versions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["is_replicated", b"is_replicated", "may_stop", b"may_stop", "replicas", b"replicas", "term", b"term", "versions", b"versions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -25,6 +25,9 @@ RETURNING now_us(), catalog_version;
 -- name: seasons_since
 SELECT record FROM seasons WHERE catalog_version > $1;
 
+-- name: count_seasons
+SELECT count(*) FROM seasons;
+
 -- name: season_by_uid
 SELECT record FROM seasons WHERE season_uid = $1;
 

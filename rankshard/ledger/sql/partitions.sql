@@ -10,17 +10,22 @@ UPDATE heads SET ends_at = $2, grace = $3 WHERE season_uid = $1;
 -- name: seal_heads
 UPDATE heads SET is_sealed = 1 WHERE season_uid = $1;
 
--- name: lock_heads
--- batch: season_uid bigint, part bigint
-SELECT heads.*, now_us() FROM batch CROSS JOIN heads
-WHERE heads.season_uid = batch.season_uid AND heads.part = batch.part;
-
 -- name: store_heads
 -- batch: season_uid bigint, part bigint, position bigint, nonce bigint, count bigint, checksum bigint, sequence bigint, has_erasures bigint
 UPDATE heads
 SET position = batch.position, nonce = batch.nonce, count = batch.count,
     checksum = batch.checksum, sequence = batch.sequence, has_erasures = batch.has_erasures
 FROM batch WHERE heads.season_uid = batch.season_uid AND heads.part = batch.part;
+
+-- name: store_eras
+-- batch: season_uid bigint, part bigint, era bigint, position bigint
+INSERT INTO eras (season_uid, part, era, position) SELECT * FROM batch WHERE true
+ON CONFLICT (season_uid, part, era) DO UPDATE SET position = excluded.position;
+
+-- name: find_eras
+-- batch: season_uid bigint, part bigint, era bigint
+SELECT eras.season_uid, eras.part, eras.era, position FROM batch CROSS JOIN eras
+WHERE eras.season_uid = batch.season_uid AND eras.part = batch.part AND eras.era = batch.era;
 
 -- name: marks_of_seasons
 -- batch: season_uid bigint
@@ -59,7 +64,7 @@ WHERE events.season_uid = batch.season_uid AND events.player_id = batch.player_i
     AND events.event_id = batch.event_id;
 
 -- name: insert_events
--- batch: season_uid bigint, player_id text, event_id text, action smallint, score bigint, match_id text, score_version bigint, completed_at bigint, region text, profile_version bigint, note text, actor text, attempt integer, sequence bigint, received_at bigint, revision integer, outcome smallint, message text, score_after bigint
+-- batch: season_uid bigint, player_id text, event_id text, action smallint, score bigint, match_id text, score_version bigint, completed_at bigint, region text, profile_version bigint, note text, actor text, attempt integer, sequence bigint, received_at bigint, revision integer, outcome smallint, message text, score_after bigint, assumed_at bigint
 INSERT INTO events SELECT * FROM batch;
 
 -- name: history

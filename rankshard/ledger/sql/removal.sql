@@ -36,6 +36,15 @@ DELETE FROM revisions WHERE season_uid = $1;
 -- name: drop_tombstones
 DELETE FROM tombstones WHERE season_uid = $1;
 
+-- name: drop_eras
+DELETE FROM eras WHERE season_uid = $1;
+
+-- name: drop_aliases
+DELETE FROM aliases WHERE season_uid = $1;
+
+-- name: drop_season
+DELETE FROM seasons WHERE season_uid = $1 AND season_id IS NULL;
+
 -- name: erasure_by_id
 SELECT record FROM erasures WHERE request_id = $1;
 

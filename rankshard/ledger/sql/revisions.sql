@@ -7,6 +7,15 @@ UPDATE revisions SET record = $3 WHERE season_uid = $1 AND revision = $2;
 -- name: revisions_of_season
 SELECT record FROM revisions WHERE season_uid = $1 ORDER BY revision;
 
+-- name: revision_by_number
+SELECT record FROM revisions WHERE season_uid = $1 AND revision = $2;
+
+-- name: store_alias
+INSERT INTO aliases (season_uid, alias) VALUES ($1, $2) ON CONFLICT DO NOTHING;
+
+-- name: aliases_of_season
+SELECT alias FROM aliases WHERE season_uid = $1;
+
 -- name: revisions_since
 SELECT catalog_version, record FROM revisions
 WHERE catalog_version > $1 AND (season_uid = $2 OR $2 = 0) ORDER BY catalog_version LIMIT $3;

@@ -5,7 +5,15 @@ SELECT count(to_regclass('meta')) FROM pg_advisory_xact_lock(7440);
 
 -- name: lock_heads
 -- batch: season_uid bigint, part bigint
-SELECT heads.*, now_us() FROM batch JOIN heads USING (season_uid, part)
+-- The era: a failover or a restore gives another run of the server, database or table file.
+SELECT heads.*, now_us(), (
+    SELECT ('x' || encode(sha256(
+        timestamptz_send(pg_postmaster_start_time()) || oidsend(oid)
+        || oidsend(pg_relation_filenode('heads'))
+    ), 'hex'))::bit(31)::bigint
+    FROM pg_database WHERE datname = current_database()
+)
+FROM batch JOIN heads USING (season_uid, part)
 ORDER BY season_uid, part FOR UPDATE OF heads;
 
 -- name: find_standings
@@ -24,6 +32,13 @@ SELECT found.* FROM batch, LATERAL (
     WHERE season_uid = batch.season_uid AND player_id = batch.player_id
         AND event_id = batch.event_id OFFSET 0
 ) AS found;
+
+-- name: backend
+SELECT pg_backend_pid();
+
+-- name: is_at_work
+SELECT 1 FROM pg_stat_activity
+WHERE pid = $1 AND state IN ('active', 'disabled') AND wait_event_type IS DISTINCT FROM 'Client';
 
 -- name: ranked_players
 -- A line each: view, score and time in hexadecimal, then the id.

@@ -3,6 +3,14 @@
 -- name: lock_schema
 SELECT count(*) FROM sqlite_schema WHERE name = 'meta';
 
+-- name: begin_era
+UPDATE meta SET era = $1;
+
+-- name: lock_heads
+-- batch: season_uid bigint, part bigint
+SELECT heads.*, now_us(), (SELECT era FROM meta) FROM batch CROSS JOIN heads
+WHERE heads.season_uid = batch.season_uid AND heads.part = batch.part;
+
 -- name: store_heads
 -- batch: season_uid bigint, part bigint, position bigint, nonce bigint, count bigint, checksum bigint, sequence bigint, has_erasures bigint
 -- UPDATE FROM may scan every head. The rows exist, so this only ever updates.

@@ -1,0 +1,79 @@
+"""What the leader does, and says, when its work keeps failing."""
+
+import signal
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from rankshard import Outcome, RankshardError
+from rankshard_coordinator.succession import TOO_MANY_SHORT_TERMS
+from tests.support.clusters import PATIENCE, new_season, on_servers, play
+from tests.support.servers import wait_until
+
+FAIL = """CREATE OR REPLACE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql
+    AS 'BEGIN RAISE EXCEPTION ''out of order'' USING ERRCODE = TG_ARGV[0]; END'"""
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    folder, quick = tmp_path_factory.mktemp("cluster"), {"RANKSHARD_LEASE_SECONDS": "2"}
+    with on_servers(folder, quick, coordinators=2) as started:
+        started.sql(FAIL)
+        yield started
+
+
+def make_commits_fail(cluster, database, change, table, code):
+    """Returns what mends it."""
+    dsn = cluster.dsns[database]
+    cluster.postgres.execute(
+        dsn,
+        f"CREATE CONSTRAINT TRIGGER broken AFTER {change} ON {table} INITIALLY DEFERRED"
+        f" FOR EACH ROW EXECUTE FUNCTION fail('{code}')",
+    )
+    return lambda: cluster.postgres.execute(dsn, f"DROP TRIGGER broken ON {table}")
+
+
+@pytest.mark.parametrize(("database", "table"), [(0, "seasons"), (1, "heads")])
+def test_an_update_that_fails_in_one_database_ends_in_one_deadline_for_all(
+    cluster, client, database, table
+):
+    season, now = new_season(client), datetime.now(UTC)
+    mend = make_commits_fail(cluster, database, "UPDATE", table, "53100")
+    with pytest.raises(RankshardError):
+        client.update_season(season, ends_at=now + timedelta(minutes=2), timeout=2)
+    mend()
+    has_end = client.get_season(season).HasField("ends_at")
+    rounds = iter(range(10_000))
+
+    def is_one_rule():
+        scores = dict.fromkeys([f"{next(rounds)}-{number}" for number in range(20)], 1)
+        results = play(client, season, scores, completed_at=now + timedelta(minutes=3))
+        expected = Outcome.OUTCOME_OUT_OF_SEASON if has_end else Outcome.OUTCOME_APPLIED
+        return {result.outcome for result in results} == {expected}
+
+    wait_until(is_one_rule, PATIENCE, "the heads to agree with the catalog")
+
+
+def test_a_close_that_keeps_failing_is_logged_and_shown_and_ends_once_it_can(cluster, client):
+    season = new_season(client, {"a": 1})
+    mend = make_commits_fail(cluster, 0, "INSERT", "revision_chunks", "23000")
+    client.close_season(season, wait=False)
+    trouble = f"closing season {season} fails"
+    status = cluster.status_when(lambda status: trouble in str(status.problems), "the trouble")
+    log = cluster.servers[status.leader].log_file
+    wait_until(lambda: trouble in log.read_text(), PATIENCE, "the log")
+    mend()
+    wait_until(lambda: client.get_season(season).revision, PATIENCE, "the close")
+
+
+def test_status_names_leaders_that_lose_their_lease_one_after_another(cluster):
+    for _ in range(TOO_MANY_SHORT_TERMS + 1):
+        old = cluster.servers[cluster.status_when(lambda status: status.leader, "a leader").leader]
+        old.send_signal(signal.SIGSTOP)
+        status = cluster.status_when(
+            lambda status, old=old: status.leader not in ("", old.name) and status.as_of.seconds,
+            "the next leader",
+        )
+        old.send_signal(signal.SIGCONT)
+    assert not status.healthy
+    assert "the lead keeps changing hands" in status.problems[0]

@@ -1,0 +1,85 @@
+"""What keeps a commit in a SQLite file, for the ledger and the control store alike."""
+
+import sqlite3
+from contextlib import closing, suppress
+
+import pytest
+
+from rankshard import FailedPrecondition, RankshardError, sqlite_files
+from rankshard.control import open_control, sqlite_file
+from rankshard.ledger import open_ledger, statements
+from rankshard.ledger import sqlite as driver
+from rankshard.settings import ServerSettings
+
+LOG_BYTES = 100_000
+
+
+async def write_to_ledger(folder):
+    ledger = await open_ledger(str(folder), [])
+    for number in range(300):
+        await ledger.keys.create(f"key-{number}", 1)
+        yield
+    await ledger.close()
+
+
+async def write_to_control(folder):
+    control = await open_control(ServerSettings(data=str(folder)))
+    for _ in range(300):
+        await control.grant_lease(60)
+        yield
+    await control.close()
+
+
+@pytest.mark.parametrize(
+    ("writes", "name"), [(write_to_ledger, "ledger.db"), (write_to_control, "control.db")]
+)
+async def test_the_log_stays_short_and_nobody_can_write_during_a_checkpoint(
+    tmp_path, monkeypatch, writes, name
+):
+    for module in (driver, sqlite_file):
+        monkeypatch.setattr(module, "LOG_BYTES", LOG_BYTES)
+    checkpoint, could_write = sqlite_files._checkpoint, []
+
+    def watched(path, mode):
+        could_write.append(False)
+        with closing(sqlite3.connect(path, 0)) as other, suppress(sqlite3.OperationalError):
+            other.execute("BEGIN IMMEDIATE")
+            could_write[-1] = True
+        checkpoint(path, mode)
+
+    monkeypatch.setattr(sqlite_files, "_checkpoint", watched)
+    sizes = [(tmp_path / f"{name}-wal").stat().st_size async for _ in writes(tmp_path)]
+    assert max(sizes) < 2 * LOG_BYTES
+    assert set(could_write) == {False}
+    assert len(could_write) < len(sizes) / 3
+
+
+async def test_a_commit_reaches_the_disk_itself_and_starts_no_checkpoint(tmp_path):
+    ledger = await open_ledger(str(tmp_path), [])
+    async with ledger.databases[0].write() as writer:
+        names = "synchronous", "fullfsync", "wal_autocheckpoint"
+        found = await writer._run(
+            lambda: [writer._db.execute(f"PRAGMA {n}").fetchone() for n in names]
+        )
+    await ledger.close()
+    assert found == [(2,), (1,), (0,)]
+
+
+async def test_a_sqlite_that_is_too_old_is_told_the_version_needed(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    for opening in (
+        open_ledger(str(tmp_path), []),
+        open_control(ServerSettings(data=str(tmp_path))),
+    ):
+        with pytest.raises(FailedPrecondition, match=r"needs 3\.37"):
+            await opening
+
+
+async def test_a_bug_in_a_statement_is_no_outage(tmp_path, monkeypatch):
+    wrong = statements.Statement("SELECT no_such_column FROM meta", ())
+    monkeypatch.setitem(statements.statements("sqlite"), "wrong", wrong)
+    ledger = await open_ledger(str(tmp_path), [])
+    with pytest.raises(RankshardError, match="no_such_column") as raised:
+        await ledger.databases[0].fetch("wrong")
+    await ledger.close()
+    assert raised.value.code == "INTERNAL"
