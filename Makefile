@@ -2,6 +2,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 PYTEST_ARGS ?=
+FUZZ_SEED ?= 1
+FUZZ_SCALE ?= 20
 
 IN_VENV = PATH="$(abspath $(VENV))/bin:$$PATH"
 INSTALL = "$(VENV)/bin/python" -m pip install --quiet --disable-pip-version-check
@@ -9,7 +11,7 @@ INSTALL = "$(VENV)/bin/python" -m pip install --quiet --disable-pip-version-chec
 BUILT_FROM = pyproject.toml constraints.txt hatch_build.py \
 	$(wildcard rankshard/kernels/*.py rankshard/kernels/*.pxd)
 
-.PHONY: demo test lint sanitize stubs lock clean
+.PHONY: demo test fuzz lint sanitize stubs lock clean
 
 demo: $(VENV)/installed-runtime
 	$(IN_VENV) rankshard demo
@@ -17,6 +19,9 @@ demo: $(VENV)/installed-runtime
 test: lint
 	$(IN_VENV) python scripts/fetch_servers.py
 	$(IN_VENV) pytest --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
+
+fuzz: $(VENV)/installed-dev
+	$(IN_VENV) FUZZ_SEED=$(FUZZ_SEED) FUZZ_SCALE=$(FUZZ_SCALE) pytest --timeout 3600 tests/fuzz
 
 lint: $(VENV)/installed-dev
 	@! grep -nvE '^(#[^/]*|[A-Za-z0-9._-]+==[A-Za-z0-9.!]+)$$' constraints.txt || \

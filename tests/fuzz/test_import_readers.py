@@ -1,0 +1,79 @@
+"""Whatever a file holds, each row is read or named as bad, or the file is refused by a message."""
+
+import io
+from contextlib import suppress
+from zoneinfo import ZoneInfo
+
+import msgspec
+from hypothesis import strategies as st
+from rich.progress import Progress
+
+from rankshard.cli.transfer.columns import OPTIONS, Columns
+from rankshard.cli.transfer.files import read_lines
+from rankshard.cli.transfer.rows import BadRow, RowReader
+from rankshard.cli.transfer.sending import _event
+from rankshard.cli.transfer.spool import Spool
+from rankshard.cli.transfer.text_source import read_text
+from rankshard.errors import InvalidArgument
+
+AWKWARD = [
+    *("", " ", "a", "5", "-0", "1e3", "1E+9999", "1e-9999", "9" * 5_000, "٣", "²", "1_0", "1,000"),
+    *("NaN", "Infinity", "1e99999999999999999999", "-1.5e-99999999999", "\0", "\ufeff", '"', "'"),
+    *("0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59-23:59", "0001-01-01", "9999-12-31 23:59"),
+    *("2024-10-27 02:30", "2024-02-30", "9999999999999", "²" * 10, "2024-01-01T24:00Z", "Total"),
+    *("[" * 3_000, "{}", "null", "true", '"\\ud800"', '"\\u0000"', "\r", "\n", "x" * 140_000),
+]
+CELL = st.one_of(st.sampled_from(AWKWARD), st.integers().map(str), st.text(max_size=6))
+NAMES = st.lists(st.sampled_from([*OPTIONS, "rank", "position", "", "Score"]), max_size=4).map(
+    lambda others: ["player_id", "score", *others]
+)
+ROWS = st.lists(st.lists(CELL, max_size=7), max_size=5)
+READERS = st.builds(
+    RowReader,
+    regions=st.just(["a"]),
+    decimal_mark=st.sampled_from(["", ".", ","]),
+    time_zone=st.sampled_from([None, ZoneInfo("Europe/Paris"), ZoneInfo("Pacific/Kiritimati")]),
+    spaces=st.sampled_from([None, "trim", "keep"]),
+    allows_rounded=st.booleans(),
+)
+
+
+def as_csv(names, rows, separator):
+    return "\n".join(separator.join(row) for row in [names, *rows])
+
+
+def as_jsonl(names, rows, is_quoted):
+    def line(row):
+        cells = [msgspec.json.encode(each).decode() if is_quoted else each for each in row[1:]]
+        pairs = zip(names, ['"a"', *cells], strict=False)
+        return "{" + ",".join(f'"{name}":{cell}' for name, cell in pairs) + "}"
+
+    return "\n".join(map(line, rows))
+
+
+TEXTS = st.builds(as_csv, NAMES, ROWS, st.sampled_from([",", ";", "\t", ", "])) | st.builds(
+    as_jsonl, NAMES, ROWS, st.booleans()
+)
+
+
+def test_no_file_ends_in_a_traceback(fuzz, own_memory_capped, tmp_path):
+    file, seen = tmp_path / "scores", set()
+
+    def check(data, reader, encoding):
+        file.write_bytes(data)
+        spool, lines = (
+            Spool(io.BytesIO(), ""),
+            read_lines(str(file), encoding, Progress(disable=True)),
+        )
+        with suppress(InvalidArgument):
+            for line, row in read_text(lines, None, Columns.choose({}), reader):
+                seen.add(isinstance(row, BadRow))
+                if not isinstance(row, BadRow):
+                    spool.add(line, row)
+        for _, rows in spool.batches():
+            assert all(_event(row, 0).SerializeToString() for row in rows)
+
+    files = st.one_of(TEXTS.map(str.encode), TEXTS.map(str.encode), st.binary())
+    encodings = st.sampled_from(["utf-8-sig"] * 6 + ["utf-16", "cp1252", "utf-7", "hex", "nothing"])
+    fuzz(check, files, READERS, encodings, examples=1_000)
+    assert seen == {True, False}
