@@ -40,7 +40,8 @@ PACKAGES = {
     ),
     "kube-apiserver": Package("kubernetes-server", (), ("kube-apiserver",)),
     "kustomize": Package("kustomize", (), ("kustomize",)),
-    "prometheus": Package("prometheus", ("prometheus",), ("prometheus", "promtool")),
+    # The one on conda-forge has no promtool.
+    "prometheus": Package("", ("prometheus",), ("prometheus", "promtool")),
     "buf": Package("buf", (), ("buf",)),
     "grpcurl": Package("grpcurl", (), ("grpcurl",)),
     "node": Package("nodejs", (), ("node", "npm")),
