@@ -10,8 +10,8 @@ from dataclasses import asdict, fields, replace
 from functools import partial
 from pathlib import Path
 
-from bench import board, seasons, tie, writes
-from bench.load import Figures
+from bench.drivers.load import Figures
+from bench.measures import board, seasons, tie, writes
 from bench.options import Options, Record
 from bench.population import SHORT, STEAM, UUIDS, Game
 

@@ -5,11 +5,11 @@ from itertools import islice, pairwise
 
 from google.protobuf import json_format
 
+from bench.drivers.prepared import SEASON
 from bench.options import TOP
 from bench.population import Population, Truth
-from bench.prepared import SEASON
 from rankshard import AsyncClient
-from rankshard.columns import Ints
+from rankshard.keys.columns import Ints
 from rankshard.limits import DEFAULT_RADIUS
 from rankshard.v1 import leaderboard_pb2 as pb
 

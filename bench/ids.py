@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from rankshard.columns import Ints, Keys
+from rankshard.keys.columns import Ints, Keys
 
 Ids = Callable[[Generator, int], Keys]
 

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bench.load import Figures
+from bench.drivers.load import Figures
 from rankshard.settings import setting
 
 # How many of the top a screen has.

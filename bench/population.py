@@ -8,8 +8,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from bench.ids import Ids, serial_ids, short_ids, steam_ids, uuids
-from rankshard.columns import Ints, Keys, to_texts
-from rankshard.season import Rules
+from rankshard.keys.columns import Ints, Keys, to_texts
+from rankshard.model.season import Rules
 
 SCORES = 1_000_000
 # With skewed reads, one player in this many is active, and they get this share of the reads.

@@ -8,11 +8,11 @@ from typing import Annotated
 
 import typer
 
+from chaos.bugs import BUGS
 from chaos.checker.findings import Broken
-from chaos.proofs import PROOFS
 from chaos.run import Plan, Report
 from chaos.runner import Runner
-from chaos.scenarios import SCENARIOS
+from chaos.scenarios import SCENARIOS, scenario_for
 
 DEFAULT_SECONDS = 10.0
 OUTPUT = Path("chaos-runs")
@@ -62,13 +62,12 @@ def run(
 @app.command()
 def prove(seeds: Seeds = None, output: Output = OUTPUT) -> None:
     """Plant each known bug in turn. The status is 1 if the checker misses any."""
-    proofs = {proof.bug: proof for proof in PROOFS}
-    plans = [proof.plan(seed, output) for proof in PROOFS for seed in seeds or [1]]
-
-    def is_caught(report: Report) -> bool:
-        return report.plan.bug is not None and proofs[report.plan.bug].holds(report)
-
-    _play(plans, is_caught, "caught", "MISSED")
+    plans = [
+        Plan(scenario_for(bug), seed, 0, output / f"{bug}-{seed}", bug)
+        for bug in BUGS
+        for seed in seeds or [1]
+    ]
+    _play(plans, lambda report: report.has_caught_its_bug, "caught", "MISSED")
 
 
 def _play(plans: Sequence[Plan], is_good: Callable[[Report], bool], good: str, bad: str) -> None:

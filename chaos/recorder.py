@@ -10,19 +10,16 @@ from pathlib import Path
 from msgspec import json
 
 from chaos.checker.checker import Checker
-from chaos.history import Fault, Record, Undone
+from chaos.checker.history import Fault, Record, Sent, Undone
 from chaos.rig.cluster import Cluster
 from chaos.rig.tap import LedgerDown
 from chaos.timeline import Timeline
 
 
 class Recorder:
-    def __init__(
-        self, cluster: Cluster, checker: Checker, season_uid: int, timeline: Timeline, file: Path
-    ) -> None:
+    def __init__(self, cluster: Cluster, checker: Checker, timeline: Timeline, file: Path) -> None:
         self._cluster = cluster
         self._checker = checker
-        self._season_uid = season_uid
         self._timeline = timeline
         self._file = gzip.GzipFile(file, "wb", compresslevel=1)
         self._waiting: list[Record] = []
@@ -30,7 +27,7 @@ class Recorder:
 
     def record(self, record: Record) -> None:
         self._timeline.add(record)
-        if isinstance(record, Fault):
+        if isinstance(record, Fault | Sent):
             self._take(record)
         else:
             self._waiting.append(record)
@@ -41,7 +38,7 @@ class Recorder:
             calls, cluster = len(self._waiting), self._cluster
             self._take_journals()
             with suppress(LedgerDown):
-                self._take(*await cluster.tap.commits(self._season_uid), *self._waiting[:calls])
+                self._take(*await cluster.tap.commits(), *self._waiting[:calls])
                 del self._waiting[:calls]
                 self._checker.forget(time.time())
 
@@ -52,8 +49,7 @@ class Recorder:
             undone = Undone(0.0, time.time(), loses_writes)
             yield undone
             undone.at = time.time()
-            # Before the checker hears of the calls that it must pass over.
-            self._take_journals()
+            # Before the checker hears of the calls and versions that it must pass over.
             self._take(undone)
 
     def _take_journals(self) -> None:

@@ -10,22 +10,22 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import grpc
 import psutil
 
+from chaos.bugs import BUGS
 from chaos.checker.checker import Checker
 from chaos.checker.findings import Broken, require
-from chaos.checker.ranking import Rules
-from chaos.history import Violation
-from chaos.launcher.orders import Bug
+from chaos.checker.history import Violation
+from chaos.checker.model import Rules
 from chaos.memory import Memory, Sample, Usage
 from chaos.recorder import Recorder
 from chaos.rig.cluster import Cluster
 from chaos.scenario import Scenario
 from chaos.stage import Stage
 from chaos.timeline import Timeline
-from chaos.traffic.gateway import Gateway, describe
+from chaos.traffic.gateway import Gateway, creation, describe
 from chaos.waiting import DEADLINE_SECONDS, call, until
+from rankshard.errors import RankshardError
 from rankshard.v1 import seasons_pb2 as pb
 
 CHECK_SECONDS = 0.2
@@ -40,7 +40,7 @@ class Plan:
     seed: int
     seconds: float
     folder: Path
-    bug: Bug | None = None
+    bug: str = ""
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,10 @@ class Report:
     recovery_seconds: float
     staleness_seconds: float
     memory: list[Usage]
+
+    @property
+    def has_caught_its_bug(self) -> bool:
+        return any(each.check in BUGS[self.plan.bug].caught_by for each in self.violations)
 
 
 class _Violated(Exception):
@@ -71,23 +75,16 @@ class Run:
         self._timeline = Timeline(self._began_at, plan.seconds)
         self._memory = Memory()
         history = plan.folder / "history.jsonl.gz"
-        self._recorder = Recorder(cluster, self._checker, uid, self._timeline, history)
+        self._recorder = Recorder(cluster, self._checker, self._timeline, history)
         self._stage = Stage(cluster, gateways, season_id, self._checker, plan.seed, self._recorder)
 
     @classmethod
     async def on_new_season(cls, plan: Plan, cluster: Cluster, gateways: list[Gateway]) -> "Run":
         plan.folder.mkdir(parents=True, exist_ok=True)
-        rules = plan.scenario.rules(plan.seed)
-        season = pb.Season(
-            season_id=f"{plan.scenario.name}.{secrets.token_hex(4)}",
-            order=pb.Order.Value(f"ORDER_{rules.order.upper()}"),
-            operator=pb.Operator.Value(f"OPERATOR_{rules.operator.upper()}"),
-            ties=pb.Ties.Value(f"TIES_{rules.ties.upper()}"),
-            regions=rules.regions,
-        )
-        await call(gateways, "seasons.CreateSeason", pb.CreateSeasonRequest(season=season))
-        uid = await until(lambda: cluster.tap.season_uid(season.season_id), "the ledger")
-        return cls(plan, cluster, gateways, season.season_id, uid)
+        season_id = f"{plan.scenario.name}.{secrets.token_hex(4)}"
+        await call(gateways, creation(season_id, plan.scenario.rules(plan.seed)))
+        uid = await until(lambda: cluster.tap.season_uid(season_id), "the ledger")
+        return cls(plan, cluster, gateways, season_id, uid)
 
     async def play(self) -> Report:
         plan, checker = self._plan, self._checker
@@ -124,7 +121,7 @@ class Run:
 
     async def delete_season(self) -> None:
         request = pb.DeleteSeasonRequest(season_id=self._stage.season_id)
-        await self._stage.call("seasons.DeleteSeason", request)
+        await self._stage.call(request)
 
     async def _perform(self, group: asyncio.TaskGroup) -> None:
         plan, stage = self._plan, self._stage
@@ -148,7 +145,8 @@ class Run:
             await stage.crowd.stop("moderator")
             self._checker.replay.is_closing = True
             request = pb.CloseSeasonRequest(season_id=stage.season_id)
-            await stage.call("seasons.CloseSeason", request)
+            await stage.call(request)
+            self._checker.replay.closed_at = int(time.time() * 1e6)
             await stage.final()
             await stage.crowd.stop()
 
@@ -199,5 +197,5 @@ async def _bounded(what: str) -> AsyncIterator[None]:
             yield
     except TimeoutError:
         raise Broken("recovery", f"{what} took over {ROUND_SECONDS:g} s") from None
-    except grpc.aio.AioRpcError as error:
+    except RankshardError as error:
         raise Broken("error", f"in {what}: {describe(error)}") from None

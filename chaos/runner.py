@@ -6,6 +6,8 @@ from chaos.rig.cluster import Cluster, Rig
 from chaos.run import Plan, Report, Run
 from chaos.traffic.gateway import Gateway
 from chaos.waiting import is_healthy, until
+from rankshard.client.link.transport import AsyncioTransport
+from rankshard.client.target import Target
 
 START_SECONDS = 90.0
 
@@ -29,7 +31,7 @@ class Runner:
             await self._stop()
             return report
         for node in cluster.nodes:
-            node.order(bug=None)
+            node.order(bug="")
         await cluster.heal()
         await run.delete_season()
         return report
@@ -41,7 +43,11 @@ class Runner:
             self._cluster = cluster = Cluster(rig)
             await cluster.start()
             self._gateways = [
-                Gateway(node.name, node.address, cluster.admin_key) for node in cluster.gateways
+                Gateway(
+                    node.name,
+                    AsyncioTransport(Target(node.address, cluster.admin_key, False, None)),
+                )
+                for node in cluster.gateways
             ]
 
         async def is_ready() -> bool:
@@ -58,4 +64,4 @@ class Runner:
         if cluster:
             cluster.stop()
         while self._gateways:
-            await self._gateways.pop().channel.close()
+            await self._gateways.pop().link.close()

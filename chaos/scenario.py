@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Any
 
-from chaos.checker.ranking import Rules
+from chaos.checker.model import Rules
 from chaos.rig.cluster import Rig
 from chaos.stage import Stage
 

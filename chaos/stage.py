@@ -6,13 +6,13 @@ import time
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from random import Random
 from typing import Any
 
 from chaos.checker.checker import Checker
 from chaos.checker.findings import Broken, require
-from chaos.history import Answer, Fault, Question, Read, Record, Write
-from chaos.launcher.orders import Point
+from chaos.checker.history import Answer, Attempt, Fault, Question, Read, Record
 from chaos.recorder import Recorder
 from chaos.rig.cluster import Cluster
 from chaos.rig.node import Node
@@ -21,6 +21,7 @@ from chaos.traffic.gateway import Gateway
 from chaos.traffic.reader import Reader
 from chaos.traffic.writer import Writer
 from chaos.waiting import DEADLINE_SECONDS, call, is_healthy, until
+from rankshard.failpoints import Failpoint
 from rankshard.v1 import operations_pb2, seasons_pb2
 
 
@@ -29,10 +30,10 @@ class Calls:
     """Those that ended while a scenario was watching."""
 
     reads: list[Read] = field(default_factory=list)
-    writes: list[Write] = field(default_factory=list)
+    writes: list[Attempt] = field(default_factory=list)
 
     @property
-    def failed_writes(self) -> list[Write]:
+    def failed_writes(self) -> list[Attempt]:
         return [write for write in self.writes if write.error]
 
     @property
@@ -62,8 +63,9 @@ class Stage:
         self.season_id = season_id
         self.checker = checker
         self.random = Random(f"{seed} faults")
-        self.writer = Writer(season_id, gateways, Random(f"{seed} routes"), self._note)
-        self.reader = Reader(season_id, self._note)
+        any_gateway = partial(Random(f"{seed} routes").choice, gateways)
+        self.writer = Writer(season_id, self._note, time.time, any_gateway)
+        self.reader = Reader(season_id, self._note, time.time)
         self.crowd = Crowd(checker.rules, gateways, self.writer, self.reader, seed)
         self.slowest_recovery_seconds = 0.0
         self._recorder = recorder
@@ -91,7 +93,7 @@ class Stage:
         async with self._recorder.undoing(loses_writes=loses_writes) as undone:
             yield
             request = operations_pb2.GetLayoutRequest(season_id=self.season_id)
-            shown = [await call([each], "operations.GetLayout", request) for each in self.gateways]
+            shown = [await call([each], request) for each in self.gateways]
             undone.first_version = min(each.leaderboard_version for each in shown)
 
     @contextmanager
@@ -108,13 +110,13 @@ class Stage:
         with suppress(TimeoutError):
             async with asyncio.timeout(DEADLINE_SECONDS):
                 await self.writer.apply([self.crowd.event(self.random)])
-        if not self.writer.latest or time.monotonic() - began_at >= DEADLINE_SECONDS:
+        if time.monotonic() - began_at >= DEADLINE_SECONDS:
             raise Broken("recovery", f"no write was answered in {DEADLINE_SECONDS:g} s")
-        key, token = self.writer.latest
+        writes, token = self.writer.latest
 
         async def is_well() -> bool:
             for gateway in self.gateways:
-                read = await self.reader.ask(gateway, Question("top", size=10, after=key), token)
+                read = await self.reader.ask(gateway, Question("top", size=10, after=writes), token)
                 require(read.answer and not read.answer.is_stale, "recovery", read.error or "stale")
             return await is_healthy(self.cluster, self.gateways)
 
@@ -124,12 +126,12 @@ class Stage:
         """Lets a fault last for a while."""
         await asyncio.sleep(self.random.uniform(low_seconds, high_seconds))
 
-    async def reach(self, point: Point, *nodes: Node, pause: bool = False) -> Node:
+    async def reach(self, point: str, *nodes: Node, pause: bool = False) -> Node:
         """Returns the first of the servers to reach the point, where it has died or paused."""
         before = {node: node.points_reached for node in nodes}
         for node in nodes:
             node.may_be_down = not pause
-            node.order(point=point, signal=signal.SIGSTOP if pause else signal.SIGKILL)
+            node.order(point=Failpoint(point), signal=signal.SIGSTOP if pause else signal.SIGKILL)
 
         def first() -> Node | None:
             return next((node for node in nodes if node.points_reached > before[node]), None)
@@ -157,7 +159,7 @@ class Stage:
         async def find() -> Node | None:
             gateway = self.random.choice(self.gateways)
             request = operations_pb2.GetStatusRequest()
-            name = (await gateway.call(gateway.operations.GetStatus, request, 0.5)).leader
+            name = (await gateway.call(request, 0.5)).leader
             others = (node for node in self.cluster.coordinators if node is not other_than)
             return next((node for node in others if node.name == name), None)
 
@@ -184,19 +186,19 @@ class Stage:
 
     async def layout(self) -> operations_pb2.GetLayoutResponse:
         request = operations_pb2.GetLayoutRequest(season_id=self.season_id)
-        layout: operations_pb2.GetLayoutResponse = await self.call("operations.GetLayout", request)
+        layout: operations_pb2.GetLayoutResponse = await self.call(request)
         return layout
 
-    async def call(self, method: str, request: Any) -> Any:
-        """Any call, such as "seasons.GetSeason", repeated until it succeeds."""
-        return await call(self.gateways, method, request)
+    async def call(self, request: Any) -> Any:
+        """Any call, repeated until it succeeds."""
+        return await call(self.gateways, request)
 
     async def final(self) -> None:
         """Until the season is FINAL, and every gateway has exported it."""
 
         async def is_final() -> bool:
             request = seasons_pb2.GetSeasonRequest(season_id=self.season_id)
-            season = (await self.call("seasons.GetSeason", request)).season
+            season = (await self.call(request)).season
             require(season.revision, "recovery", season.problem)
             for gateway in self.gateways:
                 read = await self.reader.ask(gateway, Question("export"))
@@ -210,5 +212,5 @@ class Stage:
         for calls in self._watchers:
             if isinstance(record, Read):
                 calls.reads.append(record)
-            elif isinstance(record, Write):
+            elif isinstance(record, Attempt):
                 calls.writes.append(record)

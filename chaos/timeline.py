@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from chaos.checker.checker import STALE_AFTER_SECONDS
-from chaos.history import Fault, Read, Record, Violation, Write
+from chaos.checker.history import Attempt, Fault, Read, Record, Violation
 
 MOST_STEPS = 1_200
 MOST_LABELS = 12
@@ -28,14 +28,14 @@ class Timeline:
         step = int((record.at - self._began_at) / self._step_seconds)
         if isinstance(record, Fault):
             self._faults.append(record)
-        if not isinstance(record, Read | Write):
+        if not isinstance(record, Read | Attempt):
             return
         kind = "read" if isinstance(record, Read) else "write"
         if record.error and not record.error.startswith("PLAYER_NOT_FOUND"):
             self._series[f"failed {kind}"][step] += 1 / self._step_seconds
             return
         # A read with a write's token waits for an epoch on purpose.
-        if isinstance(record, Write) or not record.question.after:
+        if isinstance(record, Attempt) or not record.question.after:
             self._raise(kind, step, 1_000 * (record.at - record.sent_at))
         if isinstance(record, Read) and record.answer and not record.question.version:
             lag = 0 if record.answer.revision else record.at - record.answer.as_of

@@ -7,15 +7,13 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-import grpc
-
-from chaos.checker.findings import Broken, require
-from chaos.history import Check
+from chaos.checker.findings import Broken, Check, require
 from chaos.rig.cluster import Cluster
 from chaos.rig.tap import LedgerDown
 from chaos.traffic.gateway import Gateway, describe
+from rankshard.errors import RankshardError
 from rankshard.v1 import operations_pb2
-from rankshard_coordinator.succession import UNSTEADY
+from rankshard_coordinator.leader.heartbeat import UNSTEADY
 
 DEADLINE_SECONDS = 30.0
 POLL_SECONDS = 0.1
@@ -34,7 +32,7 @@ async def until(
             found = condition()
             if found := await found if inspect.isawaitable(found) else found:
                 return found
-        except grpc.aio.AioRpcError as error:
+        except RankshardError as error:
             cause = describe(error)
         except (Broken, LedgerDown) as error:
             cause = str(error)
@@ -42,20 +40,14 @@ async def until(
         await asyncio.sleep(POLL_SECONDS)
 
 
-async def call(gateways: list[Gateway], method: str, request: Any) -> Any:
-    service, name = method.split(".")
+async def call(gateways: list[Gateway], request: Any) -> Any:
     turns = itertools.cycle(gateways)
-
-    def attempt() -> Any:
-        gateway = next(turns)
-        return gateway.call(getattr(getattr(gateway, service), name), request)
-
-    return await until(attempt, name)
+    return await until(lambda: next(turns).call(request), type(request).__name__)
 
 
 async def is_healthy(cluster: Cluster, gateways: list[Gateway]) -> bool:
     for gateway in gateways:
-        status = await gateway.call(gateway.operations.GetStatus, operations_pb2.GetStatusRequest())
+        status = await gateway.call(operations_pb2.GetStatusRequest())
         # The faults themselves may have cut several terms short.
         problems = [each for each in status.problems if not each.startswith(UNSTEADY)]
         require(not problems, "recovery", "; ".join(problems))

@@ -15,7 +15,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 from rankshard.v1.operations_pb2 import Role
 from rankshard_gateway.api import METHODS, role_for
-from rankshard_gateway.routes import HTTP_STATUS, ROUTES, Route
+from rankshard_gateway.http.routes import HTTP_STATUS, ROUTES, Route
 
 Json = dict[str, Any]
 

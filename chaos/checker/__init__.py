@@ -1,1 +1,4 @@
-"""Holds a run's history against the ledger. It imports nothing of the product, and does no I/O."""
+"""The reference model, and the checker that holds a run to it. They share no code with the product.
+
+The tests, the simulator and the chaos runs all use these.
+"""

@@ -4,57 +4,41 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from chaos.checker import history
 from chaos.checker.answers import check_answer
-from chaos.checker.boards import Boards
 from chaos.checker.findings import Broken, require
-from chaos.checker.ranking import Rules
+from chaos.checker.history import Answer, Attempt, Commit, Read, Record, Row, Undone, Violation
+from chaos.checker.model import Rules, ids_of
 from chaos.checker.receipts import Receipts
 from chaos.checker.replay import Replay
 from chaos.checker.versions import Versions
-from chaos.history import (
-    Answer,
-    Commit,
-    Fault,
-    Prepared,
-    Proposed,
-    Published,
-    Read,
-    Record,
-    Row,
-    Undone,
-    Violation,
-    Write,
-)
 
 # What a caller may be told while something is broken.
-RETRY_ERRORS = {
-    "UNAVAILABLE",
-    "LEDGER_UNAVAILABLE",
-    "CONTROL_STORE_UNAVAILABLE",
-    "DEADLINE_EXCEEDED",
-    "OVERLOADED",
+OUTAGES = {
+    *("UNAVAILABLE", "LEDGER_UNAVAILABLE", "CONTROL_STORE_UNAVAILABLE"),
+    *("DEADLINE_EXCEEDED", "OVERLOADED"),
 }
-READ_ERRORS = RETRY_ERRORS | {"VERSION_EXPIRED", "PLAYER_NOT_FOUND"}
 STALE_AFTER_SECONDS = 5.0
-# Between two readings of one clock by different programs.
-SLACK_SECONDS = 0.05
 KEPT_VIOLATIONS = 50
 # Below these totals and rates, a pass would mean little.
 LEAST = {"reads checked": (30, 2.0), "write calls answered": (10, 1.0), "versions read": (4, 0.1)}
 
 
 class Checker:
-    """A call must come after the commits and the manifests that preceded its end."""
+    """A call must come after the commits and the manifests that preceded its end.
 
-    def __init__(self, rules: Rules, season_uid: int) -> None:
+    `slack_seconds` is how far apart two programs' readings of the clock may be.
+    """
+
+    def __init__(self, rules: Rules, season_uid: int, slack_seconds: float = 0.05) -> None:
         self.rules = rules
+        self.season_uid = season_uid
         self.violations: list[Violation] = []
         self.counts: Counter[str] = Counter()
         self.replay = Replay(rules)
-        self._season_uid = season_uid
-        self._boards = Boards(rules)
+        self.versions = Versions()
+        self._slack_seconds = slack_seconds
         self._receipts = Receipts()
-        self._versions = Versions()
         # For each gateway: when it first answered from each of its latest versions.
         self._served: defaultdict[str, deque[tuple[float, int]]] = defaultdict(
             lambda: deque([(0.0, 0)], maxlen=20)
@@ -63,27 +47,38 @@ class Checker:
         self._undone: list[Undone] = []
 
     def take(self, record: Record) -> None:
-        match record:
-            case Undone():
-                self._undone.append(record)
-                self._versions.forget_before(record.first_version)
-            case Read() | Write() if any(_may_rest_on(record, each) for each in self._undone):
-                self.counts["calls passed over"] += 1
-            case Commit():
-                for step in (self._boards.apply, self._receipts.store, self.replay.apply):
-                    with self.noting(record.at):
-                        step(record)
-            case Read(question=question, answer=answer):
-                version = f" at version {answer.version}" if answer else ""
-                with self.noting(record.at, f"{question.kind} from {record.gateway}{version}: "):
+        if getattr(record, "season_uid", self.season_uid) != self.season_uid:
+            return
+        with self.noting(record.at, _describe(record) if isinstance(record, Read) else ""):
+            match record:
+                case Undone():
+                    self._undone.append(record)
+                    self.versions.start_again(record.first_version)
+                case Read() | Attempt() if any(_may_rest_on(record, one) for one in self._undone):
+                    self.counts["calls passed over"] += 1
+                case Read():
                     self._read(record)
-            case _:
-                with self.noting(record.at):
-                    self._take_other(record)
+                case Attempt():
+                    self._attempt(record)
+                case Commit():
+                    with self.noting(record.at):
+                        self.replay.apply(record)
+                    self._receipts.store(record, len(self.replay.revisions))
+                case history.Sent():
+                    self._receipts.send(record)
+                case history.Prepared():
+                    self.versions.prepare(record)
+                case history.Proposed():
+                    self.versions.propose(record)
+                case history.Published():
+                    self.versions.publish(record)
+                case history.Fault():
+                    self.counts["faults"] += 1
 
     def forget(self, now: float) -> None:
-        self._receipts.forget(now)
-        self._boards.forget_before(self._versions.forget())
+        for write in self._receipts.forget(now):
+            self.replay.season.results.pop(ids_of(write), None)
+        self.replay.forget_before(self.versions.forget())
 
     def finish(self, now: float, seconds: float, rows: list[Row], events: int) -> None:
         """Takes what the ledger's tables hold in the end."""
@@ -107,52 +102,50 @@ class Checker:
             if len(self.violations) < KEPT_VIOLATIONS:
                 self.violations.append(Violation(at, broken.check, f"{prefix}{broken}"))
 
-    def _take_other(self, record: Record) -> None:
-        match record:
-            case Write():
-                self.counts.update(f"writes {result.status}" for result in record.results)
-                self.counts["write calls answered"] += not record.error
-                _check_error(record.error, RETRY_ERRORS)
-                self._receipts.acknowledge(record)
-            case Prepared():
-                self._versions.prepare(record)
-            case Proposed() if record.season_uid == self._season_uid:
-                self._versions.propose(record)
-            case Published() if record.season_uid == self._season_uid:
-                self._versions.publish(record)
-            case Fault():
-                self.counts["faults"] += 1
+    def _attempt(self, attempt: Attempt) -> None:
+        if not attempt.error:
+            self.counts["write calls answered"] += 1
+            for result in attempt.results:
+                self.counts["writes acknowledged" if result.is_counted else "writes refused"] += 1
+            self._receipts.acknowledge(attempt)
+            return
+        self.counts["writes unknown"] += len(attempt.writes)
+        is_closing = self.replay.is_closing or self.rules.is_over(int(attempt.at * 1e6))
+        is_too_late = is_closing and attempt.writes[0].action != "score"
+        _check_error(attempt.error, OUTAGES | ({"SEASON_NOT_OPEN"} if is_too_late else set()))
 
     def _read(self, read: Read) -> None:
         question, answer = read.question, read.answer
+        if read.error.startswith("PLAYER_NOT_FOUND"):
+            self.counts["reads of absent players"] += 1
+            self._check_absence(read)
+            return
         if not answer:
-            is_absent = read.error.startswith("PLAYER_NOT_FOUND")
-            self.counts["reads of absent players" if is_absent else "reads failed"] += 1
-            _check_error(read.error, READ_ERRORS)
-            if is_absent:
-                self._check_absence(read)
+            self.counts["reads failed"] += 1
+            _check_error(read.error, OUTAGES | {"VERSION_EXPIRED"})
             return
         self.counts["reads checked"] += 1
         self.counts["reads stale"] += answer.is_stale
         self.counts["versions read"] += answer.version > self._newest_read
         self._newest_read = max(self._newest_read, answer.version)
-        if question.version:
-            require(
-                answer.version == question.version,
-                "pages" if question.kind == "page" else "order",
-                f"version {question.version} was asked for",
-            )
-        else:
+        require(
+            question.version in (0, answer.version) and question.revision in (0, answer.revision),
+            "pages" if question.kind == "page" else "order",
+            "another version was asked for",
+        )
+        if not question.version and not question.revision:
             self._check_freshness(read, answer)
-        if answer.revision:
-            self._check_final(read, answer)
-            return
-        marks = self._versions.marks_of(answer.version)
-        check_answer(question, answer, self._boards.at(marks, question.region))
-        require(answer.as_of <= read.at + SLACK_SECONDS, "as-of", "its as_of is in the future")
-        self._receipts.check_as_of(answer.as_of, marks)
-        if question.after:
-            self._receipts.check_includes(question.after, marks)
+        cut = self.versions.cut_of(answer.version)
+        said = answer.revision, answer.is_final, answer.is_final and answer.is_stale
+        is_right = said == (cut.revision, cut.revision > 0, False)
+        require(is_right, "final", f"{cut} is said to be revision, FINAL and stale: {said}")
+        try:
+            check_answer(question, answer, self.replay.board(cut, question.region))
+        except Broken as broken:
+            raise Broken("final" if cut.revision else broken.check, str(broken)) from None
+        require(answer.as_of <= read.at + self._slack_seconds, "as-of", "it is as of the future")
+        self._receipts.check_as_of(answer.as_of, cut)
+        require(self._receipts.are_in(question.after, cut), "as-of", "it lacks the token's write")
 
     def _served_before(self, read: Read) -> int:
         served = self._served[read.gateway]
@@ -161,10 +154,17 @@ class Checker:
     def _check_absence(self, read: Read) -> None:
         """The error names no version, so any that the gateway may have read will do."""
         question, [player_id] = read.question, read.question.players
-        oldest = question.version or self._served_before(read)
-        for version in self._versions.between(oldest, question.version, read.at):
-            marks = self._boards.final_marks() if version.revision else version.marks
-            if player_id not in self._boards.at(marks, question.region).by_player:
+        oldest = 0 if question.version or question.revision else self._served_before(read)
+        for version, proposed in reversed(self.versions.proposed.items()):
+            cut = proposed.cut
+            if (
+                proposed.at <= read.at
+                and version >= oldest
+                and question.version in (0, version)
+                and question.revision in (0, cut.revision)
+                and self._receipts.are_in(question.after, cut)
+                and player_id not in self.replay.board(cut, question.region).by_player
+            ):
                 return
         raise Broken("once", f"{player_id} was not found, and is on the board")
 
@@ -174,29 +174,21 @@ class Checker:
         if answer.version > served[-1][1]:
             served.append((read.at, answer.version))
         lag = read.sent_at - answer.as_of
-        is_fresh = lag <= STALE_AFTER_SECONDS + SLACK_SECONDS
-        require(
-            is_fresh or answer.is_stale or answer.revision,
-            "as-of",
-            f"it is {lag:.1f} s behind, and not marked stale",
-        )
+        is_fine = lag <= STALE_AFTER_SECONDS + self._slack_seconds or answer.is_final
+        require(is_fine or answer.is_stale, "as-of", f"it is {lag:.1f} s behind, and not stale")
 
-    def _check_final(self, read: Read, answer: Answer) -> None:
-        self.counts["reads of FINAL"] += 1
-        require(not answer.is_stale, "final", "FINAL is marked stale")
-        truth = self._boards.at(self._boards.final_marks(), read.question.region)
-        try:
-            check_answer(read.question, answer, truth)
-        except Broken as broken:
-            raise Broken("final", str(broken)) from None
+
+def _describe(read: Read) -> str:
+    version = f" at version {read.answer.version}" if read.answer else ""
+    return f"{read.question.kind} from {read.gateway}{version}: "
 
 
 def _check_error(error: str, allowed: set[str]) -> None:
-    require(not error or error.partition(":")[0] in allowed, "error", error)
+    require(error.partition(":")[0] in allowed, "error", error)
 
 
-def _may_rest_on(call: Read | Write, undone: Undone) -> bool:
+def _may_rest_on(call: Read | Attempt, undone: Undone) -> bool:
     is_during = call.sent_at < undone.at
-    if isinstance(call, Write):
+    if isinstance(call, Attempt):
         return is_during and call.at > undone.began_at and undone.loses_writes
     return is_during or 0 < call.question.version < undone.first_version

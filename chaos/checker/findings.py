@@ -1,6 +1,12 @@
-"""How a check says that it has failed."""
+"""How a check says that it has failed. docs/chaos.md says what each one means."""
 
-from chaos.history import Check
+from typing import Literal
+
+Check = (
+    Literal["once", "score", "rank", "pages", "as-of", "final", "lost", "doubled", "outcome"]
+    | Literal["complete", "fencing", "order", "reconciliation"]
+    | Literal["error", "fault", "traffic", "recovery", "promise", "memory"]
+)
 
 
 class Broken(Exception):

@@ -2,11 +2,12 @@
 
 from bisect import bisect_left
 from collections import OrderedDict, defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from chaos.checker.findings import Broken, require
-from chaos.history import Commit, EventKey, Write
+from chaos.checker.history import Attempt, Commit, Cut, Sent
+from chaos.checker.model import Result, Write
 
 # Longer than any retry is put off. A run's memory is bounded by this, and not by its length.
 KEEP_SECONDS = 120.0
@@ -15,63 +16,66 @@ KEEP_SECONDS = 120.0
 @dataclass(slots=True)
 class _Stored:
     at: float
-    partition: int
+    partition: int | None
     position: int
-    outcome: str
-    score: int | None
+    result: Result
     is_answered_as_new: bool = False
 
 
 class Receipts:
     def __init__(self) -> None:
+        # How many the partitions hold.
         self.events = 0
-        self._stored: OrderedDict[EventKey, _Stored] = OrderedDict()
+        self._sent: OrderedDict[Write, float] = OrderedDict()
+        self._stored: dict[Write, _Stored] = {}
         # For each partition: times, and the highest position acknowledged by then.
-        self._promised: defaultdict[int, deque[tuple[float, int]]] = defaultdict(deque)
+        self._promised: defaultdict[int | None, deque[tuple[float, int]]] = defaultdict(deque)
 
-    def store(self, commit: Commit) -> None:
-        self.events += len(commit.events)
-        for event in commit.events:
-            key = event.player_id, event.event_id
-            require(key not in self._stored, "doubled", f"the ledger holds {key} twice")
-            self._stored[key] = _Stored(
-                commit.at, commit.partition, commit.position, event.outcome, event.score_after
-            )
+    def send(self, sent: Sent) -> None:
+        for write in sent.writes:
+            self._sent[write] = sent.at
+            self._sent.move_to_end(write)
 
-    def acknowledge(self, write: Write) -> None:
-        for result in write.results:
-            if result.status == "unknown":
-                continue
-            if not (stored := self._stored.get(result.key)):
-                raise Broken("lost", f"{result} is not in the ledger")
-            is_same = (result.outcome, result.score) == (stored.outcome, stored.score)
-            require(is_same, "outcome", f"the answer was {result}, and the ledger has {stored}")
+    def store(self, commit: Commit, latest_revision: int) -> None:
+        position = latest_revision if commit.partition is None else commit.position
+        self.events += len(commit.events) * (commit.partition is not None)
+        for write, result, _ in commit.events:
+            is_sent = write in self._sent or write.action == "erase"
+            require(is_sent, "outcome", f"the ledger has {write}, which nobody sent")
+            self._stored[write] = _Stored(commit.at, commit.partition, position, result)
+
+    def acknowledge(self, attempt: Attempt) -> None:
+        for write, result in zip(attempt.writes, attempt.results, strict=True):
+            if not (stored := self._stored.get(write)):
+                raise Broken("lost", f"{write} was answered, and is not in the ledger")
+            is_same = result._replace(is_duplicate=False) == stored.result
+            require(is_same, "outcome", f"{write} was told {result}, and the ledger has {stored}")
             if not result.is_duplicate:
-                require(not stored.is_answered_as_new, "doubled", f"{result.key} was new twice")
+                is_new = not stored.is_answered_as_new and stored.at >= attempt.sent_at
+                require(is_new, "doubled", f"{write} was new twice")
                 stored.is_answered_as_new = True
             promised = self._promised[stored.partition]
             if not promised or stored.position > promised[-1][1]:
-                promised.append((write.at, stored.position))
+                promised.append((attempt.at, stored.position))
 
-    def check_as_of(self, as_of: float, marks: Sequence[int]) -> None:
+    def check_as_of(self, as_of: float, cut: Cut) -> None:
         for partition, promised in self._promised.items():
             if earlier := bisect_left(promised, (as_of, 0)):
                 at, position = promised[earlier - 1]
-                require(
-                    position <= marks[partition],
-                    "as-of",
-                    f"it lacks a write that was acknowledged {as_of - at:.3f} s before its as_of",
-                )
+                detail = f"it lacks a write that was acknowledged {as_of - at:.3f} s before as_of"
+                require(cut.includes(partition, position), "as-of", detail)
 
-    def check_includes(self, key: EventKey, marks: Sequence[int]) -> None:
-        stored = self._stored.get(key)
-        is_included = not stored or stored.position <= marks[stored.partition]
-        require(is_included, "as-of", f"it lacks {key}, whose token it was given")
+    def are_in(self, writes: Iterable[Write], cut: Cut) -> bool:
+        stored = filter(None, map(self._stored.get, writes))
+        return all(cut.includes(each.partition, each.position) for each in stored)
 
-    def forget(self, now: float) -> None:
+    def forget(self, now: float) -> Iterator[Write]:
+        """Yields those that will not be sent again."""
         horizon = now - KEEP_SECONDS
-        while self._stored and next(iter(self._stored.values())).at < horizon:
-            self._stored.popitem(last=False)
         for promised in self._promised.values():
             while len(promised) > 1 and promised[1][0] < horizon:
                 promised.popleft()
+        while self._sent and next(iter(self._sent.values())) < horizon:
+            write, _ = self._sent.popitem(last=False)
+            self._stored.pop(write, None)
+            yield write

@@ -1,100 +1,125 @@
-"""Works out each player's score from the ledger's events, and holds the ledger's rows to it."""
+"""Plays the ledger's events through the model, and keeps the true board of each recent cut.
 
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+The ledger supplies only the order of the writes and their times.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
+
+from cachetools import LRUCache
 
 from chaos.checker.findings import require
-from chaos.checker.ranking import Rules
-from chaos.history import Commit, LedgerEvent, Row
+from chaos.checker.history import LEAVER, Commit, Cut, Row, Stored
+from chaos.checker.model import HIGHEST, Board, Player, Rules, Season
 
-COUNTED = ("APPLIED", "UNCHANGED")
+CACHED_BOARDS = 40
 
-
-@dataclass
-class _Player:
-    score: int | None = None
-    is_banned: bool = False
-    score_version: int | None = None
-    corrected_at: int = 0
-    latest: tuple[int, str] = (0, "")
+Players = dict[str, Player]
 
 
 class Replay:
     def __init__(self, rules: Rules) -> None:
-        self._rules = rules
-        self._players: defaultdict[str, _Player] = defaultdict(_Player)
-        self._rows: dict[str, Row] = {}
-        # The season's end, and that plus its grace, in microseconds.
-        self.cut_off: tuple[int, int] | None = None
-        # Once a close has been asked for, any result may be refused.
+        # It stays as it was at the close. Amendments go to a copy.
+        self.season = self._amended = Season(rules)
+        self.revisions: list[Players] = []
+        # While a close is on its way, a score may fall on either side of it.
         self.is_closing = False
+        # When the close was acknowledged, in microseconds.
+        self.closed_at = HIGHEST
+        self._rows: dict[str, Row] = {}
+        # The players at positions that no version is behind, and for each partition what follows.
+        self._base: Players = {}
+        self._base_positions: defaultdict[int, int] = defaultdict(int)
+        self._changes: defaultdict[int, deque[tuple[int, Players]]] = defaultdict(deque)
+        self._boards: LRUCache[tuple[Cut, str], Board] = LRUCache(CACHED_BOARDS)
 
     def apply(self, commit: Commit) -> None:
+        require(not commit.problem, "reconciliation", commit.problem)
+        if commit.partition is None:
+            self._amend(commit)
+            return
+        touched = {self._play(self.season, event) for event in commit.events}
+        players = {name: self.season.players.get(name, Player()) for name in touched}
+        self._changes[commit.partition].append((commit.position, players))
         self._rows.update((row.player_id, row) for row in commit.rows)
-        for event in commit.events:
-            player = self._players[event.player_id]
-            refusal = self._refusal(player, event)
-            given = "" if event.outcome in COUNTED else event.outcome
-            require(
-                given == refusal or (self.is_closing and given == "OUT_OF_SEASON"),
-                "outcome",
-                f"{event} should have been {refusal or 'counted'}",
-            )
-            if not given:
-                self._count(player, event)
-            require(
-                event.score_after == player.score,
-                "doubled",
-                f"counting each event once gives {player.score} after {event}",
-            )
-        touched = {each.player_id for each in commit.events} | {
-            row.player_id for row in commit.rows
-        }
-        self._compare(self._rows.get(each, Row(each, None)) for each in touched)
+        touched = touched - {LEAVER} | {row.player_id for row in commit.rows}
+        self._compare(self._rows.get(name, Row(name, None)) for name in touched)
+
+    def board(self, cut: Cut, region: str = "") -> Board:
+        if (cut, region) not in self._boards:
+            self._boards[cut, region] = Board(self.season.rules, self._players_at(cut), region)
+        return self._boards[cut, region]
+
+    def newest_board(self) -> Board:
+        return self._amended.board()
 
     def check_table(self, rows: list[Row]) -> None:
         """Takes the whole table of players, once nothing is being written."""
         stored = {row.player_id: row for row in rows}
-        self._compare(stored.get(each, Row(each, None)) for each in {*stored, *self._players})
+        self._compare(stored.get(each, Row(each, None)) for each in {*stored, *self.season.players})
+
+    def forget_before(self, positions: Sequence[int]) -> None:
+        for partition, position in enumerate(positions):
+            changes = self._changes[partition]
+            while changes and changes[0][0] <= position:
+                self._base_positions[partition], players = changes.popleft()
+                self._base |= players
+
+    def _play(self, season: Season, event: Stored) -> str:
+        """Returns the player's id."""
+        write, given, now = event
+        if write.action == "erase":
+            # A FINAL revision keeps the entry, under an alias.
+            if not self.revisions:
+                season.players.pop(LEAVER, None)
+            return LEAVER
+        is_closed = bool(self.revisions) or now > self.closed_at
+        is_closed |= self.is_closing and given.outcome == "OUT_OF_SEASON"
+        right = season.submit(write, now, is_closed)
+        require(not right.is_duplicate, "doubled", f"the ledger holds {write} twice")
+        require(given.outcome == right.outcome, "outcome", f"{event} should be {right}")
+        require(given.score == right.score, "doubled", f"{event} should leave {right.score}")
+        return write.player_id
+
+    def _amend(self, commit: Commit) -> None:
+        if commit.position and not self.revisions:
+            self._amended = copy(self.season)
+            self._amended.players = dict(self.season.players)
+            self.revisions.append(dict(self.season.players))
+        for event in commit.events:
+            require(self.revisions, "final", f"{event} amends a season that is not FINAL")
+            self._play(self._amended, event)
+        if self.revisions:
+            has_changed = _ranked(self._amended.players) != _ranked(self.revisions[-1])
+            is_new = commit.position > len(self.revisions)
+            require(has_changed == is_new, "final", "a revision must come with each change alone")
+            self.revisions += [dict(self._amended.players)] * is_new
+
+    def _players_at(self, cut: Cut) -> Players:
+        if cut.revision:
+            require(cut.revision <= len(self.revisions), "final", f"the ledger has no {cut}")
+            return self.revisions[cut.revision - 1]
+        players = dict(self._base)
+        for partition, position in enumerate(cut.positions):
+            reached = self._base_positions[partition]
+            for end, changed in self._changes[partition]:
+                if end <= position:
+                    reached = end
+                    players |= changed
+            require(reached == position, "lost", f"no commit of the ledger ends at {cut}")
+        return players
 
     def _compare(self, rows: Iterable[Row]) -> None:
         for row in rows:
-            player = self._players[row.player_id]
-            require(
-                (row.score, row.is_banned) == (player.score, player.is_banned),
-                "lost",
-                f"the ledger has {row}, and its events give {player}",
-            )
-
-    def _refusal(self, player: _Player, event: LedgerEvent) -> str:
-        if event.action != "SCORE":
-            return ""
-        time, cut_off = _time_of(event), self.cut_off
-        if cut_off and (time >= cut_off[0] or event.received_at >= cut_off[1]):
-            return "OUT_OF_SEASON"
-        if player.is_banned:
-            return "BANNED"
-        sent, highest = event.score_version, player.score_version
-        is_outdated = sent is not None and highest is not None and sent <= highest
-        return "SUPERSEDED" if is_outdated or time < player.corrected_at else ""
-
-    def _count(self, player: _Player, event: LedgerEvent) -> None:
-        if event.score_version is not None:
-            player.score_version = event.score_version
-        if event.action in ("BAN", "UNBAN"):
-            player.is_banned = event.action == "BAN"
-        elif event.action in ("CORRECT", "REMOVE"):
-            player.score, player.corrected_at = event.score, event.received_at
-            player.latest = (0, "")
-        elif self._rules.operator == "latest":
-            if (order := (_time_of(event), event.event_id)) > player.latest:
-                player.score, player.latest = event.score, order
-        else:
-            scores = [score for score in (player.score, event.score) if score is not None]
-            is_sum = self._rules.operator == "sum"
-            player.score = sum(scores) if is_sum else min(scores, key=self._rules.cost)
+            player = self.season.players.get(row.player_id, Player())
+            is_same = (row.score, row.is_banned) == (player.score, player.is_banned)
+            require(is_same, "lost", f"the ledger has {row}, and its events give {player}")
 
 
-def _time_of(event: LedgerEvent) -> int:
-    return event.received_at if event.completed_at is None else event.completed_at
+def _ranked(players: Mapping[str, Player]) -> set[tuple[str, int, int, str]]:
+    return {
+        (name, one.score, one.reached_at, one.region)
+        for name, one in players.items()
+        if one.score is not None and not one.is_banned
+    }

@@ -1,11 +1,11 @@
 """What the leaders published, held against what the shards had prepared and against each other."""
 
-from collections import deque
+from collections import defaultdict, deque
 
 from cachetools import LRUCache
 
-from chaos.checker.findings import Broken, require
-from chaos.history import Prepared, Proposed, Published
+from chaos.checker.findings import require
+from chaos.checker.history import Cut, Prepared, Proposed, Published
 
 # A minute and a half of versions, and readers go back a few seconds.
 KEPT_VERSIONS = 180
@@ -14,51 +14,56 @@ KEPT_PREPARATIONS = 20_000
 
 class Versions:
     def __init__(self) -> None:
-        self._proposed: dict[int, Proposed] = {}
-        self._prepared: LRUCache[tuple[int, int], int] = LRUCache(KEPT_PREPARATIONS)
-        self._published: deque[Published] = deque(maxlen=KEPT_VERSIONS)
+        # By the version that readers see, the first proposal of each.
+        self.proposed: dict[int, Proposed] = {}
+        self._prepared: LRUCache[tuple[int, int], tuple[int, int]] = LRUCache(KEPT_PREPARATIONS)
+        self._published: defaultdict[str, deque[Published]] = defaultdict(deque)
+        self._first_version = 0
 
     def prepare(self, record: Prepared) -> None:
-        self._prepared[record.replica, record.version] = record.count
+        self._prepared[record.replica, record.version] = record.content
 
     def propose(self, record: Proposed) -> None:
-        first = self._proposed.setdefault(record.version, record)
-        is_retry = (first.marks, first.pieces) == (record.marks, record.pieces)
-        require(is_retry, "order", f"version {record.version} names two boards")
+        if record.version < self._first_version:
+            return
+        first = self.proposed.setdefault(record.version, record)
+        require(first.cut == record.cut, "order", f"version {record.version} names two boards")
         for piece in record.pieces:
-            counts = [self._prepared.get(holder) for holder in piece.holders]
-            require(
-                set(counts) == {piece.members},
-                "complete",
-                f"version {record.version} has a piece of {piece.members} members, "
-                f"and its replicas had prepared {counts}",
-            )
+            made = {self._prepared.get(replica) for replica in piece.replicas}
+            detail = f"version {record.version} has {piece}, whose replicas had prepared {made}"
+            require(made == {piece.content}, "complete", detail)
 
-    def publish(self, record: Published) -> None:
-        self._published.append(record)
-        for other in self._published:
-            if other.version > record.version and other.at < record.sent_at:
-                raise Broken("fencing", f"{record.version} was published over {other.version}")
+    def publish(self, new: Published) -> None:
+        if new.version < self._first_version:
+            return
+        published = self._published[new.board]
+        published.append(new)
+        for old in published:
+            if old.version > new.version:
+                require(old.at > new.sent_at, "fencing", f"{new} was published over {old}")
+            else:
+                require(_follows(new.cut, old.cut), "order", f"{new} goes back from {old}")
+        if len(published) > KEPT_VERSIONS:
+            published.popleft()
 
-    def marks_of(self, version: int) -> list[int]:
-        if not (record := self._proposed.get(version)):
-            raise Broken("order", "no leader has proposed that version lately")
-        return record.marks
+    def cut_of(self, version: int) -> Cut:
+        require(version in self.proposed, "order", "no leader has proposed that version lately")
+        return self.proposed[version].cut
 
-    def between(self, oldest: int, newest: int, at: float) -> list[Proposed]:
-        """Those proposed by that time. 0 is no bound, and FINAL has a number of its own."""
-        return [
-            record
-            for version, record in self._proposed.items()
-            if record.at <= at and (record.revision or oldest <= version <= (newest or version))
-        ]
-
-    def forget_before(self, first: int) -> None:
-        self._proposed = {key: each for key, each in self._proposed.items() if key >= first}
+    def start_again(self, first_version: int) -> None:
+        """Earlier ones may be of a history that has been undone."""
+        self._first_version = first_version
+        self.proposed = {key: each for key, each in self.proposed.items() if key >= first_version}
+        self._published.clear()
 
     def forget(self) -> list[int]:
-        """Returns the marks that no kept version is behind."""
-        for version in sorted(self._proposed)[:-KEPT_VERSIONS]:
-            del self._proposed[version]
-        marks = [record.marks for record in self._proposed.values() if not record.revision]
-        return [min(positions) for positions in zip(*marks, strict=True)]
+        """Returns the positions that no kept version is behind."""
+        for version in sorted(self.proposed)[:-KEPT_VERSIONS]:
+            del self.proposed[version]
+        live = [each.cut.positions for each in self.proposed.values() if not each.cut.revision]
+        return [min(positions) for positions in zip(*live, strict=True)]
+
+
+def _follows(new: Cut, old: Cut) -> bool:
+    reached = [(None, old.revision), *enumerate(old.positions)]
+    return all(new.includes(*each) for each in reached)

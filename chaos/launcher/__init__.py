@@ -1,4 +1,1 @@
-"""Runs a real server with a journal, crash points and planted bugs patched into it.
-
-The product has none of them, and its wheel does not include this package.
-"""
+"""Runs a real server with a journal, and with its failpoints armed as the harness orders."""

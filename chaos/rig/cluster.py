@@ -14,8 +14,8 @@ from chaos.rig.disk import SmallDisk
 from chaos.rig.node import Node
 from chaos.rig.proxy import Network
 from chaos.rig.tap import SCRIPT, Tap
+from harness.servers import HOST, EtcdCluster, Postgres, free_port
 from rankshard.cli.local.keys import ensure_keys
-from tests.support.servers import HOST, EtcdCluster, Postgres, free_port
 
 # Otherwise the defaults. These make a board of a few thousand split, merge and shed load.
 SETTINGS = {

@@ -7,7 +7,7 @@ from typing import Any
 
 import psutil
 
-from tests.support.servers import Postgres
+from harness.servers import Postgres
 
 _MEGABYTES = 256
 

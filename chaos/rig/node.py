@@ -11,9 +11,9 @@ from typing import Any
 from msgspec import json
 from msgspec.structs import replace
 
-from chaos.history import JournalRecord, Reached
+from chaos.checker.history import JournalRecord, Reached
 from chaos.launcher.orders import Kind, Orders
-from tests.support.servers import HOST, free_port
+from harness.servers import HOST, free_port
 
 _ROOT = Path(__file__).parents[2]
 _decode = json.Decoder(JournalRecord).decode

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import uvloop
 
-from tests.support.servers import HOST, free_port
+from harness.servers import HOST, free_port
 
 _POLL_SECONDS = 0.02
 _CHUNK_BYTES = 2**16

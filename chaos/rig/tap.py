@@ -2,15 +2,14 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import asyncpg
 from msgspec import json
 
-from chaos.history import Commit, LedgerEvent, Row
-from rankshard.v1.scores_pb2 import Action, Outcome
+from chaos import witness
+from chaos.checker.history import Commit, Row
 
 SCRIPT = Path(__file__).with_suffix(".sql")
 _SECONDS = 10.0
@@ -54,20 +53,20 @@ class Tap:
         [row] = await self.fetch("SELECT season_uid FROM seasons WHERE season_id = $1", season_id)
         return int(row[0])
 
-    async def commits(self, season_uid: int) -> list[Commit]:
+    async def commits(self) -> list[Commit]:
         """Those that are new since the last call, in each partition's order."""
         await self.fetch("DELETE FROM chaos_log WHERE id = ANY($1)", self._taken)
         log = await self.fetch("SELECT id, transaction, source, record FROM chaos_log ORDER BY id")
         self._taken = [row[0] for row in log]
-        transactions: dict[int, defaultdict[str, list[Any]]] = {}
-        for _, transaction, source, text in log:
-            if (record := json.decode(text))["season_uid"] == season_uid:
-                transactions.setdefault(transaction, defaultdict(list))[source].append(record)
-        return [_commit(records) for records in transactions.values()]
+        transactions = defaultdict(list)
+        for _, transaction, table, text in log:
+            transactions[transaction].append((table, json.decode(text)))
+        now = time.time()
+        return [one for written in transactions.values() for one in witness.commits(now, written)]
 
     async def players(self, season_uid: int) -> list[Row]:
         rows = await self.fetch("SELECT * FROM players WHERE season_uid = $1", season_uid)
-        return [_row(row) for row in rows]
+        return [witness.player_row(row) for row in rows]
 
     async def count_events(self, season_uid: int) -> int:
         [row] = await self.fetch("SELECT count(*) FROM events WHERE season_uid = $1", season_uid)
@@ -82,28 +81,3 @@ class Tap:
                 "SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND query ~* 'commit'"
             )
         )
-
-
-def _commit(records: Mapping[str, list[Any]]) -> Commit:
-    # A gateway writes each of a season's two partitions in a transaction of its own.
-    [head] = records["head"]
-    events = [
-        LedgerEvent(
-            event["player_id"],
-            event["event_id"],
-            Action.Name(event["action"]).removeprefix("ACTION_"),
-            event["score"],
-            Outcome.Name(event["outcome"]).removeprefix("OUTCOME_"),
-            event["score_after"],
-            event["received_at"],
-            event["completed_at"],
-            event["score_version"],
-        )
-        for event in sorted(records["event"], key=lambda event: event["sequence"])
-    ]
-    rows = [_row(record) for record in records["player"]]
-    return Commit(time.time(), head["part"], head["position"], events, rows)
-
-
-def _row(row: Mapping[str, Any]) -> Row:
-    return Row(row["player_id"], row["score"], row["reached_at"], row["view"], bool(row["banned"]))

@@ -10,16 +10,19 @@ CREATE TABLE chaos_log (
 
 CREATE FUNCTION chaos_copy() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
-    INSERT INTO chaos_log (source, record) VALUES (TG_ARGV[0], to_jsonb(NEW));
+    INSERT INTO chaos_log (source, record) VALUES (TG_TABLE_NAME, to_jsonb(NEW));
     RETURN NULL;
 END $$;
 
 CREATE TRIGGER chaos_copy AFTER INSERT ON events
-FOR EACH ROW EXECUTE FUNCTION chaos_copy('event');
+FOR EACH ROW EXECUTE FUNCTION chaos_copy();
 CREATE TRIGGER chaos_copy AFTER INSERT OR UPDATE ON players
-FOR EACH ROW EXECUTE FUNCTION chaos_copy('player');
+FOR EACH ROW EXECUTE FUNCTION chaos_copy();
+CREATE TRIGGER chaos_copy AFTER UPDATE ON seasons
+FOR EACH ROW EXECUTE FUNCTION chaos_copy();
+
 CREATE TRIGGER chaos_copy AFTER UPDATE ON heads
-FOR EACH ROW WHEN (OLD.sequence <> NEW.sequence) EXECUTE FUNCTION chaos_copy('head');
+FOR EACH ROW WHEN (OLD.sequence <> NEW.sequence) EXECUTE FUNCTION chaos_copy();
 
 -- A write's COMMIT takes this much longer, so that a crash can land in it.
 CREATE TABLE chaos_commit AS SELECT 0::float AS seconds;

@@ -1,5 +1,7 @@
 """Every scenario in the modules named here, by name."""
 
+from dataclasses import replace
+
 from chaos.scenario import Scenario
 from chaos.scenarios import coordinators, etcd, gateways, ledger, mix, network, scores, shards
 
@@ -9,3 +11,10 @@ _FOUND = [
 ]
 # Those that need a cluster of their own come last.
 SCENARIOS = {each.name: each for each in sorted(_FOUND, key=lambda each: each.rig != "usual")}
+
+
+def scenario_for(bug: str) -> Scenario:
+    """One that exposes a planted bug."""
+    if bug == "no-fencing":
+        return coordinators.paused_leader
+    return replace(scores.corrections, fixed_rules={"operator": "sum", "regions": ()})

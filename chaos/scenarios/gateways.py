@@ -2,20 +2,18 @@
 
 import asyncio
 
-from chaos.history import Question
-from chaos.launcher.orders import Point
+from chaos.checker.history import Question
 from chaos.scenario import scenario
 from chaos.stage import Stage
 from chaos.waiting import until
 
 BURST_CALLS = 400
-_POINTS: tuple[Point, ...] = ("before-commit", "after-commit")
 
 
 @scenario(operator="sum")
 async def gateway_mid_write(stage: Stage) -> None:
     """A gateway dies inside a write's transaction, and then between its commit and its reply."""
-    for point in _POINTS:
+    for point in ("before-commit", "after-commit"):
         async with stage.fault(f"gateway killed {point}") as calls:
             await stage.reach(point, stage.random.choice(stage.cluster.gateways))
             await until(lambda: calls.failed_writes, "a write to go unanswered", "fault")

@@ -3,7 +3,8 @@
 import asyncio
 
 from chaos.checker.findings import require
-from chaos.history import EventKey, Question, Read
+from chaos.checker.history import Question, Read
+from chaos.checker.model import Write
 from chaos.scenario import scenario
 from chaos.stage import Stage
 from chaos.waiting import until
@@ -68,15 +69,15 @@ async def restore_under_tokens(stage: Stage) -> None:
     """The ledger goes back to a backup. A token finds its write, or hears that it is gone."""
     postgres = stage.cluster.postgres
 
-    async def newcomer(player_id: str) -> tuple[EventKey, str]:
+    async def newcomer(player_id: str) -> tuple[list[Write], str]:
         await stage.writer.apply([stage.crowd.event(stage.random, player_id)])
-        return stage.writer.latest or ((player_id, ""), "")
+        return stage.writer.latest
 
-    async def read_with(key: EventKey, token: str) -> list[Read]:
-        question = Question("rank", players=[key[0]], after=key)
+    async def read_with(writes: list[Write], token: str) -> list[Read]:
+        question = Question("rank", players=[writes[0].player_id], after=writes)
         reads = [await stage.reader.ask(each, question, token) for each in stage.gateways]
         is_missed = any(read.error.startswith("PLAYER_NOT_FOUND") for read in reads)
-        require(not is_missed, "as-of", f"a read with the token of {key} lacked that write")
+        require(not is_missed, "as-of", f"a read with the token of {writes} lacked that write")
         return reads
 
     async def hold_tokens() -> None:

@@ -59,17 +59,7 @@ async def _stampede(stage: Stage) -> None:
 
 
 # A stampede needs a cluster that takes writes, so it comes before the fault that joins it.
-_FAULTS = (
-    _stampede,
-    _delay,
-    _skew,
-    _cut,
-    _kill,
-    _pause,
-    _etcd_members,
-    _etcd_wipe,
-    _ledger_crash,
-)
+_FAULTS = (_stampede, _delay, _skew, _cut, _kill, _pause, _etcd_members, _etcd_wipe, _ledger_crash)
 _WEIGHTS = (2, 2, 1, 4, 4, 3, 2, 1, 1)
 
 

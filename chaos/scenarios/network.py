@@ -11,8 +11,8 @@ from chaos.checker.findings import Broken, require
 from chaos.scenario import scenario
 from chaos.stage import Stage
 from chaos.waiting import until
+from harness.servers import HOST
 from rankshard import AsyncClient, DeadlineExceeded, Unavailable
-from tests.support.servers import HOST
 
 # Longer than a lease.
 CUT_SECONDS = 3.5, 4.5

@@ -2,13 +2,15 @@
 
 import asyncio
 import time
+from dataclasses import replace
 
 from chaos.checker.findings import require
-from chaos.history import Question
+from chaos.checker.history import Question
+from chaos.checker.model import Write
 from chaos.scenario import scenario
 from chaos.stage import Stage
 from chaos.waiting import until
-from rankshard.v1 import scores_pb2, seasons_pb2
+from rankshard.v1 import seasons_pb2
 
 SECOND = 1_000_000
 
@@ -32,10 +34,8 @@ async def reordering(stage: Stage) -> None:
         now, events = int(time.time() * SECOND), []
         for number, player in enumerate(stage.random.sample(stage.crowd.players, 100)):
             for step in range(6):
-                events.append(event := stage.crowd.event(stage.random, player))
-                event.completed_at.FromMicroseconds(now + step)
-                if number % 2:
-                    event.score_version = now + step
+                event, version = stage.crowd.event(stage.random, player), number % 2 * (now + step)
+                events.append(event._replace(completed_at=now + step, version=version or None))
         stage.random.shuffle(events)
         replies = await asyncio.gather(*(stage.writer.apply(events[n::12]) for n in range(12)))
         outcomes = {result.outcome for reply in replies for result in reply}
@@ -73,7 +73,7 @@ async def mass_tie(stage: Stage) -> None:
         await stage.writer.correct(dict.fromkeys(players, tie) | ahead)
         await until(is_split, "the tie to be split", "fault")
         pages = await stage.reader.turn_pages(
-            lambda: stage.random.choice(stage.gateways), Question("top", size=100), 20
+            lambda: stage.random.choice(stage.gateways), Question("top", size=100), [1] * 20 + [-1]
         )
         require(all(page.answer for page in pages), "promise", "a page could not be read")
         hundredth = pages[0].answer.entries[-1] if pages[0].answer else None
@@ -88,20 +88,20 @@ async def late_results(stage: Stage) -> None:
     update = seasons_pb2.UpdateSeasonRequest(season_id=stage.season_id)
     update.ends_at.FromMicroseconds(ends_at)
     update.grace.FromMicroseconds(grace)
-    await stage.call("seasons.UpdateSeason", update)
+    await stage.call(update)
     require(time.time() * SECOND < ends_at, "fault", "the end was set too late")
-    stage.checker.replay.cut_off = ends_at, ends_at + grace
+    model = stage.checker.replay.season
+    model.rules = replace(model.rules, ends_at=ends_at, grace=grace)
 
     async with stage.fault("cut-off, and a crash in the close"):
         crash = asyncio.create_task(stage.reach("season-sealed", await stage.leader()))
         outcomes = set()
         while not crash.done():
-            events = [stage.crowd.event(stage.random) for _ in range(3)]
-            for offset, event in enumerate(events, -1):
-                event.completed_at.FromMicroseconds(ends_at + offset)
+            times = ends_at - 1, ends_at, ends_at + 1
+            events = [stage.crowd.event(stage.random)._replace(completed_at=at) for at in times]
             just_in_time, *_ = await stage.writer.apply(events)
             if time.time() * SECOND > ends_at:
-                outcomes.add(just_in_time.status)
+                outcomes.add(just_in_time.is_counted)
             await asyncio.sleep(0.03)
         await crash
         require(len(outcomes) == 2, "fault", "results did not arrive on both sides of the close")
@@ -111,18 +111,9 @@ async def late_results(stage: Stage) -> None:
         stage.reader.revision = 1
         await stage.crowd.stop()
         best = (await stage.answer(Question("top", size=1))).entries[0]
-        amendment = scores_pb2.AdjustPlayersRequest(
-            season_id=stage.season_id,
-            request_id=stage.writer.new_id(),
-            adjustments=[
-                scores_pb2.Adjustment(player_id=best.player_id, action=scores_pb2.ACTION_REMOVE)
-            ],
-            reason="chaos",
-            evidence="none",
-            approver="chaos",
-        )
-        revision = (await stage.call("scores.AdjustPlayers", amendment)).revision
-        require(revision == 2, "fault", "no second revision was made")
+        await stage.writer.apply([Write(best.player_id, stage.writer.new_id(), "remove")])
+        revised = await stage.answer(Question("export", revision=2))
+        require(revised.revision == 2, "fault", "no second revision was made")
         await stage.answer(Question("export"))
         for shard in stage.cluster.shards:
             shard.kill()

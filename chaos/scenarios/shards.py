@@ -5,7 +5,7 @@ import asyncio
 from chaos.checker.findings import require
 from chaos.scenario import scenario
 from chaos.stage import Stage
-from chaos.waiting import DEADLINE_SECONDS, until
+from chaos.waiting import until
 from rankshard.v1.operations_pb2 import RebuildRequest
 
 
@@ -102,8 +102,7 @@ async def rebuild(stage: Stage) -> None:
     for replay in (False, True):
         async with stage.fault("rebuild by replay" if replay else "rebuild") as calls:
             request = RebuildRequest(season_id=stage.season_id, replay=replay)
-            steps = gateway.call(gateway.operations.Rebuild, request, DEADLINE_SECONDS)
-            *_, last = [step.progress async for step in steps]
+            last = (await gateway.stream(request))[-1].progress
             require(last.passed, "promise", f"the rebuild failed: {last}")
             shadow = "".join(each.detail for each in last.checks if each.name == "shadow reads")
             require(shadow.startswith("0 differences"), "fault", f"no shadow reads: {shadow}")

@@ -4,17 +4,17 @@ import asyncio
 from collections.abc import Callable
 from random import Random
 
-from chaos.simulator.control import CONTROL
-from chaos.simulator.network import Weather, Wires
-from chaos.simulator.record import Trace
-from chaos.simulator.servers import Servers
-from chaos.simulator.shape import LEASE_SECONDS
+from chaos.simulator.trace import Trace
+from chaos.simulator.world.control import CONTROL
+from chaos.simulator.world.network import Weather, Wires
+from chaos.simulator.world.servers import Servers
+from chaos.simulator.world.shape import LEASE_SECONDS
 
 # The messages at which a fault is most likely to do harm.
 STEPS = (
     *("publish", "publish", "publish reply", "Prepare", "Prepare reply", "Fill", "Fill reply"),
     *("commit events", "commit events reply", "commit seasons", "commit seasons reply"),
-    *("commit heads", "scan", "Audit", "Read", "Settle", "term", "withdraw", "changes reply"),
+    *("scan", "Audit", "Read", "Assign", "term", "withdraw", "changes reply"),
 )
 
 

@@ -3,61 +3,66 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
-from random import Random
 
-from chaos.simulator.client import OUTAGES, Client
-from chaos.simulator.history import LEAVER, History
-from chaos.simulator.reads import Read
-from chaos.simulator.record import require
-from chaos.simulator.workload import Workload
-from rankshard.tasks import all_of, clock
+from chaos.checker.findings import require
+from chaos.checker.history import LEAVER, Question
+from chaos.checker.model import HIGHEST
+from chaos.simulator.users import Game, Users
+from chaos.simulator.workload import OUTAGES, Workload
+from chaos.traffic.gateway import Gateway
+from rankshard.runtime.tasks import all_of, clock
+from rankshard.v1.leaderboard_pb2 import GetTopRequest
 from rankshard.v1.operations_pb2 import GetStatusRequest
-from rankshard_coordinator.succession import UNSTEADY
+from rankshard_coordinator.leader.heartbeat import UNSTEADY
 
 # Virtual. A call to a shard whose reply was lost may alone take 10 s.
 RECOVERY_SECONDS = 40.0
 RETRY_SECONDS = 0.25
 
 
-async def require_recovery(client: Client, random: Random, workload: Workload) -> None:
+async def require_recovery(users: Users, workload: Workload) -> None:
     deadline = clock() + RECOVERY_SECONDS
 
     async def until(what: str, attempt: Callable[[], Awaitable[str | None]]) -> None:
         """An attempt returns what is still wrong."""
         while True:
             try:
-                if not (trouble := await attempt()):
+                if not (problem := await attempt()):
                     return
             except OUTAGES as error:
-                trouble = str(error)
-            require(clock() < deadline, "progress", f"{what} after the healing: {trouble}")
+                problem = str(error)
+            require(clock() < deadline, "recovery", f"{what} after the healing: {problem}")
             await asyncio.sleep(RETRY_SECONDS)
 
-    async def is_current(history: History, gateway: str) -> str:
-        read, newest = Read(client, random, history, gateway), history.newest
-        read.after_last_write()
-        response = await read.whole()
-        if history.must_be_closed(client.now()) and not response.revision:
+    async def is_current(game: Game, gateway: Gateway) -> str:
+        replay, (writes, token) = game.checker.replay, game.writer.latest
+        newest = replay.newest_board().entries
+        read = await game.reader.ask(gateway, Question("top", size=100, after=writes), token)
+        if not (answer := read.answer):
+            return read.error
+        is_over = game.checker.rules.is_over(users.now_microseconds())
+        if (is_over or replay.closed_at < HIGHEST) and not answer.is_final:
             return "it is not FINAL"
-        if workload.will_erase and any(one.player_id == LEAVER for one in response.entries):
-            return "it shows a player who has been erased"
-        shown = history.versions[response.leaderboard_version]
-        if history.ranking(shown) != history.ranking(newest):
-            return f"it shows {shown}, and the ledger is at {newest}"
-        return "it is stale" if response.stale else ""
+        if workload.will_erase:
+            shown = await gateway.call(GetTopRequest(season_id=game.season_id))
+            if any(entry.player_id == LEAVER for entry in shown.entries):
+                return "it shows a player who has been erased"
+        if answer.entries != newest:
+            return f"it shows version {answer.version}, which is behind the ledger"
+        return "it is stale" if answer.is_stale else ""
 
-    async def recover(history: History) -> None:
-        await until(f"no write to {history.season_id}", partial(workload.score, history))
-        for gateway in client.gateways:
-            what = f"{history.season_id} is behind on {gateway}"
-            await until(what, partial(is_current, history, gateway))
+    async def recover(game: Game) -> None:
+        await until(f"no write to {game.season_id}", partial(workload.score, game))
+        for gateway in users.gateways:
+            what = f"{game.season_id} is behind on {gateway.name}"
+            await until(what, partial(is_current, game, gateway))
 
     async def problems() -> str:
-        listed = (await client.call(GetStatusRequest())).problems
+        listed = (await users.any_gateway().call(GetStatusRequest())).problems
         # The faults themselves may have cut several terms short.
         return "; ".join(each for each in listed if not each.startswith(UNSTEADY))
 
     if workload.will_erase:
         await until("the erasure is not done", workload.erase)
-    await all_of(*map(recover, workload.histories))
+    await all_of(*map(recover, workload.games))
     await until("the status is bad", problems)

@@ -5,23 +5,26 @@ import gc
 import logging
 import re
 import traceback
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from random import Random
 from unittest.mock import patch
 
-from chaos.simulator.checker import Checker
-from chaos.simulator.client import Client
+from chaos import witness
+from chaos.bugs import planted
+from chaos.checker.findings import Broken
 from chaos.simulator.faults import Faults
-from chaos.simulator.loop import OWNER, VirtualLoop
-from chaos.simulator.network import Wires
-from chaos.simulator.plants import PLANTS
-from chaos.simulator.record import Trace, Violation
 from chaos.simulator.recovery import require_recovery
-from chaos.simulator.servers import Servers
-from chaos.simulator.shape import Shape, draw_shape
+from chaos.simulator.trace import Trace
+from chaos.simulator.users import Users
 from chaos.simulator.workload import Workload
+from chaos.simulator.world.loop import OWNER, VirtualLoop
+from chaos.simulator.world.network import Wires
+from chaos.simulator.world.servers import Servers, names
+from chaos.simulator.world.shape import Shape, draw_shape
 from rankshard.errors import RankshardError
 
 FAULT_SECONDS = 4.0
@@ -41,40 +44,64 @@ class Verdict:
     detail: str = ""
 
 
+@dataclass(frozen=True)
+class World:
+    random: Random
+    wires: Wires
+    servers: Servers
+    users: Users
+
+
 def simulate(seed: int, plant: str = "", seconds: float = FAULT_SECONDS) -> Verdict:
     """The same arguments give the same run, in any process."""
+    with planted(plant):
+        return play(seed, partial(_random_story, seconds))
+
+
+def summarize(plant: str, seconds: float, seed: int) -> tuple[str, Counter[str]]:
+    verdict = simulate(seed, plant, seconds)
+    if seed % 50 == 49:
+        # Runs turn the collector off, so it never gets to the oldest objects by itself.
+        gc.collect()
+    return verdict.detail, verdict.trace.counts
+
+
+def play(
+    seed: int, story: Callable[[World], Awaitable[None]], shape: Shape | None = None
+) -> Verdict:
+    """Runs a story on a cluster that has just started."""
     random = Random(seed)
-    shape, loop = draw_shape(random), VirtualLoop(random)
+    shape, loop = shape or draw_shape(random), VirtualLoop(random)
     trace = Trace(loop.elapsed)
+    trace.note(shape)
+    wires = Wires(loop, random, trace)
+    users = Users(random, names("gateway", shape.gateways), wires, trace)
+    servers = Servers(shape, wires, users.committed, users.published)
+
+    async def main() -> None:
+        await servers.install()
+        await story(World(random, wires, servers, users))
+
     with ExitStack() as stack:
         stack.enter_context(_seeded_secrets(random))
         stack.enter_context(_no_collection())
         stack.enter_context(_logs_to(_Listener(loop, trace)))
         for constant, value in shape.constants.items():
             stack.enter_context(patch(constant, value))
-        for each in PLANTS[plant]() if plant else ():
+        for each in witness.watching_shards(users.record, users.now):
             stack.enter_context(each)
-        loop.run(_story(random, shape, loop, trace, seconds))
-    if isinstance(loop.failure, Violation):
-        return Verdict(seed, trace, loop.failure.check, str(loop.failure))
+        loop.run(main())
+    if isinstance(loop.failure, Broken):
+        return Verdict(seed, trace, loop.failure.check, f"{loop.failure.check}: {loop.failure}")
     if loop.failure:
-        return Verdict(seed, trace, "crash", "".join(traceback.format_exception(loop.failure)))
+        return Verdict(seed, trace, "error", "".join(traceback.format_exception(loop.failure)))
     return Verdict(seed, trace)
 
 
-async def _story(
-    random: Random, shape: Shape, loop: VirtualLoop, trace: Trace, seconds: float
-) -> None:
-    trace.note(shape)
-    wires, checker = Wires(loop, random, trace), Checker(trace)
-    servers = Servers(shape, wires, checker)
-    client = Client(random, servers.gateways, wires, trace)
+async def _random_story(seconds: float, world: World) -> None:
+    random, loop = world.random, world.wires.loop
     is_calm = random.random() < CALM_SHARE
-    workload = Workload(random, client, seconds, is_calm)
-    for history in workload.histories:
-        checker.histories[history.season_id] = history
-        trace.note(history.season_id, history.rules)
-    await servers.install()
+    workload = Workload(random, world.users, seconds, is_calm)
     await workload.create_seasons()
     await asyncio.sleep(WARM_UP_SECONDS)
 
@@ -85,9 +112,9 @@ async def _story(
             loop.fail(error)
 
     loop.spawn(loop.world, use())
-    faults = Faults(random, servers, wires, trace)
+    faults = Faults(random, world.servers, world.wires, world.users.trace)
     await (asyncio.sleep(seconds) if is_calm else faults.inject(seconds))
-    await require_recovery(client, random, workload)
+    await require_recovery(world.users, workload)
 
 
 class _Listener(logging.Handler):

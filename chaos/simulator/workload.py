@@ -2,19 +2,18 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
-from dataclasses import replace
 from itertools import count
 from random import Random
 from typing import Any
 
-from chaos.simulator import reads
-from chaos.simulator.client import OUTAGES, Client
-from chaos.simulator.history import LEAVER, History
-from chaos.simulator.model import Rules, Write
-from chaos.simulator.record import require
-from rankshard.errors import FailedPrecondition, PlayerNotFound, SeasonNotOpen, VersionExpired
-from rankshard.tasks import all_of
+from chaos.checker.findings import require
+from chaos.checker.history import LEAVER
+from chaos.checker.model import Rules, Write
+from chaos.simulator.users import Game, Users
+from chaos.traffic import questions
+from chaos.traffic.gateway import creation, describe
+from rankshard.errors import DeadlineExceeded, FailedPrecondition, Unavailable
+from rankshard.runtime.tasks import all_of
 from rankshard.v1 import operations_pb2, scores_pb2, seasons_pb2
 
 SECOND = 1_000_000
@@ -24,39 +23,31 @@ REGIONS = ("east", "west")
 WRITES_PER_SECOND = 3
 ACTIONS_PER_SECOND = 1
 READS_PER_SECOND = 5
+# What a fault may turn any call into.
+OUTAGES = (Unavailable, DeadlineExceeded)
 
-Action = Callable[[History], Coroutine[Any, Any, None]]
+# Returns the error that it met, if any.
+Action = Callable[[Game], Coroutine[Any, Any, str | None]]
 
 
 class Workload:
-    def __init__(self, random: Random, client: Client, seconds: float, is_calm: bool) -> None:
+    def __init__(self, random: Random, users: Users, seconds: float, is_calm: bool) -> None:
         self._random = random
-        self._client = client
+        self._users = users
         self._seconds = seconds
         self._is_calm = is_calm
         self._ids = count()
         self.will_erase = self._chance(0.15)
-        self._batches: list[tuple[History, list[Write]]] = []
+        self._batches: list[tuple[Game, list[Write]]] = []
         names = ["first", "second"][: random.choice([1, 1, 1, 2])]
-        self.histories = [History(name, self._draw_rules()) for name in names]
+        self.games = [users.add_game(name, self._draw_rules()) for name in names]
 
     async def create_seasons(self) -> None:
-        for history in self.histories:
-            rules = history.rules
-            season = seasons_pb2.Season(
-                season_id=history.season_id,
-                order=seasons_pb2.Order.Value(f"ORDER_{rules.order.upper()}"),
-                operator=seasons_pb2.Operator.Value(f"OPERATOR_{rules.operator.upper()}"),
-                ties=seasons_pb2.Ties.Value(f"TIES_{rules.ties.upper()}"),
-                regions=rules.regions,
-            )
-            if rules.ends_at:
-                season.ends_at.FromMicroseconds(rules.ends_at)
-                season.grace.FromMicroseconds(rules.grace)
-            await self._client.call(seasons_pb2.CreateSeasonRequest(season=season))
+        for game in self.games:
+            await self._users.any_gateway().call(creation(game.season_id, game.checker.rules))
             if self.will_erase:
-                await self._client.write(history, [Write(LEAVER, "farewell", score=10**9)])
-            await self.score(history, self._random.choice([1, 8, 20]))
+                await game.writer.apply([Write(LEAVER, "farewell", score=10**9)])
+            await self.score(game, self._random.choice([1, 8, 20]))
 
     async def run(self) -> None:
         """Calls start on time, whether or not earlier ones have ended."""
@@ -66,104 +57,105 @@ class Workload:
             (self._moderate, ACTIONS_PER_SECOND),
             (self._read, READS_PER_SECOND),
             (self._close, random.choice([0, 1]) / seconds),
-            (self.examine, random.choice([0, 0, 1]) / seconds),
+            (self._examine, random.choice([0, 0, 1]) / seconds),
             (self.erase, self.will_erase / seconds),
         ]
         plan = [
-            self._at(random.uniform(0, seconds), action, random.choice(self.histories))
+            self._at(random.uniform(0, seconds), action, random.choice(self.games))
             for action, rate in rates
             for _ in range(round(rate * seconds))
         ]
         await all_of(*plan)
 
-    async def score(self, history: History, events: int = 1) -> None:
-        await self._send(history, [self._draw_event(history.rules) for _ in range(events)])
+    async def score(self, game: Game, events: int = 1) -> str:
+        return await self._send(game, [self._draw_event(game.checker.rules) for _ in range(events)])
 
-    async def erase(self, _: History | None = None) -> None:
+    async def erase(self, _: Game | None = None) -> None:
         request = scores_pb2.ErasePlayerRequest(player_id=LEAVER, request_id="one", reason="asked")
-        await self._client.call(request)
-        self._client.trace.count("erasure")
+        await self._users.any_gateway().call(request)
+        self._users.trace.count("erasure")
 
-    async def examine(self, history: History) -> None:
-        kind = self._random.choice(
-            [operations_pb2.VerifyRequest, *[operations_pb2.RebuildRequest] * 2]
-        )
-        replay = not history.may_be_closed(self._client.now() + 60 * SECOND) and self._chance(0.3)
-        request = kind(season_id=history.season_id, replay=replay)
+    async def _examine(self, game: Game) -> None:
+        trace, is_rebuild = self._users.trace, self._chance(2 / 3)
+        kind = operations_pb2.RebuildRequest if is_rebuild else operations_pb2.VerifyRequest
+        may_close = game.checker.replay.is_closing or game.checker.rules.ends_at
+        request = kind(season_id=game.season_id, replay=not may_close and self._chance(0.3))
         try:
-            progress = (await self._client.stream(request))[-1].progress
+            progress = (await self._users.any_gateway().stream(request))[-1].progress
         except FailedPrecondition as error:
             # A close may overtake a replay, and a deposed leader may find the outbox trimmed.
-            self._client.trace.count("examination refused", error)
+            trace.count("examination refused", error)
             return
         failed = [f"{check.name}: {check.detail}" for check in progress.checks if not check.passed]
-        if self._client.trace.counts["message repeated"] and "a new replica is wrong" in str(
-            failed
-        ):
+        if trace.counts["message repeated"] and "a new replica is wrong" in str(failed):
             # A shard refuses keys that it was sent twice, and the live board stays.
-            self._client.trace.count("examination refused", failed)
+            trace.count("examination refused", failed)
             return
-        require(
-            progress.finished and progress.passed, "reconciliation", f"{kind.__name__}: {failed}"
-        )
-        self._client.trace.count("rebuild" if kind is operations_pb2.RebuildRequest else "verify")
+        require(progress.finished and progress.passed, "reconciliation", f"{request}: {failed}")
+        trace.count("rebuild" if is_rebuild else "verify")
 
-    async def _at(self, seconds: float, action: Action, history: History) -> None:
+    async def _at(self, seconds: float, action: Action, game: Game) -> None:
         await asyncio.sleep(seconds)
         try:
-            await action(history)
-        except (*OUTAGES, VersionExpired) as error:
-            # An erasure may outlast its call, and ends old versions.
-            is_excused = not self._is_calm or self.will_erase
-            require(is_excused, "availability", f"with no fault, a call failed: {error}")
+            error = await action(game)
+        except OUTAGES as outage:
+            error = describe(outage)
+        # An erasure may outlast its call, and ends old versions.
+        if error and self._is_calm and not self.will_erase:
+            is_answer = error.startswith(("PLAYER_NOT_FOUND", "SEASON_NOT_OPEN"))
+            require(is_answer, "promise", f"with no fault, a call failed: {error}")
 
-    async def _send(self, history: History, writes: list[Write]) -> None:
-        self._batches.append((history, writes))
-        try:
-            await self._client.write(history, writes)
-        except SeasonNotOpen:
-            is_closing = writes[0].action != "score" and history.may_be_closed(self._client.now())
-            require(is_closing, "write", f"{writes} was refused by an open season")
+    async def _send(self, game: Game, writes: list[Write]) -> str:
+        self._batches.append((game, writes))
+        return (await game.writer.attempt(writes)).error
 
-    async def _write(self, history: History) -> None:
-        draw = self._random.random()
-        if draw < 0.75:
-            await self.score(history, self._random.randint(1, 4))
-            return
-        history, writes = self._random.choice(self._batches[-4:])
+    async def _write(self, game: Game) -> str:
+        if (draw := self._random.random()) < 0.75:
+            return await self.score(game, self._random.randint(1, 4))
+        game, writes = self._random.choice(self._batches[-4:])
         if draw > 0.95 and writes[0].action == "score":
             # The same id with other content.
-            writes = [replace(writes[0], score=100 + next(self._ids))]
-        await self._send(history, writes)
+            writes = [writes[0]._replace(score=100 + next(self._ids))]
+        return await self._send(game, writes)
 
-    async def _moderate(self, history: History) -> None:
-        random, request_id = self._random, f"request{next(self._ids)}"
-        actions = ["correct", "correct", "remove", "ban", "unban"]
-        action = random.choice(actions + ["move"] * len(history.rules.regions))
-        write = Write("", request_id, action)
+    async def _moderate(self, game: Game) -> str:
+        random, actions = self._random, ["correct", "correct", "remove", "ban", "unban"]
+        action = random.choice(actions + ["move"] * len(game.checker.rules.regions))
+        write = Write("", game.writer.new_id(), action)
         if action == "correct":
-            write = replace(write, score=random.randint(-5, 30))
+            write = write._replace(score=random.randint(-5, 30))
         elif action == "move":
-            write = replace(write, version=random.randint(1, 3), region=random.choice(REGIONS))
+            write = write._replace(version=random.randint(1, 3), region=random.choice(REGIONS))
         # Many at once empty a bucket, or crowd one with a tie.
         players = random.sample(PLAYERS, random.choice([1, 2, 12]))
-        await self._send(history, [replace(write, player_id=each) for each in players])
+        return await self._send(game, [write._replace(player_id=each) for each in players])
 
-    async def _read(self, history: History) -> None:
-        gateway = self._random.choice(self._client.gateways)
-        read = reads.Read(self._client, self._random, history, gateway)
-        read.choose_version()
-        with suppress(PlayerNotFound):
-            await self._random.choice(reads.KINDS)(read, self._random.sample(PLAYERS, 8))
+    async def _read(self, game: Game) -> str:
+        """Of the newest version, an older one, a revision, or after a write."""
+        random, checker, token = self._random, game.checker, ""
+        kind, score = random.choice(list(questions.REQUESTS)), random.randint(-5, 30)
+        question = questions.draw(random, kind, PLAYERS, checker.rules.regions, score)
+        if (draw := random.random()) < 0.2:
+            question.after, token = game.writer.latest
+        elif draw < 0.4 and checker.versions.proposed:
+            question.version = random.choice(list(checker.versions.proposed)[-5:])
+        elif draw < 0.6 and checker.replay.revisions:
+            question.revision = random.randint(1, len(checker.replay.revisions))
+        if kind != "page":
+            return (await game.reader.ask(self._users.any_gateway(), question, token)).error
+        question.kind, steps = "top", [random.choice([1, 1, -1])]
+        reads = await game.reader.turn_pages(self._users.any_gateway, question, steps, token)
+        return reads[-1].error
 
-    async def _close(self, history: History) -> None:
-        history.close_was_sent = True
-        await self._client.call(seasons_pb2.CloseSeasonRequest(season_id=history.season_id))
-        history.close_was_acknowledged = True
+    async def _close(self, game: Game) -> None:
+        replay, request = game.checker.replay, seasons_pb2.CloseSeasonRequest
+        replay.is_closing = True
+        await self._users.any_gateway().call(request(season_id=game.season_id))
+        replay.closed_at = min(replay.closed_at, self._users.now_microseconds())
 
     def _draw_rules(self) -> Rules:
-        choose = self._random.choice
-        ends_at = self._client.now() + int(self._random.uniform(1, self._seconds + 1) * SECOND)
+        choose, lasts = self._random.choice, self._random.uniform(1, self._seconds + 1)
+        ends_at = self._users.now_microseconds() + int(lasts * SECOND)
         return Rules(
             order=choose(["desc", "asc"]),
             operator=choose(["best", "latest", "sum"]),
@@ -176,7 +168,7 @@ class Workload:
     def _draw_event(self, rules: Rules) -> Write:
         random = self._random
         has_version = rules.operator != "sum" and self._chance(0.2)
-        completed_at = self._client.now() - random.randrange(SECOND)
+        completed_at = self._users.now_microseconds() - random.randrange(SECOND)
         timing = random.random()
         return Write(
             random.choice(PLAYERS),

@@ -1,1 +1,1 @@
-"""Seeded writers and readers. They use the bare gRPC stubs, so that no retry hides a failure."""
+"""Seeded writers and readers. Each call is one attempt, so that no retry hides a failure."""

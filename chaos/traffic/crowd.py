@@ -6,12 +6,11 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from random import Random
 
-from chaos.checker.ranking import Rules
-from chaos.history import Question, ReadKind
+from chaos.checker.model import Rules, Write
+from chaos.traffic import questions
 from chaos.traffic.gateway import Gateway
 from chaos.traffic.reader import Reader
 from chaos.traffic.writer import Writer
-from rankshard.v1 import scores_pb2 as pb
 
 PLAYERS = 2_000
 # Few enough that most scores are tied.
@@ -19,17 +18,8 @@ HIGHEST_SCORE = 999
 EVENTS_A_CALL = 15
 RESENT_SHARE = 0.1
 _ID_STYLES = ("p{}", "{}", "ü{}", "選手{}", "🏆 {}", "a-rather-longer-player-id/{}")
-_KINDS: tuple[ReadKind, ...] = (
-    "top",
-    "page",
-    "rank",
-    "ranks",
-    "neighbors",
-    "screens",
-    "score",
-    "friends",
-)
-_ACTIONS = (pb.ACTION_CORRECT,) * 4 + (pb.ACTION_REMOVE, pb.ACTION_BAN) + (pb.ACTION_UNBAN,) * 2
+_KINDS = [kind for kind in questions.REQUESTS if kind != "export"]
+_ACTIONS = ("correct",) * 4 + ("remove", "ban", "unban", "unban")
 
 
 def player_id(number: int) -> str:
@@ -46,16 +36,16 @@ class Crowd:
         self._writer = writer
         self._reader = reader
         self._seed = seed
-        self._sent: deque[list[pb.ScoreEvent]] = deque(maxlen=20)
+        self._sent: deque[list[Write]] = deque(maxlen=20)
         self._versions: deque[int] = deque(maxlen=100)
         self._banned: deque[str] = deque()
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._stopping: set[str] = set()
 
-    def event(self, random: Random, player: str = "") -> pb.ScoreEvent:
+    def event(self, random: Random, player: str = "") -> Write:
         is_sum = self._rules.operator == "sum"
-        return pb.ScoreEvent(
-            event_id=self._writer.new_id(),
+        return Write(
+            write_id=self._writer.new_id(),
             player_id=player or random.choice(self.players),
             score=random.randint(-50, 50) if is_sum else random.randint(0, HIGHEST_SCORE),
             region=random.choice(("", *self._rules.regions)),
@@ -101,50 +91,25 @@ class Crowd:
         await self._writer.apply(events)
 
     async def _moderate(self, random: Random) -> None:
-        change = pb.Adjustment(
-            player_id=random.choice(self.players), action=random.choice(_ACTIONS)
-        )
-        if change.action == pb.ACTION_CORRECT:
-            change.score = random.randint(0, HIGHEST_SCORE)
-        elif change.action == pb.ACTION_BAN:
-            self._banned.append(change.player_id)
-        elif change.action == pb.ACTION_UNBAN and self._banned:
-            change.player_id = self._banned.popleft()
-        await self._writer.adjust([change])
+        action, player = random.choice(_ACTIONS), random.choice(self.players)
+        if action == "ban":
+            self._banned.append(player)
+        elif action == "unban" and self._banned:
+            player = self._banned.popleft()
+        score = random.randint(0, HIGHEST_SCORE) if action == "correct" else None
+        await self._writer.apply([Write(player, self._writer.new_id(), action, score)])
 
     async def _read(self, gateway: Gateway, random: Random) -> None:
-        question, token = self._question(random), ""
-        if question.kind == "page":
-            question.kind = "top"
-            await self._reader.turn_pages(partial(random.choice, self._gateways), question, 2)
+        kind, score, token = random.choice(_KINDS), random.randint(-100, HIGHEST_SCORE + 100), ""
+        question = questions.draw(random, kind, self.players, self._rules.regions, score)
+        if kind == "page":
+            question.kind, any_gateway = "top", partial(random.choice, self._gateways)
+            await self._reader.turn_pages(any_gateway, question, (1, 1, -1))
             return
         if (draw := random.random()) < 0.15 and self._versions:
             question.version = random.choice(self._versions)
-        elif draw < 0.2 and self._writer.latest:
+        elif draw < 0.2:
             question.after, token = self._writer.latest
         read = await self._reader.ask(gateway, question, token)
         if read.answer and not question.version:
             self._versions.append(read.answer.version)
-
-    def _question(self, random: Random) -> Question:
-        question = Question(random.choice(_KINDS))
-        if question.kind != "friends":
-            question.region = random.choice(("", "", *self._rules.regions))
-        match question.kind:
-            case "top":
-                question.size = 100
-            case "page":
-                question.start, question.size = random.randint(1, len(self.players)), 25
-            case "rank":
-                question.players = [random.choice(self.players)]
-            case "neighbors":
-                question.players, question.size = [random.choice(self.players)], 10
-                question.top = random.choice((0, 20))
-            case "screens":
-                question.players = [*random.sample(self.players, 4), "nobody"]
-                question.size, question.top = 10, 20
-            case "ranks" | "friends":
-                question.players = [*random.sample(self.players, 40), "nobody"]
-            case "score":
-                question.score = random.randint(-100, HIGHEST_SCORE + 100)
-        return question

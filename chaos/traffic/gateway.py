@@ -1,43 +1,52 @@
-"""A connection to one gateway."""
+"""A connection to one gateway, real or simulated."""
 
-from typing import Any
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+from typing import Any, Protocol
 
-import grpc
-from google.rpc import error_details_pb2, status_pb2
+from google.protobuf.message_factory import GetMessageClass
 
-from rankshard.v1.leaderboard_pb2_grpc import LeaderboardServiceStub
-from rankshard.v1.operations_pb2_grpc import OperationsServiceStub
-from rankshard.v1.scores_pb2_grpc import ScoreServiceStub
-from rankshard.v1.seasons_pb2_grpc import SeasonServiceStub
+from chaos.checker.model import Rules
+from rankshard.errors import RankshardError
+from rankshard.v1 import seasons_pb2
+from rankshard_gateway.api import METHODS
 
-CALL_SECONDS = 4.0
-_OPTIONS = [
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 300),
-    ("grpc.enable_http_proxy", 0),
-    ("grpc.enable_retries", 0),
-]
+STREAM_SECONDS = 30.0
+_REPLIES = {one.input_type.name: GetMessageClass(one.output_type) for one in METHODS.values()}
 
 
+class Link(Protocol):
+    async def call(self, request: Any, reply: Any, seconds: float, /) -> Any: ...
+
+    def stream(self, request: Any, reply: Any, seconds: float, /) -> AsyncGenerator[Any]: ...
+
+    async def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
 class Gateway:
-    def __init__(self, name: str, address: str, key: str) -> None:
-        self.name = name
-        self.channel = grpc.aio.insecure_channel(address, _OPTIONS)
-        self.metadata = (("authorization", f"Bearer {key}"),)
-        self.board = LeaderboardServiceStub(self.channel)
-        self.scores = ScoreServiceStub(self.channel)
-        self.seasons = SeasonServiceStub(self.channel)
-        self.operations = OperationsServiceStub(self.channel)
+    name: str
+    link: Link
+    call_seconds: float = 4.0
 
-    def call(self, method: Any, request: Any, seconds: float = CALL_SECONDS) -> Any:
-        return method(request, timeout=seconds, metadata=self.metadata)
+    async def call(self, request: Any, seconds: float = 0) -> Any:
+        reply = _REPLIES[type(request).__name__]
+        return await self.link.call(request, reply, seconds or self.call_seconds)
+
+    async def stream(self, request: Any) -> list[Any]:
+        reply = _REPLIES[type(request).__name__]
+        return [each async for each in self.link.stream(request, reply, STREAM_SECONDS)]
 
 
-def describe(error: grpc.aio.AioRpcError) -> str:
-    """As "REASON: message"."""
-    reason = error.code().name
-    if details := (error.trailing_metadata() or grpc.aio.Metadata()).get("grpc-status-details-bin"):
-        info = error_details_pb2.ErrorInfo()
-        status_pb2.Status.FromString(details).details[0].Unpack(info)
-        reason = info.reason
-    return f"{reason}: {(error.details() or '')[:200]}"
+def describe(error: RankshardError) -> str:
+    return f"{error.reason}: {str(error)[:200]}"
+
+
+def creation(season_id: str, rules: Rules) -> seasons_pb2.CreateSeasonRequest:
+    names = "order", "operator", "ties"
+    enums: dict[str, Any] = {name: f"{name}_{getattr(rules, name)}".upper() for name in names}
+    season = seasons_pb2.Season(season_id=season_id, regions=rules.regions, **enums)
+    if rules.ends_at:
+        season.ends_at.FromMicroseconds(rules.ends_at)
+        season.grace.FromMicroseconds(rules.grace)
+    return seasons_pb2.CreateSeasonRequest(season=season)

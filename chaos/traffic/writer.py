@@ -1,84 +1,91 @@
-"""Sends writes as a match service should: the same call again, until it is answered."""
+"""Sends score events, or the actions of one admin's request, and records what comes back."""
 
 import asyncio
 import itertools
-import time
-from collections.abc import Callable, Sequence
-from random import Random
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-import grpc
-
-from chaos.checker.replay import COUNTED
-from chaos.history import EventKey, Record, Result, Write
+from chaos.checker.history import Attempt, Record, Sent
+from chaos.checker.model import Result, Write
 from chaos.traffic.gateway import Gateway, describe
+from chaos.witness import outcome_name
+from rankshard.errors import RankshardError
 from rankshard.v1 import scores_pb2 as pb
 
 RETRY_SECONDS = 0.2
+# How many of a call's writes a read with its token is held to.
+TOKEN_WRITES = 20
 
 
+@dataclass
 class Writer:
-    def __init__(
-        self,
-        season_id: str,
-        gateways: Sequence[Gateway],
-        random: Random,
-        record: Callable[[Record], None],
-    ) -> None:
-        self._season_id = season_id
-        self._gateways = gateways
-        self._random = random
-        self._record = record
-        self._numbers = itertools.count()
-        # One event of the call last answered, and that call's token.
-        self.latest: tuple[EventKey, str] | None = None
+    season_id: str
+    record: Callable[[Record], None]
+    now: Callable[[], float]
+    any_gateway: Callable[[], Gateway]
+    # Writes of the call last answered, and that call's token.
+    latest: tuple[list[Write], str] = field(default_factory=lambda: ([], ""))
+    _numbers: "itertools.count[int]" = field(default_factory=itertools.count)
 
     def new_id(self) -> str:
         return f"e{next(self._numbers)}"
 
-    async def apply(self, events: Sequence[pb.ScoreEvent]) -> list[Result]:
-        request = pb.ApplyScoresRequest(season_id=self._season_id, events=events)
-        keys = [(event.player_id, event.event_id) for event in events]
-        return await self._send("ApplyScores", request, keys)
+    async def attempt(self, writes: Sequence[Write]) -> Attempt:
+        gateway, request = self.any_gateway(), request_for(self.season_id, writes)
+        attempt = Attempt(0.0, self.now(), gateway.name, list(writes))
+        self.record(Sent(attempt.sent_at, attempt.writes))
+        try:
+            response = await gateway.call(request)
+            attempt.results = results_of(response)
+            self.latest = attempt.writes[:TOKEN_WRITES], response.write_token
+        except RankshardError as error:
+            attempt.error = describe(error)
+        attempt.at = self.now()
+        self.record(attempt)
+        return attempt
 
-    async def adjust(self, adjustments: Sequence[pb.Adjustment]) -> list[Result]:
+    async def apply(self, writes: Sequence[Write]) -> list[Result]:
+        """As a match service should: the same call again, until it is answered."""
+        while (attempt := await self.attempt(writes)).error:
+            await asyncio.sleep(RETRY_SECONDS)
+        return attempt.results
+
+    async def correct(self, scores: Mapping[str, int]) -> list[Result]:
+        write_id = self.new_id()
+        return await self.apply([Write(name, write_id, "correct", scores[name]) for name in scores])
+
+
+def request_for(season_id: str, writes: Sequence[Write]) -> Any:
+    request: Any = pb.ApplyScoresRequest(season_id=season_id)
+    if writes[0].action != "score":
         request = pb.AdjustPlayersRequest(
-            season_id=self._season_id,
-            request_id=self.new_id(),
-            adjustments=adjustments,
-            reason="chaos",
+            season_id=season_id,
+            request_id=writes[0].write_id,
+            reason="a",
+            evidence="b",
+            approver="c",
         )
-        keys = [(each.player_id, request.request_id) for each in adjustments]
-        return await self._send("AdjustPlayers", request, keys)
+    for write in writes:
+        shared = {"player_id": write.player_id, "score": write.score, "region": write.region}
+        if write.action == "score":
+            sent = request.events.add(
+                event_id=write.write_id, score_version=write.version, **shared
+            )
+        else:
+            action = f"ACTION_{write.action.upper()}"
+            sent = request.adjustments.add(action=action, profile_version=write.version, **shared)
+        if write.completed_at:
+            sent.completed_at.FromMicroseconds(write.completed_at)
+        if write.assumed_at:
+            sent.assumed_at.FromMicroseconds(write.assumed_at)
+    return request
 
-    async def correct(self, scores: dict[str, int]) -> list[Result]:
-        return await self.adjust(
-            [
-                pb.Adjustment(player_id=player_id, action=pb.ACTION_CORRECT, score=score)
-                for player_id, score in scores.items()
-            ]
+
+def results_of(response: Any) -> list[Result]:
+    return [
+        Result(
+            outcome_name(one.outcome), one.score if one.HasField("score") else None, one.duplicate
         )
-
-    async def _send(self, method: str, request: Any, keys: list[EventKey]) -> list[Result]:
-        while True:
-            gateway, sent_at = self._random.choice(self._gateways), time.time()
-            try:
-                response = await gateway.call(getattr(gateway.scores, method), request)
-            except grpc.aio.AioRpcError as error:
-                unknown = [Result(key, "unknown") for key in keys]
-                self._record(Write(time.time(), sent_at, gateway.name, unknown, describe(error)))
-                await asyncio.sleep(RETRY_SECONDS)
-                continue
-            results = [_result(*pair) for pair in zip(keys, response.results, strict=True)]
-            self._record(Write(time.time(), sent_at, gateway.name, results))
-            self.latest = keys[0], response.write_token
-            return results
-
-
-def _result(key: EventKey, result: pb.Result) -> Result:
-    outcome = pb.Outcome.Name(result.outcome).removeprefix("OUTCOME_")
-    score = result.score if result.HasField("score") else None
-    is_counted = outcome in COUNTED
-    return Result(
-        key, "acknowledged" if is_counted else "refused", outcome, score, result.duplicate
-    )
+        for one in response.results
+    ]

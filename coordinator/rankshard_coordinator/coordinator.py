@@ -2,26 +2,24 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
+from typing import Any
 
 from rankshard.control import store
 from rankshard.control.store import Claim, ControlStore, Cursor
 from rankshard.errors import ControlUnavailable, SeasonNotFound, Unavailable
 from rankshard.internal.v2 import cluster_pb2 as pb
 from rankshard.ledger import Ledger
-from rankshard.network import Network
-from rankshard.process import until_stopped
-from rankshard.season import Season
+from rankshard.ledger.catalog.mirror import Catalog
+from rankshard.model.season import Season
+from rankshard.runtime.rpc.network import Network
+from rankshard.runtime.tasks import clock, repeat, until_stopped
 from rankshard.settings import CoordinatorSettings
-from rankshard.tasks import clock, repeat
-from rankshard_coordinator import metrics
-from rankshard_coordinator.examine import examine
-from rankshard_coordinator.leader import Leader
-from rankshard_coordinator.status import status_of
-from rankshard_coordinator.term import VERSIONS_PER_TERM, Term
-
-CAMPAIGN_SECONDS = 0.2
+from rankshard_coordinator import metrics, tuning
+from rankshard_coordinator.leader.leader import Leader
+from rankshard_coordinator.leader.status import status_of
+from rankshard_coordinator.term import Term
 
 _log = logging.getLogger(__name__)
 
@@ -37,15 +35,20 @@ class Coordinator:
         self._lease = 0
         self._last_term = 0
         self.leader: Leader | None = None
+        self.methods: dict[str, Callable[[Any], Any]] = {
+            "Load": self.load,
+            "Inspect": self.inspect,
+            "Examine": self.examine,
+        }
 
     async def run(self, address: str) -> None:
-        candidate = store.Leader(self._settings.name or address, address)
+        candidate = store.LeaderRecord(self._settings.name or address, address)
         try:
-            await repeat("leading", lambda: self._campaign(candidate), CAMPAIGN_SECONDS)
+            await repeat("leading", lambda: self._campaign(candidate), tuning.CAMPAIGN_SECONDS)
         finally:
             await self._resign()
 
-    async def _campaign(self, candidate: store.Leader) -> None:
+    async def _campaign(self, candidate: store.LeaderRecord) -> None:
         if not self._lease or not await self._control.renew_lease(self._lease):
             self._lease = await self._control.grant_lease(self._settings.lease_seconds)
         if claim := await self._control.campaign(self._lease, candidate):
@@ -73,22 +76,22 @@ class Coordinator:
         _log.warning("stepping down: the lease has expired")
 
     async def _lead(self, claim: Claim) -> None:
-        published = (await self._control.changes(Cursor())).manifests
-        seen = max([self._last_term, *(each.version // VERSIONS_PER_TERM for each in published)])
-        self._last_term = number = await self._ledger.seasons.draw_term(seen)
-        await self._control.record_term(claim, number)
-        leader = Leader(
-            Term(number, claim, self._settings, self._control, self._ledger, self._network)
+        control, ledger = self._control, self._ledger
+        inherited = await control.changes(Cursor())
+        terms = [each.version // tuning.VERSIONS_PER_TERM for each in inherited.manifests]
+        self._last_term = number = await ledger.seasons.draw_term(max([self._last_term, *terms]))
+        await control.record_term(claim, number)
+        await (catalog := Catalog(ledger.seasons)).refresh()
+        self.leader = leader = Leader(
+            Term(number, claim), self._settings, control, ledger, catalog, self._network, inherited
         )
-        await leader.adopt()
-        self.leader = leader
         metrics.TERMS.inc()
         _log.info("leading in term %d", number)
         await leader.run()
 
     async def load(self, request: pb.LoadRequest) -> pb.LoadResponse:
         leader, season = await self._season(request.season_uid)
-        problem = leader.want(season, request.revision).builder.problem
+        problem = leader.boards.want(season, request.revision).problem
         return pb.LoadResponse(problem=problem, idle_seconds=self._settings.idle_seconds)
 
     async def inspect(self, _: pb.InspectRequest) -> pb.InspectResponse:
@@ -96,10 +99,10 @@ class Coordinator:
 
     async def examine(self, request: pb.ExamineRequest) -> AsyncGenerator[pb.ExamineResponse]:
         leader, season = await self._season(request.season_uid)
-        builder = leader.want(season).builder
-        async with aclosing(examine(builder, request.rebuild, request.replay)) as steps:
+        steps = leader.examiner.examine(leader.boards.want(season), request.rebuild, request.replay)
+        async with aclosing(steps):
             async for progress in steps:
-                leader.want(season)
+                leader.boards.want(season)
                 yield pb.ExamineResponse(progress=progress)
 
     def _leading(self) -> Leader:
@@ -108,7 +111,7 @@ class Coordinator:
         return self.leader
 
     async def _season(self, season_uid: int) -> tuple[Leader, Season]:
-        catalog = self._leading().term.catalog
+        catalog = self._leading().catalog
         if season_uid not in catalog.by_uid:
             await catalog.refresh()
         if season_uid not in catalog.by_uid:

@@ -6,14 +6,14 @@ import logging
 from rankshard.control import open_control
 from rankshard.internal.v2 import cluster_pb2
 from rankshard.ledger import wait_for_ledger
-from rankshard.monitoring import Monitor
-from rankshard.network import GrpcNetwork
-from rankshard.process import run_server, until_stopped
-from rankshard.rpc import INTERNAL_MESSAGE_BYTES, Server, join_address
+from rankshard.runtime.monitoring import Monitor
+from rankshard.runtime.process import run_server
+from rankshard.runtime.rpc.network import GrpcNetwork
+from rankshard.runtime.rpc.server import InternalServer, join_address
+from rankshard.runtime.tasks import repeat, until_stopped
 from rankshard.settings import CoordinatorSettings
-from rankshard.tasks import repeat
 from rankshard_coordinator.coordinator import Coordinator
-from rankshard_coordinator.gauges import coordinator_state
+from rankshard_coordinator.leader.gauges import coordinator_state
 
 _log = logging.getLogger("rankshard_coordinator")
 
@@ -23,8 +23,10 @@ async def serve(settings: CoordinatorSettings, stopping: asyncio.Event, monitor:
         return
     control = await open_control(settings)
     coordinator = Coordinator(settings, control, ledger, GrpcNetwork(settings))
-    server = Server(settings, INTERNAL_MESSAGE_BYTES)
-    server.add_internal(cluster_pb2.DESCRIPTOR.services_by_name["CoordinatorService"], coordinator)
+    server = InternalServer(settings)
+    server.add_methods(
+        cluster_pb2.DESCRIPTOR.services_by_name["CoordinatorService"], coordinator.methods
+    )
     address = join_address(settings.advertise_host or settings.host, await server.start())
     _log.info("coordinator %s is at %s", settings.name or address, address)
     monitor.read_state = lambda: coordinator_state(coordinator.leader)

@@ -1,16 +1,8 @@
 """What a coordinator records as it works."""
 
-from collections.abc import Awaitable, Callable, Coroutine
-from functools import wraps
-from time import perf_counter
-from typing import Any, ParamSpec, TypeVar
-
 from prometheus_client import Counter, Histogram
 
-from rankshard.metrics import SECONDS_BUCKETS
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
+from rankshard.runtime.metrics import SECONDS_BUCKETS
 
 EVENT_TO_PUBLISH = Histogram(
     "rankshard_event_to_publish_seconds",
@@ -38,26 +30,6 @@ _PHASE_SECONDS = Histogram(
     ["phase"],
     buckets=SECONDS_BUCKETS,
 )
-
-
-def epoch_phase(
-    phase: str,
-) -> Callable[
-    [Callable[Arguments, Awaitable[Result]]], Callable[Arguments, Coroutine[Any, Any, Result]]
-]:
-    observe = _PHASE_SECONDS.labels(phase).observe
-
-    def decorate(
-        work: Callable[Arguments, Awaitable[Result]],
-    ) -> Callable[Arguments, Coroutine[Any, Any, Result]]:
-        @wraps(work)
-        async def timed(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-            started = perf_counter()
-            try:
-                return await work(*args, **kwargs)
-            finally:
-                observe(perf_counter() - started)
-
-        return timed
-
-    return decorate
+EPOCH_READ = _PHASE_SECONDS.labels("read")
+EPOCH_PREPARE = _PHASE_SECONDS.labels("prepare")
+EPOCH_PUBLISH = _PHASE_SECONDS.labels("publish")

@@ -9,24 +9,25 @@ from typing import Any
 from google.protobuf.descriptor import MethodDescriptor
 
 from rankshard.errors import Overloaded, PermissionDenied, Unauthenticated, Unavailable
-from rankshard.ledger.keys import secret_digest
-from rankshard.rpc import Handler, snake_case
-from rankshard.tasks import clock
+from rankshard.ledger.catalog.api_keys import secret_digest
+from rankshard.runtime.rpc.server import Handler
+from rankshard.runtime.tasks import clock
 from rankshard.v1 import leaderboard_pb2, operations_pb2, scores_pb2, seasons_pb2
 from rankshard.v1.operations_pb2 import ROLE_ADMIN, ROLE_READ, ROLE_WRITE, Role
-from rankshard_gateway.call import DEFAULT_SECONDS, Call
+from rankshard_gateway import tuning
+from rankshard_gateway.admin.operations import Operations
+from rankshard_gateway.admin.seasons import Seasons
+from rankshard_gateway.call import Call
 from rankshard_gateway.cluster import Cluster
-from rankshard_gateway.distribution import Distribution
-from rankshard_gateway.exports import Exports
-from rankshard_gateway.lookups import Lookups
-from rankshard_gateway.operations import Operations
-from rankshard_gateway.pages import Pages
-from rankshard_gateway.ranks import Ranks
-from rankshard_gateway.reading import Readings
-from rankshard_gateway.scores import Scores
-from rankshard_gateway.screens import Screens
-from rankshard_gateway.seasons import Seasons
-from rankshard_gateway.watches import Watches
+from rankshard_gateway.reads.distribution import Distribution
+from rankshard_gateway.reads.exports import Exports
+from rankshard_gateway.reads.lookups import Lookups
+from rankshard_gateway.reads.pages import Pages
+from rankshard_gateway.reads.ranks import Ranks
+from rankshard_gateway.reads.screens import Screens
+from rankshard_gateway.reads.versions.readings import Readings
+from rankshard_gateway.reads.watches import Watches
+from rankshard_gateway.writes.scores import Scores
 
 SERVICES = [
     service
@@ -48,6 +49,48 @@ def role_for(method: MethodDescriptor) -> Role.ValueType:
 ROLES = {name: role_for(method) for name, method in METHODS.items()}
 
 
+def _handlers(cluster: Cluster) -> dict[str, Callable[[Any, Call], Any]]:
+    readings, lookups = Readings(cluster), Lookups()
+    pages, ranks = Pages(readings, cluster.background), Ranks(readings, lookups)
+    screens, exports = Screens(readings, lookups, cluster.background), Exports(cluster, readings)
+    watches, scores = Watches(cluster, readings, pages, ranks), Scores(cluster)
+    seasons, operations = Seasons(cluster), Operations(cluster, readings)
+    return {
+        "GetTop": pages.get_top,
+        "GetRank": ranks.get_rank,
+        "BatchGetRanks": ranks.batch_get_ranks,
+        "GetScoreRank": ranks.get_score_rank,
+        "GetFriends": ranks.get_friends,
+        "GetNeighbors": screens.get_neighbors,
+        "BatchGetNeighbors": screens.batch_get_neighbors,
+        "GetDistribution": Distribution(readings).get_distribution,
+        "Export": exports.export,
+        "DiffRevisions": exports.diff_revisions,
+        "WatchTop": watches.watch_top,
+        "WatchRank": watches.watch_rank,
+        "ApplyScores": scores.apply_scores,
+        "AdjustPlayers": scores.adjust_players,
+        "ErasePlayer": scores.erase_player,
+        "GetHistory": scores.get_history,
+        "CreateSeason": seasons.create_season,
+        "GetSeason": seasons.get_season,
+        "ListSeasons": seasons.list_seasons,
+        "UpdateSeason": seasons.update_season,
+        "CloseSeason": seasons.close_season,
+        "PruneSeason": seasons.prune_season,
+        "DeleteSeason": seasons.delete_season,
+        "ListRevisions": seasons.list_revisions,
+        "WatchRevisions": seasons.watch_revisions,
+        "GetStatus": operations.get_status,
+        "GetLayout": operations.get_layout,
+        "Verify": operations.verify,
+        "Rebuild": operations.rebuild,
+        "CreateKey": operations.create_key,
+        "ListKeys": operations.list_keys,
+        "RevokeKey": operations.revoke_key,
+    }
+
+
 class Api:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
@@ -55,25 +98,10 @@ class Api:
         # Each kind is counted apart, since a watcher stays for hours and must keep out no export.
         self._streams: Counter[str] = Counter()
         self._is_stopping = False
-        readings = Readings(cluster)
-        lookups = Lookups()
-        pages, ranks = Pages(readings, cluster.background), Ranks(readings, lookups)
-        parts = (
-            pages,
-            ranks,
-            Screens(readings, lookups, cluster.background),
-            Watches(cluster, readings, pages, ranks),
-            Distribution(readings),
-            Exports(cluster, readings),
-            Scores(cluster),
-            Seasons(cluster),
-            Operations(cluster, readings),
-        )
         self.handlers: dict[str, Handler] = {}
+        listed = _handlers(cluster)
         for name, method in METHODS.items():
-            [own] = [
-                getattr(part, snake_case(name)) for part in parts if hasattr(part, snake_case(name))
-            ]
+            own = listed[name]
             if method.server_streaming:
                 kind = "Watch" if name.startswith("Watch") else name
                 self.handlers[name] = self._guard_stream(own, ROLES[name], kind)
@@ -88,14 +116,14 @@ class Api:
         self, authorization: str, role: Role.ValueType, seconds: float | None = None
     ) -> Call:
         cluster = self._cluster
-        deadline = clock() + (DEFAULT_SECONDS if seconds is None else seconds)
+        deadline = clock() + (tuning.DEFAULT_CALL_SECONDS if seconds is None else seconds)
         if not authorization and role == ROLE_READ and cluster.settings.public_reads:
             return Call("", ROLE_READ, deadline)
         if not (digest := _digest_of(authorization[:200])):
             raise Unauthenticated("send a key as 'Authorization: Bearer KEY'")
-        if digest not in cluster.catalog.keys:
+        if digest not in cluster.catalog.api_keys:
             await cluster.look_again()
-        if not (key := cluster.catalog.keys.get(digest)):
+        if not (key := cluster.catalog.api_keys.get(digest)):
             raise Unauthenticated("the key is unknown or has been revoked")
         if key.role < role:
             needed = Role.Name(role).removeprefix("ROLE_").lower()

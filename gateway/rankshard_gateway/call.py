@@ -2,13 +2,9 @@
 
 from dataclasses import dataclass
 
-from rankshard.tasks import clock
+from rankshard.runtime.tasks import clock
 from rankshard.v1.operations_pb2 import ROLE_ADMIN, Role
-
-# For a call that names no deadline, as over HTTP.
-DEFAULT_SECONDS = 30.0
-# A wait ends this much early, so that the caller hears why rather than nothing.
-MARGIN_SECONDS = 0.05
+from rankshard_gateway import tuning
 
 
 @dataclass(slots=True)
@@ -23,8 +19,8 @@ class Call:
 
     @property
     def seconds_left(self) -> float:
-        return self.deadline - MARGIN_SECONDS - clock()
+        return self.deadline - tuning.DEADLINE_MARGIN_SECONDS - clock()
 
     def renewed(self) -> "Call":
         """For the next step of a stream."""
-        return Call(self.key_name, self.role, clock() + DEFAULT_SECONDS)
+        return Call(self.key_name, self.role, clock() + tuning.DEFAULT_CALL_SECONDS)

@@ -9,20 +9,15 @@ from rankshard.control.store import ControlStore
 from rankshard.errors import RankshardError, SeasonNotFound, Unavailable
 from rankshard.internal.v2.cluster_pb2 import LoadRequest, LoadResponse
 from rankshard.ledger import Ledger
-from rankshard.ledger.catalog import Catalog
+from rankshard.ledger.catalog.mirror import Catalog
 from rankshard.limits import check_name
-from rankshard.network import Network
-from rankshard.queries import Queries
-from rankshard.season import Season
+from rankshard.model.season import Season
+from rankshard.read.queries import Queries
+from rankshard.runtime.rpc.network import Network
+from rankshard.runtime.tasks import Background, all_of, clock, repeat
 from rankshard.settings import GatewaySettings
-from rankshard.tasks import Background, all_of, clock, repeat
+from rankshard_gateway import tuning
 from rankshard_gateway.manifests import Manifests
-
-CATALOG_SECONDS = 0.25
-# So that callers with a wrong key or season id cannot keep the ledger busy.
-MISS_PAUSE_SECONDS = 0.01
-LOAD_SECONDS = 2.0
-LOAD_AGAIN_SECONDS = 0.5
 
 
 class Cluster:
@@ -42,7 +37,7 @@ class Cluster:
     async def run(self) -> None:
         try:
             await all_of(
-                repeat("reading the catalog", self.catalog.refresh, CATALOG_SECONDS),
+                repeat("reading the catalog", self.catalog.refresh, tuning.CATALOG_SECONDS),
                 repeat("reading the manifests", self.manifests.follow, 0.02),
             )
         finally:
@@ -54,7 +49,7 @@ class Cluster:
 
     async def look_again(self) -> None:
         """After a miss in the catalog: another gateway may have just made the season or the key."""
-        await asyncio.sleep(MISS_PAUSE_SECONDS)
+        await asyncio.sleep(tuning.MISS_PAUSE_SECONDS)
         await self.catalog.refresh()
 
     async def season(self, season_id: str, *, fresh: bool = False) -> Season:
@@ -73,8 +68,12 @@ class Cluster:
     def keep_loaded(self, season_uid: int, earlier_revision: int, *, is_missing: bool) -> str:
         """Tells the leader, now and then, that a board is read. Returns why it cannot load."""
         board = season_uid, earlier_revision
-        asked_at, reply = self._loads.get(board) or (-LOAD_AGAIN_SECONDS, LoadResponse())
-        pause = LOAD_AGAIN_SECONDS if is_missing else reply.idle_seconds / 4 or LOAD_AGAIN_SECONDS
+        asked_at, reply = self._loads.get(board) or (-tuning.LOAD_AGAIN_SECONDS, LoadResponse())
+        pause = (
+            tuning.LOAD_AGAIN_SECONDS
+            if is_missing
+            else reply.idle_seconds / 4 or tuning.LOAD_AGAIN_SECONDS
+        )
         if clock() - asked_at >= pause:
             self._loads[board] = clock(), reply
             self.background.start(self._load(board))
@@ -84,6 +83,6 @@ class Cluster:
         request, reply = LoadRequest(season_uid=board[0], revision=board[1]), LoadResponse()
         with suppress(RankshardError):
             reply = await self.network.call(
-                self.leader_address(), request, LoadResponse, LOAD_SECONDS
+                self.leader_address(), request, LoadResponse, tuning.LOAD_SECONDS
             )
         self._loads[board] = clock(), reply

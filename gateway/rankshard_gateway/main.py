@@ -9,22 +9,22 @@ from rankshard.control import open_control
 from rankshard.errors import FailedPrecondition
 from rankshard.ledger import wait_for_ledger
 from rankshard.limits import MAX_MESSAGE_BYTES
-from rankshard.monitoring import Monitor
-from rankshard.network import GrpcNetwork
-from rankshard.process import run_server, until_stopped
-from rankshard.rpc import Server
+from rankshard.runtime.monitoring import Monitor
+from rankshard.runtime.process import run_server
+from rankshard.runtime.rpc.budget import Budget
+from rankshard.runtime.rpc.network import GrpcNetwork
+from rankshard.runtime.rpc.server import Server
+from rankshard.runtime.rpc.tls import public_certificates
+from rankshard.runtime.tasks import all_of, until_stopped
 from rankshard.settings import GatewaySettings
-from rankshard.tasks import all_of
-from rankshard_gateway.admission import admission
+from rankshard_gateway import tuning
 from rankshard_gateway.api import ROLES, SERVICES, Api
-from rankshard_gateway.backlog import Backlog
 from rankshard_gateway.cluster import Cluster
-from rankshard_gateway.http_server import application
+from rankshard_gateway.http.admission import admission
+from rankshard_gateway.http.server import application
 from rankshard_gateway.metrics import gateway_state
-from rankshard_gateway.reflection import add_reflection
-
-# For the calls in progress when the gateway is told to stop.
-GRACE_SECONDS = 5.0
+from rankshard_gateway.rpc.backlog import Backlog
+from rankshard_gateway.rpc.reflection import add_reflection
 
 _log = logging.getLogger("rankshard_gateway")
 
@@ -35,7 +35,14 @@ async def serve(settings: GatewaySettings, stopping: asyncio.Event, monitor: Mon
     control = await open_control(settings)
     cluster = Cluster(settings, control, ledger, GrpcNetwork(settings))
     api = Api(cluster)
-    server = Server(settings, MAX_MESSAGE_BYTES)
+    options = [
+        ("grpc.server.max_pending_requests", tuning.QUEUED_CALLS),
+        ("grpc.server.max_pending_requests_hard_limit", tuning.QUEUED_CALLS),
+        # With no grace period set, calls in progress run to their end on the old connection.
+        ("grpc.max_connection_age_ms", settings.connection_seconds * 1_000),
+    ]
+    server = Server(settings, public_certificates(settings), MAX_MESSAGE_BYTES, options)
+    budget = Budget(settings.max_request_megabytes * 2**20)
     backlog = Backlog(server.add_loopback_port(), cluster.background)
 
     async def admit(method: str, authorization: str) -> None:
@@ -43,18 +50,18 @@ async def serve(settings: GatewaySettings, stopping: asyncio.Event, monitor: Mon
         await api.authorize(authorization, ROLES[method])
 
     for service in SERVICES:
-        server.add(service, api.handlers, admit)
+        server.add(service, api.handlers, admit, budget, "grpc")
     add_reflection(server, api)
-    app = application(api, server.budget, lambda: cluster.is_ready and not stopping.is_set())
+    app = application(api, budget, lambda: cluster.is_ready and not stopping.is_set())
     app.middlewares.insert(0, admission(stopping))
-    monitor.read_state = lambda: gateway_state(cluster, server.budget)
+    monitor.read_state = lambda: gateway_state(cluster, budget)
     http = web.AppRunner(
         app,
         access_log=None,
         # It would do so before the key is checked, and outside the budget.
         auto_decompress=False,
         handler_cancellation=True,
-        shutdown_timeout=GRACE_SECONDS,
+        shutdown_timeout=tuning.STOP_GRACE_SECONDS,
     )
     await http.setup()
 
@@ -73,7 +80,7 @@ async def serve(settings: GatewaySettings, stopping: asyncio.Event, monitor: Mon
             # A load balancer takes a moment to hear that this gateway is leaving.
             await asyncio.sleep(settings.linger_seconds)
         finally:
-            await all_of(server.stop(GRACE_SECONDS), http.cleanup())
+            await all_of(server.stop(tuning.STOP_GRACE_SECONDS), http.cleanup())
 
     try:
         await until_stopped(asyncio.Event(), listen(), cluster.run())

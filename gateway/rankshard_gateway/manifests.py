@@ -5,9 +5,10 @@ from weakref import WeakValueDictionary
 from cachetools import TTLCache
 
 from rankshard.batching import Batcher
-from rankshard.control.store import Changes, ControlStore, Cursor, Leader
-from rankshard.ledger.catalog import Catalog
-from rankshard.manifest import (
+from rankshard.control.store import Changes, ControlStore, Cursor, LeaderRecord
+from rankshard.failpoints import Failpoint
+from rankshard.ledger.catalog.mirror import Catalog
+from rankshard.model.manifest import (
     Heartbeat,
     Manifest,
     board_name,
@@ -15,14 +16,10 @@ from rankshard.manifest import (
     decode_manifest,
     parse_board_name,
 )
-from rankshard.queries import Queries
-from rankshard.reader import BoardReader
-from rankshard.tasks import Signal, clock
-
-# A watch only wakes the loop, which reads this often regardless.
-POLL_SECONDS = 0.5
-REPLACED_MANIFESTS = 20_000
-REPLACED_SECONDS = 300.0
+from rankshard.read.queries import Queries
+from rankshard.read.reader import BoardReader
+from rankshard.runtime.tasks import Signal, clock
+from rankshard_gateway import tuning
 
 
 class Manifests:
@@ -31,7 +28,7 @@ class Manifests:
         self._queries = queries
         self._catalog = catalog
         self.newest: dict[str, BoardReader] = {}
-        self.leader: Leader | None = None
+        self.leader: LeaderRecord | None = None
         self.heartbeat = Heartbeat()
         # How often the store has been read. Nothing here changes in between.
         self.adoptions = 0
@@ -41,7 +38,7 @@ class Manifests:
         # heartbeat does not speak for them.
         self._orphans: dict[str, int] = {}
         self._replaced: TTLCache[tuple[str, int], BoardReader] = TTLCache(
-            REPLACED_MANIFESTS, REPLACED_SECONDS, clock
+            tuning.REPLACED_MANIFESTS, tuning.REPLACED_SECONDS, clock
         )
         self._signals: WeakValueDictionary[str, Signal] = WeakValueDictionary()
         self._batcher = Batcher(self._read, batch_weight=10_000, queue_weight=10_000)
@@ -51,18 +48,22 @@ class Manifests:
         beat = self._orphans.get(board, self.heartbeat.as_of_board(board))
         return max(beat, reader.manifest.as_of)
 
+    def newest_with_time(self, board: str) -> tuple[Manifest, int] | None:
+        reader = self.newest.get(board)
+        return (reader.manifest, self.as_of(board, reader)) if reader else None
+
     def has_lost_a_piece(self, old: Manifest) -> bool:
         """Whether the shards that held one of its pieces are gone, and the board has moved on."""
         newest = self.newest.get(board_name(old.season_uid))
         pieces = newest.manifest.pieces if newest else ()
-        present = self._shards | {one.incarnation for piece in pieces for one in piece.holders}
+        present = self._shards | {one.incarnation for piece in pieces for one in piece.replicas}
         return any(
-            present.isdisjoint(one.incarnation for one in piece.holders) for piece in old.pieces
+            present.isdisjoint(one.incarnation for one in piece.replicas) for piece in old.pieces
         )
 
     async def follow(self) -> None:
         await self.refresh()
-        await self._control.wait_for_change(self._cursor, POLL_SECONDS)
+        await self._control.wait_for_change(self._cursor, tuning.MANIFESTS_SECONDS)
 
     async def refresh(self) -> None:
         """Returns with all that was published before the call."""
@@ -77,7 +78,8 @@ class Manifests:
         if not (reader := self._replaced.get((board, version))):
             if not (stored := await self._control.manifest_at(board, version)):
                 return None
-            reader = self._replaced[board, version] = self._reader(stored.body)
+            reader = BoardReader(decode_manifest(stored.body), self._queries.ask)
+            self._replaced[board, version] = reader
         return reader
 
     async def _read(self, callers: list[None]) -> list[None]:
@@ -93,9 +95,10 @@ class Manifests:
             self._orphans.pop(board, None)
             if old and stored.version == old.manifest.version:
                 continue
-            if old and not old.manifest.revision:
+            if old and not old.manifest.is_final:
                 self._replaced[board, old.manifest.version] = old
-            self.newest[board] = self._reader(stored.body)
+            manifest = Failpoint.ADOPTED_MANIFEST.alter(decode_manifest(stored.body), old)
+            self.newest[board] = BoardReader(manifest, self._queries.ask)
             if signal := self._signals.get(board):
                 signal.notify()
         if changes.cursor.boards is not self._cursor.boards or self._orphans:
@@ -109,11 +112,8 @@ class Manifests:
     def _unlisted(self, board: str) -> None:
         """An open season's board is never unloaded, so the store has lost it: go on serving it."""
         season = self._catalog.by_uid.get(parse_board_name(board)[0])
-        if season and not season.revision:
+        if season and not season.is_final:
             self._orphans[board] = self.as_of(board, self.newest[board])
         else:
             del self.newest[board]
             self._orphans.pop(board, None)
-
-    def _reader(self, body: bytes) -> BoardReader:
-        return BoardReader(decode_manifest(body), self._queries.ask)

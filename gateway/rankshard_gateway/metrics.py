@@ -5,12 +5,12 @@ from operator import attrgetter
 
 from prometheus_client import Counter, Metric
 
-from rankshard.budget import Budget
 from rankshard.limits import STALE_AFTER_SECONDS
-from rankshard.metrics import gauge
-from rankshard.season import SECOND
-from rankshard.standing import Event
-from rankshard.v1.scores_pb2 import OUTCOME_INVALID, Outcome
+from rankshard.model.events import WriteAnswer
+from rankshard.model.season import SECOND
+from rankshard.runtime.metrics import gauge
+from rankshard.runtime.rpc.budget import Budget
+from rankshard.v1.scores_pb2 import Outcome
 from rankshard_gateway.cluster import Cluster
 
 _EVENTS = Counter(
@@ -24,14 +24,12 @@ _BY_OUTCOME: dict[int, Counter] = {
 _outcome_of = attrgetter("outcome")
 
 
-def count_outcomes(sent: int, answers: Sequence[Event]) -> None:
-    """`answers` leaves out the malformed events. No line of Python runs for each event."""
+def count_outcomes(answers: Sequence[WriteAnswer]) -> None:
+    """No line of Python runs for each event."""
     outcomes = bytes(map(_outcome_of, answers))
     for outcome, counter in _BY_OUTCOME.items():
         if outcome in outcomes:
             counter.inc(outcomes.count(outcome))
-    if sent > len(answers):
-        _BY_OUTCOME[OUTCOME_INVALID].inc(sent - len(answers))
 
 
 def gateway_state(cluster: Cluster, budget: Budget) -> Iterator[Metric]:
@@ -42,7 +40,7 @@ def gateway_state(cluster: Cluster, budget: Budget) -> Iterator[Metric]:
     ages = [
         (now - manifests.as_of(board, reader)) / SECOND
         for board, reader in manifests.newest.items()
-        if not reader.manifest.revision and reader.manifest.season_uid in catalog.by_uid
+        if not reader.manifest.is_final and reader.manifest.season_uid in catalog.by_uid
     ]
     yield gauge(
         "rankshard_version_age_seconds",

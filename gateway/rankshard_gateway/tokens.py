@@ -27,7 +27,7 @@ class WriteToken(Token, frozen=True, tag=1):
 
 
 class PageToken(Token, frozen=True, tag=2):
-    """A spot between two entries, by place at one version and by key at any other."""
+    """Where a page begins: between two entries, by place at one version and by key at any other."""
 
     season_uid: Count
     # 0 resumes at the key, on the current version.

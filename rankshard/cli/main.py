@@ -8,26 +8,20 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from rankshard.cli.advice import advice_for
-from rankshard.cli.commands import (
-    checks,
-    demo,
+from rankshard.cli.commands.boards import (
     exporting,
     importing,
-    keys,
-    ledger,
     moderation,
-    plan,
     reads,
     revisions,
     scores,
     seasons,
-    status,
-    up,
 )
+from rankshard.cli.commands.cluster import checks, demo, keys, ledger, plan, status, up
 from rankshard.cli.options import Connection
-from rankshard.cli.output import say, warn
 from rankshard.cli.parsing import Program
+from rankshard.cli.terminal.advice import advice_for
+from rankshard.cli.terminal.output import say, warn
 from rankshard.errors import RankshardError, without_secrets
 
 _A_DAY_SECONDS = 86_400

@@ -58,14 +58,17 @@ def to_duration(what: str, span: float | timedelta | None) -> Duration | None:
     return duration
 
 
+_OPTIONAL_NUMBERS = ("score_version", "min_score", "max_score")
+
+
 def check_type(what: str, value: object, kind: Any, kind_in_words: str) -> None:
     if not isinstance(value, kind):
         raise InvalidArgument(f"{what} cannot be {ascii(value)[:60]}: it is not {kind_in_words}")
 
 
-def check_int64(**numbers: int | None) -> None:
+def check_int64(**numbers: Any) -> None:
     for what, number in numbers.items():
-        if number is None:
+        if number is None and what in _OPTIONAL_NUMBERS:
             continue
         if type(number) is not int:
             check_type(what, number, SupportsIndex, "a whole number")

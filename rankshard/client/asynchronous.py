@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Self
 
+from rankshard.client import tuning
 from rankshard.client.calls import Calls
-from rankshard.client.connection import DEFAULT_TIMEOUT_SECONDS
+from rankshard.client.link.transport import AsyncioTransport
 from rankshard.client.target import find_target
-from rankshard.client.transport import AsyncioTransport
 
 
 class AsyncClient(Calls):
@@ -19,7 +19,7 @@ class AsyncClient(Calls):
         *,
         tls: bool | None = None,
         ca_file: str | Path | None = None,
-        timeout: float = DEFAULT_TIMEOUT_SECONDS,
+        timeout: float = tuning.DEFAULT_TIMEOUT_SECONDS,
         connect_timeout: float | None = None,
     ) -> None:
         transport = AsyncioTransport(find_target(address, key, tls, ca_file))

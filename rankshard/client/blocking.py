@@ -5,10 +5,10 @@ from functools import wraps
 from pathlib import Path
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
+from rankshard.client import tuning
 from rankshard.client.calls import Calls
-from rankshard.client.connection import DEFAULT_TIMEOUT_SECONDS
+from rankshard.client.link.transport import BlockingTransport
 from rankshard.client.target import find_target
-from rankshard.client.transport import BlockingTransport
 
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
@@ -34,7 +34,7 @@ def _blocking(
 
 
 def _iterating(
-    call: Callable[Concatenate[Calls, Arguments], AsyncGenerator[Value, None]],
+    call: Callable[Concatenate[Calls, Arguments], AsyncGenerator[Value]],
 ) -> Callable[Concatenate["Client", Arguments], Generator[Value, None, None]]:
     @wraps(call)
     def method(
@@ -68,7 +68,7 @@ class Client:
         *,
         tls: bool | None = None,
         ca_file: str | Path | None = None,
-        timeout: float = DEFAULT_TIMEOUT_SECONDS,
+        timeout: float = tuning.DEFAULT_TIMEOUT_SECONDS,
         connect_timeout: float | None = None,
     ) -> None:
         transport = BlockingTransport(find_target(address, key, tls, ca_file))

@@ -3,18 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
+from rankshard.control import tuning
 from rankshard.control.store import Publication
 
 Item = TypeVar("Item")
 
-# etcd allows 128 operations, counted along each path of nested transactions, and 1.5 MiB.
-BATCH_BOARDS = 100
-BATCH_BYTES = 2**20
-
 
 def batches(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
-    for start in range(0, len(items), BATCH_BOARDS):
-        yield items[start : start + BATCH_BOARDS]
+    for start in range(0, len(items), tuning.BATCH_BOARDS):
+        yield items[start : start + tuning.BATCH_BOARDS]
 
 
 def publication_batches(publications: Sequence[Publication]) -> Iterator[list[Publication]]:
@@ -23,7 +20,10 @@ def publication_batches(publications: Sequence[Publication]) -> Iterator[list[Pu
     size_bytes = 0
     for publication in publications:
         manifest = publication.manifest
-        is_full = len(batch) == BATCH_BOARDS or size_bytes + len(manifest.body) > BATCH_BYTES
+        is_full = (
+            len(batch) == tuning.BATCH_BOARDS
+            or size_bytes + len(manifest.body) > tuning.BATCH_BYTES
+        )
         if batch and (is_full or manifest.board in batch):
             yield list(batch.values())
             batch, size_bytes = {}, 0

@@ -18,7 +18,7 @@ class LeadershipLost(Unavailable):
 
 
 @dataclass(frozen=True)
-class Leader:
+class LeaderRecord:
     name: str
     address: str
     # 0 until the leader has recorded its term.
@@ -30,7 +30,7 @@ class Claim:
     """Proof of a won election. It fences every write, and is void once the leader's key is gone."""
 
     lease: int
-    leader: Leader
+    leader: LeaderRecord
 
 
 @dataclass(frozen=True)
@@ -65,11 +65,12 @@ class Publication:
 class Cursor:
     """How far a reader has got. The default reads everything."""
 
-    # Differs after the store has been wiped, so that its revisions are not mistaken for the old.
+    # Differs after the store has been wiped, so that its serials are not mistaken for the old.
     generation: int = 0
-    revision: int = 0
+    # Rises with each write to the store.
+    serial: int = 0
     boards: frozenset[str] = frozenset()
-    # Marks the last write seen, which exposes a restored store that has passed `revision` again.
+    # Marks the last write seen, which exposes a restored store that has passed `serial` again.
     nonce: int = 0
 
 
@@ -83,7 +84,7 @@ class Changes:
     # or if the cursor is far behind.
     manifests: list[Stored]
     heartbeat: bytes | None
-    leader: Leader | None
+    leader: LeaderRecord | None
     members: list[Member]
 
 
@@ -108,7 +109,7 @@ class ControlStore(ABC):
         """The live shards, by name."""
 
     @abstractmethod
-    async def campaign(self, lease: int, leader: Leader) -> Claim | None:
+    async def campaign(self, lease: int, leader: LeaderRecord) -> Claim | None:
         """Takes the lead if nobody has it, or if this lease has it already."""
 
     @abstractmethod
@@ -119,7 +120,7 @@ class ControlStore(ABC):
         """The commit point of an epoch: a conditional write for each board, of any number.
 
         True means that the manifest is the board's current one, by this call or by an earlier
-        attempt. So a publish that timed out is settled by repeating it, after which no late copy
+        attempt. So a publish that timed out is decided by repeating it, after which no late copy
         can land. False means that the board has some other version.
         """
 
@@ -145,8 +146,8 @@ class ControlStore(ABC):
         """A version that a listed board had, unless compaction has dropped it."""
 
     @abstractmethod
-    async def compact(self, claim: Claim, revision: int) -> None:
-        """Forgets the manifests that were already replaced at this revision of a cursor.
+    async def compact(self, claim: Claim, serial: int) -> None:
+        """Forgets the manifests that were already replaced at this serial of a cursor.
 
         A store that others use too may leave that to its own upkeep.
         """

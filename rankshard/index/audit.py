@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from rankshard.columns import CHECKSUM_MODULUS, Keys, tail
-from rankshard.delta import Delta
 from rankshard.index.replica import Bounds
 from rankshard.index.run import by_class
 from rankshard.index.snapshot import Snapshot
-from rankshard.keys import GLOBAL_VIEW, HASH_BYTES, KeyFormat
+from rankshard.keys.columns import CHECKSUM_MODULUS, Keys, tail
+from rankshard.keys.delta import Delta
+from rankshard.keys.formats import GLOBAL_VIEW, HASH_BYTES, KeyFormat
 
 
 @dataclass

@@ -4,12 +4,12 @@ from collections import defaultdict
 
 import numpy as np
 
-from rankshard.columns import CHECKSUM_MODULUS, Keys, by_width
 from rankshard.index.packed import CHUNK_KEYS, Packed, common_packing, pack
 from rankshard.index.replica import Bounds, Refusal
 from rankshard.index.run import Run, Shape
 from rankshard.index.snapshot import Snapshot
 from rankshard.kernels.sorting import fold
+from rankshard.keys.columns import CHECKSUM_MODULUS, Keys, by_width
 
 
 class Filling:

@@ -12,8 +12,8 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from rankshard.columns import Keys
 from rankshard.kernels.packing import Packing, alphabets_of
+from rankshard.keys.columns import Keys
 
 # Fewer keys than this would not repay the tables of a packing of their own.
 FITTED_KEYS = 8_192

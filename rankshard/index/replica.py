@@ -1,7 +1,7 @@
 """One replica of a piece: its committed version, one prepared on top, and those before it.
 
 Slow steps are functions of immutable values, so that a driver can run them on another thread:
-`examine` between `begin` and `stage`, and `merge` between `compactions` and `replace`.
+`prepare_change` between `begin` and `stage`, and `merge` between `compactions` and `replace`.
 """
 
 import math
@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rankshard.columns import CHECKSUM_MODULUS, Keys, by_width
-from rankshard.delta import Delta
 from rankshard.index.history import History, Step
 from rankshard.index.packed import pack
 from rankshard.index.run import Run, by_class
 from rankshard.index.snapshot import Snapshot
+from rankshard.keys.columns import CHECKSUM_MODULUS, Keys, by_width
+from rankshard.keys.delta import Delta
 
 # The base is rewritten once the runs on top of it hold about this share of its keys.
 BASE_REWRITE_SHARE = 1 / 10
@@ -46,7 +46,7 @@ class Prepared:
     checksum: int
 
 
-def examine(base: Snapshot, bounds: Bounds, delta: Delta) -> Prepared:
+def prepare_change(base: Snapshot, bounds: Bounds, delta: Delta) -> Prepared:
     """Works out the version that a change makes, or refuses the change."""
     change = delta.folded()
     bounds.check(change.keys)

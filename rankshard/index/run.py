@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rankshard.columns import Keys, Signs
-from rankshard.delta import Delta
 from rankshard.index.packed import Packed, common_packing
 from rankshard.kernels import sorting
 from rankshard.kernels.search import Searchable
-from rankshard.keys import KeyFormat
+from rankshard.keys.columns import Keys, Signs
+from rankshard.keys.delta import Delta
+from rankshard.keys.formats import KeyFormat
 
 
 class Damaged(Exception):

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from rankshard.columns import Ints, Keys, side_by_side, tail
 from rankshard.index.run import Run, Shape
 from rankshard.kernels import walking
 from rankshard.kernels.search import Runs
-from rankshard.keys import HASH_BYTES
+from rankshard.keys.columns import Ints, Keys, side_by_side, tail
+from rankshard.keys.formats import HASH_BYTES
+from rankshard.model.ranking import has_ties, tie_starts
 
 
 class Snapshot:
@@ -41,10 +42,10 @@ class Snapshot:
         key_format = self.shape.format
         keys, spans = walking.windows(self._search(), centres, radius, key_format.view_bytes)
         better = spans[:, 0]
-        if key_format.shares_ranks and len(keys):
+        if has_ties(key_format) and len(keys):
             counts = spans[:, 2]
             firsts = keys.take(counts.cumsum() - counts, mode="clip")
-            better = self.count_before(key_format.tie_starts(firsts))
+            better = self.count_before(tie_starts(key_format, firsts))
         return keys, np.concatenate((spans, better[:, None]), axis=1)
 
     def find(self, probes: Keys) -> NDArray[np.uint8]:

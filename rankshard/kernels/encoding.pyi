@@ -2,7 +2,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from rankshard.columns import Ints, Keys
+from rankshard.keys.columns import Ints, Keys
 
 def packed_integers(number: int, values: Ints, zigzag: bool = False) -> bytes: ...
 def repeated_texts(number: int, texts: Keys) -> bytes: ...

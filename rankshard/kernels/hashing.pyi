@@ -1,3 +1,3 @@
-from rankshard.columns import Keys, Words
+from rankshard.keys.columns import Keys, Words
 
 def hashes(keys: Keys, salt: int = 0) -> Words: ...

@@ -1,3 +1,3 @@
-from rankshard.columns import Ints, Keys
+from rankshard.keys.columns import Ints, Keys
 
 def numbered(keys: Keys, spans: Ints, tie_bytes: int) -> tuple[Keys, Ints, Ints]: ...

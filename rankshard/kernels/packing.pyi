@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from rankshard.columns import Keys
+from rankshard.keys.columns import Keys
 
 def alphabets_of(keys: Keys) -> NDArray[np.bool_]: ...
 

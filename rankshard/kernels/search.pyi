@@ -3,8 +3,8 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from rankshard.columns import Ints, Keys, Signs
 from rankshard.kernels.packing import Packing
+from rankshard.keys.columns import Ints, Keys, Signs
 
 class Searchable:
     def __init__(self, packing: Packing, keys: Keys, signs: Signs | None) -> None: ...

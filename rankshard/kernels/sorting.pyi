@@ -1,4 +1,4 @@
-from rankshard.columns import Keys, Signs
+from rankshard.keys.columns import Keys, Signs
 
 def fold(keys: Keys, signs: Signs) -> int: ...
 def merge(

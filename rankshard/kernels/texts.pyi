@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from rankshard.columns import Ints, Keys
+from rankshard.keys.columns import Ints, Keys
 
 def printable_column(texts: Sequence[str], shortest: int, longest: int) -> Keys | None: ...
 def split_lines(lines: bytes) -> Keys: ...

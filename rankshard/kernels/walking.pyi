@@ -1,5 +1,5 @@
-from rankshard.columns import Ints, Keys
 from rankshard.kernels.search import Runs
+from rankshard.keys.columns import Ints, Keys
 
 def between(runs: Runs, start: int, stop: int) -> Keys: ...
 def windows(runs: Runs, centres: Keys, radius: int, view_bytes: int) -> tuple[Keys, Ints]: ...

@@ -9,17 +9,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rankshard.errors import LedgerUnavailable
-from rankshard.ledger import schema
-from rankshard.ledger.database import Database
-from rankshard.ledger.erasures import Erasures
-from rankshard.ledger.keys import Keys
+from rankshard.ledger.catalog.api_keys import ApiKeys
+from rankshard.ledger.catalog.seasons import Seasons
+from rankshard.ledger.drivers import schema
+from rankshard.ledger.drivers.database import Database
+from rankshard.ledger.drivers.postgres import PostgresDatabase
+from rankshard.ledger.drivers.sqlite import SqliteDatabase
+from rankshard.ledger.erasure.erasures import Erasures
 from rankshard.ledger.lineage import Lineage
 from rankshard.ledger.outbox import Outbox
-from rankshard.ledger.postgres import PostgresDatabase
 from rankshard.ledger.revisions import Revisions
 from rankshard.ledger.scans import Scans
-from rankshard.ledger.seasons import Seasons
-from rankshard.ledger.sqlite import SqliteDatabase
 from rankshard.ledger.writes import Writes
 from rankshard.settings import LedgerUserSettings
 
@@ -29,7 +29,7 @@ _log = logging.getLogger(__name__)
 class Ledger:
     def __init__(self, databases: Sequence[Database]) -> None:
         self.databases = databases
-        self.keys = Keys(databases[0])
+        self.api_keys = ApiKeys(databases[0])
         self.seasons = Seasons(databases)
         self.writes = Writes(databases)
         self.outbox = Outbox(databases)

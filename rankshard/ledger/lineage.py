@@ -5,12 +5,10 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from rankshard.batching import Batcher
-from rankshard.ledger.database import Database
-from rankshard.ledger.records import database_of, from_rows
-from rankshard.season import Revision, Season, era_of
-
-BATCH_QUESTIONS = 5_000
-WAITING_QUESTIONS = 100_000
+from rankshard.ledger import tuning
+from rankshard.ledger.catalog.records import database_of, from_rows
+from rankshard.ledger.drivers.database import Database
+from rankshard.model.season import Revision, Season, era_of
 
 # A season's uid, a partition, and an era or None for any.
 _Question = tuple[int, int, int | None]
@@ -22,8 +20,8 @@ class Lineage:
         self._askers = {
             database: Batcher(
                 partial(_reached, database),
-                batch_weight=BATCH_QUESTIONS,
-                queue_weight=WAITING_QUESTIONS,
+                batch_weight=tuning.LINEAGE_BATCH,
+                queue_weight=tuning.LINEAGE_WAITING,
             )
             for database in databases
         }
@@ -53,7 +51,7 @@ async def _reached(database: Database, questions: list[_Question]) -> list[int]:
     """The last position of each era that is part of the ledger's history, and 0 for any other."""
     async with database.read() as transaction:
         seasons = sorted({(uid,) for uid, _, _ in questions})
-        heads = await transaction.fetch_for("marks_of_seasons", seasons)
+        heads = await transaction.fetch_for("watermarks_of_seasons", seasons)
         named = sorted({each for each in questions if each[2] is not None})
         ended = await transaction.fetch_for("find_eras", named)
     ends: dict[_Question, int] = {(uid, part, era): position for uid, part, era, position in ended}

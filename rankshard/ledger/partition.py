@@ -1,19 +1,43 @@
 """The steps of a transaction on partitions: lock the heads, read, and store what was decided."""
 
 import secrets
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from rankshard.columns import CHECKSUM_MODULUS
-from rankshard.decision import erasure_digest
-from rankshard.delta import Delta
-from rankshard.keys import entry_checksum
-from rankshard.ledger.database import Row, Transaction
-from rankshard.season import RANDOM_BITS, Window, era_of
-from rankshard.standing import Event, Standing
+from rankshard.keys.columns import CHECKSUM_MODULUS
+from rankshard.keys.delta import Delta
+from rankshard.keys.formats import entry_checksum
+from rankshard.ledger.drivers.database import Row, Transaction
+from rankshard.model.decision import erasure_digest
+from rankshard.model.events import StoredEvent, WriteAnswer, WriteRequest
+from rankshard.model.season import RANDOM_BITS, PlayWindow, era_of
+from rankshard.model.standing import Standing
+
+
+def amendments_key(season_uid: int) -> int:
+    """Events and standings are stored under a key, in the column `season_uid`.
+
+    It is the season's uid until the close, which freezes those rows. What an admin changes after
+    that is stored apart, in the first database, under this key.
+    """
+    return -season_uid
+
+
+def season_of_key(key: int) -> int:
+    return abs(key)
+
+
+def to_event(row: Row) -> StoredEvent:
+    """From the columns that the statements call `$EVENT`."""
+    return StoredEvent(WriteRequest(*row[1:13]), WriteAnswer(*row[13:16]), *row[16:])
+
+
+def _to_row(key: int, event: StoredEvent) -> Row:
+    return (key, *astuple(event.request), *astuple(event.answer)[:3], *astuple(event)[2:])
 
 
 class Head(Struct):
@@ -35,8 +59,8 @@ class Head(Struct):
     era: int
 
     @property
-    def window(self) -> Window:
-        return Window(self.starts_at, self.ends_at, self.grace)
+    def window(self) -> PlayWindow:
+        return PlayWindow(self.starts_at, self.ends_at, self.grace)
 
 
 async def lock_heads(transaction: Transaction, wanted: Iterable[tuple[int, int]]) -> list[Head]:
@@ -45,22 +69,34 @@ async def lock_heads(transaction: Transaction, wanted: Iterable[tuple[int, int]]
 
 async def find_standings(
     transaction: Transaction, players: Iterable[tuple[int, str]]
-) -> list[Standing]:
-    return [Standing(*row) for row in await transaction.fetch_for("find_standings", list(players))]
+) -> defaultdict[int, dict[str, Standing]]:
+    """By key and player id, which is also how they are asked for."""
+    found = defaultdict[int, dict[str, Standing]](dict)
+    for row in await transaction.fetch_for("find_standings", list(players)):
+        found[row[0]][row[1]] = Standing(*row[1:])
+    return found
 
 
-async def find_events(transaction: Transaction, ids: Iterable[tuple[int, str, str]]) -> list[Event]:
-    return [Event(*row) for row in await transaction.fetch_for("find_events", list(ids))]
+async def find_events(
+    transaction: Transaction, ids: Iterable[tuple[int, str, str]]
+) -> defaultdict[int, list[StoredEvent]]:
+    """By key. Each is asked for by key, player id and event id."""
+    found = defaultdict(list)
+    for row in await transaction.fetch_for("find_events", list(ids)):
+        found[row[0]].append(to_event(row))
+    return found
 
 
-async def find_erased(transaction: Transaction, events: Sequence[Event]) -> dict[bytes, int]:
-    """When each of these players and events was erased, by digest."""
-    players = [erasure_digest(event.season_uid, event.player_id) for event in events]
+async def find_erased(
+    transaction: Transaction, ids: Sequence[tuple[int, str, str]]
+) -> dict[bytes, int]:
+    """When each player and event was erased, by digest. Takes season uids, and both ids."""
+    players = [erasure_digest(uid, player_id) for uid, player_id, _ in ids]
     found = list(await transaction.fetch_for("find_tombstones", [(each,) for each in set(players)]))
     erased = {digest for digest, _ in found}
     their_events = [
-        (erasure_digest(event.season_uid, event.player_id, event.event_id),)
-        for event, player in zip(events, players, strict=True)
+        (erasure_digest(*each),)
+        for each, player in zip(ids, players, strict=True)
         if player in erased
     ]
     found += await transaction.fetch_for("find_tombstones", their_events)
@@ -71,31 +107,39 @@ async def find_erased(transaction: Transaction, events: Sequence[Event]) -> dict
 class Commit:
     """What one transaction is about to store."""
 
-    events: list[Event] = field(default_factory=list)
-    standings: list[Standing] = field(default_factory=list)
+    _events: list[Row] = field(default_factory=list)
+    _standings: list[Row] = field(default_factory=list)
     _heads: list[Row] = field(default_factory=list)
     _outbox: list[Row] = field(default_factory=list)
     _ended_eras: list[Row] = field(default_factory=list)
 
-    def advance(self, head: Head, delta: Delta) -> None:
-        """Moves the head past a change to the board, which may be empty."""
+    def add(self, key: int, events: Iterable[StoredEvent], standings: Iterable[Standing]) -> None:
+        self._events += [_to_row(key, event) for event in events]
+        self._standings += [(key, *astuple(standing)) for standing in standings]
+
+    def advance(self, head: Head, delta: Delta, has_changed_players: bool = False) -> None:
+        """Moves the head past a commit.
+
+        One that changes a player and no entry, as a ban can, takes a position too. Or else its
+        token would outlast a restore that undoes it.
+        """
         where = (head.season_uid, head.partition)
         before = (head.position, head.nonce)
-        if len(delta):
+        if length := max(len(delta), int(has_changed_players)):
             if head.position and era_of(head.nonce) != head.era:
                 self._ended_eras.append((*where, era_of(head.nonce), head.position))
-            head.position += len(delta)
+            head.position += length
             head.nonce = head.era << RANDOM_BITS | secrets.randbits(RANDOM_BITS)
             head.count += delta.count
             head.checksum = (head.checksum + entry_checksum(delta)) % CHECKSUM_MODULUS
-        mark = (head.position, head.nonce, head.count, head.checksum)
-        if len(delta):
-            self._outbox.append((*where, *before, *mark, head.now, delta.pack()))
-        self._heads.append((*where, *mark, head.sequence, head.has_erasures))
+        watermark = (head.position, head.nonce, head.count, head.checksum)
+        if length:
+            self._outbox.append((*where, *before, *watermark, head.now, delta.pack()))
+        self._heads.append((*where, *watermark, head.sequence, head.has_erasures))
 
     async def store(self, transaction: Transaction) -> None:
-        await transaction.execute_for("insert_events", list(map(astuple, self.events)))
-        await transaction.execute_for("store_standings", list(map(astuple, self.standings)))
+        await transaction.execute_for("insert_events", self._events)
+        await transaction.execute_for("store_standings", self._standings)
         await transaction.execute_for("insert_outbox", self._outbox)
         await transaction.execute_for("store_eras", self._ended_eras)
         await transaction.execute_for("store_heads", self._heads)

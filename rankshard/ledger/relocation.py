@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rankshard.errors import AlreadyExists, FailedPrecondition, LedgerUnavailable, NotFound
 from rankshard.ledger import open_ledger
-from rankshard.ledger.postgres_connections import ERRORS, Connection, Primary
+from rankshard.ledger.drivers.postgres_connections import ERRORS, Connection, Primary
 from rankshard.settings import MOVED_FILE
 
 # Told a table, and how many of its rows have been copied.

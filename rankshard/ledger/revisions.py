@@ -6,14 +6,12 @@ from collections.abc import Iterable, Sequence
 from msgspec import json
 from msgspec.structs import replace
 
-from rankshard.columns import CHECKSUM_MODULUS, Keys, from_texts
-from rankshard.decision import Decision, erasure_digest
-from rankshard.delta import Delta
 from rankshard.errors import InvalidArgument
-from rankshard.keys import entry_checksum
-from rankshard.ledger.database import Database, Transaction
-from rankshard.ledger.partition import Commit, find_erased, find_events, find_standings
-from rankshard.ledger.records import (
+from rankshard.keys.columns import CHECKSUM_MODULUS, Keys, from_texts
+from rankshard.keys.delta import Delta
+from rankshard.keys.formats import entry_checksum
+from rankshard.ledger import partition
+from rankshard.ledger.catalog.records import (
     CatalogChange,
     change_catalog,
     database_of,
@@ -21,8 +19,11 @@ from rankshard.ledger.records import (
     read_season,
     to_json,
 )
-from rankshard.season import Mark, Note, Revision, Season
-from rankshard.standing import Event, Standing
+from rankshard.ledger.drivers.database import Database, Transaction
+from rankshard.model.decision import Decision, erasure_digest
+from rankshard.model.events import StoredEvent, WriteAnswer, WriteRequest
+from rankshard.model.season import Note, Revision, Season, Watermark
+from rankshard.model.standing import Standing
 from rankshard.v1.seasons_pb2 import STATE_CLOSING, STATE_FINAL
 
 
@@ -62,7 +63,7 @@ class Revisions:
                 await transaction.execute("store_chunk", season_uid, 1, chunk, packed)
 
     async def finalize(
-        self, season_uid: int, chunks: int, total: Mark, version: int, term: int
+        self, season_uid: int, chunks: int, total: Watermark, version: int, term: int
     ) -> bool:
         """Makes the draft revision 1. False if the ledger no longer has all of it."""
         async with change_catalog(self._home, term) as change:
@@ -77,44 +78,56 @@ class Revisions:
             )
             return True
 
-    async def amend(self, season: Season, events: Sequence[Event]) -> tuple[list[Event], Revision]:
-        """Applies one admin request to a FINAL season. Returns the answers and their revision."""
-        uid, note = season.uid, json.decode(events[0].note, type=Note)
-        request_id, player_ids = events[0].event_id, [event.player_id for event in events]
+    async def amend(
+        self, season: Season, requests: Sequence[WriteRequest]
+    ) -> tuple[list[WriteAnswer], Revision]:
+        """Applies one admin call to a FINAL season. Returns the answers and their revision."""
+        uid, key, first = season.uid, partition.amendments_key(season.uid), requests[0]
+        note, player_ids = json.decode(first.note, type=Note), [one.player_id for one in requests]
         frozen = await frozen_standings(self._databases, season, player_ids)
-        earlier: list[Event] = []
+        earlier: list[StoredEvent] = []
         erased: dict[bytes, int] = {}
         for database, own in _by_database(self._databases, season, player_ids).items():
+            ids = [(uid, player_id, first.event_id) for player_id in own]
             async with database.read() as transaction:
-                earlier += await find_events(transaction, [(uid, id, request_id) for id in own])
-                erased |= await find_erased(transaction, events)
-        for event in events:
-            event.season_uid = -uid
+                earlier += (await partition.find_events(transaction, ids))[uid]
+                erased |= await partition.find_erased(transaction, ids)
 
         async with change_catalog(self._home) as change:
             transaction = change.transaction
             season = await read_season(transaction, uid)
-            earlier += await find_events(transaction, [(-uid, id, request_id) for id in player_ids])
+            ids = [(key, player_id, first.event_id) for player_id in player_ids]
+            earlier += (await partition.find_events(transaction, ids))[key]
             standings = await current_standings(transaction, uid, frozen)
             # An erasure reaches this database first, so its player's frozen row may linger.
             for player_id in await erased_from_revisions(transaction, uid, player_ids):
                 standings.pop(player_id, None)
                 erased[erasure_digest(uid, player_id)] = change.now
             decision = Decision(
-                season.rules, season.window, True, change.now, change.version, standings, erased
+                uid,
+                season.rules,
+                season.window,
+                True,
+                change.now,
+                change.version,
+                standings,
+                erased,
             )
             decision.remember(earlier)
-            if not all(map(decision.original_of, events)) and not (note.evidence and note.approver):
+            originals = list(map(decision.original_of, requests))
+            if not all(originals) and not (note.evidence and note.approver):
                 raise InvalidArgument(
                     f"season {season.season_id} is FINAL: a change needs evidence and an approver"
                 )
-            answers = list(map(decision.decide, events))
+            answers, kept = list(map(decision.decide, requests)), decision.kept
+            number = max(one.revision if one else 0 for one in originals) or season.revision
             if len(delta := decision.delta()):
-                for event in decision.kept:
-                    event.revision = season.revision + 1
-                await _add_amendment(change, season, delta, events[0].actor, note)
-            await Commit(decision.kept, decision.changed_standings()).store(transaction)
-            number = max(answer.revision for answer in answers) or season.revision
+                number = season.revision + 1
+                kept = [replace(event, revision=number) for event in kept]
+                await _add_amendment(change, season, delta, first.actor, note)
+            commit = partition.Commit()
+            commit.add(key, kept, decision.changed_standings())
+            await commit.store(transaction)
             [made] = from_rows(Revision, await transaction.fetch("revision_by_number", uid, number))
         return answers, made
 
@@ -126,18 +139,20 @@ async def frozen_standings(
     standings: dict[str, Standing | None] = dict.fromkeys(player_ids)
     for database, own in _by_database(databases, season, standings).items():
         async with database.read() as transaction:
-            for standing in await find_standings(transaction, [(season.uid, each) for each in own]):
-                standings[standing.player_id] = standing
+            found = await partition.find_standings(
+                transaction, [(season.uid, each) for each in own]
+            )
+        standings |= found[season.uid]
     return standings
 
 
 async def current_standings(
     home: Transaction, season_uid: int, frozen: dict[str, Standing | None]
 ) -> dict[str, Standing]:
-    """The same players' standings in the latest revision, under the uid that amendments use."""
-    standings = {id: replace(old, season_uid=-season_uid) for id, old in frozen.items() if old}
-    amended = await find_standings(home, [(-season_uid, player_id) for player_id in frozen])
-    return standings | {standing.player_id: standing for standing in amended}
+    """The same players' standings in the latest revision."""
+    key = partition.amendments_key(season_uid)
+    amended = await partition.find_standings(home, [(key, player_id) for player_id in frozen])
+    return {player_id: old for player_id, old in frozen.items() if old} | amended[key]
 
 
 def revisions_tombstone(season_uid: int, player_id: str) -> bytes:

@@ -7,26 +7,27 @@ from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
 
-from rankshard.columns import NO_KEYS, Keys, from_texts
-from rankshard.decision import entry_delta
-from rankshard.delta import NO_DELTA, Delta
 from rankshard.errors import RevisionNotFound
-from rankshard.ledger.database import SCAN_ROWS, Database, Row, Transaction
-from rankshard.ledger.outbox import in_order, marks_from
-from rankshard.ledger.records import databases_of, from_rows, read_season
-from rankshard.season import Mark, Revision, Rules, Season
-from rankshard.standing import Event, Standing, advance
+from rankshard.keys.columns import NO_KEYS, Keys, from_texts
+from rankshard.keys.delta import NO_DELTA, Delta
+from rankshard.ledger import tuning
+from rankshard.ledger.catalog.records import databases_of, from_rows, read_season
+from rankshard.ledger.drivers.database import Database, Row, Transaction
+from rankshard.ledger.outbox import in_order, watermarks_from
+from rankshard.ledger.partition import to_event
+from rankshard.model.decision import entry_delta
+from rankshard.model.events import StoredEvent
+from rankshard.model.season import Revision, Rules, Season, Watermark
+from rankshard.model.standing import Standing, advance
 from rankshard.v1.scores_pb2 import OUTCOME_APPLIED, OUTCOME_UNCHANGED
-
-_REPLAY_ROWS = 5_000
 
 
 @dataclass(frozen=True)
 class Scan:
     # As of the scan's own moment, if it is of a revision.
     season: Season
-    # The heads, or for a revision one mark with its count and checksum.
-    marks: tuple[Mark, ...]
+    # The heads, or for a revision one watermark with its count and checksum.
+    watermarks: tuple[Watermark, ...]
     chunks: AsyncIterator[Keys]
     # To be added to the chunks: what the revisions after the first have changed.
     amendments: Delta = NO_DELTA
@@ -55,7 +56,7 @@ class Scans:
             transactions, heads = [], list[Row]()
             for database in databases_of(self._databases, season):
                 transaction = await stack.enter_async_context(database.read(is_long=True))
-                heads += await transaction.fetch_for("marks_of_seasons", [(season.uid,)])
+                heads += await transaction.fetch_for("watermarks_of_seasons", [(season.uid,)])
                 transactions.append(transaction)
 
             async def chunks() -> AsyncGenerator[Keys]:
@@ -65,8 +66,8 @@ class Scans:
                         async for chunk in found:
                             yield chunk
 
-            marks = in_order(season, marks_from(heads)[season.uid])
-            yield Scan(season, marks, await stack.enter_async_context(aclosing(chunks())))
+            watermarks = in_order(season, watermarks_from(heads)[season.uid])
+            yield Scan(season, watermarks, await stack.enter_async_context(aclosing(chunks())))
 
     @asynccontextmanager
     async def revision(self, season_uid: int, number: int) -> AsyncIterator[Scan]:
@@ -86,7 +87,7 @@ class Scans:
 
             async with aclosing(chunks()) as found:
                 amendments = Delta.join([Delta.unpack(packed) for (packed,) in later])
-                yield Scan(season, (revision.mark,), found, amendments, revision.finalized_at)
+                yield Scan(season, (revision.watermark,), found, amendments, revision.finalized_at)
 
 
 async def _ranked(transaction: Transaction, season: Season) -> AsyncGenerator[Keys]:
@@ -97,25 +98,25 @@ async def _ranked(transaction: Transaction, season: Season) -> AsyncGenerator[Ke
 
 async def _replayed(transaction: Transaction, season: Season) -> AsyncGenerator[Keys]:
     after: tuple[str, str, int] = ("", "", 0)
-    events: list[Event] = []
-    while rows := await transaction.fetch("events_after", season.uid, *after, _REPLAY_ROWS):
-        events += [Event(*row) for row in rows]
-        last = events[-1]
-        after = (last.player_id, last.event_id, last.attempt)
-        if len(events) >= SCAN_ROWS and events[0].player_id != last.player_id:
+    events: list[StoredEvent] = []
+    while rows := await transaction.fetch("events_after", season.uid, *after, tuning.REPLAY_ROWS):
+        events += map(to_event, rows)
+        last = events[-1].request
+        after = (last.player_id, last.event_id, events[-1].attempt)
+        if len(events) >= tuning.SCAN_ROWS and events[0].request.player_id != last.player_id:
             # The last player may have more events.
-            whole = [event for event in events if event.player_id != last.player_id]
+            whole = [event for event in events if event.request.player_id != last.player_id]
             events = events[len(whole) :]
             yield await asyncio.to_thread(_replay, season.rules, whole)
     yield await asyncio.to_thread(_replay, season.rules, events)
 
 
-def _replay(rules: Rules, events: Sequence[Event]) -> Keys:
+def _replay(rules: Rules, events: Sequence[StoredEvent]) -> Keys:
     changes = []
-    for player_id, own in groupby(events, attrgetter("player_id")):
-        standing = blank = Standing(events[0].season_uid, player_id)
+    for player_id, own in groupby(events, attrgetter("request.player_id")):
+        standing = blank = Standing(player_id)
         for event in sorted(own, key=attrgetter("sequence")):
-            if event.outcome in (OUTCOME_APPLIED, OUTCOME_UNCHANGED):
-                standing, _, _ = advance(rules, standing, event)
+            if event.answer.outcome in (OUTCOME_APPLIED, OUTCOME_UNCHANGED):
+                standing, _, _ = advance(rules, standing, event.request, event.received_at)
         changes.append((blank, standing))
     return entry_delta(rules, changes).keys

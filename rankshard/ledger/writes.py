@@ -7,32 +7,31 @@ from dataclasses import dataclass
 from functools import partial
 
 from rankshard.batching import Batcher
-from rankshard.decision import Decision
 from rankshard.errors import RankshardError, SeasonNotFound, SeasonNotOpen
-from rankshard.ledger.database import Database, Transaction
+from rankshard.failpoints import Failpoint
+from rankshard.ledger import tuning
+from rankshard.ledger.catalog.records import database_of
+from rankshard.ledger.drivers.database import Database, Transaction
 from rankshard.ledger.partition import (
     Commit,
     Head,
+    amendments_key,
     find_erased,
     find_events,
     find_standings,
     lock_heads,
+    to_event,
 )
-from rankshard.ledger.records import database_of
-from rankshard.season import Season, era_of
-from rankshard.standing import Event, Standing
+from rankshard.model.decision import Decision
+from rankshard.model.events import StoredEvent, WriteAnswer, WriteRequest
+from rankshard.model.season import Season, era_of
 from rankshard.v1.scores_pb2 import ACTION_SCORE
 from rankshard.v1.seasons_pb2 import STATE_OPEN
-
-TRANSACTION_EVENTS = 20_000
-WAITING_EVENTS = 200_000
-LINGER_SECONDS = 0.015
 
 
 @dataclass(frozen=True)
 class Written:
-    # For each event: itself with its answer filled in, or the earlier one that it repeats.
-    answers: list[Event]
+    answers: list[WriteAnswer]
     # The position of each partition that the call used, once it was in, and the era of that.
     positions: dict[int, int]
     eras: dict[int, int]
@@ -44,10 +43,10 @@ class Written:
 class _Write:
     season: Season
     partition: int
-    events: Sequence[Event]
+    events: Sequence[WriteRequest]
 
 
-_Reply = tuple[list[Event], Head] | RankshardError
+_Reply = tuple[list[WriteAnswer], Head] | RankshardError
 
 
 class Writes:
@@ -57,19 +56,19 @@ class Writes:
             database: [
                 Batcher(
                     partial(_commit, database),
-                    batch_weight=TRANSACTION_EVENTS,
-                    queue_weight=WAITING_EVENTS,
-                    linger_seconds=LINGER_SECONDS,
+                    batch_weight=tuning.TRANSACTION_EVENTS,
+                    queue_weight=tuning.WAITING_EVENTS,
+                    linger_seconds=tuning.LINGER_SECONDS,
                 )
                 for _ in range(database.lanes)
             ]
             for database in databases
         }
 
-    async def apply(self, season: Season, events: Sequence[Event]) -> Written:
+    async def apply(self, season: Season, events: Sequence[WriteRequest]) -> Written:
         """Returns after the commit. With no events, it only reads every partition's position."""
         count = len(season.databases)
-        shares: dict[int, Sequence[Event]] = dict.fromkeys(range(count), events)
+        shares: dict[int, Sequence[WriteRequest]] = dict.fromkeys(range(count), events)
         partitions = []
         if count > 1 and events:
             partitions = [season.partition_of(event.player_id) for event in events]
@@ -78,7 +77,7 @@ class Writes:
                 grouped[partition].append(event)
             shares = dict(grouped)
 
-        async def write(partition: int) -> tuple[list[Event], Head]:
+        async def write(partition: int) -> tuple[list[WriteAnswer], Head]:
             lanes = self._lanes[database_of(self._databases, season, partition)]
             lane = lanes[partition // (max(season.databases) + 1) % len(lanes)]
             share = shares[partition]
@@ -98,13 +97,14 @@ class Writes:
 
     async def history(
         self, season: Season, player_id: str, after: tuple[int, int], limit: int
-    ) -> list[Event]:
+    ) -> list[StoredEvent]:
         """A player's events, ordered by (received_at, sequence)."""
         own = database_of(self._databases, season, season.partition_of(player_id))
         rows = list(await own.fetch("history", season.uid, player_id, *after, limit))
         if season.revision:
-            rows += await self._databases[0].fetch("history", -season.uid, player_id, *after, limit)
-        events = [Event(*row) for row in rows]
+            key = amendments_key(season.uid)
+            rows += await self._databases[0].fetch("history", key, player_id, *after, limit)
+        events = map(to_event, rows)
         return sorted(events, key=lambda event: (event.received_at, event.sequence))[:limit]
 
 
@@ -129,30 +129,26 @@ async def _commit(database: Database, writes: list[_Write]) -> list[_Reply]:
         for where, decision in decisions.items():
             # A pruned season keeps no events, so an erasure could not know of those that return.
             if decision.kept and where[0] not in pruned:
-                commit.events += decision.kept
-                commit.standings += decision.changed_standings()
+                commit.add(where[0], decision.kept, changed := decision.changed_standings())
                 heads[where].sequence = decision.sequence
-                commit.advance(heads[where], decision.delta())
+                commit.advance(heads[where], decision.delta(), bool(changed))
         await commit.store(transaction)
+        await Failpoint.BEFORE_COMMIT.reach()
+    await Failpoint.AFTER_COMMIT.reach()
     return replies
 
 
 async def _read(
     transaction: Transaction, writes: list[_Write], heads: dict[tuple[int, int], Head]
 ) -> dict[tuple[int, int], Decision]:
-    events = [event for write in writes for event in write.events]
-    standings: defaultdict[int, dict[str, Standing]] = defaultdict(dict)
     # In key order, so that neighbouring rows share their pages.
-    ids = sorted({(event.season_uid, event.player_id, event.event_id) for event in events})
-    players = dict.fromkeys([each[:2] for each in ids])
-    for standing in await find_standings(transaction, players):
-        standings[standing.season_uid][standing.player_id] = standing
-    earlier = defaultdict(list)
-    for event in await find_events(transaction, ids):
-        earlier[event.season_uid].append(event)
+    ids = sorted(
+        {(each.season.uid, one.player_id, one.event_id) for each in writes for one in each.events}
+    )
+    standings = await find_standings(transaction, dict.fromkeys([each[:2] for each in ids]))
+    earlier = await find_events(transaction, ids)
     with_erasures = {uid for (uid, _), head in heads.items() if head.has_erasures}
-    suspects = [event for event in events if event.season_uid in with_erasures]
-    erased = await find_erased(transaction, suspects)
+    erased = await find_erased(transaction, [each for each in ids if each[0] in with_erasures])
 
     decisions = {}
     for write in writes:
@@ -162,6 +158,7 @@ async def _read(
             # The state counts too, in case the head's database was restored from before the close.
             is_sealed = bool(head.is_sealed) or season.state != STATE_OPEN
             decisions[where] = decision = Decision(
+                season.uid,
                 season.rules,
                 head.window,
                 is_sealed,
@@ -174,6 +171,6 @@ async def _read(
     return decisions
 
 
-def _is_admin_write_too_late(decision: Decision, events: Sequence[Event]) -> bool:
+def _is_admin_write_too_late(decision: Decision, events: Sequence[WriteRequest]) -> bool:
     is_admin = bool(events) and events[0].action != ACTION_SCORE
     return is_admin and decision.is_sealed and not all(map(decision.original_of, events))

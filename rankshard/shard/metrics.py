@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from prometheus_client import Metric
 
-from rankshard.metrics import gauge, gauges
+from rankshard.runtime.metrics import gauge, gauges
 from rankshard.shard.store import Store
 
 

@@ -1,51 +1,57 @@
 """ShardService. It takes and returns messages, and opens no socket."""
 
 import time
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from rankshard.columns import NO_KEYS, Keys, tail
 from rankshard.control.store import LeadershipLost
-from rankshard.delta import Delta
-from rankshard.heap import release_freed_memory
+from rankshard.failpoints import Failpoint
 from rankshard.index.audit import audit
 from rankshard.index.filling import Filling
-from rankshard.index.replica import Bounds, Prepared, Refusal, Replica, examine
+from rankshard.index.replica import Bounds, Prepared, Refusal, Replica, prepare_change
 from rankshard.index.run import Shape
 from rankshard.index.snapshot import Snapshot
 from rankshard.internal.v2 import cluster_pb2 as pb
-from rankshard.keys import HASH_BYTES
+from rankshard.keys.columns import NO_KEYS, Keys, tail
+from rankshard.keys.delta import Delta
+from rankshard.keys.formats import HASH_BYTES
+from rankshard.read.wire import get_format, get_ints, get_keys, put_keys
+from rankshard.runtime.heap import release_freed_memory
+from rankshard.runtime.tasks import clock, offload
+from rankshard.shard import tuning
 from rankshard.shard.store import Store
-from rankshard.tasks import clock, offload
-from rankshard.wire import get_format, get_ints, get_keys, put_keys
-
-HOLD_SECONDS = 30.0
-# How many of the ids last asked for are kept, for a rebuild to shadow.
-REMEMBERED_READS = 64
-RELEASE_AFTER_KEYS = 1_000_000
 
 
 class ShardService:
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self.store = store
         self._term = 0
         self._recently_read: dict[int, Keys] = {}
-        self.settled_at = 0.0
+        self.assigned_at = 0.0
         self.may_stop = False
         # Whether, at some time since this shard started, the cluster could have spared any one.
         self.has_joined = False
+        self.methods: dict[str, Callable[[Any], Any]] = {
+            "Read": self.read,
+            "Prepare": self.prepare,
+            "Assign": self.assign,
+            "Fill": self.fill,
+            "Audit": self.audit,
+        }
 
     async def read(self, request: pb.ReadRequest) -> pb.ReadResponse:
         response = pb.ReadResponse()
         for query in request.queries:
             started = time.perf_counter()
             answer = response.answers.add()
-            replica = self._store.replicas.get(query.replica)
+            replica = self.store.replicas.get(query.replica)
             if replica and (snapshot := replica.at(query.version)):
                 answer.held = True
                 self._answer(replica, snapshot, query, answer)
-                self._store.busy_seconds[query.replica] += time.perf_counter() - started
+                self.store.busy_seconds[query.replica] += time.perf_counter() - started
         return response
 
     def _answer(
@@ -55,7 +61,7 @@ class ShardService:
             case "find":
                 probes = get_keys(query.find)
                 answer.column = snapshot.find(probes).tobytes()
-                self._recently_read[query.replica] = probes[:REMEMBERED_READS].copy()
+                self._recently_read[query.replica] = probes[: tuning.REMEMBERED_READS].copy()
             case "windows":
                 keys, spans = snapshot.windows(
                     get_keys(query.windows.centres), query.windows.radius
@@ -67,7 +73,7 @@ class ShardService:
             case "slice":
                 put_keys(answer.keys, snapshot.slice(query.slice.start, query.slice.stop))
             case "hold":
-                replica.hold(query.version, clock() + HOLD_SECONDS)
+                replica.hold(query.version, clock() + tuning.HOLD_SECONDS)
 
     async def prepare(self, request: pb.PrepareRequest) -> pb.PrepareResponse:
         self._check_term(request.term)
@@ -75,21 +81,23 @@ class ShardService:
         begun = []
         for change, receipt in zip(request.changes, receipts, strict=True):
             try:
-                if (replica := self._store.replicas.get(change.replica)) is None:
+                if (replica := self.store.replicas.get(change.replica)) is None:
                     raise Refusal("the shard does not hold it")
-                self._store.commit(change.replica, change.base_version)
+                self.store.commit(change.replica, change.base_version)
                 base = replica.begin(change.base_version, change.version)
             except Refusal as refusal:
                 receipt.refusal = str(refusal)
                 continue
             delta = Delta(get_keys(change.keys), np.frombuffer(change.signs, np.int8))
             receipt.changes = len(delta)
-            begun.append((change, receipt, replica, partial(_examine, base, replica.bounds, delta)))
+            begun.append(
+                (change, receipt, replica, partial(_prepare_change, base, replica.bounds, delta))
+            )
 
         size = sum(receipt.changes + 200 for receipt in receipts)
         results = await offload(size, lambda: [work() for *_, work in begun])
         for (change, receipt, replica, _), (prepared, seconds) in zip(begun, results, strict=True):
-            self._store.busy_seconds[change.replica] += seconds
+            self.store.busy_seconds[change.replica] += seconds
             try:
                 if isinstance(prepared, Refusal):
                     raise prepared
@@ -97,12 +105,13 @@ class ShardService:
                 receipt.count, receipt.checksum = prepared.count, prepared.checksum
             except Refusal as refusal:
                 receipt.refusal = str(refusal)
+        await Failpoint.EPOCH_PREPARED.reach(request.changes, receipts)
         return pb.PrepareResponse(receipts=receipts)
 
-    async def settle(self, request: pb.SettleRequest) -> pb.SettleResponse:
+    async def assign(self, request: pb.AssignRequest) -> pb.AssignResponse:
         self._check_term(request.term)
-        store = self._store
-        response = pb.SettleResponse(busy_seconds=store.busy_seconds)
+        store = self.store
+        response = pb.AssignResponse(busy_seconds=store.busy_seconds)
         store.busy_seconds.clear()
         listed = get_ints(request.replicas).tolist()
         for replica_id, version in zip(listed, get_ints(request.versions).tolist(), strict=True):
@@ -114,41 +123,41 @@ class ShardService:
         store.retire_all_but(set(listed))
         for replica_id in self._recently_read.keys() - store.replicas.keys():
             del self._recently_read[replica_id]
-        self.settled_at, self.may_stop = clock(), request.may_stop
+        self.assigned_at, self.may_stop = clock(), request.may_stop
         self.has_joined |= request.is_replicated
         response.memory_bytes = store.nbytes
         return response
 
     async def fill(self, request: pb.FillRequest) -> pb.FillResponse:
         self._check_term(request.term)
-        return pb.FillResponse(receipts=[await self._fill(each) for each in request.fillings])
+        receipts = [await self._fill(each) for each in request.fillings]
+        await Failpoint.REPLICAS_FILLED.reach(request.fillings, receipts)
+        return pb.FillResponse(receipts=receipts)
 
     async def _fill(self, message: pb.Filling) -> pb.Receipt:
-        if message.replica in self._store.replicas:
+        if message.replica in self.store.replicas:
             return pb.Receipt(refusal="it is finished already")
         shape = Shape(get_format(message.key_format), message.is_directory)
-        filling = self._store.fillings.setdefault(
+        filling = self.store.fillings.setdefault(
             message.replica, Filling(shape, Bounds(message.low, message.high))
         )
         filling.add(get_keys(message.keys))
         if not message.version:
             return pb.Receipt()
-        del self._store.fillings[message.replica]
+        del self.store.fillings[message.replica]
         try:
             content = await offload(filling.count, partial(_finish, filling))
         except Refusal as refusal:
             return pb.Receipt(refusal=str(refusal))
-        if message.replica in self._store.replicas:
+        if message.replica in self.store.replicas:
             return pb.Receipt(refusal="it is finished already")
         # A late copy of this call may reach a restarted shard, which has none of the keys.
         if (content.count, content.checksum) == (message.count, message.checksum):
-            self._store.replicas[message.replica] = Replica(
-                filling.bounds, message.version, content
-            )
+            self.store.replicas[message.replica] = Replica(filling.bounds, message.version, content)
         return pb.Receipt(count=content.count, checksum=content.checksum)
 
     async def audit(self, request: pb.AuditRequest) -> pb.AuditResponse:
-        replica = self._store.replicas.get(request.replica)
+        replica = self.store.replicas.get(request.replica)
         if not replica or not (snapshot := replica.at(request.version)):
             return pb.AuditResponse()
         found = await offload(snapshot.count, partial(audit, snapshot, replica.bounds))
@@ -164,7 +173,7 @@ class ShardService:
         return response
 
     def _check_term(self, term: int) -> None:
-        if term < self._term:
+        if Failpoint.FENCE.alter(term < self._term):
             raise LeadershipLost(f"the shard has seen term {self._term}")
         self._term = term
 
@@ -172,14 +181,16 @@ class ShardService:
 def _finish(filling: Filling) -> Snapshot:
     content = filling.finish()
     # Or else a shard that has loaded a large board would hold it twice, once as freed chunks.
-    if filling.count >= RELEASE_AFTER_KEYS:
+    if filling.count >= tuning.RELEASE_AFTER_KEYS:
         release_freed_memory()
     return content
 
 
-def _examine(base: Snapshot, bounds: Bounds, delta: Delta) -> tuple[Prepared | Refusal, float]:
+def _prepare_change(
+    base: Snapshot, bounds: Bounds, delta: Delta
+) -> tuple[Prepared | Refusal, float]:
     started = time.thread_time()
     try:
-        return examine(base, bounds, delta), time.thread_time() - started
+        return prepare_change(base, bounds, delta), time.thread_time() - started
     except Refusal as refusal:
         return refusal, 0.0

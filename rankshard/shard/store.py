@@ -9,15 +9,9 @@ from functools import partial
 from rankshard.index.filling import Filling
 from rankshard.index.replica import Replica
 from rankshard.index.run import Damaged, Run, merge
+from rankshard.runtime.tasks import Signal, clock, offload
 from rankshard.settings import ShardSettings
-from rankshard.tasks import Signal, clock, offload
-
-# A replica that has not changed for this long is merged into one run.
-IDLE_SECONDS = 10.0
-# Long reads may keep old versions until these take this many times their usual memory.
-HOLD_MEMORY_FACTOR = 8
-# Small merges share one hop to a thread.
-MERGE_BATCH_KEYS = 200_000
+from rankshard.shard import tuning
 
 _log = logging.getLogger(__name__)
 
@@ -76,7 +70,9 @@ class Store:
 
     @property
     def _may_hold(self) -> bool:
-        return self._old_bytes < HOLD_MEMORY_FACTOR * self._settings.history_megabytes * 2**20
+        return (
+            self._old_bytes < tuning.HOLD_MEMORY_FACTOR * self._settings.history_megabytes * 2**20
+        )
 
     async def compact_forever(self) -> None:
         looked_at = 0.0
@@ -85,7 +81,7 @@ class Store:
             batch: list[tuple[int, list[Run], bool]] = []
             size = 0
             for replica_id, changed_at in list(self._changed_at.items()):
-                is_idle = looked_at - changed_at > IDLE_SECONDS
+                is_idle = looked_at - changed_at > tuning.IDLE_SECONDS
                 if replica_id not in self.replicas or (changed_at < since and not is_idle):
                     continue
                 if is_idle and self._changed_at[replica_id] == changed_at:
@@ -94,7 +90,7 @@ class Store:
                 for group, into_base in replica.compactions(is_idle):
                     batch.append((replica_id, group, into_base))
                     size += sum(map(len, group))
-                if size >= MERGE_BATCH_KEYS:
+                if size >= tuning.MERGE_BATCH_KEYS:
                     await self._merge(batch, size)
                     batch, size = [], 0
             await self._merge(batch, size)

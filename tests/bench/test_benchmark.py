@@ -9,8 +9,8 @@ import pytest
 
 from bench import checks, report
 from bench.population import SHORT, STEAM, UUIDS, Population, Truth
-from rankshard import capacity
-from rankshard.capacity import Workload, plan
+from rankshard.cli import capacity
+from rankshard.cli.capacity import Workload, plan
 from rankshard.v1.leaderboard_pb2 import GetNeighborsResponse
 
 ROOT = Path(__file__).parents[2]

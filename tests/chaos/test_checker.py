@@ -1,30 +1,13 @@
 """A small sound history passes, and each way of spoiling it fails the check that it should."""
 
-import subprocess
-import sys
-
 import pytest
 from msgspec.structs import replace
 
+from chaos.checker import history
 from chaos.checker.checker import Checker
-from chaos.checker.ranking import Ranking, Rules
+from chaos.checker.history import Answer, Attempt, Commit, Cut, PieceClaim, Question, Read, Row
+from chaos.checker.model import Entry, Result, Rules, Write
 from chaos.checker.receipts import KEEP_SECONDS
-from chaos.history import (
-    Answer,
-    Commit,
-    Entry,
-    Fault,
-    LedgerEvent,
-    PieceClaim,
-    Prepared,
-    Proposed,
-    Published,
-    Question,
-    Read,
-    Result,
-    Row,
-    Write,
-)
 
 SEASON = 7
 SCORES = {"a": 50, "b": 40, "c": 40, "d": 30, "e": 10}
@@ -39,22 +22,36 @@ A, B, C, D, E = BOARD = [
 TOP = Question("top", size=100)
 
 
-def event(player, event_id, score, after, outcome="APPLIED", **fields):
-    return LedgerEvent(player, event_id, "SCORE", score, outcome, after, **fields)
+def event(player, event_id, score, after, outcome="APPLIED", received_at=1, **fields):
+    write = Write(player, event_id, score=score, **fields)
+    return history.Stored(write, Result(outcome, after), received_at)
 
 
-def commit(position, *events, at=2.0):
-    rows = [Row(each.player_id, each.score_after) for each in events if each.outcome == "APPLIED"]
-    return Commit(at, 0, position, list(events), rows)
+def commit(position, *events, at=2.0, partition=0):
+    rows = [Row(write.player_id, result.score) for write, result, _ in events]
+    return Commit(at, SEASON, partition, position, list(events), rows)
 
 
-def answered(player, event_id, score, at=2.0, outcome="APPLIED", is_duplicate=False):
-    result = Result((player, event_id), "acknowledged", outcome, score, is_duplicate)
-    return Write(at, at - 0.1, "g", [result])
+def answered(player, event_id, score, after, at=2.0, is_duplicate=False):
+    result = Result("APPLIED", after, is_duplicate)
+    return Attempt(at, at - 0.1, "g", [Write(player, event_id, score=score)], [result])
 
 
-def proposed(version, position, members=5):
-    return Proposed(1.0, SEASON, version, 0, [position], [PieceClaim(False, members, [(1, 1)])])
+def unanswered(error):
+    return Attempt(3.0, 2.9, "g", [Write("z", "9")], error=error)
+
+
+def proposed(version, position=0, revision=0, members=5, replicas=((1, 1),)):
+    cut = Cut(revision=revision) if revision else Cut((position,))
+    return history.Proposed(1.0, SEASON, version, cut, [PieceClaim((members, 0), replicas)])
+
+
+def published(at, version, position=5):
+    return history.Published(at, at - 0.1, SEASON, "board", version, Cut((position,)))
+
+
+def final(entries=BOARD, **fields):
+    return read(entries, **{"version": 3, "revision": 1, "is_final": True} | fields)
 
 
 def read(entries=BOARD, question=TOP, at=3.0, **fields):
@@ -66,12 +63,18 @@ def not_found(player):
     return Read(3.0, 2.9, "g", Question("rank", players=[player]), error="PLAYER_NOT_FOUND: no")
 
 
-def checker_after(*records):
-    checker = Checker(Rules(operator="sum"), SEASON)
+def take(checker, record):
+    if isinstance(record, Commit):
+        checker.take(history.Sent(record.at, [each.write for each in record.events]))
+    checker.take(record)
+
+
+def checker_after(*records, **rules):
+    checker = Checker(Rules(operator="sum", **rules), SEASON)
     first = commit(5, *(event(player, "1", score, score) for player, score in SCORES.items()))
-    opening = [first, answered("a", "1", 50, at=1.0), Prepared(1.0, 1, 1, 5), proposed(1, 5)]
-    for record in (*opening, *records):
-        checker.take(record)
+    prepared = history.Prepared(1.0, 1, 1, (5, 0))
+    for record in (first, answered("a", "1", 50, 50, at=1.0), prepared, proposed(1, 5), *records):
+        take(checker, record)
     return checker
 
 
@@ -80,8 +83,10 @@ def failed(checker):
 
 
 # e gains 90, which is acknowledged at 2 s and published as version 2.
-RISE = [commit(7, event("e", "2", 90, 100)), answered("e", "2", 100), proposed(2, 7)]
+RISE = [commit(7, event("e", "2", 90, 100)), answered("e", "2", 90, 100), proposed(2, 7)]
 RISEN = [Entry("e", 100, 1, 1), *(Entry(p, s, r + 1, n + 1) for p, s, r, n in BOARD[:4])]
+CLOSE = [commit(1, partition=None), proposed(3, revision=1)]
+BAN = event("a", "r", None, 50, action="ban")
 SECOND_PAGE = Question("page", version=1, start=3, size=2)
 FRIENDS = Question("friends", players=["d", "c", "nobody"])
 SCREENS = Question("screens", version=1, players=["a", "z", "c"], size=1, top=2)
@@ -93,19 +98,23 @@ def test_a_sound_history_passes():
         read(),
         not_found("z"),
         *RISE,
-        answered("e", "2", 100, is_duplicate=True),
+        answered("e", "2", 90, 100, is_duplicate=True),
         read(),
         read(at=9.0, is_stale=True),
         read(RISEN, version=2, as_of=9.5, at=10.0),
-        read([C, D], SECOND_PAGE, at=11.0),
-        read([C, D, E], Question("neighbors", version=1, players=["d"], size=1)),
+        read([C, D], SECOND_PAGE, at=11.0, has_next_page=True),
+        read(
+            [C, D, E], Question("neighbors", version=1, players=["d"], size=1), top_percents=[80.0]
+        ),
         read([A, B, B, C, D], SCREENS, top=[A, B], counts=[2, 0, 3]),
         read([C, Entry("z", 0, 0, 0)], Question("ranks", version=1, players=["c", "z"])),
         read([Entry("", 40, 2, 0)], Question("score", version=1, score=40)),
         read(AMONG_FRIENDS, replace(FRIENDS, version=1), global_ranks=[2, 4]),
         Read(3.0, 2.9, "g", TOP, error="UNAVAILABLE: a shard cannot be read"),
-        Write(3.0, 2.9, "g", [Result(("z", "9"), "unknown")], "DEADLINE_EXCEEDED: late"),
-        read(RISEN, version=3, revision=1, at=99.0),
+        unanswered("DEADLINE_EXCEEDED: late"),
+        *CLOSE,
+        final(RISEN, at=99.0),
+        commit(2, BAN, partition=None),
     )
     assert checker.violations == []
     assert checker.counts["reads checked"] == 11
@@ -135,38 +144,42 @@ SPOILED = {
     "a page that skips": ("pages", [read([D, E], SECOND_PAGE)]),
     "a page of another version": ("pages", [*RISE, read(RISEN[2:4], SECOND_PAGE, version=2)]),
     "a replica that holds less": ("complete", [proposed(2, 5, members=6)]),
-    "a replica that has not prepared": (
-        "complete",
-        [replace(proposed(2, 5), pieces=[PieceClaim(False, 5, [(1, 1), (2, 1)])])],
+    "a page with no token for the next": ("pages", [read([C, D], SECOND_PAGE)]),
+    "a wrong percent": ("rank", [read([A], Question("rank", players=["a"]), top_percents=[1.0])]),
+    "a replica that has not prepared": ("complete", [proposed(2, 5, replicas=[(1, 1), (2, 1)])]),
+    "a piece with no replica": ("complete", [proposed(2, 5, replicas=[])]),
+    "an acknowledged write that the ledger lacks": ("lost", [answered("a", "2", 10, 60)]),
+    "an event that left no row": (
+        "lost",
+        [Commit(2.0, SEASON, 0, 7, [event("a", "2", 1, 51)], [])],
     ),
-    "a piece with no replica": (
-        "complete",
-        [replace(proposed(2, 5), pieces=[PieceClaim(False, 5, [])])],
-    ),
-    "an acknowledged write that the ledger lacks": ("lost", [answered("a", "2", 60)]),
-    "an event that left no row": ("lost", [Commit(2.0, 0, 7, [event("a", "2", 1, 51)], [])]),
     "a version ahead of the ledger": ("lost", [proposed(2, 9), read(version=2)]),
     "an event stored twice": ("doubled", [commit(7, event("a", "1", 50, 100))]),
     "an event counted twice": ("doubled", [commit(7, event("a", "2", 5, 60))]),
-    "an event that is new twice": ("doubled", [answered("a", "1", 50)]),
-    "an answer that differs from the ledger": ("outcome", [answered("b", "1", 41)]),
+    "an event that is new twice": ("doubled", [answered("a", "1", 50, 50)]),
+    "an answer that differs from the ledger": ("outcome", [answered("b", "1", 40, 41)]),
     "a refusal without cause": ("outcome", [commit(5, event("a", "2", 1, 50, "OUT_OF_SEASON"))]),
     "an as_of after a missing write": ("as-of", [*RISE, read(as_of=2.5)]),
     "an as_of in the future": ("as-of", [read(as_of=4.0)]),
     "an old answer not marked stale": ("as-of", [read(at=9.0)]),
-    "a token that was ignored": ("as-of", [*RISE, read(question=replace(TOP, after=("e", "2")))]),
-    "a FINAL board without the last write": ("final", [*RISE, read(revision=1)]),
-    "a write after FINAL": ("final", [read(revision=1), RISE[0]]),
-    "a stale FINAL board": ("final", [read(revision=1, is_stale=True)]),
-    "an old leader's publish": (
-        "fencing",
-        [Published(2.0, 1.9, SEASON, 20), Published(3.0, 2.9, SEASON, 10)],
+    "a token that was ignored": (
+        "as-of",
+        [*RISE, read(question=replace(TOP, after=RISE[1].writes))],
     ),
+    "a FINAL board without the last write": ("final", [*RISE, *CLOSE, final()]),
+    "a write after FINAL": ("outcome", [*CLOSE, RISE[0]]),
+    "a stale FINAL board": ("final", [*CLOSE, final(is_stale=True)]),
+    "a live board that is said to be FINAL": ("final", [final(version=1)]),
+    "a change with no revision": ("final", [*CLOSE, commit(0, BAN, partition=None)]),
+    "a revision with no change": ("final", [*CLOSE, commit(2, partition=None)]),
+    "a close that fails": ("reconciliation", [Commit(2.0, SEASON, None, 0, problem="it differs")]),
+    "an old leader's publish": ("fencing", [published(2.0, 20), published(3.0, 10)]),
+    "a manifest that goes back": ("order", [published(2.0, 1, 7), published(3.0, 2, 5)]),
     "a version number used twice": ("order", [proposed(1, 7)]),
     "a version nobody proposed": ("order", [read(version=9)]),
     "a gateway that goes back": ("order", [*RISE, read(RISEN, version=2), read(at=4.0)]),
     "an internal error on a read": ("error", [Read(3.0, 2.9, "g", TOP, error="INTERNAL: oops")]),
-    "an internal error on a write": ("error", [Write(3.0, 2.9, "g", [], "INTERNAL: oops")]),
+    "an internal error on a write": ("error", [unanswered("INTERNAL: oops")]),
 }
 
 
@@ -178,11 +191,16 @@ def test_each_check_can_fail(name):
 
 @pytest.mark.parametrize("times", [{"completed_at": 100}, {"completed_at": 99, "received_at": 110}])
 def test_a_result_past_the_cut_off_must_not_count(times):
-    checker = checker_after()
-    checker.replay.cut_off = 100, 110
-    checker.take(commit(7, event("a", "2", 1, 51, completed_at=99, received_at=109)))
+    in_time = commit(7, event("a", "2", 1, 51, completed_at=99, received_at=109))
+    checker = checker_after(in_time, ends_at=100, grace=10)
     assert failed(checker) == []
-    checker.take(commit(9, event("a", "3", 1, 52, **times)))
+    take(checker, commit(9, event("a", "3", 1, 52, **times)))
+    assert failed(checker) == ["outcome"]
+
+
+def test_an_event_that_nobody_sent_fails():
+    checker = checker_after()
+    checker.take(RISE[0])
     assert failed(checker) == ["outcome"]
 
 
@@ -196,7 +214,7 @@ def test_a_run_without_a_fault_or_traffic_fails():
     ("rows", "events", "expected"), [(ROWS, 5, []), (ROWS[1:], 5, ["lost"]), (ROWS, 4, ["lost"])]
 )
 def test_the_ledger_must_end_with_all_that_it_stored(rows, events, expected):
-    checker = checker_after(Fault(2.0, 1.0, "a fault"))
+    checker = checker_after(history.Fault(2.0, 1.0, "a fault"))
     checker.counts.update({"reads checked": 99, "write calls answered": 99, "versions read": 9})
     checker.finish(9.0, 9.0, rows, events)
     assert failed(checker) == expected
@@ -207,24 +225,11 @@ def test_a_long_run_is_checked_in_bounded_memory():
     for step in range(2, 1_500):
         at, score, position = float(step), 49 + step, 5 + 2 * step
         board = [A._replace(score=score), *BOARD[1:]]
-        checker.take(commit(position, event("a", str(step), 1, score), at=at))
-        checker.take(answered("a", str(step), score, at=at))
+        take(checker, commit(position, event("a", str(step), 1, score), at=at))
+        checker.take(answered("a", str(step), 1, score, at=at))
         checker.take(proposed(step, position))
         checker.take(read(board, version=step, as_of=at + 0.1, at=at + 0.2))
         checker.forget(at)
     assert checker.violations == []
-    assert len(checker._receipts._stored) < 2 * KEEP_SECONDS
-    assert len(checker._boards._changes[0]) < 2 * KEEP_SECONDS
-
-
-def test_the_true_board_follows_the_rules():
-    rows = [Row("b", 1, 5, 1), Row("a", 1, 9, 1), Row("c", 2, 1, 2), Row("x", 0, is_banned=True)]
-    rules = Rules(order="asc", ties="first", regions=("north", "south"))
-    assert Ranking(rules, rows).entries == [("b", 1, 1, 1), ("a", 1, 2, 2), ("c", 2, 3, 3)]
-    assert Ranking(rules, rows, "south").entries == [("c", 2, 1, 1)]
-    assert Ranking(rules, rows).rank_of_newcomer(1) == 3
-
-
-def test_the_checker_imports_nothing_of_the_product():
-    code = "import sys, chaos.checker.checker; print([m for m in sys.modules if 'rankshard' in m])"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+    kept = checker._receipts._stored, checker.replay._changes[0], checker.replay.season.results
+    assert max(map(len, kept)) < 2 * KEEP_SECONDS

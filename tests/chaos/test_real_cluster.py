@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from chaos.proofs import PROOFS
+from chaos.bugs import BUGS
 from chaos.run import Plan
 from chaos.runner import Runner
 from chaos.scenario import scenario
-from chaos.scenarios import SCENARIOS
+from chaos.scenarios import SCENARIOS, scenario_for
 
 ROOT = Path(__file__).parents[2]
 SEED = 1
@@ -40,14 +40,14 @@ def test_a_scenario_passes_and_leaves_its_history(play, tmp_path, name):
     assert report.violations == []
     with gzip.open(tmp_path / "history.jsonl.gz") as history:
         kinds = {json.loads(line)["type"] for line in history}
-    assert kinds >= {"Read", "Write", "Commit", "Fault", "Reached", "Published"}
+    assert kinds >= {"Read", "Attempt", "Commit", "Fault", "Reached", "Published"}
     assert (tmp_path / "timeline.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize("proof", PROOFS, ids=lambda proof: proof.bug)
-def test_a_planted_bug_is_caught(play, tmp_path, proof):
-    report = play(proof.plan(SEED, tmp_path))
-    assert proof.holds(report), report.violations
+@pytest.mark.parametrize("bug", BUGS)
+def test_a_planted_bug_is_caught(play, tmp_path, bug):
+    report = play(Plan(scenario_for(bug), SEED, 0, tmp_path, bug))
+    assert report.has_caught_its_bug, report.violations
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 import io
 import json
-import os
 import secrets
 from dataclasses import dataclass
 
@@ -21,14 +20,6 @@ class Ran:
         return json.loads(self.out)
 
 
-@pytest.fixture(autouse=True)
-def no_other_cluster(monkeypatch, tmp_path):
-    """A developer's own cluster must never be found by a test."""
-    for name in [name for name in os.environ if name.startswith("RANKSHARD_")]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("RANKSHARD_DATA", str(tmp_path))
-
-
 @pytest.fixture(scope="package")
 def shared_cluster(tmp_path_factory):
     quick = {"RANKSHARD_EPOCH_SECONDS": "0.05"}
@@ -37,7 +28,7 @@ def shared_cluster(tmp_path_factory):
 
 
 @pytest.fixture
-def cluster(shared_cluster, no_other_cluster, monkeypatch):
+def cluster(shared_cluster, own_data_folder, monkeypatch):
     monkeypatch.setenv("RANKSHARD_DATA", str(shared_cluster.data))
     return shared_cluster
 

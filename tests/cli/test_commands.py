@@ -8,8 +8,8 @@ import typer
 from typer.core import TyperOption
 
 from rankshard import Entry
-from rankshard.cli.boards import describe_standing
 from rankshard.cli.main import app
+from rankshard.cli.terminal.boards import describe_standing
 from rankshard.errors import SeasonNotFound
 from rankshard.v1 import operations_pb2 as operations
 from tests.client.scripted import ScriptedGateway

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rankshard.cli.transfer.columns import Columns
 from rankshard.cli.transfer.export_formats import encode
 from rankshard.cli.transfer.rows import BadRow, RowReader
+from rankshard.cli.transfer.sources.columns import Columns
+from rankshard.cli.transfer.sources.text_source import read_text
 from rankshard.cli.transfer.spool import Spool
 from rankshard.cli.transfer.spreadsheet import mark_as_text
-from rankshard.cli.transfer.text_source import read_text
 from rankshard.cli.values import parse_duration, parse_integer, parse_time
 from rankshard.errors import InvalidArgument
 from rankshard.limits import MAX_SCORE, MIN_SCORE, player_id_fault

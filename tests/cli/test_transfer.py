@@ -6,7 +6,7 @@ import json
 import pytest
 import redis
 
-from tests.support.servers import Valkey
+from harness.servers import Valkey
 
 HEADER = "player_id,score\n"
 

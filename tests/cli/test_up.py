@@ -11,12 +11,12 @@ from contextlib import closing, suppress
 import psutil
 import pytest
 
+from harness.servers import wait_until
 from rankshard import Client, FailedPrecondition
 from rankshard.cli.local import watch
 from rankshard.cli.local.cluster import LocalCluster
 from rankshard.client.target import read_variables
 from tests.support.clusters import new_season, one_machine, play
-from tests.support.servers import wait_until
 
 ANY_PORTS = ("--port", "0", "--http-port", "0")
 
@@ -117,7 +117,7 @@ def test_a_server_that_freezes_with_the_write_lock_is_replaced(tmp_path):
 
     with one_machine(tmp_path, shards=1) as cluster, cluster.client() as client:
         season = new_season(client, {"a": 1})
-        (cluster.data / "freeze-with-lock").touch()
+        (cluster.data / "sqlite-locked").touch()
         client.submit(season, "a", 2)
         wait_until(is_locked, 60, "the leader to freeze")
         play(client, season, {"b": 3})

@@ -6,20 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from rankshard import (
-    Adjustment,
-    Client,
-    InvalidArgument,
-    LimitExceeded,
-    Outcome,
-    PermissionDenied,
-    PlayerNotFound,
-    ScoreEvent,
-    SeasonNotFinal,
-    SeasonNotFound,
-    State,
-    Unauthenticated,
-)
+from rankshard import Adjustment, Client, Outcome, ScoreEvent, State, errors
 
 
 def standings(answer):
@@ -80,7 +67,7 @@ async def test_an_empty_write_covers_the_concurrent_ones_before_it(async_client,
 
 def test_a_closed_season_is_revised_and_both_revisions_stay(client, new_season):
     season = new_season()
-    with pytest.raises(SeasonNotFinal):
+    with pytest.raises(errors.SeasonNotFinal):
         list(client.export(season))
     notices = client.watch_revisions(season)
     assert client.close_season(season).state == State.STATE_FINAL
@@ -99,25 +86,25 @@ def test_a_closed_season_is_revised_and_both_revisions_stay(client, new_season):
 
 def test_errors_are_typed(cluster, client, new_season):
     season = new_season()
-    with pytest.raises(SeasonNotFound):
+    with pytest.raises(errors.SeasonNotFound):
         client.rank("no-such-season", "a")
-    with pytest.raises(PlayerNotFound):
+    with pytest.raises(errors.PlayerNotFound):
         client.rank(season, "nobody")
-    with pytest.raises(LimitExceeded, match="radius"):
+    with pytest.raises(errors.LimitExceeded, match="radius"):
         client.neighbors(season, "a", 101)
-    with cluster.client("read") as reader, pytest.raises(PermissionDenied):
+    with cluster.client("read") as reader, pytest.raises(errors.PermissionDenied):
         reader.submit(season, "a", 1)
     address = cluster.variables["RANKSHARD_ADDRESS"]
-    with Client(address, "wrong") as stranger, pytest.raises(Unauthenticated):
+    with Client(address, "wrong") as stranger, pytest.raises(errors.Unauthenticated):
         stranger.top(season)
 
 
 def test_mistaken_arguments_are_named(client):
-    with pytest.raises(InvalidArgument, match="not one id"):
+    with pytest.raises(errors.InvalidArgument, match="not one id"):
         client.ranks("s", "abc")
-    with pytest.raises(InvalidArgument, match="64 bits"):
+    with pytest.raises(errors.InvalidArgument, match="64 bits"):
         client.submit("s", "a", 2**63)
-    with pytest.raises(InvalidArgument, match="no time zone"):
+    with pytest.raises(errors.InvalidArgument, match="no time zone"):
         client.submit("s", "a", 1, completed_at=datetime(2030, 1, 1))
 
 
@@ -143,13 +130,16 @@ def test_a_write_across_a_gateway_crash_counts_once(cluster, client, new_season)
         (lambda client: client.friends("s", ["a"], region="eu"), "no argument region"),
         (lambda client: client.neighbors("s", "a", radius="9"), "radius cannot be '9'"),
         (lambda client: client.top("s", max_staleness="2s"), "max_staleness cannot"),
+        (lambda client: client.top("s", None), "limit cannot be None"),
+        (lambda client: client.friends("s", [["a"]]), "player_ids cannot hold"),
+        (lambda client: client.adjust_players("s", [{}], reason="r"), "adjustments .* not a dict"),
         (lambda _: ScoreEvent(player_id=42), "player_id cannot be 42"),
         (lambda _: ScoreEvent(completed_at=datetime(2024, 3, 1)), "completed_at has no time zone"),
         (lambda _: Adjustment(completed_at=datetime(2024, 3, 1)), "completed_at has no time zone"),
     ],
 )
 def test_an_argument_that_does_not_fit_is_named(client, call, named):
-    with pytest.raises(InvalidArgument, match=named):
+    with pytest.raises(errors.InvalidArgument, match=named):
         call(client)
 
 

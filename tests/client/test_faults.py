@@ -6,6 +6,7 @@ from itertools import islice
 
 import pytest
 
+from harness.servers import free_port
 from rankshard import (
     AsyncClient,
     Client,
@@ -23,7 +24,6 @@ from rankshard.v1 import leaderboard_pb2 as reads
 from rankshard.v1 import operations_pb2 as operations
 from rankshard.v1 import scores_pb2 as scores
 from rankshard.v1 import seasons_pb2 as seasons
-from tests.support.servers import free_port
 
 
 @pytest.fixture

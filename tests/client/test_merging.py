@@ -8,20 +8,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from rankshard import (
-    AsyncClient,
-    Client,
-    DeadlineExceeded,
-    FailedPrecondition,
-    InvalidArgument,
-    LedgerUnavailable,
-    Outcome,
-    PlayerNotFound,
-    RankshardError,
-    SeasonNotFound,
-)
-from rankshard.client import batches
-from rankshard.client.merging import THREAD_LANES
+import rankshard
+from rankshard.client import tuning
 from rankshard.v1 import leaderboard_pb2 as reads
 from rankshard.v1 import scores_pb2 as scores
 
@@ -31,7 +19,7 @@ CALLERS = 40
 
 @asynccontextmanager
 async def from_tasks(address, key):
-    async with AsyncClient(address, key, timeout=PATIENCE) as client:
+    async with rankshard.AsyncClient(address, key, timeout=PATIENCE) as client:
 
         def start(name, *arguments, **options):
             return asyncio.create_task(getattr(client, name)(*arguments, **options))
@@ -42,7 +30,10 @@ async def from_tasks(address, key):
 
 @asynccontextmanager
 async def from_threads(address, key):
-    with Client(address, key, timeout=PATIENCE) as client, ThreadPoolExecutor(2 * CALLERS) as pool:
+    with (
+        rankshard.Client(address, key, timeout=PATIENCE) as client,
+        ThreadPoolExecutor(2 * CALLERS) as pool,
+    ):
 
         def start(name, *arguments, **options):
             return asyncio.wrap_future(pool.submit(getattr(client, name), *arguments, **options))
@@ -113,11 +104,11 @@ async def test_screens_travel_together(gateway, scripted):
     start, released = scripted
     echo_screens(gateway, released)
     calls = [start("neighbors", "s", str(n), timeout=PATIENCE + n) for n in range(CALLERS)]
-    await until(lambda: start.waiting() >= CALLERS - THREAD_LANES)
+    await until(lambda: start.waiting() >= CALLERS - tuning.THREAD_LANES)
     released.set()
     answers = await asyncio.gather(*calls)
     assert [each.entries[0].player_id for each in answers] == list(map(str, range(CALLERS)))
-    assert len(gateway.requests) <= THREAD_LANES + 1
+    assert len(gateway.requests) <= tuning.THREAD_LANES + 1
 
 
 async def test_events_travel_together_and_keep_their_ids_through_a_retry(gateway, scripted):
@@ -125,13 +116,13 @@ async def test_events_travel_together_and_keep_their_ids_through_a_retry(gateway
 
     def fail(_):
         released.wait(PATIENCE)
-        return LedgerUnavailable("down")
+        return rankshard.LedgerUnavailable("down")
 
     gateway.script(
-        scores.ApplyScoresRequest, *[[fail]] * (THREAD_LANES + 1), [echo_events(released)]
+        scores.ApplyScoresRequest, *[[fail]] * (tuning.THREAD_LANES + 1), [echo_events(released)]
     )
     calls = [start("submit", "s", "a", score) for score in range(CALLERS)]
-    await until(lambda: start.waiting() >= CALLERS - THREAD_LANES)
+    await until(lambda: start.waiting() >= CALLERS - tuning.THREAD_LANES)
     released.set()
     answers = await asyncio.gather(*calls)
     assert [[one.score for one in each.results] for each in answers] == [
@@ -140,7 +131,7 @@ async def test_events_travel_together_and_keep_their_ids_through_a_retry(gateway
     assert {each.write_token for each in answers} == {"token"}
     sent = [(event.score, event.event_id) for each in gateway.requests for event in each.events]
     assert len(sent) > len(set(sent)) == len({event_id for _, event_id in sent}) == CALLERS
-    assert max(len(each.events) for each in gateway.requests) >= CALLERS - THREAD_LANES
+    assert max(len(each.events) for each in gateway.requests) >= CALLERS - tuning.THREAD_LANES
 
 
 async def test_each_caller_keeps_its_own_deadline(gateway, scripted):
@@ -148,7 +139,7 @@ async def test_each_caller_keeps_its_own_deadline(gateway, scripted):
     echo_screens(gateway, released)
     patient = [start("neighbors", "s", str(n)) for n in range(CALLERS)]
     hasty = [start("neighbors", "s", "hasty", timeout=seconds) for seconds in (0.2, 0.001, -1)]
-    assert [type(each) for each in await outcomes(hasty)] == [DeadlineExceeded] * 3
+    assert [type(each) for each in await outcomes(hasty)] == [rankshard.DeadlineExceeded] * 3
     released.set()
     answers = await asyncio.gather(*patient)
     assert [each.entries[0].player_id for each in answers] == list(map(str, range(CALLERS)))
@@ -167,7 +158,7 @@ async def test_an_odd_timeout_or_option_spoils_no_other_answer(start, new_season
     calls = [start("neighbors", season, "a", 10, timeout=each) for each in timeouts]
     not_a_number, *answers = await outcomes(calls)
     await outcomes([mistyped])
-    assert isinstance(not_a_number, InvalidArgument)
+    assert isinstance(not_a_number, rankshard.InvalidArgument)
     assert [len(each.entries) for each in answers] == [5] * 27
 
 
@@ -175,14 +166,14 @@ async def test_closing_fails_every_call_that_waits_and_every_later_one(
     gateway, scripted, monkeypatch
 ):
     start, released = scripted
-    monkeypatch.setattr(batches, "SCREENS_A_BATCH", 2)
+    monkeypatch.setattr("rankshard.client.tuning.SCREENS_A_BATCH", 2)
     echo_screens(gateway, released)
     calls = [start("neighbors", "s", str(n)) for n in range(CALLERS)]
     await until(lambda: gateway.requests)
     await start("close")
     errors = await outcomes([*calls, start("top", "s"), start("submit", "s", "a", 1)])
     assert {(type(each), str(each)) for each in errors} == {
-        (FailedPrecondition, "the client is closed")
+        (rankshard.FailedPrecondition, "the client is closed")
     }
 
 
@@ -193,7 +184,7 @@ async def test_the_last_of_a_player_s_events_in_a_batch_is_the_latest(async_clie
 
 
 async def test_an_outage_is_named_at_each_caller_s_deadline(gateway, scripted):
-    gateway.script(scores.ApplyScoresRequest, [LedgerUnavailable("the ledger is down")])
+    gateway.script(scores.ApplyScoresRequest, [rankshard.LedgerUnavailable("the ledger is down")])
     errors = await outcomes(scripted[0]("submit", "s", "a", n, timeout=2) for n in range(9))
     assert [str(each) for each in errors] == ["the ledger is down"] * 9
     assert len(set(map(id, errors))) == 9
@@ -206,11 +197,13 @@ async def test_a_merged_answer_is_the_one_that_a_lone_call_gets(start, client, n
     for call, options in (("rank", {}), ("neighbors", {}), ("neighbors", {"radius": 2, "top": 4})):
         answers = await outcomes([start(call, season, name, **options) for name in names])
         kinds = [type(each) for each in answers[30:]]
-        assert kinds == [PlayerNotFound] * (CALLERS - 30) + [InvalidArgument] * 4
+        assert (
+            kinds == [rankshard.PlayerNotFound] * (CALLERS - 30) + [rankshard.InvalidArgument] * 4
+        )
         for name, merged in zip(names, answers, strict=True):
             try:
                 alone = getattr(client, call)(season, name, **options)
-            except RankshardError as error:
+            except rankshard.RankshardError as error:
                 assert (type(merged), str(merged)) == (type(error), str(error))
             else:
                 alone.as_of.CopyFrom(merged.as_of)
@@ -225,9 +218,9 @@ async def test_one_bad_event_spoils_no_other(start, client, new_season):
     calls.insert(9, start("submit", "no-such-season", "sum", 1))
     answers = await outcomes(calls)
     absent, huge, nameless = (answers.pop(9) for _ in range(3))
-    assert isinstance(absent, SeasonNotFound)
-    assert isinstance(huge, RankshardError)
-    assert nameless.results[0].outcome == Outcome.OUTCOME_INVALID
+    assert isinstance(absent, rankshard.SeasonNotFound)
+    assert isinstance(huge, rankshard.RankshardError)
+    assert nameless.results[0].outcome == rankshard.Outcome.OUTCOME_INVALID
     assert sorted(each.results[0].score for each in answers) == list(range(1, CALLERS + 1))
     for each in answers:
         entry = client.rank(season, "sum", after=each.write_token).entry

@@ -7,11 +7,11 @@ import sys
 import grpc
 import pytest
 
+from harness.certificates import make_certificates
 from rankshard import AsyncClient, Client, InvalidArgument, Unavailable
 from rankshard.client.target import default_data_folder, find_target
 from rankshard.v1.operations_pb2 import GetStatusRequest, GetStatusResponse
 from tests.client.scripted import ScriptedGateway
-from tests.support.certificates import make_certificates
 
 
 def found(address=None, key=None):

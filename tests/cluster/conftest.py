@@ -8,9 +8,3 @@ def cluster(request, tmp_path_factory):
     """A module's tests share it, once on SQLite and once on etcd and two PostgreSQL databases."""
     with request.param(tmp_path_factory.mktemp("cluster")) as started:
         yield started
-
-
-@pytest.fixture
-def client(cluster):
-    with cluster.client() as connected:
-        yield connected

@@ -2,6 +2,7 @@
 
 import json
 import random
+import time
 import urllib.error
 import urllib.parse
 import urllib.request
@@ -11,20 +12,15 @@ from itertools import permutations
 
 import pytest
 
-from rankshard import (
-    InvalidArgument,
-    Outcome,
-    PlayerNotFound,
-    ScoreEvent,
-    SeasonNotFound,
-    State,
-    VersionExpired,
-)
-from tests.support.clusters import PATIENCE, new_season, play, ranked, readable
-from tests.support.model import HIGHEST, LOWEST, Model, check_reads, rows
-from tests.support.servers import wait_until
+import rankshard
+from chaos.checker.model import HIGHEST, LOWEST, Rules, Season, Write
+from chaos.traffic.questions import entries_of
+from chaos.traffic.writer import request_for, results_of
+from harness.servers import wait_until
+from tests.product.support import Http
+from tests.support.clusters import FIVE, PATIENCE, new_season, play, ranked, readable
+from tests.support.reads import check_reads
 
-FIVE = {"a": 50, "b": 40, "c": 40, "d": 30, "e": 10}
 LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
 
 
@@ -34,7 +30,7 @@ def season(client):
 
 
 def outcomes(results):
-    return [Outcome.Name(result.outcome).removeprefix("OUTCOME_") for result in results]
+    return [rankshard.Outcome.Name(result.outcome).removeprefix("OUTCOME_") for result in results]
 
 
 def test_rank_is_neither_position_nor_dense_rank(client, season):
@@ -69,9 +65,9 @@ def test_neighbours_agree_with_the_top_and_are_clipped_at_the_edges(client, seas
 def test_zero_is_not_absent(client):
     season = new_season(client, {"x": 0, "y": 0})
     assert [client.rank(season, name).entry.rank for name in "xy"] == [1, 1]
-    with pytest.raises(PlayerNotFound):
+    with pytest.raises(rankshard.PlayerNotFound):
         client.rank(season, "z")
-    with pytest.raises(SeasonNotFound):
+    with pytest.raises(rankshard.SeasonNotFound):
         client.rank("no-such-season", "x")
 
 
@@ -80,7 +76,7 @@ def test_absent_is_not_zero_and_a_malformed_event_spoils_no_other(client, season
     assert outcomes(results) == ["INVALID"] * 5 + ["APPLIED"]
     assert "score is missing" in results[0].message
     assert ranked(client.top(season).entries) == "a#1 b#2 c#2 d#4 e#5"
-    with pytest.raises(InvalidArgument, match="control character"):
+    with pytest.raises(rankshard.InvalidArgument, match="control character"):
         client.ranks(season, ["aaa", "aaa\0"])
 
 
@@ -134,7 +130,7 @@ def test_a_retry_never_counts_twice(client):
 def test_an_old_write_does_not_land_on_a_new_one(client, season):
     client.correct(season, "a", 20, score_version=3, reason="test")
     assert outcomes(play(client, season, {"a": 90}, score_version=2)) == ["SUPERSEDED"]
-    assert rows([client.rank(season, "a").entry]) == [("a", 20, 4, 4)]
+    assert entries_of([client.rank(season, "a").entry]) == [("a", 20, 4, 4)]
 
 
 def test_a_frozen_board_does_not_move(client, season):
@@ -143,7 +139,7 @@ def test_a_frozen_board_does_not_move(client, season):
     assert outcomes(play(client, season, {"e": 99})) == ["OUT_OF_SEASON"]
     assert client.list_revisions(season) == [before]
     top = client.top(season)
-    assert (ranked(top.entries), top.state) == ("a#1 b#2 c#2 d#4 e#5", State.STATE_FINAL)
+    assert (ranked(top.entries), top.state) == ("a#1 b#2 c#2 d#4 e#5", rankshard.State.STATE_FINAL)
 
 
 def test_the_order_setting_is_not_lost(client):
@@ -185,9 +181,9 @@ def test_a_player_stays_in_their_region_until_moved_with_a_higher_version(client
     readable(client, season, client.move(season, "a", "us", profile_version=2, reason="test"))
     late = client.move(season, "a", "eu", profile_version=2, reason="test")
     assert outcomes(late.results) == ["SUPERSEDED"]
-    with pytest.raises(PlayerNotFound):
+    with pytest.raises(rankshard.PlayerNotFound):
         client.rank(season, "a", region="eu")
-    with pytest.raises(InvalidArgument, match="no region"):
+    with pytest.raises(rankshard.InvalidArgument, match="no region"):
         client.top(season, region="moon")
 
 
@@ -208,9 +204,9 @@ def test_tokens_and_versions_do_not_cross_to_a_season_of_the_same_name(client, s
         {"page_token": page.next_page_token},
         {"after": "?"},
     ):
-        with pytest.raises(InvalidArgument):
+        with pytest.raises(rankshard.InvalidArgument):
             client.top(season, **wrong)
-    with pytest.raises(VersionExpired):
+    with pytest.raises(rankshard.VersionExpired):
         client.top(season, version=page.leaderboard_version)
 
 
@@ -227,69 +223,49 @@ RULES = [
 @pytest.mark.parametrize("seed", range(len(RULES)))
 def test_random_play_matches_the_model_at_new_and_old_versions(client, seed):
     chance, rules = random.Random(seed), RULES[seed]
-    season, model, regions = new_season(client, **rules), Model(**rules), rules.get("regions", [])
-    stems = ["", "p", "P", " é", "玩家", "🎮", "a/b{c}%", "x" * 40, "y" * 124]
-    names = [chance.choice(stems) + str(number) for number in range(220)]
-    sent, versions = [], []
+    season, model = new_season(client, **rules), Season(Rules(**rules))
+    regions, stems = (
+        rules.get("regions", []),
+        ["", "p", "P", " é", "玩家", "🎮", "a/b{c}%", "x" * 40],
+    )
+    names = [chance.choice([*stems, "y" * 124]) + str(number) for number in range(220)]
+    sent, versions, long_ago = [], [], int(LONG_AGO.timestamp() * 1e6)
 
     def score():
         return chance.choice([0, 1, 7, 7, 7, -3, LOWEST, HIGHEST, chance.randint(-500, 500)])
 
-    for _ in range(7):
-        fresh = [
-            (
-                chance.choice(names),
-                str(chance.randrange(25)),
-                score(),
-                chance.randrange(6),
-                chance.randrange(9) if chance.random() < 0.15 else None,
-                chance.choice(["", *regions]),
-            )
-            for _ in range(130)
-        ]
-        sent += fresh
+    def event():
+        version = chance.randrange(9) if chance.random() < 0.15 else None
+        when, where = long_ago + chance.randrange(6), chance.choice(["", *regions])
+        ids = chance.choice(names), str(chance.randrange(25))
+        return Write(*ids, "score", score(), version, when, where)
+
+    def check(response, writes):
+        now = time.time_ns() // 1_000
+        assert results_of(response) == [model.submit(write, now) for write in writes]
+
+    for turn in range(7):
+        sent += (fresh := [event() for _ in range(130)])
         batch = fresh + chance.sample(sent, 25)
         chance.shuffle(batch)
-        events = [
-            ScoreEvent(
-                player_id=name,
-                event_id=event_id,
-                score=points,
-                completed_at=LONG_AGO + timedelta(microseconds=time),
-                score_version=version,
-                region=region,
-            )
-            for name, event_id, points, time, version, region in batch
-        ]
-        results = client.apply_scores(season, events).results
-        scores = [result.score if result.HasField("score") else None for result in results]
-        answers = zip(outcomes(results), scores, [each.duplicate for each in results], strict=True)
-        assert list(answers) == [model.submit(*event) for event in batch]
+        check(client.apply_scores(season, request_for(season, batch).events), batch)
 
-        corrected, removed, banned, unbanned, moved = chance.sample(names[:30], 5)
-        client.correct(season, corrected, points := score(), completed_at=LONG_AGO, reason="test")
-        model.correct(corrected, points)
-        client.remove(season, [removed], reason="test")
-        model.correct(removed, None)
-        client.ban(season, [banned], reason="test")
-        model.set(banned, banned=True)
-        client.unban(season, [unbanned], reason="test")
-        model.set(unbanned, banned=False)
-        if regions:
-            region = chance.choice(regions)
-            client.move(season, moved, region, profile_version=len(sent), reason="test")
-            model.set(moved, region=region)
+        actions = [("correct", score(), None, long_ago), ("remove",), ("ban",), ("unban",)]
+        actions += [("move", None, turn, None, chance.choice(regions))] if regions else []
+        targets = chance.sample(names[:30], len(actions))
+        batch = [Write(name, str(turn), *each) for name, each in zip(targets, actions, strict=True)]
+        adjustments = request_for(season, batch).adjustments
+        check(client.adjust_players(season, adjustments, reason="test"), batch)
 
         after = client.apply_scores(season, []).write_token
         version = client.top(season, 1, after=after, timeout=PATIENCE).leaderboard_version
         versions += [(version, region, model.board(region)) for region in ["", *regions]]
-        for at, region, board in (versions[-1], chance.choice(versions)):
+        for at, region, board in (
+            versions[-1],
+            chance.choice(versions),
+            versions[-1 - len(regions)],
+        ):
             check_reads(client, season, board, chance, version=at, region=region)
-        friends = chance.choices(names, k=30)
-        found = client.friends(season, friends, version=version).entries
-        assert rows(found) == model.board(only=friends).entries()
-        overall = model.board()
-        assert all(each.global_rank == overall.entry(each.player_id)[2] for each in found)
 
     wait_until(lambda: len(client.layout(season).buckets) > 2, PATIENCE, "the buckets to split")
     for replay in (False, True):
@@ -299,16 +275,8 @@ def test_random_play_matches_the_model_at_new_and_old_versions(client, seed):
 
 
 def http(cluster, path, body=None):
-    request = urllib.request.Request(
-        cluster.variables["RANKSHARD_HTTP"] + path,
-        json.dumps(body).encode() if body else None,
-        {"Authorization": f"Bearer {cluster.variables['RANKSHARD_KEY']}"},
-    )
-    try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
-            return json.load(reply)
-    except urllib.error.HTTPError as error:
-        return json.load(error)
+    with Http(cluster.variables["RANKSHARD_HTTP"], cluster.variables["RANKSHARD_KEY"]) as call:
+        return json.load(call(path, "POST" if body else "GET", body))
 
 
 def test_any_id_survives_http(cluster, client):

@@ -8,13 +8,14 @@ from functools import partial
 
 import pytest
 
+from chaos.checker.model import Board
+from chaos.traffic.questions import entries_of
+from harness.servers import wait_until
 from rankshard import LedgerUnavailable, Outcome, ScoreEvent, TooStale
-from tests.support.clusters import PATIENCE, new_season, on_servers, play, ranked
-from tests.support.model import Board, check_reads, exported, rows
-from tests.support.servers import wait_until
+from tests.support.clusters import FIVE, PATIENCE, new_season, on_servers, play, ranked
+from tests.support.reads import check_reads, exported
 from tests.support.traffic import Traffic
 
-FIVE = {"a": 50, "b": 40, "c": 40, "d": 30, "e": 10}
 SHARDS = ["shard-0", "shard-1", "shard-2"]
 
 
@@ -33,10 +34,10 @@ def healthy(cluster):
 @pytest.fixture
 def no_retries(monkeypatch):
     """So that a read which fails once is seen to fail."""
-    monkeypatch.setattr("rankshard.client.retries.is_retryable", lambda _: False)
+    monkeypatch.setattr("rankshard.client.link.retries.is_retryable", lambda _: False)
 
 
-def holders(client, season):
+def shards_of_pieces(client, season):
     layout = client.layout(season)
     return [set(piece.shards) for piece in (*layout.buckets, *layout.directory)]
 
@@ -51,13 +52,15 @@ def test_a_lost_shard_fails_no_read_is_repaired_and_takes_its_share_again(
         victim.stop()
         others = {"shard-0", "shard-2"}
         wait_until(
-            lambda: all(one == others for one in holders(client, traffic.season)),
+            lambda: all(one == others for one in shards_of_pieces(client, traffic.season)),
             PATIENCE,
             "repair",
         )
         victim.start()
         wait_until(
-            lambda: {"shard-1"} <= set().union(*holders(client, traffic.season)), PATIENCE, "a move"
+            lambda: {"shard-1"} <= set().union(*shards_of_pieces(client, traffic.season)),
+            PATIENCE,
+            "a move",
         )
     assert traffic.failed_reads == []
 
@@ -163,9 +166,11 @@ def test_a_ledger_restored_from_an_older_backup_is_noticed_and_rebuilt_from(clus
     # This takes the same position in the ledger as the write that was lost.
     client.submit(rewritten, "e", 45, timeout=PATIENCE)
     for season, scores in ((idle, FIVE), (closed, FIVE), (rewritten, FIVE | {"e": 45})):
-        expected = Board(scores).entries()
+        expected = Board.of(scores).entries
         wait_until(
-            lambda s=season, e=expected: rows(client.top(s).entries) == e, PATIENCE, "the rebuild"
+            lambda s=season, e=expected: entries_of(client.top(s).entries) == e,
+            PATIENCE,
+            "the rebuild",
         )
     assert client.top(idle).leaderboard_version > lost
     assert play(client, closed, {"d": 31})[0].outcome == Outcome.OUTCOME_APPLIED
@@ -199,11 +204,11 @@ def test_a_mass_tie_splits_across_shards_with_one_rank_and_old_tokens_work(clien
     play(client, season, more)
     wait_until(lambda: len(client.layout(season).buckets) > 6, PATIENCE, "the split")
     assert {name for each in client.layout(season).buckets for name in each.shards} == set(SHARDS)
-    check_reads(client, season, Board(scores | more), random.Random(0))
+    check_reads(client, season, Board.of(scores | more), random.Random(0))
     assert set(client.ranks(season, list(more)[:-1]).ranks) == {2}
     assert (
-        rows(client.top(season, 99, page_token=page.next_page_token).entries)
-        == Board(scores).entries()[5:]
+        entries_of(client.top(season, 99, page_token=page.next_page_token).entries)
+        == Board.of(scores).entries[5:]
     )
 
 
@@ -236,7 +241,7 @@ def test_a_close_holds_exactly_what_was_counted_wherever_the_leader_dies(cluster
             }:
                 return
 
-    steps = ["before-seal", "after-seal", "after-discard_draft", "after-store_draft"]
+    steps = ["before-seal", "season-sealed", "draft-discarded", "draft-stored"]
     steps += ["before-finalize", "after-finalize"]
     with ThreadPoolExecutor(3) as threads:
         writers = [threads.submit(race, writer) for writer in range(3)]
@@ -250,15 +255,15 @@ def test_a_close_holds_exactly_what_was_counted_wherever_the_leader_dies(cluster
         for writer in writers:
             writer.result()
     assert [step for step in steps if (cluster.data / step).exists()] == []
-    assert exported(client, season, revision=1) == Board(counted).entries()
+    assert exported(client, season, revision=1) == Board.of(counted).entries
     assert len(client.list_revisions(season)) == 1
 
 
 def test_an_erasure_is_finished_by_the_next_leader(cluster, client):
     seasons = [new_season(client, FIVE | {"to-be-erased": 45}) for _ in range(2)]
     client.close_season(seasons[0])
-    (cluster.data / "after-erase").touch()
+    (cluster.data / "season-erased").touch()
     assert client.erase("to-be-erased", reason="asked").seasons == 2
-    assert not (cluster.data / "after-erase").exists()
+    assert not (cluster.data / "season-erased").exists()
     assert not cluster.ledger_holds("to-be-erased")
     assert [client.top(season).total for season in seasons] == [6, 5]

@@ -5,13 +5,13 @@ import signal
 
 import pytest
 
+from chaos.checker.findings import Broken
+from chaos.checker.model import Board
+from harness.servers import wait_until
 from rankshard import VersionExpired
-from tests.support.clusters import PATIENCE, new_season, one_machine, play, ranked
-from tests.support.model import Board, check_reads
-from tests.support.servers import wait_until
+from tests.support.clusters import FIVE, PATIENCE, new_season, one_machine, play, ranked
+from tests.support.reads import check_reads
 from tests.support.traffic import Traffic
-
-FIVE = {"a": 50, "b": 40, "c": 40, "d": 30, "e": 10}
 
 
 def test_killing_any_process_or_all_loses_nothing_and_no_read_is_wrong(tmp_path):
@@ -78,7 +78,7 @@ def test_a_large_import_is_spread_evenly_and_an_export_resumes(tmp_path):
         play(client, season, {"p0": 10**6})
         cluster.kill("gateway-0")
         names += [name for run in runs for name in run.player_ids]
-        assert names == [row[0] for row in Board(scores).entries()]
+        assert names == [row[0] for row in Board.of(scores).entries]
 
 
 def test_old_versions_expire_pieces_merge_and_damage_is_caught_and_mended(tmp_path):
@@ -109,11 +109,11 @@ def test_old_versions_expire_pieces_merge_and_damage_is_caught_and_mended(tmp_pa
         assert list(client.verify(season))[-1].passed
         cluster.servers["shard-0"].send_signal(signal.SIGUSR1)
         wait_until((cluster.data / "damaged").exists, PATIENCE, "the damage")
-        with pytest.raises(AssertionError):
-            check_reads(client, season, Board(scores), random.Random(0))
+        with pytest.raises(Broken):
+            check_reads(client, season, Board.of(scores), random.Random(0))
         verdict = list(client.verify(season))[-1]
         assert not verdict.passed
         assert "bucket 1 on shard-0" in str(verdict.checks)
         assert list(client.rebuild(season))[-1].passed
         assert list(client.verify(season))[-1].passed
-        check_reads(client, season, Board(scores), random.Random(0))
+        check_reads(client, season, Board.of(scores), random.Random(0))

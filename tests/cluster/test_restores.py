@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
+from harness.servers import wait_until
 from rankshard import DeadlineExceeded, Unavailable, WriteLost
 from rankshard.ledger.relocation import back_up
 from tests.support.clusters import PATIENCE, new_season, play, ranked, readable
-from tests.support.servers import wait_until
 
 AUDIT = {"reason": "cheat", "evidence": "replay", "approver": "support"}
 MANY = {f"p{number}": 1 for number in range(30)}
@@ -43,6 +43,7 @@ def test_a_token_finds_its_own_write_or_hears_that_it_is_gone(cluster, client):
     season = new_season(client)
     kept = readable(client, season, client.submit(season, "kept", 5)).write_token
     restore = take_backup(cluster)
+    no_entry = client.ban(season, ["cheat"], **AUDIT).write_token
     lost = client.submit(season, "lost", 9).write_token
     play(client, season, MANY)
     leader = restore()
@@ -55,8 +56,9 @@ def test_a_token_finds_its_own_write_or_hears_that_it_is_gone(cluster, client):
     assert ranked(client.top(season, after=new, timeout=PATIENCE).entries) == "kept#1 new#2"
 
     for then in (lambda: play(client, season, MANY), lambda: client.close_season(season), None):
-        with pytest.raises(WriteLost, match="is gone"):
-            client.top(season, after=lost, timeout=PATIENCE)
+        for token in (lost, no_entry):
+            with pytest.raises(WriteLost, match="is gone"):
+                client.top(season, after=token, timeout=PATIENCE)
         assert client.rank(season, "kept", after=kept, timeout=PATIENCE).entry.rank == 1
         assert not then or then()
 

@@ -7,29 +7,18 @@ from itertools import islice
 import grpc
 import pytest
 
-from rankshard import (
-    Action,
-    DeadlineExceeded,
-    InvalidArgument,
-    Outcome,
-    PlayerNotFound,
-    ReconciliationFailed,
-    RevisionNotFound,
-    SeasonNotFinal,
-    SeasonNotOpen,
-    State,
-    VersionExpired,
-)
-from rankshard.season import Window
+from chaos.checker.model import Board
+from chaos.traffic.questions import entries_of
+from harness.servers import wait_until
+from rankshard import Action, Outcome, State, errors
+from rankshard.model.season import PlayWindow
 from rankshard.v1.leaderboard_pb2 import ExportRequest
 from rankshard.v1.leaderboard_pb2_grpc import LeaderboardServiceStub
 from rankshard_gateway import tokens
 from rankshard_gateway.tokens import ExportToken, PageToken
-from tests.support.clusters import PATIENCE, new_season, play, ranked, readable
-from tests.support.model import Board, check_reads, exported, rows
-from tests.support.servers import wait_until
+from tests.support.clusters import FIVE, PATIENCE, new_season, play, ranked, readable
+from tests.support.reads import check_reads, exported
 
-FIVE = {"a": 50, "b": 40, "c": 40, "d": 30, "e": 10}
 AUDIT = {"reason": "appeal", "evidence": "ticket-1", "approver": "lead-referee"}
 
 
@@ -39,8 +28,8 @@ def wait_until_final(client, season):
 
 def test_seasons_close_unattended_each_once_and_on_the_exact_tick(client):
     clock = [100, 100, 200]
-    assert [Window(None, 100, 0).is_over(now) for now in clock] == [True, True, True]
-    assert [Window(None, 200, 0).is_over(now) for now in clock] == [False, False, True]
+    assert [PlayWindow(None, 100, 0).is_over(now) for now in clock] == [True, True, True]
+    assert [PlayWindow(None, 200, 0).is_over(now) for now in clock] == [False, False, True]
     seasons = [new_season(client, FIVE) for _ in range(2)]
     for number, season in enumerate(seasons):
         client.update_season(season, ends_at=datetime.now(UTC) + timedelta(seconds=number), grace=0)
@@ -48,12 +37,12 @@ def test_seasons_close_unattended_each_once_and_on_the_exact_tick(client):
         wait_until_final(client, season)
         client.close_season(season)
         assert [(each.revision, each.total) for each in client.list_revisions(season)] == [(1, 5)]
-        with pytest.raises(SeasonNotOpen):
+        with pytest.raises(errors.SeasonNotOpen):
             client.update_season(season, grace=60)
 
 
 def test_the_end_cannot_move_to_before_results_that_have_counted(client):
-    with pytest.raises(InvalidArgument, match="into the past"):
+    with pytest.raises(errors.InvalidArgument, match="into the past"):
         client.update_season(new_season(client, FIVE), ends_at=datetime(2020, 1, 1, tzinfo=UTC))
 
 
@@ -66,9 +55,9 @@ def test_in_the_grace_only_results_completed_in_time_count(client):
         Outcome.OUTCOME_APPLIED,
         Outcome.OUTCOME_OUT_OF_SEASON,
     ]
-    with pytest.raises(SeasonNotFinal):
+    with pytest.raises(errors.SeasonNotFinal):
         next(client.export(season))
-    with pytest.raises(SeasonNotFinal):
+    with pytest.raises(errors.SeasonNotFinal):
         client.prune_season(season)
     client.update_season(season, grace=0)
     wait_until_final(client, season)
@@ -78,14 +67,14 @@ def test_in_the_grace_only_results_completed_in_time_count(client):
 def test_a_failed_reconciliation_leaves_the_season_closing_and_says_why(cluster, client):
     season = new_season(client, FIVE | {"tampered": 20, "leaves-meanwhile": 1})
     cluster.sql("UPDATE players SET score = 45 WHERE player_id = 'tampered'")
-    with pytest.raises(ReconciliationFailed, match="score sum"):
+    with pytest.raises(errors.ReconciliationFailed, match="score sum"):
         client.close_season(season)
     assert client.get_season(season).state == State.STATE_CLOSING
     cluster.status_when(
         lambda status: not status.healthy and f"{season} stays CLOSING" in str(status.problems),
         "the problem",
     )
-    with pytest.raises(SeasonNotOpen):
+    with pytest.raises(errors.SeasonNotOpen):
         client.ban(season, ["a"], reason="test")
     assert not list(client.rebuild(season))[-1].passed
     assert list(client.verify(season, replay=True))[-1].passed
@@ -100,7 +89,7 @@ def test_later_revisions_need_an_audit_and_leave_the_first_as_it_was(client):
     before_close = client.ban(season, ["d"], reason="test", request_id="early")
     client.close_season(season)
     first = client.top(season)
-    with pytest.raises(InvalidArgument, match="evidence and an approver"):
+    with pytest.raises(errors.InvalidArgument, match="evidence and an approver"):
         client.correct(season, "e", 99, reason="appeal")
     again = client.ban(season, ["d"], reason="test", request_id="early")
     assert (again.results[0].duplicate, again.revision) == (True, 1)
@@ -115,7 +104,7 @@ def test_later_revisions_need_an_audit_and_leave_the_first_as_it_was(client):
     assert boards == ["a#1 b#2 c#2 e#4", "e#1 a#2 b#3 c#3", "e#1 a#2 b#3 c#3 d#5", "b#1 c#1 d#3"]
     by_version = client.top(season, version=first.leaderboard_version)
     assert (by_version.revision, by_version.entries) == (1, first.entries)
-    with pytest.raises(RevisionNotFound):
+    with pytest.raises(errors.RevisionNotFound):
         client.top(season, revision=5)
 
     [page] = client.diff_revisions(season, 1, 3)
@@ -149,7 +138,7 @@ def test_revision_one_exports_the_same_after_a_correction_a_restart_and_a_rebuil
     assert client.prune_season(season).events_dropped == 300
     assert export() == original
     assert [item.action for item in client.history(season, "p7")] == [Action.ACTION_CORRECT]
-    check_reads(client, season, Board(scores | {"p7": 999}), chance)
+    check_reads(client, season, Board.of(scores | {"p7": 999}), chance)
 
 
 def test_a_reward_service_can_resume_the_stream_of_revisions(client):
@@ -238,7 +227,7 @@ def test_an_erased_id_is_nowhere_and_final_ranks_stay(cluster, client, ties):
         return alias
 
     alias = check()
-    with pytest.raises(VersionExpired) as expired:
+    with pytest.raises(errors.VersionExpired) as expired:
         client.top(still_open, page_token=page.next_page_token)
     resumed = client.top(still_open, 9, page_token=expired.value.metadata["page_token"])
     assert [entry.player_id for entry in resumed.entries] == list("kxyz")
@@ -251,8 +240,8 @@ def test_an_erased_id_is_nowhere_and_final_ranks_stay(cluster, client, ties):
     assert Action.ACTION_ERASE in [item.action for item in client.history(final, alias)]
 
     readable(client, final, client.remove(final, [alias, "x"], **AUDIT))
-    assert [row[0] for row in rows(client.top(final).entries)] == ["a", "k", "y"]
-    with pytest.raises(PlayerNotFound):
+    assert [row[0] for row in entries_of(client.top(final).entries)] == ["a", "k", "y"]
+    with pytest.raises(errors.PlayerNotFound):
         client.rank(final, gone, revision=1)
     assert play(client, still_open, {gone: 1})[0].outcome == Outcome.OUTCOME_APPLIED
 
@@ -267,7 +256,7 @@ def test_an_erasure_voids_places_in_a_tie_and_spoils_no_note_on_another(cluster,
     client.close_season(final)
     page = client.top(final, 1)
     client.erase("1", reason="asked")
-    with pytest.raises(VersionExpired):
+    with pytest.raises(errors.VersionExpired):
         client.top(final, page_token=page.next_page_token)
     ban = list(client.history(final, "cc"))[-1]
     assert (ban.reason, ban.evidence, ban.approver) == ("rule 4.1", "case/1", "1")
@@ -299,7 +288,7 @@ def test_an_erasure_ends_a_final_export_rather_than_let_it_skip_a_player(cluster
 def test_an_erasure_that_is_stuck_holds_up_no_other(cluster, client):
     damaged, _ = new_season(client, {"stuck-one": 1}), new_season(client, {"other-one": 1})
     cluster.sql("UPDATE players SET score = 2 WHERE player_id = 'stuck-one'")
-    with pytest.raises(DeadlineExceeded):
+    with pytest.raises(errors.DeadlineExceeded):
         client.erase("stuck-one", reason="asked", request_id="stuck", timeout=1)
     assert client.erase("other-one", reason="asked", timeout=PATIENCE).seasons == 1
     client.delete_season(damaged)

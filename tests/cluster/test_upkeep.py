@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from harness.servers import wait_until
 from rankshard import Outcome, RankshardError
-from rankshard_coordinator.succession import TOO_MANY_SHORT_TERMS
+from rankshard_coordinator.tuning import TOO_MANY_SHORT_TERMS
 from tests.support.clusters import PATIENCE, new_season, on_servers, play
-from tests.support.servers import wait_until
 
 FAIL = """CREATE OR REPLACE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql
     AS 'BEGIN RAISE EXCEPTION ''out of order'' USING ERRCODE = TG_ARGV[0]; END'"""

@@ -1,22 +1,17 @@
-from collections.abc import AsyncIterator, Iterator
-from pathlib import Path
-
 import pytest
 
+from harness.servers import Etcd
 from rankshard.control import open_control
-from rankshard.control.store import ControlStore
 from rankshard.settings import ServerSettings
-from tests.control.steps import Connect
-from tests.support.servers import Etcd
 
 
 @pytest.fixture
-async def connect() -> AsyncIterator[Connect]:
+async def connect():
     """Opens a store with the given settings, and closes it after the test."""
     stores = []
 
-    async def open_store(**settings: str) -> ControlStore:
-        stores.append(await open_control(ServerSettings(**settings)))  # type: ignore[arg-type]
+    async def open_store(**settings):
+        stores.append(await open_control(ServerSettings(**settings)))
         return stores[-1]
 
     yield open_store
@@ -25,6 +20,6 @@ async def connect() -> AsyncIterator[Connect]:
 
 
 @pytest.fixture
-def etcd(tmp_path: Path) -> Iterator[Etcd]:
+def etcd(tmp_path):
     with Etcd(tmp_path / "etcd") as server:
         yield server

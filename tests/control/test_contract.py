@@ -3,47 +3,34 @@
 import asyncio
 import random
 import secrets
-from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
+from harness.servers import Etcd
 from rankshard.control.store import (
     Claim,
-    ControlStore,
     Cursor,
-    Leader,
+    LeaderRecord,
     LeadershipLost,
     Member,
     Publication,
     Stored,
 )
 from rankshard.errors import ControlUnavailable
-from tests.control.steps import (
-    ADA,
-    BEN,
-    Connect,
-    eventually,
-    is_waiting,
-    lead,
-    manifest,
-    step,
-    versions,
-)
-from tests.support.servers import Etcd
+from tests.control.steps import ADA, BEN, eventually, is_waiting, lead, manifest, step, versions
 
 SHARD = Member("shard-1", 2**63 + 5, "127.0.0.1:3")
 
 
 @pytest.fixture(scope="module")
-def shared_etcd(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Etcd]:
+def shared_etcd(tmp_path_factory):
     with Etcd(tmp_path_factory.mktemp("etcd")) as server:
         yield server
 
 
 @pytest.fixture(params=["sqlite", "etcd"])
-def settings(request: pytest.FixtureRequest, tmp_path: Path) -> dict[str, str]:
+def settings(request, tmp_path):
     if request.param == "sqlite":
         return {"data": str(tmp_path / "data")}
     # One that is shared is never compacted.
@@ -52,16 +39,16 @@ def settings(request: pytest.FixtureRequest, tmp_path: Path) -> dict[str, str]:
 
 
 @pytest.fixture
-async def store(connect: Connect, settings: dict[str, str]) -> ControlStore:
+async def store(connect, settings):
     return await connect(**settings)
 
 
 @pytest.fixture
-async def other(connect: Connect, settings: dict[str, str]) -> ControlStore:
+async def other(connect, settings):
     return await connect(**settings)
 
 
-async def assert_fenced(store: ControlStore, claim: Claim) -> None:
+async def assert_fenced(store, claim):
     before = await store.changes(Cursor())
     for write in (
         lambda: store.publish(claim, [step("new", 0, 1)]),
@@ -69,36 +56,36 @@ async def assert_fenced(store: ControlStore, claim: Claim) -> None:
         lambda: store.withdraw(claim, ["a"]),
         lambda: store.beat(claim, b"late"),
         lambda: store.record_term(claim, 99),
-        lambda: store.compact(claim, before.cursor.revision),
+        lambda: store.compact(claim, before.cursor.serial),
     ):
         with pytest.raises(LeadershipLost):
             await write()
     assert await store.changes(Cursor()) == before
 
 
-async def test_a_new_store_is_empty(store: ControlStore) -> None:
+async def test_a_new_store_is_empty(store):
     changes = await store.changes(Cursor())
     assert (changes.manifests, changes.members, changes.cursor.boards) == ([], [], frozenset())
     assert (changes.heartbeat, changes.leader) == (None, None)
 
 
-async def test_one_of_many_candidates_wins(connect: Connect, settings: dict[str, str]) -> None:
-    async def stand(name: str) -> Claim | None:
+async def test_one_of_many_candidates_wins(connect, settings):
+    async def stand(name):
         store = await connect(**settings)
-        return await store.campaign(await store.grant_lease(60), Leader(name, "127.0.0.1:1"))
+        return await store.campaign(await store.grant_lease(60), LeaderRecord(name, "127.0.0.1:1"))
 
     (winner,) = filter(None, await asyncio.gather(*map(stand, "abcdef")))
     assert (await (await connect(**settings)).changes(Cursor())).leader == winner.leader
 
 
-async def test_a_repeated_campaign_keeps_the_term(store: ControlStore, other: ControlStore) -> None:
+async def test_a_repeated_campaign_keeps_the_term(store, other):
     claim = await lead(store)
     await store.record_term(claim, 7)
     assert await store.campaign(claim.lease, ADA) == Claim(claim.lease, replace(ADA, term=7))
     assert (await other.changes(Cursor())).leader == replace(ADA, term=7)
 
 
-async def test_a_revoked_leader_writes_nothing(store: ControlStore, other: ControlStore) -> None:
+async def test_a_revoked_leader_writes_nothing(store, other):
     claim = await lead(store)
     await store.publish(claim, [step("a", 0, 1)])
     await store.revoke_lease(claim.lease)
@@ -110,12 +97,12 @@ async def test_a_revoked_leader_writes_nothing(store: ControlStore, other: Contr
     assert await other.publish(successor, [step("a", 1, 2)]) == [True]
 
 
-async def test_an_expired_lease_holds_nothing(store: ControlStore, other: ControlStore) -> None:
+async def test_an_expired_lease_holds_nothing(store, other):
     claim = await lead(store, ttl=1)
     await store.register(claim.lease, SHARD)
     await store.publish(claim, [step("a", 0, 1)])
 
-    async def has_no_leader() -> bool:
+    async def has_no_leader():
         return (await other.changes(Cursor())).leader is None
 
     await eventually(has_no_leader)
@@ -130,26 +117,26 @@ async def test_an_expired_lease_holds_nothing(store: ControlStore, other: Contro
 
 
 @pytest.mark.parametrize("lease", [0, 12345])
-async def test_an_unknown_lease_holds_nothing(store: ControlStore, lease: int) -> None:
+async def test_an_unknown_lease_holds_nothing(store, lease):
     assert not await store.renew_lease(lease)
     assert await store.campaign(lease, ADA) is None
     with pytest.raises(ControlUnavailable, match="expired"):
         await store.register(lease, SHARD)
 
 
-async def test_a_renewed_lease_outlives_a_younger_one(store: ControlStore) -> None:
+async def test_a_renewed_lease_outlives_a_younger_one(store):
     renewed, neglected = await store.grant_lease(2), await store.grant_lease(2)
     await store.register(renewed, SHARD)
     await store.register(neglected, replace(SHARD, name="neglected"))
 
-    async def renew_until_alone() -> bool:
+    async def renew_until_alone():
         assert await store.renew_lease(renewed)
         return await store.members() == [SHARD]
 
     await eventually(renew_until_alone)
 
 
-async def test_a_restarted_shard_outlives_its_old_lease(store: ControlStore) -> None:
+async def test_a_restarted_shard_outlives_its_old_lease(store):
     old, new = await store.grant_lease(60), await store.grant_lease(60)
     first = replace(SHARD, name="a")
     restarted = replace(SHARD, incarnation=2, draining=True)
@@ -161,7 +148,7 @@ async def test_a_restarted_shard_outlives_its_old_lease(store: ControlStore) -> 
     assert await store.members() == [restarted]
 
 
-async def test_each_board_of_a_publish_has_its_own_result(store: ControlStore) -> None:
+async def test_each_board_of_a_publish_has_its_own_result(store):
     claim = await lead(store)
     await store.publish(claim, [step(board, 0, 5) for board in "abcde"])
     attempts = {
@@ -178,7 +165,7 @@ async def test_each_board_of_a_publish_has_its_own_result(store: ControlStore) -
     assert versions(await store.changes(Cursor())) == expected
 
 
-async def test_a_repeated_publish_is_settled_and_changes_nothing(store: ControlStore) -> None:
+async def test_a_repeated_publish_is_decided_and_changes_nothing(store):
     claim = await lead(store)
     assert await store.publish(claim, [step("a", 0, 1), step("a", 1, 2)]) == [True, True]
     cursor = (await store.changes(Cursor())).cursor
@@ -188,7 +175,7 @@ async def test_a_repeated_publish_is_settled_and_changes_nothing(store: ControlS
 
 
 @pytest.mark.parametrize("body", [b"", b"\0", b"\xff" * 9])
-async def test_any_version_and_body_can_be_replaced(store: ControlStore, body: bytes) -> None:
+async def test_any_version_and_body_can_be_replaced(store, body):
     claim = await lead(store)
     previous = 0
     for version in (255, 256, 2**63, 2**64 - 1):
@@ -198,7 +185,7 @@ async def test_any_version_and_body_can_be_replaced(store: ControlStore, body: b
         previous = version
 
 
-async def test_a_publish_may_have_any_number_of_boards(store: ControlStore) -> None:
+async def test_a_publish_may_have_any_number_of_boards(store):
     claim = await lead(store)
     boards = [f"board-{number}" for number in range(1_100)]
     assert await store.publish(claim, []) == []
@@ -214,14 +201,14 @@ async def test_a_publish_may_have_any_number_of_boards(store: ControlStore) -> N
     assert (await store.changes(first.cursor)).cursor.boards == {boards[0]}
 
 
-async def test_a_publish_may_outweigh_any_one_message(store: ControlStore) -> None:
+async def test_a_publish_may_outweigh_any_one_message(store):
     claim = await lead(store)
     heavy = [Stored(f"board-{number}", 1, bytes([number]) * 600_000) for number in range(8)]
     assert all(await store.publish(claim, [Publication(stored, 0) for stored in heavy]))
     assert set((await store.changes(Cursor())).manifests) == set(heavy)
 
 
-async def test_changes_hold_only_what_is_new(store: ControlStore, other: ControlStore) -> None:
+async def test_changes_hold_only_what_is_new(store, other):
     claim = await lead(store)
     await store.publish(claim, [step(board, 0, 1) for board in "abcd"])
     cursor = (await other.changes(Cursor())).cursor
@@ -238,14 +225,12 @@ async def test_changes_hold_only_what_is_new(store: ControlStore, other: Control
     assert changes.heartbeat == b"beat"
 
 
-async def test_no_reader_sees_a_beat_ahead_of_its_manifests_across_compactions(
-    store: ControlStore, other: ControlStore
-) -> None:
+async def test_no_reader_sees_a_beat_ahead_of_its_manifests_across_compactions(store, other):
     claim = await lead(store)
     chance = random.Random(1)
     history: list[dict[str, int]] = [{}]
 
-    async def write() -> None:
+    async def write():
         for version in range(1, 120):
             boards = dict(history[-1])
             chosen = chance.sample("abcdefgh", 3)
@@ -259,7 +244,7 @@ async def test_no_reader_sees_a_beat_ahead_of_its_manifests_across_compactions(
                 await store.publish(claim, [step(b, boards.get(b, 0), version) for b in chosen])
             await store.beat(claim, b"%d" % version)
             if version % 10 == 0:
-                await store.compact(claim, (await store.changes(Cursor())).cursor.revision)
+                await store.compact(claim, (await store.changes(Cursor())).cursor.serial)
 
     writer = asyncio.create_task(write())
     cursor, beat = Cursor(), 0
@@ -274,9 +259,7 @@ async def test_no_reader_sees_a_beat_ahead_of_its_manifests_across_compactions(
     await writer
 
 
-async def test_a_waiting_reader_wakes_for_each_kind_of_write(
-    store: ControlStore, other: ControlStore
-) -> None:
+async def test_a_waiting_reader_wakes_for_each_kind_of_write(store, other):
     claim = await lead(store)
     for write in (
         lambda: store.publish(claim, [step("a", 0, 1)]),
@@ -291,12 +274,12 @@ async def test_a_waiting_reader_wakes_for_each_kind_of_write(
         await asyncio.wait_for(other.wait_for_change(cursor, 60), 5)
 
 
-async def test_a_wait_ends_at_its_timeout(store: ControlStore) -> None:
+async def test_a_wait_ends_at_its_timeout(store):
     cursor = (await store.changes(Cursor())).cursor
     assert not await is_waiting(asyncio.create_task(store.wait_for_change(cursor, 0.05)), 15)
 
 
-async def test_old_manifests_are_readable_until_compacted(store: ControlStore) -> None:
+async def test_old_manifests_are_readable_until_compacted(store):
     claim = await lead(store)
     await store.publish(claim, [step("idle", 0, 1)])
     cursors = {}
@@ -306,13 +289,13 @@ async def test_old_manifests_are_readable_until_compacted(store: ControlStore) -
             await store.beat(claim, b"")
         cursors[version] = (await store.changes(Cursor())).cursor
 
-    async def readable() -> list[Stored]:
+    async def readable():
         return [stored for n in range(34) if (stored := await store.manifest_at("a", n))]
 
     await store.compact(claim, 0)
     assert await readable() == [manifest("a", version) for version in cursors]
     for version in (20, 20, 10):
-        await store.compact(claim, cursors[version].revision)
+        await store.compact(claim, cursors[version].serial)
         assert await readable() == [manifest("a", kept) for kept in range(20, 32, 2)]
     assert await store.manifest_at("idle", 1) == manifest("idle", 1)
     assert await store.manifest_at("unknown", 1) is None
@@ -325,7 +308,7 @@ async def test_old_manifests_are_readable_until_compacted(store: ControlStore) -
     assert (await store.changes(cursors[2])).cursor.boards == {"idle"}
 
 
-async def test_a_closed_store_is_unavailable(store: ControlStore) -> None:
+async def test_a_closed_store_is_unavailable(store):
     await store.close()
     with pytest.raises(ControlUnavailable):
         await store.members()

@@ -3,36 +3,24 @@
 import asyncio
 import shutil
 import subprocess
-from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
-from typing import Any
 
 import pytest
 
-from rankshard.control import etcd_endpoints, etcd_reader
-from rankshard.control.etcd_endpoints import Endpoints
-from rankshard.control.store import (
-    ControlStore,
-    Cursor,
-    LeadershipLost,
-    Member,
-    Publication,
-    Stored,
-)
+from harness.certificates import make_certificates
+from harness.servers import Etcd, find_program
+from rankshard.control import tuning
+from rankshard.control.etcd.endpoints import Endpoints
+from rankshard.control.store import Cursor, LeadershipLost, Member, Publication, Stored
 from rankshard.errors import ControlUnavailable, InvalidArgument
-from tests.control.steps import ADA, BEN, Connect, eventually, is_waiting, lead, step, versions
-from tests.support.certificates import make_certificates
-from tests.support.servers import Etcd, find_program
+from tests.control.steps import ADA, BEN, eventually, is_waiting, lead, step, versions
 
 
-async def test_the_store_opens_before_etcd_is_up(
-    connect: Connect, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
-) -> None:
+async def test_the_store_opens_before_etcd_is_up(connect, tmp_path, monkeypatch):
     server = Etcd(tmp_path)
     store = await connect(etcd=server.url)
     with monkeypatch.context() as patch:
-        patch.setattr(etcd_endpoints, "CALL_SECONDS", 0.2)
+        patch.setattr("rankshard.control.tuning.CALL_SECONDS", 0.2)
         with pytest.raises(ControlUnavailable, match=str(server.port)):
             await store.grant_lease(3)
         with pytest.raises(ControlUnavailable):
@@ -42,7 +30,7 @@ async def test_the_store_opens_before_etcd_is_up(
         assert (await lead(store)).leader == ADA
 
 
-async def test_prefixes_keep_clusters_apart(connect: Connect, etcd: Etcd) -> None:
+async def test_prefixes_keep_clusters_apart(connect, etcd):
     for prefix in ("/game", "/game2", "/game/test/"):
         store = await connect(etcd=etcd.url, etcd_prefix=prefix)
         await store.publish(await lead(store), [step(prefix, 0, 1)])
@@ -50,15 +38,15 @@ async def test_prefixes_keep_clusters_apart(connect: Connect, etcd: Etcd) -> Non
     assert versions(await store.changes(Cursor())) == {"/game": 1}
 
 
-async def is_compacted_by(store: ControlStore) -> bool:
+async def is_compacted_by(store):
     claim = await lead(store)
     for version in (1, 2):
         await store.publish(claim, [step("a", version - 1, version)])
-    await store.compact(claim, (await store.changes(Cursor())).cursor.revision)
+    await store.compact(claim, (await store.changes(Cursor())).cursor.serial)
     return await store.manifest_at("a", 1) is None
 
 
-def etcdctl(etcd: Etcd, line: str) -> None:
+def etcdctl(etcd, line):
     command = [find_program("etcdctl"), f"--endpoints={etcd.url}"]
     if tls := etcd.tls:
         command += [f"--cacert={tls.authority}", f"--cert={tls.client_certificate}"]
@@ -67,16 +55,12 @@ def etcdctl(etcd: Etcd, line: str) -> None:
 
 
 @pytest.mark.parametrize("other_key", ["/a", "/rankshard", "/rankshard2/leader", "z"])
-async def test_the_history_of_another_programs_keys_is_not_compacted(
-    connect: Connect, etcd: Etcd, other_key: str
-) -> None:
+async def test_the_history_of_another_programs_keys_is_not_compacted(connect, etcd, other_key):
     etcdctl(etcd, f"put {other_key} theirs")
     assert not await is_compacted_by(await connect(etcd=etcd.url))
 
 
-async def test_with_a_role_for_its_prefix_it_works_and_leaves_compaction_to_etcd(
-    connect: Connect, tmp_path: Path
-) -> None:
+async def test_with_a_role_for_its_prefix_it_works_and_leaves_compaction_to_etcd(connect, tmp_path):
     tls = make_certificates(tmp_path, mutual=True)
     options = ["--auto-compaction-mode=periodic", "--auto-compaction-retention=3s"]
     with Etcd(tmp_path, tls, options) as server:
@@ -95,14 +79,14 @@ async def test_with_a_role_for_its_prefix_it_works_and_leaves_compaction_to_etcd
         cursor = (await store.changes(Cursor())).cursor
         assert not await is_compacted_by(store)
 
-        async def has_etcd_compacted() -> bool:
+        async def has_etcd_compacted():
             return await store.manifest_at("a", 1) is None
 
         await eventually(has_etcd_compacted)
         assert versions(await store.changes(cursor)) == {"a": 2}
 
 
-async def test_a_restart_loses_no_claim_cursor_or_wake_up(connect: Connect, etcd: Etcd) -> None:
+async def test_a_restart_loses_no_claim_cursor_or_wake_up(connect, etcd):
     store = await connect(etcd=etcd.url)
     claim = await lead(store)
     await store.publish(claim, [step("a", 0, 1), step("b", 0, 1)])
@@ -119,17 +103,15 @@ async def test_a_restart_loses_no_claim_cursor_or_wake_up(connect: Connect, etcd
     assert versions(await store.changes(cursor)) == {"a": 2}
 
 
-async def test_the_watch_wakes_a_reader_even_past_compaction(
-    connect: Connect, etcd: Etcd, monkeypatch: pytest.MonkeyPatch
-) -> None:
-    monkeypatch.setattr(etcd_reader, "POLL_SECONDS", 60)
+async def test_the_watch_wakes_a_reader_even_past_compaction(connect, etcd, monkeypatch):
+    monkeypatch.setattr("rankshard.control.tuning.ETCD_POLL_SECONDS", 60)
     store = await connect(etcd=etcd.url)
     claim = await lead(store)
     await store.publish(claim, [step("a", 0, 1)])
     cursor = (await store.changes(Cursor())).cursor
     for term in (1, 2, 3):
         await store.record_term(claim, term)
-    await store.compact(claim, cursor.revision + 3)
+    await store.compact(claim, cursor.serial + 3)
 
     waiting = asyncio.create_task(store.wait_for_change(cursor, 60))
     assert await is_waiting(waiting)
@@ -138,11 +120,9 @@ async def test_the_watch_wakes_a_reader_even_past_compaction(
     assert versions(await store.changes(cursor)) == {"a": 2}
 
 
-async def test_a_stalled_watch_hides_no_change(
-    connect: Connect, etcd: Etcd, monkeypatch: pytest.MonkeyPatch
-) -> None:
+async def test_a_stalled_watch_hides_no_change(connect, etcd, monkeypatch):
     @asynccontextmanager
-    async def stalled(*_: object) -> AsyncIterator[asyncio.Event]:
+    async def stalled(*_):
         yield asyncio.Event()
 
     monkeypatch.setattr(Endpoints, "watch", stalled)
@@ -154,38 +134,32 @@ async def test_a_stalled_watch_hides_no_change(
     assert not await is_waiting(waiting, 15)
 
 
-async def test_a_reader_far_behind_misses_nothing(
-    connect: Connect, etcd: Etcd, monkeypatch: pytest.MonkeyPatch
-) -> None:
-    monkeypatch.setattr(etcd_reader, "JOURNAL_CALLS", 2)
+async def test_a_reader_far_behind_misses_nothing(connect, etcd, monkeypatch):
+    monkeypatch.setattr("rankshard.control.tuning.JOURNAL_CALLS", 2)
     store = await connect(etcd=etcd.url)
     claim = await lead(store)
     cursor = (await store.changes(Cursor())).cursor
     await store.publish(claim, [step("a", 0, 1)])
-    for _ in range(2 * etcd_reader.JOURNAL_REVISIONS_PER_CALL):
+    for _ in range(2 * tuning.JOURNAL_ENTRIES_PER_CALL):
         await store.beat(claim, b"")
     assert versions(await store.changes(cursor)) == {"a": 1}
 
 
-async def test_a_cursor_that_was_compacted_away_misses_nothing(
-    connect: Connect, etcd: Etcd
-) -> None:
+async def test_a_cursor_that_was_compacted_away_misses_nothing(connect, etcd):
     store = await connect(etcd=etcd.url)
     claim = await lead(store)
     await store.publish(claim, [step(board, 0, 1) for board in "abc"])
     cursor = (await store.changes(Cursor())).cursor
     await store.publish(claim, [step("a", 1, 2)])
     await store.withdraw(claim, ["b"])
-    await store.compact(claim, (await store.changes(cursor)).cursor.revision)
+    await store.compact(claim, (await store.changes(cursor)).cursor.serial)
 
     await asyncio.wait_for(store.wait_for_change(cursor, 60), 5)
     changes = await store.changes(cursor)
     assert (versions(changes), changes.cursor.boards) == ({"a": 2, "c": 1}, {"a", "c"})
 
 
-async def test_a_reader_fetches_no_board_that_did_not_change(
-    connect: Connect, etcd: Etcd, monkeypatch: pytest.MonkeyPatch
-) -> None:
+async def test_a_reader_fetches_no_board_that_did_not_change(connect, etcd, monkeypatch):
     store = await connect(etcd=etcd.url)
     claim = await lead(store)
     await store.publish(claim, [step(str(number), 0, 1) for number in range(1_000)])
@@ -194,7 +168,7 @@ async def test_a_reader_fetches_no_board_that_did_not_change(
     answers = []
     transact = Endpoints.transact
 
-    async def record(endpoints: Endpoints, request: Any) -> Any:
+    async def record(endpoints, request):
         answers.append(await transact(endpoints, request))
         return answers[-1]
 
@@ -204,7 +178,7 @@ async def test_a_reader_fetches_no_board_that_did_not_change(
     assert sum(read.response_range.count for each in answers for read in each.responses) < 10
 
 
-async def test_a_wipe_voids_claims_and_cursors(connect: Connect, etcd: Etcd) -> None:
+async def test_a_wipe_voids_claims_and_cursors(connect, etcd):
     store = await connect(etcd=etcd.url)
     claim = await lead(store)
     await store.publish(claim, [step("a", 0, 1)])
@@ -224,7 +198,7 @@ async def test_a_wipe_voids_claims_and_cursors(connect: Connect, etcd: Etcd) -> 
     assert changes.cursor.generation != cursor.generation
 
 
-async def test_a_restored_etcd_is_read_anew(connect: Connect, etcd: Etcd, tmp_path: Path) -> None:
+async def test_a_restored_etcd_is_read_anew(connect, etcd, tmp_path):
     store = await connect(etcd=etcd.url)
     claim = await lead(store)
     await store.publish(claim, [step("a", 0, 1)])
@@ -239,18 +213,16 @@ async def test_a_restored_etcd_is_read_anew(connect: Connect, etcd: Etcd, tmp_pa
 
     for revisions_past_cursor in (-1, 0, 1):
         changes = await store.changes(cursor)
-        assert changes.cursor.revision - cursor.revision == revisions_past_cursor
+        assert changes.cursor.serial - cursor.serial == revisions_past_cursor
         assert (versions(changes), changes.cursor.boards) == ({"a": 1}, {"a"})
         await store.beat(claim, b"")
 
 
-async def test_late_copies_of_writes_do_nothing(
-    connect: Connect, etcd: Etcd, monkeypatch: pytest.MonkeyPatch
-) -> None:
+async def test_late_copies_of_writes_do_nothing(connect, etcd, monkeypatch):
     sent = []
     transact = Endpoints.transact
 
-    async def record(endpoints: Endpoints, request: Any) -> Any:
+    async def record(endpoints, request):
         sent.append((endpoints, request))
         return await transact(endpoints, request)
 
@@ -273,7 +245,7 @@ async def test_late_copies_of_writes_do_nothing(
     assert await store.changes(Cursor()) == before
 
 
-async def test_a_full_etcd_can_be_read_and_compacted(connect: Connect, tmp_path: Path) -> None:
+async def test_a_full_etcd_can_be_read_and_compacted(connect, tmp_path):
     with Etcd(tmp_path, options=["--quota-backend-bytes=1000000"]) as server:
         store = await connect(etcd=server.url)
         claim = await lead(store)
@@ -281,7 +253,7 @@ async def test_a_full_etcd_can_be_read_and_compacted(connect: Connect, tmp_path:
         await store.publish(claim, [step("a", 0, 1)])
         await store.publish(claim, [step("a", 1, 2)])
 
-        async def fill() -> bool:
+        async def fill():
             await store.beat(claim, bytes(200_000))
             return False
 
@@ -291,23 +263,19 @@ async def test_a_full_etcd_can_be_read_and_compacted(connect: Connect, tmp_path:
         assert versions(changes) == {"a": 2}
         assert changes == await store.changes(Cursor())
         assert await store.manifest_at("a", 1)
-        await store.compact(claim, changes.cursor.revision)
+        await store.compact(claim, changes.cursor.serial)
         assert await store.manifest_at("a", 1) is None
 
 
 @pytest.mark.parametrize("size_bytes", [1_700_000, 3_000_000])
-async def test_an_oversized_manifest_is_refused(
-    connect: Connect, etcd: Etcd, size_bytes: int
-) -> None:
+async def test_an_oversized_manifest_is_refused(connect, etcd, size_bytes):
     store = await connect(etcd=etcd.url)
     with pytest.raises(ControlUnavailable, match=r"refused.*large"):
         await store.publish(await lead(store), [Publication(Stored("a", 1, bytes(size_bytes)), 0)])
 
 
 @pytest.mark.parametrize("mutual", [False, True])
-async def test_tls_admits_only_the_right_certificates(
-    connect: Connect, tmp_path: Path, monkeypatch: pytest.MonkeyPatch, mutual: bool
-) -> None:
+async def test_tls_admits_only_the_right_certificates(connect, tmp_path, monkeypatch, mutual):
     ours = make_certificates(tmp_path / "ours", mutual=mutual)
     theirs = make_certificates(tmp_path / "theirs")
     anonymous = {"etcd_ca": str(ours.authority)}
@@ -318,7 +286,7 @@ async def test_tls_admits_only_the_right_certificates(
     with Etcd(tmp_path, tls=ours) as server:
         await lead(await connect(etcd=server.url, **(known if mutual else anonymous)), BEN)
 
-        monkeypatch.setattr(etcd_endpoints, "CALL_SECONDS", 0.3)
+        monkeypatch.setattr("rankshard.control.tuning.CALL_SECONDS", 0.3)
         distrustful = known | {"etcd_ca": str(theirs.authority)}
         for settings in [distrustful, anonymous, unknown] if mutual else [distrustful]:
             with pytest.raises(ControlUnavailable):
@@ -337,8 +305,6 @@ async def test_tls_admits_only_the_right_certificates(
         ({"etcd": "https://127.0.0.1", "etcd_ca": "missing.pem"}, "cannot read missing.pem"),
     ],
 )
-async def test_bad_settings_are_explained(
-    connect: Connect, settings: dict[str, str], complaint: str
-) -> None:
+async def test_bad_settings_are_explained(connect, settings, complaint):
     with pytest.raises(InvalidArgument, match=complaint):
         await connect(**settings)

@@ -1,32 +1,30 @@
 """The etcd store on three members, some of which die or fall silent."""
 
 import secrets
-from collections.abc import Callable, Iterator
 
 import pytest
 
-from rankshard.control import etcd_endpoints
-from rankshard.control.store import ControlStore, Cursor, Member
+from harness.servers import Etcd, EtcdCluster
+from rankshard.control.store import Cursor, Member
 from rankshard.errors import ControlUnavailable
-from tests.control.steps import Connect, eventually, lead, step, versions
-from tests.support.servers import Etcd, EtcdCluster
+from tests.control.steps import eventually, lead, step, versions
 
 
 @pytest.fixture(scope="module")
-def shared_cluster(tmp_path_factory: pytest.TempPathFactory) -> Iterator[EtcdCluster]:
+def shared_cluster(tmp_path_factory):
     with EtcdCluster(tmp_path_factory.mktemp("etcd")) as cluster:
         yield cluster
 
 
 @pytest.fixture
-def members(shared_cluster: EtcdCluster) -> list[Etcd]:
+def members(shared_cluster):
     """All three, healthy, with etcd's own leader last."""
     shared_cluster.start()
     leader = shared_cluster.leader()
     return sorted(shared_cluster.members, key=lambda member: member is leader)
 
 
-async def connect_in_order(connect: Connect, members: list[Etcd]) -> ControlStore:
+async def connect_in_order(connect, members):
     urls = ",".join(member.url for member in members)
     return await connect(etcd=urls, etcd_prefix=f"/{secrets.token_hex(4)}")
 
@@ -34,14 +32,10 @@ async def connect_in_order(connect: Connect, members: list[Etcd]) -> ControlStor
 @pytest.mark.parametrize("fail", [Etcd.kill, Etcd.pause])
 @pytest.mark.parametrize("role", ["follower", "leader"])
 async def test_losing_the_member_in_use_costs_no_claim_or_cursor(
-    connect: Connect,
-    members: list[Etcd],
-    monkeypatch: pytest.MonkeyPatch,
-    role: str,
-    fail: Callable[[Etcd], None],
-) -> None:
+    connect, members, monkeypatch, role, fail
+):
     # A split vote can make an election outlast the usual deadline.
-    monkeypatch.setattr(etcd_endpoints, "CALL_SECONDS", 20)
+    monkeypatch.setattr("rankshard.control.tuning.CALL_SECONDS", 20)
     if role == "leader":
         members.reverse()
     store = await connect_in_order(connect, members)
@@ -58,14 +52,14 @@ async def test_losing_the_member_in_use_costs_no_claim_or_cursor(
         members[0].kill()
 
 
-async def test_a_silent_member_costs_no_short_lease(connect: Connect, members: list[Etcd]) -> None:
+async def test_a_silent_member_costs_no_short_lease(connect, members):
     store = await connect_in_order(connect, members)
     shard = Member("renewed", 1, "127.0.0.1:3")
     renewed, neglected = await store.grant_lease(3), await store.grant_lease(3)
     await store.register(renewed, shard)
     await store.register(neglected, Member("neglected", 1, "127.0.0.1:4"))
 
-    async def renew_until_alone() -> bool:
+    async def renew_until_alone():
         assert await store.renew_lease(renewed)
         return await store.members() == [shard]
 
@@ -76,9 +70,9 @@ async def test_a_silent_member_costs_no_short_lease(connect: Connect, members: l
         members[0].resume()
 
 
-async def test_a_publish_cut_off_from_the_quorum_is_settled_by_repeating_it(
-    connect: Connect, members: list[Etcd], monkeypatch: pytest.MonkeyPatch
-) -> None:
+async def test_a_publish_cut_off_from_the_quorum_is_decided_by_repeating_it(
+    connect, members, monkeypatch
+):
     *followers, leader = members
     store = await connect_in_order(connect, [leader, *followers])
     claim = await lead(store)
@@ -86,13 +80,13 @@ async def test_a_publish_cut_off_from_the_quorum_is_settled_by_repeating_it(
     for follower in followers:
         follower.pause()
     try:
-        monkeypatch.setattr(etcd_endpoints, "CALL_SECONDS", 0.3)
+        monkeypatch.setattr("rankshard.control.tuning.CALL_SECONDS", 0.3)
         with pytest.raises(ControlUnavailable, match="did not answer"):
             await store.publish(claim, [step("a", 1, 2)])
     finally:
         for follower in followers:
             follower.resume()
 
-    monkeypatch.setattr(etcd_endpoints, "CALL_SECONDS", 20)
+    monkeypatch.setattr("rankshard.control.tuning.CALL_SECONDS", 20)
     assert await store.publish(claim, [step("a", 1, 2)]) == [True]
     assert versions(await store.changes(Cursor())) == {"a": 2}

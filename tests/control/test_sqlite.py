@@ -4,20 +4,18 @@ import shutil
 import sqlite3
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
-from pathlib import Path
-from threading import Barrier
 
 import pytest
 
-from rankshard.control import open_control, sqlite_file
+from rankshard.control import open_control
 from rankshard.control.store import Cursor, LeadershipLost
 from rankshard.errors import ControlUnavailable
 from rankshard.settings import ServerSettings
-from tests.control.steps import ADA, BEN, Connect, lead, step, versions
+from tests.control.steps import ADA, BEN, lead, step, versions
 
 
-def open_and_campaign(folder: Path, start: Barrier) -> tuple[int, bool]:
-    async def run() -> tuple[int, bool]:
+def open_and_campaign(folder, start):
+    async def run():
         store = await open_control(ServerSettings(data=str(folder)))
         claim = await store.campaign(await store.grant_lease(60), ADA)
         generation = (await store.changes(Cursor())).cursor.generation
@@ -28,7 +26,7 @@ def open_and_campaign(folder: Path, start: Barrier) -> tuple[int, bool]:
     return asyncio.run(run())
 
 
-def test_processes_that_start_together_share_one_store(tmp_path: Path) -> None:
+def test_processes_that_start_together_share_one_store(tmp_path):
     context = multiprocessing.get_context("spawn")
     with context.Manager() as manager, ProcessPoolExecutor(4, context) as pool:
         start = manager.Barrier(4)
@@ -38,7 +36,7 @@ def test_processes_that_start_together_share_one_store(tmp_path: Path) -> None:
             assert (len(set(generations)), sum(wins)) == (1, 1)
 
 
-async def test_renewals_do_not_wait_for_a_large_publish(connect: Connect, tmp_path: Path) -> None:
+async def test_renewals_do_not_wait_for_a_large_publish(connect, tmp_path):
     store, other = await connect(data=str(tmp_path)), await connect(data=str(tmp_path))
     claim = await lead(store)
     cursor = (await other.changes(Cursor())).cursor
@@ -51,11 +49,9 @@ async def test_renewals_do_not_wait_for_a_large_publish(connect: Connect, tmp_pa
     assert all(await publishing)
 
 
-async def test_a_held_lock_fails_writes_but_not_reads(
-    connect: Connect, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
-) -> None:
+async def test_a_held_lock_fails_writes_but_not_reads(connect, tmp_path, monkeypatch):
     store = await connect(data=str(tmp_path))
-    monkeypatch.setattr(sqlite_file, "LOCK_WAIT_SECONDS", 0.1)
+    monkeypatch.setattr("rankshard.control.tuning.LOCK_WAIT_SECONDS", 0.1)
     with closing(sqlite3.connect(tmp_path / "control.db")) as holder:
         holder.execute("BEGIN IMMEDIATE")
         assert await store.members() == []
@@ -64,13 +60,13 @@ async def test_a_held_lock_fails_writes_but_not_reads(
     await lead(store)
 
 
-async def test_a_damaged_file_is_named(connect: Connect, tmp_path: Path) -> None:
+async def test_a_damaged_file_is_named(connect, tmp_path):
     (tmp_path / "control.db").write_text("not a database" * 100)
     with pytest.raises(ControlUnavailable, match=r"control\.db"):
         await connect(data=str(tmp_path))
 
 
-async def test_a_new_file_voids_claims_and_cursors(connect: Connect, tmp_path: Path) -> None:
+async def test_a_new_file_voids_claims_and_cursors(connect, tmp_path):
     old, new = await connect(data=str(tmp_path / "old")), await connect(data=str(tmp_path / "new"))
     claim = await lead(old)
     await old.publish(claim, [step("a", 0, 1)])
@@ -85,9 +81,7 @@ async def test_a_new_file_voids_claims_and_cursors(connect: Connect, tmp_path: P
 
 
 @pytest.mark.parametrize("later_beats", [0, 5])
-async def test_a_restored_file_is_read_anew(
-    connect: Connect, tmp_path: Path, later_beats: int
-) -> None:
+async def test_a_restored_file_is_read_anew(connect, tmp_path, later_beats):
     store = await connect(data=str(tmp_path / "live"))
     claim = await lead(store)
     await store.publish(claim, [step("a", 0, 1)])
@@ -102,7 +96,7 @@ async def test_a_restored_file_is_read_anew(
     assert (versions(changes), changes.cursor.boards) == ({"a": 1}, {"a"})
 
 
-async def test_no_lease_survives_a_reboot(connect: Connect, tmp_path: Path) -> None:
+async def test_no_lease_survives_a_reboot(connect, tmp_path):
     store = await connect(data=str(tmp_path))
     await lead(store)
     with closing(sqlite3.connect(tmp_path / "control.db")) as file, file:

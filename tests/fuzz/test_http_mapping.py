@@ -8,7 +8,7 @@ import requests
 import schemathesis
 from hypothesis import strategies as st
 
-from rankshard_gateway.routes import ROUTES
+from rankshard_gateway.http.routes import ROUTES
 
 DOCUMENT = json.loads((Path(__file__).parents[2] / "docs/openapi.json").read_text())
 SCHEMA = schemathesis.openapi.from_dict(DOCUMENT)

@@ -8,12 +8,12 @@ import msgspec
 from hypothesis import strategies as st
 from rich.progress import Progress
 
-from rankshard.cli.transfer.columns import OPTIONS, Columns
-from rankshard.cli.transfer.files import read_lines
 from rankshard.cli.transfer.rows import BadRow, RowReader
 from rankshard.cli.transfer.sending import _event
+from rankshard.cli.transfer.sources.columns import OPTIONS, Columns
+from rankshard.cli.transfer.sources.files import read_lines
+from rankshard.cli.transfer.sources.text_source import read_text
 from rankshard.cli.transfer.spool import Spool
-from rankshard.cli.transfer.text_source import read_text
 from rankshard.errors import InvalidArgument
 
 AWKWARD = [

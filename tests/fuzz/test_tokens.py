@@ -10,7 +10,7 @@ from msgspec import msgpack
 
 from rankshard_gateway import tokens
 from rankshard_gateway.api import METHODS
-from rankshard_gateway.routes import HTTP_STATUS
+from rankshard_gateway.http.routes import HTTP_STATUS
 
 FIELDS = {
     ("GetTop", "after"): tokens.WriteToken,

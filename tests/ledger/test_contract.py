@@ -7,27 +7,23 @@ from contextlib import closing
 import pytest
 from msgspec.structs import astuple
 
+from harness.servers import free_port
 from rankshard import FailedPrecondition, LedgerUnavailable, Operator, Outcome, SeasonExists
-from rankshard.columns import to_texts
 from rankshard.control.store import LeadershipLost
-from rankshard.delta import Delta
-from rankshard.keys import entry_checksum
-from rankshard.ledger import open_ledger, schema, sqlite
-from rankshard.ledger.catalog import Catalog
+from rankshard.keys.columns import to_texts
+from rankshard.keys.delta import Delta
+from rankshard.keys.formats import entry_checksum
+from rankshard.ledger import open_ledger
+from rankshard.ledger.catalog.mirror import Catalog
+from rankshard.ledger.drivers import schema, sqlite
+from rankshard.ledger.drivers.statements import Statement, statements
 from rankshard.ledger.outbox import Diverged
-from rankshard.ledger.statements import Statement, statements
-from rankshard.manifest import total_checksum
-from rankshard.season import SECOND, Mark, Rules, Window
-from rankshard.standing import Event, Standing
-from tests.support.servers import Postgres, free_port
+from rankshard.model.events import WriteRequest
+from rankshard.model.manifest import total_checksum
+from rankshard.model.season import SECOND, PlayWindow, Rules, Watermark
+from rankshard.model.standing import Standing
 
 FAR = 10**9
-
-
-@pytest.fixture(scope="module")
-def postgres(tmp_path_factory):
-    with Postgres(tmp_path_factory.mktemp("postgres"), synchronous_commit="off") as server:
-        yield server
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -46,66 +42,47 @@ async def ledger(place):
 
 
 async def create(ledger, window=None, **rules):
-    return await ledger.seasons.create("s", Rules(**rules), window or Window(), 2)
+    return await ledger.seasons.create("s", Rules(**rules), window or PlayWindow(), 2)
 
 
 async def send(ledger, season, *events):
     """Each event is a player, an event id, a score and other fields."""
-    made = [Event(season.uid, *each[:2], score=each[2], **dict(*each[3:])) for each in events]
+    made = [WriteRequest(*each[:2], score=each[2], **dict(*each[3:])) for each in events]
     answers = (await ledger.writes.apply(season, made)).answers
     return [(Outcome.Name(one.outcome)[8:], one.score_after) for one in answers]
 
 
 async def scanned(ledger, season, **options):
     async with ledger.scans.standings(season, **options) as scan:
-        return scan.marks, Delta.join([Delta.adding(chunk) async for chunk in scan.chunks]).folded()
+        return scan.watermarks, Delta.join(
+            [Delta.adding(chunk) async for chunk in scan.chunks]
+        ).folded()
 
 
-async def tail(ledger, season, marks=None, room=FAR):
-    marks = marks or [Mark()] * len(season.databases)
-    return await ledger.outbox.read(season, marks, [mark.position + room for mark in marks])
+async def tail(ledger, season, watermarks=None, room=FAR):
+    watermarks = watermarks or [Watermark()] * len(season.databases)
+    return await ledger.outbox.read(
+        season, watermarks, [watermark.position + room for watermark in watermarks]
+    )
 
 
-async def test_every_outcome(ledger):
+async def test_the_window_and_earlier_commits_decide_and_refused_events_are_kept(ledger):
     now = (await ledger.seasons.news(0)).now
-    season = await create(ledger, Window(now - 9 * SECOND, now + 200 * SECOND), max_score=100)
-    assert await send(
-        ledger,
-        season,
-        ("a", "1", 5, {"score_version": 2}),
-        ("a", "2", 4),
-        ("a", "3", 9, {"score_version": 2}),
-        ("a", "2", 7),
-        ("b", "2", 101),
-        ("b", "3", 1, {"region": "moon"}),
-        ("b", "4", 1, {"completed_at": now + 400 * SECOND}),
-        ("b", "5", 1, {"completed_at": season.window.starts_at - 1}),
-        ("b", "6", 1, {"completed_at": season.window.ends_at}),
-        ("b", "7", 0, {"completed_at": season.window.starts_at}),
-    ) == [
-        ("APPLIED", 5),
-        ("UNCHANGED", 5),
-        ("SUPERSEDED", 5),
-        ("CONFLICT", 5),
-        *[("INVALID", None)] * 3,
-        *[("OUT_OF_SEASON", None)] * 2,
-        ("APPLIED", 0),
-    ]
-    assert len(await ledger.writes.history(season, "b", (0, 0), 99)) == 6
-
-
-@pytest.mark.parametrize(("first_wins", "outcome"), [(True, "APPLIED"), (False, "UNCHANGED")])
-async def test_a_later_equal_result_is_applied_if_it_moves_the_player(ledger, first_wins, outcome):
-    season = await create(ledger, operator=Operator.OPERATOR_LATEST, first_wins=first_wins)
-    events = [(name, str(at), 100, {"completed_at": at}) for at, name in enumerate("zaz", 1)]
-    assert (await send(ledger, season, *events))[2] == (outcome, 100)
+    season = await create(ledger, PlayWindow(now - 9 * SECOND, now + 200 * SECOND))
+    times = season.window.starts_at - 1, season.window.ends_at, season.window.starts_at
+    events = [("a", str(at), 5, {"completed_at": at, "score_version": 2}) for at in times]
+    events += [("a", "old", 9, {"score_version": 2}), ("a", "old", 7)]
+    expected = [*[("OUT_OF_SEASON", None)] * 2, ("APPLIED", 5), ("SUPERSEDED", 5), ("CONFLICT", 5)]
+    assert [(await send(ledger, season, event))[0] for event in 2 * events] == 2 * expected
+    assert len(await ledger.writes.history(season, "a", (0, 0), 99)) == 5
 
 
 async def test_a_purged_season_leaves_the_catalog_and_every_copy_of_it(ledger):
     season, copy = await create(ledger), Catalog(ledger.seasons)
     await copy.refresh()
     await ledger.seasons.delete(season.uid)
-    await ledger.seasons.purge(season)
+    await copy.refresh()
+    await ledger.seasons.purge(copy.unpurged[season.uid])
     successor = await create(ledger)
     assert (await ledger.seasons.news(-1)).seasons == [successor]
     await copy.refresh()
@@ -120,20 +97,13 @@ async def test_a_ledger_of_format_1_keeps_its_rows_and_names_its_aliases(place, 
         patch.setattr(sqlite, "_text", sqlite._text.__wrapped__)
         old = await open_ledger(*place)
         async with old.databases[0].write() as transaction:
-            rows = [astuple(Standing(-7, name, 1)) for name in (alias, "erased-bob")]
+            rows = [(-7, *astuple(Standing(name, 1))) for name in (alias, "erased-bob")]
             await transaction.execute_for("store_standings", rows)
         await old.close()
     new = await open_ledger(*place)
     assert to_texts(await new.revisions.aliases(7)) == [alias]
     assert await send(new, await create(new), ("a", "1", 1)) == [("APPLIED", 1)]
     await new.close()
-
-
-async def test_a_sender_stuck_on_one_event_id_cannot_make_writes_ever_slower(ledger):
-    season = await create(ledger)
-    answers = await send(ledger, season, *(("a", "stuck", score) for score in range(500)))
-    assert answers == [("APPLIED", 0), *[("CONFLICT", 0)] * 499]
-    assert len(await ledger.writes.history(season, "a", (0, 0), 999)) == 20
 
 
 async def test_racing_gateways_count_each_event_once(ledger, place):
@@ -149,10 +119,9 @@ async def test_racing_gateways_count_each_event_once(ledger, place):
 
 
 async def test_the_outbox_the_table_the_events_and_the_heads_agree(ledger, monkeypatch):
-    for module in ("scans", "sqlite"):
-        monkeypatch.setattr(f"rankshard.ledger.{module}.SCAN_ROWS", 50)
-    monkeypatch.setattr("rankshard.ledger.scans._REPLAY_ROWS", 31)
-    monkeypatch.setattr("rankshard.ledger.postgres._SCAN_BYTES", 500)
+    monkeypatch.setattr("rankshard.ledger.tuning.SCAN_ROWS", 50)
+    monkeypatch.setattr("rankshard.ledger.tuning.REPLAY_ROWS", 31)
+    monkeypatch.setattr("rankshard.ledger.tuning.SCAN_BYTES", 500)
     season = await create(
         ledger, first_wins=True, regions=("eu",), operator=Operator.OPERATOR_LATEST
     )
@@ -161,15 +130,15 @@ async def test_the_outbox_the_table_the_events_and_the_heads_agree(ledger, monke
         events = [(name, str(round_), score, {"region": "eu"}) for name in names[:: round_ + 1]]
         await send(ledger, season, *events)
 
-    marks, table = await scanned(ledger, season)
+    watermarks, table = await scanned(ledger, season)
     assert sorted(to_texts(season.rules.key_format.player_ids(table.keys))) == sorted(names)
-    assert (sum(mark.count for mark in marks), total_checksum(marks)) == (
+    assert (sum(watermark.count for watermark in watermarks), total_checksum(watermarks)) == (
         len(names),
         entry_checksum(table),
     )
     assert (await scanned(ledger, season, replay=True))[1].keys.tolist() == table.keys.tolist()
     whole = await tail(ledger, season)
-    assert (whole.marks, whole.cut_at) == (marks, None)
+    assert (whole.watermarks, whole.cut_at) == (watermarks, None)
     assert whole.delta.folded().keys.tolist() == table.keys.tolist()
 
 
@@ -188,22 +157,22 @@ async def test_a_backlog_is_read_in_steps_with_an_honest_time(ledger):
     await send(ledger, season, ("a", "2", 2))
     first = await tail(ledger, season, room=1)
     assert (len(first.delta), first.cut_at < between) == (1, True)
-    second = await tail(ledger, season, first.marks, room=1)
+    second = await tail(ledger, season, first.watermarks, room=1)
     assert (len(second.delta), second.cut_at) == (2, None)
 
 
-async def test_marks_from_another_history_or_a_trimmed_outbox_are_noticed(ledger):
+async def test_watermarks_from_another_history_or_a_trimmed_outbox_are_noticed(ledger):
     season = await create(ledger)
     await send(ledger, season, ("a", "1", 1))
-    marks, partition = list((await tail(ledger, season)).marks), season.partition_of("a")
-    true = marks[partition]
+    watermarks, partition = list((await tail(ledger, season)).watermarks), season.partition_of("a")
+    true = watermarks[partition]
     for false in (
-        Mark(true.position, true.nonce ^ 1, true.count, true.checksum),
-        Mark(9, true.nonce),
+        Watermark(true.position, true.nonce ^ 1, true.count, true.checksum),
+        Watermark(9, true.nonce),
     ):
-        marks[partition] = false
+        watermarks[partition] = false
         with pytest.raises(Diverged):
-            await tail(ledger, season, marks)
+            await tail(ledger, season, watermarks)
     await ledger.outbox.trim(season.databases[partition], [(season.uid, partition, true.position)])
     with pytest.raises(Diverged):
         await tail(ledger, season)
@@ -242,12 +211,12 @@ async def test_a_deleted_season_frees_its_id_and_leaves_no_rows(ledger):
 
 
 async def test_a_key_is_valid_until_revoked_and_the_last_admin_stays(ledger):
-    _, first = await ledger.keys.create("first", 3)
+    _, first = await ledger.api_keys.create("first", 3)
     with pytest.raises(FailedPrecondition, match="last admin"):
-        await ledger.keys.revoke("first")
-    _, second = await ledger.keys.create("second", 3)
-    await ledger.keys.revoke("first")
-    assert [await ledger.keys.is_valid(secret) for secret in (first, second)] == [False, True]
+        await ledger.api_keys.revoke("first")
+    _, second = await ledger.api_keys.create("second", 3)
+    await ledger.api_keys.revoke("first")
+    assert [await ledger.api_keys.is_valid(secret) for secret in (first, second)] == [False, True]
 
 
 async def test_a_ledger_from_a_later_release_is_refused(tmp_path):

@@ -9,19 +9,14 @@ from urllib.parse import quote
 import pytest
 
 from chaos.rig.proxy import Network
+from harness.certificates import make_certificates
+from harness.servers import HOST, PgBouncer, Postgres, free_port, wait_until
 from rankshard import FailedPrecondition, InvalidArgument, LedgerUnavailable, RankshardError
-from rankshard.ledger import open_ledger, postgres_url, statements
-from rankshard.ledger import postgres as driver
-from rankshard.season import Rules, Window
-from rankshard.standing import Event
-from tests.support.certificates import make_certificates
-from tests.support.servers import HOST, PgBouncer, Postgres, free_port, wait_until
-
-
-@pytest.fixture(scope="module")
-def postgres(tmp_path_factory):
-    with Postgres(tmp_path_factory.mktemp("postgres"), fsync="off") as server:
-        yield server
+from rankshard.ledger import open_ledger
+from rankshard.ledger.drivers import postgres as driver
+from rankshard.ledger.drivers import postgres_url, statements
+from rankshard.model.events import WriteRequest
+from rankshard.model.season import PlayWindow, Rules
 
 
 @pytest.fixture
@@ -38,8 +33,8 @@ async def connect():
 
 
 async def play(ledger, player_id="玩家"):
-    season = await ledger.seasons.create("s", Rules(), Window(), 1)
-    written = await ledger.writes.apply(season, [Event(season.uid, player_id, "e", score=5)])
+    season = await ledger.seasons.create("s", Rules(), PlayWindow(), 1)
+    written = await ledger.writes.apply(season, [WriteRequest(player_id, "e", score=5)])
     assert written.answers[0].score_after == 5
     return season
 
@@ -114,7 +109,7 @@ async def test_the_systems_authorities_can_vouch_for_the_server(connect, tmp_pat
 async def test_the_primary_is_found_behind_a_silent_host_and_a_standby(
     postgres, connect, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(postgres_url, "CONNECT_SECONDS", 2.0)
+    monkeypatch.setattr("rankshard.ledger.tuning.CONNECT_SECONDS", 2.0)
     name = postgres.create_database().rpartition("/")[2]
     standby = Postgres(tmp_path)
     standby.follow(postgres.port)
@@ -140,7 +135,7 @@ async def test_a_cancelled_wait_for_the_standby_is_not_acknowledged_nor_is_its_r
         server.start()
         season = (await ledger.seasons.news(0)).seasons[0]
         for _ in range(2):
-            event = Event(season.uid, "late", "e", score=1)
+            event = WriteRequest("late", "e", score=1)
             writing = asyncio.ensure_future(ledger.writes.apply(season, [event]))
             await asyncio.to_thread(wait_until, server.cancel_waits, 60, "the commit to wait")
             with pytest.raises(LedgerUnavailable, match="did not confirm"):
@@ -194,7 +189,7 @@ async def test_a_bug_in_a_statement_is_no_outage_and_costs_no_other_connection(
 async def test_a_scan_notices_a_silent_link_and_outlasts_a_slow_server(
     postgres, connect, monkeypatch
 ):
-    monkeypatch.setattr(driver, "SCAN_SILENCE_SECONDS", 0.3)
+    monkeypatch.setattr("rankshard.ledger.tuning.SCAN_SILENCE_SECONDS", 0.3)
     slow = f"{driver._text('ranked_players')} AND pg_sleep(2) IS NOT NULL"
     texts = driver._text
     monkeypatch.setattr(
@@ -215,7 +210,7 @@ async def test_a_scan_notices_a_silent_link_and_outlasts_a_slow_server(
 
     try:
         assert await scan() == [1]
-        monkeypatch.setattr(driver, "STATEMENT_SECONDS", 1.0)
+        monkeypatch.setattr("rankshard.ledger.tuning.STATEMENT_SECONDS", 1.0)
         await ledger.close()
         scanning = asyncio.ensure_future(scan())
         await asyncio.to_thread(wait_until, is_scanning, 60, "the scan")

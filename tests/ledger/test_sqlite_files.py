@@ -5,10 +5,11 @@ from contextlib import closing, suppress
 
 import pytest
 
-from rankshard import FailedPrecondition, RankshardError, sqlite_files
-from rankshard.control import open_control, sqlite_file
-from rankshard.ledger import open_ledger, statements
-from rankshard.ledger import sqlite as driver
+from rankshard import FailedPrecondition, RankshardError
+from rankshard.control import open_control
+from rankshard.ledger import open_ledger
+from rankshard.ledger.drivers import statements
+from rankshard.runtime import sqlite_files
 from rankshard.settings import ServerSettings
 
 LOG_BYTES = 100_000
@@ -17,7 +18,7 @@ LOG_BYTES = 100_000
 async def write_to_ledger(folder):
     ledger = await open_ledger(str(folder), [])
     for number in range(300):
-        await ledger.keys.create(f"key-{number}", 1)
+        await ledger.api_keys.create(f"key-{number}", 1)
         yield
     await ledger.close()
 
@@ -36,8 +37,8 @@ async def write_to_control(folder):
 async def test_the_log_stays_short_and_nobody_can_write_during_a_checkpoint(
     tmp_path, monkeypatch, writes, name
 ):
-    for module in (driver, sqlite_file):
-        monkeypatch.setattr(module, "LOG_BYTES", LOG_BYTES)
+    for module in ("ledger", "control"):
+        monkeypatch.setattr(f"rankshard.{module}.tuning.LOG_BYTES", LOG_BYTES)
     checkpoint, could_write = sqlite_files._checkpoint, []
 
     def watched(path, mode):
@@ -58,7 +59,7 @@ async def test_a_commit_reaches_the_disk_itself_and_starts_no_checkpoint(tmp_pat
     ledger = await open_ledger(str(tmp_path), [])
     async with ledger.databases[0].write() as writer:
         names = "synchronous", "fullfsync", "wal_autocheckpoint"
-        found = await writer._run(
+        found = await writer.run(
             lambda: [writer._db.execute(f"PRAGMA {n}").fetchone() for n in names]
         )
     await ledger.close()

@@ -10,9 +10,8 @@ from urllib.parse import urlsplit
 
 import yaml
 
-from rankshard.v1.scores_pb2 import ScoreEvent
+from harness.servers import find_program
 from scripts.fetch_servers import path_with
-from tests.support.servers import find_program
 
 ROOT = Path(__file__).parents[2]
 K8S = ROOT / "k8s"
@@ -70,11 +69,3 @@ def answers(url, **options):
         return fetch(url, **options)[0] == 200
     except (OSError, http.client.HTTPException):
         return False
-
-
-def write(client, season, scores):
-    """Returns once reads show the scores."""
-    events = [ScoreEvent(player_id=player, score=score) for player, score in scores.items()]
-    response = client.apply_scores(season, events)
-    client.wait_until_readable(season, response.write_token)
-    return response

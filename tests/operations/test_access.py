@@ -10,15 +10,16 @@ import grpc
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from harness.servers import wait_until
 from rankshard import Client
 from rankshard.cli.local.cluster import LocalCluster
 from rankshard.errors import Unauthenticated
 from rankshard.v1.leaderboard_pb2 import BatchGetRanksRequest, GetRankRequest
 from rankshard.v1.scores_pb2 import ScoreEvent
 from rankshard_gateway.api import METHODS
-from rankshard_gateway.routes import ROUTES
-from tests.operations.support import connect, fetch, rankshard, write
-from tests.support.servers import wait_until
+from rankshard_gateway.http.routes import ROUTES
+from tests.operations.support import connect, fetch, rankshard
+from tests.support.clusters import play
 
 MAX_CALLS = 50
 MAX_MEGABYTES = 16
@@ -145,7 +146,7 @@ def stalled(cluster, admin, request):
     """A season, and a token that reads wait for until the coordinator is started again."""
     season = request.node.name[:60]
     admin.create_season(season)
-    write(admin, season, {"a": 1})
+    play(admin, season, {"a": 1})
     cluster.servers["coordinator-0"].stop()
     yield season, admin.apply_scores(season, [ScoreEvent(player_id="a", score=2)]).write_token
     cluster.servers["coordinator-0"].start()

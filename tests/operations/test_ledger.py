@@ -6,11 +6,12 @@ from contextlib import closing
 
 import pytest
 
+from harness.servers import wait_until
 from rankshard.cli.local.cluster import LocalCluster
 from rankshard.errors import FailedPrecondition, PlayerNotFound
 from rankshard.v1.scores_pb2 import ScoreEvent
-from tests.operations.support import rankshard, write
-from tests.support.servers import Postgres, wait_until
+from tests.operations.support import rankshard
+from tests.support.clusters import play
 
 QUICK = {"RANKSHARD_EPOCH_SECONDS": "0.05", "RANKSHARD_LEASE_SECONDS": "2"}
 SCORES = {"a": 50, "b": 40, "é\\'\"": 40, "lowest": -(2**63), "cheat": 99, "gone": 7}
@@ -40,25 +41,19 @@ def assert_verified(client, *seasons):
 
 
 @pytest.fixture(scope="module")
-def postgres(tmp_path_factory):
-    with Postgres(tmp_path_factory.mktemp("postgres"), fsync="off") as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
 def original(tmp_path_factory, postgres):
     """A stopped cluster with a row of every kind, and a backup that was taken while it ran."""
     folder = tmp_path_factory.mktemp("original")
     with local(folder / "data") as cluster, cluster.client() as client:
         for season in ("open", "final"):
             client.create_season(season, operator="sum")
-            write(client, season, SCORES)
+            play(client, season, SCORES)
         client.apply_scores("open", RETRIED)
         client.ban("open", ["cheat"], reason="cheating")
         client.close_season("final")
         client.correct("final", "cheat", 1, reason="cheating", evidence="replay", approver="ops")
         client.erase("gone", reason="asked")
-        write(client, "open", {"b": 1})
+        play(client, "open", {"b": 1})
         wait_until(lambda: client.top("final").revision == 2, 30, "the correction")
         expected = contents(client)
         assert expected["open"][0] == ("a", 55, 1)
@@ -79,7 +74,7 @@ def test_a_sqlite_backup_brings_back_its_moment(original, data):
     assert backup.stat().st_mode & 0o777 == 0o600
     assert "exists" in rankshard("ledger", "backup", backup, "--data", data, status=1).stderr
     with local(data) as cluster, cluster.client() as client:
-        write(client, "open", {"later": 1_000})
+        play(client, "open", {"later": 1_000})
     for file in data.glob("ledger.db*"):
         file.unlink()
     shutil.copy(backup, data / "ledger.db")
@@ -119,7 +114,7 @@ def test_a_moved_ledger_serves_on_and_can_be_restored_and_widened(original, data
         assert contents(client) == expected
         assert client.apply_scores("open", RETRIED).results[0].duplicate
         backup = postgres.backup(dsn)
-        write(client, "open", {"later": 1_000})
+        play(client, "open", {"later": 1_000})
         assert client.rank("open", "later").entry.rank == 1
         # Under a running cluster, whose shards are then ahead of the ledger.
         postgres.restore(dsn, backup)
@@ -132,7 +127,7 @@ def test_a_moved_ledger_serves_on_and_can_be_restored_and_widened(original, data
     second = postgres.create_database()
     with local(data, dsn, second) as cluster, cluster.client() as client:
         client.create_season("wide")
-        write(client, "wide", {f"p{number}": number for number in range(100)})
+        play(client, "wide", {f"p{number}": number for number in range(100)})
         assert 0 < int(postgres.execute(second, "SELECT count(*) FROM players")) < 100
         assert contents(client) == expected
         assert_verified(client, "wide")

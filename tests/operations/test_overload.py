@@ -11,13 +11,14 @@ import grpc
 import psutil
 import pytest
 
+from harness.servers import wait_until
 from rankshard.cli.local.cluster import LocalCluster
 from rankshard.limits import MAX_BATCH, MAX_MESSAGE_BYTES
 from rankshard.settings import GatewaySettings
 from rankshard.v1 import leaderboard_pb2 as pb
 from rankshard_gateway.api import METHODS
-from tests.operations.support import fetch, write
-from tests.support.servers import wait_until
+from tests.operations.support import fetch
+from tests.support.clusters import play
 
 MIB = 2**20
 PLAYERS = 30_000
@@ -29,7 +30,7 @@ def cluster(tmp_path_factory):
     with LocalCluster(tmp_path_factory.mktemp("cluster"), shards=1) as started:
         with started.client() as client:
             client.create_season("large")
-            write(client, "large", {f"{number:0100}": number for number in range(PLAYERS)})
+            play(client, "large", {f"{number:0100}": number for number in range(PLAYERS)})
         started.key = started.variables["RANKSHARD_KEY"]
         yield started
         assert "Traceback" not in started.servers["gateway-0"].log_file.read_text()

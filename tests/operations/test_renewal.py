@@ -10,24 +10,25 @@ import pytest
 import trustme
 from prometheus_client import REGISTRY
 
-from rankshard import Client, DeadlineExceeded, Unavailable, tls
+from harness.certificates import make_certificates
+from harness.servers import HOST, Etcd, free_port, wait_until
+from rankshard import Client, DeadlineExceeded, Unavailable
 from rankshard.control import open_control
 from rankshard.internal.v2 import cluster_pb2
-from rankshard.network import GrpcNetwork
-from rankshard.rpc import Server
+from rankshard.runtime.rpc import tls
+from rankshard.runtime.rpc.network import GrpcNetwork
+from rankshard.runtime.rpc.server import InternalServer
 from rankshard.settings import ServerSettings, ShardSettings
 from rankshard.shard.service import ShardService
 from rankshard.shard.store import Store
 from tests.operations.support import PROGRAMS, answers
-from tests.support.certificates import make_certificates
-from tests.support.servers import HOST, Etcd, free_port, wait_until
 
 SECRET = "sixteen-characters"
 
 
 @pytest.fixture
 def at_once(monkeypatch):
-    monkeypatch.setattr(tls, "LOOK_EVERY_SECONDS", 0)
+    monkeypatch.setattr("rankshard.runtime.tuning.CERTIFICATE_LOOK_SECONDS", 0)
 
 
 def test_a_gateway_serves_a_renewed_certificate_on_both_ports(tmp_path):
@@ -67,9 +68,9 @@ async def test_servers_show_each_other_renewed_certificates(tmp_path, at_once):
         )
 
     settings = settings_in("shared")
-    server, running = Server(settings, 2**20), GrpcNetwork(settings)
+    server, running = InternalServer(settings), GrpcNetwork(settings)
     described = cluster_pb2.DESCRIPTOR.services_by_name["ShardService"]
-    server.add_internal(described, ShardService(Store(settings)))
+    server.add_methods(described, ShardService(Store(settings)).methods)
     address = f"{HOST}:{await server.start()}"
     asked = address, cluster_pb2.AuditRequest(), cluster_pb2.AuditResponse, 30
     try:

@@ -2,21 +2,17 @@ from dataclasses import fields
 
 import pytest
 
+from harness.certificates import make_certificates
+from rankshard import settings
 from rankshard.errors import InvalidArgument
-from rankshard.settings import (
-    CoordinatorSettings,
-    GatewaySettings,
-    LedgerUserSettings,
-    ServerSettings,
-    ShardSettings,
-    flag_name,
-    variable_name,
-)
-from rankshard.tls import cluster_certificates, public_certificates
+from rankshard.runtime.rpc.tls import cluster_certificates, public_certificates
 from tests.operations.support import ROOT
-from tests.support.certificates import make_certificates
 
-KINDS = {"gateway": GatewaySettings, "coordinator": CoordinatorSettings, "shard": ShardSettings}
+KINDS = {
+    "gateway": settings.GatewaySettings,
+    "coordinator": settings.CoordinatorSettings,
+    "shard": settings.ShardSettings,
+}
 SECRET = "sixteen-characters"
 
 
@@ -33,7 +29,7 @@ def table(kind, parent=None):
     def row(option):
         default = "off" if option.default is False else option.default
         shown = f"{default:g}" if isinstance(default, float) else default
-        names = f"`{flag_name(option.name)}` | `{variable_name(option.name)}`"
+        names = f"`{settings.flag_name(option.name)}` | `{settings.variable_name(option.name)}`"
         return f"| {names} | {shown} | {option.metadata['description']} |"
 
     inherited = set(map(row, fields(parent))) if parent else set()
@@ -43,11 +39,11 @@ def table(kind, parent=None):
 
 def reference():
     sections = {
-        "Every server": table(ServerSettings),
-        "Gateways and coordinators": table(LedgerUserSettings, ServerSettings),
-        "Gateways": table(GatewaySettings, LedgerUserSettings),
-        "Coordinators": table(CoordinatorSettings, LedgerUserSettings),
-        "Shards": table(ShardSettings, ServerSettings),
+        "Every server": table(settings.ServerSettings),
+        "Gateways and coordinators": table(settings.LedgerUserSettings, settings.ServerSettings),
+        "Gateways": table(settings.GatewaySettings, settings.LedgerUserSettings),
+        "Coordinators": table(settings.CoordinatorSettings, settings.LedgerUserSettings),
+        "Shards": table(settings.ShardSettings, settings.ServerSettings),
     }
     return "\n".join(f"## {title}\n\n{text}\n" for title, text in sections.items())
 
@@ -70,9 +66,9 @@ def test_no_number_or_switch_takes_nonsense(role, monkeypatch, capsys):
     for option in fields(KINDS[role]):
         for value in nonsense[option.type]:
             with monkeypatch.context() as patch, pytest.raises(SystemExit):
-                patch.setenv(variable_name(option.name), value)
+                patch.setenv(settings.variable_name(option.name), value)
                 parse(role)
-            assert flag_name(option.name) in capsys.readouterr().err.splitlines()[-1]
+            assert settings.flag_name(option.name) in capsys.readouterr().err.splitlines()[-1]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import asyncio
 import sys
 
 from rankshard.internal.v2 import cluster_pb2 as pb
-from rankshard.network import GrpcNetwork
+from rankshard.runtime.rpc.network import GrpcNetwork
 from rankshard.settings import ServerSettings
 
 SECRET = "sixteen-characters"
@@ -14,28 +14,25 @@ STREAMS = 100
 SHARD = f"""
 import asyncio, itertools
 from rankshard.internal.v2 import cluster_pb2
-from rankshard.process import run_server
-from rankshard.rpc import Server
+from rankshard.runtime.process import run_server
+from rankshard.runtime.rpc.server import InternalServer
 from rankshard.settings import ShardSettings
 
 async def serve(settings, stopping, _):
     begun, ended, ending = itertools.count(1), itertools.count(), asyncio.Event()
 
-    class Shard:
-        async def read(self, request):
-            if next(begun) == {STREAMS}:
-                stopping.set()
-            try:
-                await asyncio.Future()
-            finally:
-                ending.set()
-                for _ in range(next(ended)):
-                    await asyncio.sleep(0)
+    async def read(request):
+        if next(begun) == {STREAMS}:
+            stopping.set()
+        try:
+            await asyncio.Future()
+        finally:
+            ending.set()
+            for _ in range(next(ended)):
+                await asyncio.sleep(0)
 
-        prepare = settle = fill = audit = read
-
-    server = Server(settings, 2**20)
-    server.add_internal(cluster_pb2.DESCRIPTOR.services_by_name["ShardService"], Shard())
+    server = InternalServer(settings)
+    server.add_methods(cluster_pb2.DESCRIPTOR.services_by_name["ShardService"], dict(Read=read))
     print(await server.start(), flush=True)
     await stopping.wait()
     await server.stop(0.1)

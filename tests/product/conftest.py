@@ -1,11 +1,11 @@
-import os
 import secrets
+from functools import partial
 
 import pytest
 
-from rankshard import ScoreEvent
 from rankshard.cli.local.cluster import LocalCluster
-from tests.product.support import BOARD, Http
+from tests.product.support import Http
+from tests.support.clusters import play
 
 
 @pytest.fixture(scope="package")
@@ -17,19 +17,10 @@ def cluster(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def only_this_cluster(cluster, monkeypatch):
-    """Whatever a test runs finds this cluster, and never a developer's own."""
-    for name in list(os.environ):
-        if name.startswith("RANKSHARD_") and name != "RANKSHARD_SERVERS":
-            monkeypatch.delenv(name)
+def only_this_cluster(cluster, own_data_folder, monkeypatch):
+    """Whatever a test runs finds this cluster."""
     for name, value in (cluster.variables | {"RANKSHARD_DATA": str(cluster.data)}).items():
         monkeypatch.setenv(name, value)
-
-
-@pytest.fixture
-def client(cluster):
-    with cluster.client() as client:
-        yield client
 
 
 @pytest.fixture
@@ -41,25 +32,7 @@ def http(cluster):
 @pytest.fixture
 def write(client):
     """Returns once the scores are readable."""
-
-    def write(season, scores, region=""):
-        events = [
-            ScoreEvent(player_id=player, score=score, region=region)
-            for player, score in scores.items()
-        ]
-        client.wait_until_readable(season, client.apply_scores(season, events).write_token)
-
-    return write
-
-
-@pytest.fixture
-def new_season(client, write):
-    def create(scores=BOARD, **rules):
-        season = client.create_season(f"season-{secrets.token_hex(4)}", **rules).season_id
-        write(season, scores)
-        return season
-
-    return create
+    return partial(play, client)
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ import time
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from harness.servers import find_program
 from rankshard.limits import MAX_SCORE
 from tests.product.support import SECONDS
-from tests.support.servers import find_program
 
 MARKUP = [
     '<img src=x onerror="document.title=1">',
@@ -104,7 +104,7 @@ def test_the_top_is_live_and_paging_is_not(page, show, new_season, write):
     show(season)
     players = column(page, "board", 2)
     expect(players.first).to_have_text("p1")
-    write(season, {"first": MAX_SCORE}, "north")
+    write(season, {"first": MAX_SCORE}, region="north")
     expect(column(page, "board", 3).first).to_have_text(f"{MAX_SCORE:,}")
 
     click(page, "Next")

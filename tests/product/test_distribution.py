@@ -11,7 +11,7 @@ from rankshard.limits import MAX_SCORE, MIN_SCORE
 )
 def test_a_distribution_counts_each_player_once(client, new_season, write, scores, order):
     season = new_season({"elsewhere": 5}, order=order, regions=["north"])
-    write(season, {f"p{number}": score for number, score in enumerate(scores)}, "north")
+    write(season, {f"p{number}": score for number, score in enumerate(scores)}, region="north")
     answer = client.distribution(season, 9, region="north")
     ranges = [(each.low, each.high, each.players) for each in answer.ranges]
 

@@ -30,9 +30,9 @@ def test_a_watched_player_may_come_and_go(http, client, new_season, write):
     season = new_season(regions=["north"])
     watch = events(http(f"/v1/seasons/{season}/players/f/rank:watch?region=north"))
     assert "entry" not in next(watch)[1]
-    write(season, {"f": 5}, "north")
+    write(season, {"f": 5}, region="north")
     assert next(watch)[1]["entry"]["rank"] == "1"
-    write(season, {"g": 6}, "north")
+    write(season, {"g": 6}, region="north")
     assert next(watch)[1]["entry"]["rank"] == "2"
     client.ban(season, ["f"], reason="cheat")
     last = next(watch)[1]

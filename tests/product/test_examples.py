@@ -4,7 +4,7 @@ import subprocess
 import sys
 from contextlib import closing, contextmanager
 
-from rankshard.client.batches import RankCalls
+from rankshard.client.link.batches import RankCalls
 from tests.product.support import ROOT, run
 
 EXAMPLES = ROOT / "examples"

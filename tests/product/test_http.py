@@ -11,9 +11,9 @@ from google.protobuf.message_factory import GetMessageClass
 
 from rankshard import DeadlineExceeded
 from rankshard.limits import MAX_SCORE, MIN_SCORE
-from rankshard_gateway import http_requests
 from rankshard_gateway.api import METHODS
-from rankshard_gateway.http_json import to_json
+from rankshard_gateway.http import requests
+from rankshard_gateway.http.encoding import to_json
 
 SAMPLES = {
     FieldDescriptor.CPPTYPE_STRING: ["", '"é\\ <b>\u2028🙂'],
@@ -91,9 +91,9 @@ def test_a_bad_escape_is_not_taken_for_another_id(http, new_season):
 
 
 async def test_a_stalled_upload_is_cut_off(monkeypatch):
-    monkeypatch.setattr(http_requests, "BODY_SECONDS", 0.01)
+    monkeypatch.setattr("rankshard_gateway.tuning.BODY_SECONDS", 0.01)
     with pytest.raises(DeadlineExceeded, match="did not arrive"):
-        await http_requests._receive(SimpleNamespace(read=asyncio.Event().wait))
+        await requests._receive(SimpleNamespace(read=asyncio.Event().wait))
 
 
 def test_a_packed_body_is_read_or_refused_by_name(http, new_season):

@@ -2,8 +2,8 @@ import json
 import os
 import shutil
 
+from harness.servers import find_program
 from tests.product.support import ROOT, run
-from tests.support.servers import find_program
 
 
 def test_buf_finds_no_fault_in_the_protos(tmp_path):

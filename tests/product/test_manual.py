@@ -10,13 +10,13 @@ from pathlib import Path
 import pytest
 import typer
 
+from harness.servers import find_program
 from rankshard import Client, errors
 from rankshard.cli.main import app
 from rankshard.v1.operations_pb2 import Role
 from rankshard_gateway.api import METHODS, role_for
-from rankshard_gateway.routes import ROUTES
+from rankshard_gateway.http.routes import ROUTES
 from tests.product.support import ROOT, run
-from tests.support.servers import find_program
 
 PAGES = {
     page: page.read_text() for page in [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]

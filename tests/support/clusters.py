@@ -6,13 +6,14 @@ import sqlite3
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from harness.servers import Etcd, Postgres, wait_until
 from rankshard import DeadlineExceeded, ScoreEvent, Unavailable
 from rankshard.cli.local.cluster import LocalCluster
-from rankshard_coordinator.succession import UNSTEADY
-from tests.support.servers import Etcd, Postgres, wait_until
+from rankshard_coordinator.leader.heartbeat import UNSTEADY
 
 # For a condition that must come about, however busy the machine is.
 PATIENCE = 90
+FIVE = {"a": 50, "b": 40, "c": 40, "d": 30, "e": 10}
 SETTINGS = {
     "RANKSHARD_EPOCH_SECONDS": "0.05",
     "RANKSHARD_PIECE_MEMBERS": "60",
@@ -33,9 +34,7 @@ class Cluster(LocalCluster):
     def _plan(self):
         super()._plan()
         for server in self.servers.values():
-            server._command[server._command.index("-m")] = str(
-                Path(__file__).with_name("rigged.py")
-            )
+            server.command[server.command.index("-m")] = str(Path(__file__).with_name("rigged.py"))
 
     def kill(self, *names):
         """The supervisor starts them again."""

@@ -1,89 +1,45 @@
 """Starts a server with faults that tests can set off. Run as `rigged.py MODULE FLAGS...`.
 
-A file in $RIG_FOLDER named `before-STEP` or `after-STEP` kills the process there, once.
-One named `freeze-with-lock` stops the leader inside its next write to the SQLite ledger.
-SIGUSR1 makes a shard change one key of its largest bucket, as a failing memory chip would.
+A file in $RIG_FOLDER that is named for a failpoint kills the leader there, once. At `sqlite-locked`
+it freezes instead. SIGUSR1 makes a shard change one key, as a failing memory chip would.
 """
 
 import importlib
 import os
 import signal
 import sys
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from rankshard.ledger.erasures import Erasures
-from rankshard.ledger.revisions import Revisions
-from rankshard.ledger.seasons import Seasons
-from rankshard.ledger.sqlite import SqliteDatabase
-from rankshard.shard.store import Store
-from rankshard_coordinator.term import Term
+from rankshard.failpoints import Failpoint
 
-STEPS = {
-    "seal": Seasons,
-    "discard_draft": Revisions,
-    "store_draft": Revisions,
-    "finalize": Revisions,
-    "publish": Term,
-    "erase": Erasures,
-}
+FOLDER = Path(os.environ["RIG_FOLDER"])
 
 
-def die_if_told(point, how=signal.SIGKILL):
+def die_if_told(point, value=None, *_):
     with suppress(FileNotFoundError):
-        (Path(os.environ["RIG_FOLDER"]) / point).unlink()
-        os.kill(os.getpid(), how)
+        (FOLDER / point).unlink()
+        os.kill(os.getpid(), signal.SIGSTOP if point == Failpoint.SQLITE_LOCKED else signal.SIGKILL)
+    return value
 
 
-def rig_step(name, owner):
-    original = getattr(owner, name)
-
-    async def step(*arguments, **options):
-        die_if_told(f"before-{name}")
-        result = await original(*arguments, **options)
-        die_if_told(f"after-{name}")
-        return result
-
-    setattr(owner, name, step)
+def damage(store, *_):
+    versions = [each.at(each.version) for each in store.replicas.values()]
+    run = max((run for one in versions if not one.shape.is_directory for run in one.runs), key=len)
+    run.packed.keys.view(np.uint8)[len(run) // 2 * run.packed.keys.itemsize + 9] ^= 1
+    (FOLDER / "damaged").touch()
 
 
-def rig_freeze():
-    original = SqliteDatabase.write
-
-    @asynccontextmanager
-    async def write(database):
-        async with original(database) as transaction:
-            die_if_told("freeze-with-lock", signal.SIGSTOP)
-            yield transaction
-
-    SqliteDatabase.write = write
+def listen(store):
+    signal.signal(signal.SIGUSR1, partial(damage, store))
 
 
-def rig_damage():
-    original = Store.__init__
-
-    def initialise(store, settings):
-        original(store, settings)
-        signal.signal(signal.SIGUSR1, lambda *_: damage(store))
-
-    def damage(store):
-        versions = [each.at(each.version) for each in store.replicas.values()]
-        run = max(
-            (run for one in versions if not one.shape.is_directory for run in one.runs), key=len
-        )
-        run.packed.keys.view(np.uint8)[len(run) // 2 * run.packed.keys.itemsize + 9] ^= 1
-        (Path(os.environ["RIG_FOLDER"]) / "damaged").touch()
-
-    Store.__init__ = initialise
-
-
-if __name__ == "__main__":
+with ExitStack() as stack:
     module = sys.argv.pop(1)
-    if "coordinator" in module:
-        for name, owner in STEPS.items():
-            rig_step(name, owner)
-        rig_freeze()
-    rig_damage()
+    stack.enter_context(Failpoint.SHARD_STARTED.armed(listen))
+    for point in Failpoint if "coordinator" in module else ():
+        stack.enter_context(point.armed(partial(die_if_told, point)))
     importlib.import_module(module).main()

@@ -6,10 +6,11 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+from chaos.checker.model import Board
+from harness.servers import wait_until
 from rankshard import DeadlineExceeded, Outcome, ScoreEvent, Unavailable, VersionExpired
 from tests.support.clusters import PATIENCE, new_season
-from tests.support.model import Board, check_reads, exported
-from tests.support.servers import wait_until
+from tests.support.reads import check_reads, exported
 
 
 class Traffic:
@@ -46,7 +47,7 @@ class Traffic:
         if not failure:
             everything = self.client.apply_scores(self.season, [], timeout=PATIENCE).write_token
             board = exported(self.client, self.season, after=everything, timeout=PATIENCE)
-            assert board == Board(self.sent).entries()
+            assert board == Board.of(self.sent).entries
         self.client.close()
 
     def wait_for_progress(self, versions=3):
@@ -89,7 +90,7 @@ class Traffic:
                 assert self.versions.setdefault(version, scores) == scores
                 assert version >= newest
                 newest = version
-                check_reads(self.client, self.season, Board(scores), chance, version=version)
+                check_reads(self.client, self.season, Board.of(scores), chance, version=version)
                 self.reads += 1
             except (Unavailable, DeadlineExceeded, VersionExpired) as error:
                 self.failed_reads.append(error)

@@ -18,7 +18,7 @@ from rankshard.client.arguments import RoleName
 from rankshard.client.blocking import Client
 from rankshard.client.target import CLIENT_FILE
 from rankshard.errors import DeadlineExceeded, FailedPrecondition, InvalidArgument, Unavailable
-from rankshard.sqlite_files import fold_log
+from rankshard.runtime.sqlite_files import fold_log
 
 _START_SECONDS = 60.0
 _POLL_SECONDS = 0.05

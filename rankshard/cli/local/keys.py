@@ -27,7 +27,7 @@ async def ensure_keys(data: Path, dsns: Sequence[str]) -> dict[str, str]:
     ledger = await open_ledger(str(data), list(dsns))
     try:
         for variable, (name, role) in KEYS.items():
-            if variable in saved and await ledger.keys.is_valid(saved[variable]):
+            if variable in saved and await ledger.api_keys.is_valid(saved[variable]):
                 secrets[variable] = saved[variable]
             number = 0
             while variable not in secrets:
@@ -35,7 +35,7 @@ async def ensure_keys(data: Path, dsns: Sequence[str]) -> dict[str, str]:
                 # A key's name is never reused.
                 with suppress(AlreadyExists):
                     numbered = f"{name}-{number}" if number > 1 else name
-                    _, secrets[variable] = await ledger.keys.create(numbered, role)
+                    _, secrets[variable] = await ledger.api_keys.create(numbered, role)
     finally:
         await ledger.close()
     write_variables(path, secrets)

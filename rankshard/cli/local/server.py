@@ -42,7 +42,7 @@ class Server:
         self.log_file = data / "logs" / f"{name}.log"
         self.deaths = 0
         self._pid_file = data / "pids" / name
-        self._command = [
+        self.command = [
             sys.executable,
             "-P",
             "-m",
@@ -51,7 +51,7 @@ class Server:
             "--beat-on-stdout",
             *flags,
         ]
-        self._command += [f"--name={name}", f"--host={HOST}", f"--port={port}", f"--data={data}"]
+        self.command += [f"--name={name}", f"--host={HOST}", f"--port={port}", f"--data={data}"]
         self._environment = environment
         self._process: subprocess.Popen[bytes] | None = None
         self._keeper: threading.Thread | None = None
@@ -99,7 +99,7 @@ class Server:
     def _launch(self) -> subprocess.Popen[bytes]:
         self.log_file.touch()
         self._process = subprocess.Popen(
-            self._command,
+            self.command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 from rich.progress import Progress
 
+from rankshard.cli.transfer.counts import ImportCounts
 from rankshard.cli.transfer.repeats import find_repeats
 from rankshard.cli.transfer.rows import BadRow, Numbered
 from rankshard.cli.transfer.sending import send
 from rankshard.cli.transfer.spool import Spool
-from rankshard.cli.transfer.tally import Tally
 from rankshard.client.blocking import Client
 
 
@@ -17,7 +17,7 @@ def run_import(
     client: Client,
     season: str,
     rows: Iterable[Numbered],
-    tally: Tally,
+    counts: ImportCounts,
     bar: Progress,
     *,
     label: str,
@@ -34,15 +34,15 @@ def run_import(
         spool = Spool(file, label)
         for line, row in rows:
             if isinstance(row, BadRow):
-                tally.add_bad_row(line, row.cause)
+                counts.add_bad_row(line, row.cause)
             else:
                 spool.add(line, row)
-        if tally.bad and not skip_bad_rows:
+        if counts.bad and not skip_bad_rows:
             return False
-        tally.repeats = find_repeats(spool.player_ids())
+        counts.repeats = find_repeats(spool.player_ids())
         task = bar.add_task("Sending", total=spool.rows)
         for lines, results in send(client, season, spool.batches(), began_at):
-            tally.add_results(lines, results)
+            counts.add_results(lines, results)
             bar.advance(task, len(lines))
     # The calls overlapped, so only a token drawn after them all covers them all.
     client.wait_until_readable(season, client.apply_scores(season, []).write_token)

@@ -370,7 +370,7 @@ class PrepareResponse(_message.Message):
 Global___PrepareResponse: _TypeAlias = PrepareResponse  # noqa: Y015
 
 @_typing.final
-class SettleRequest(_message.Message):
+class AssignRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     TERM_FIELD_NUMBER: _builtins.int
@@ -401,10 +401,10 @@ class SettleRequest(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___SettleRequest: _TypeAlias = SettleRequest  # noqa: Y015
+Global___AssignRequest: _TypeAlias = AssignRequest  # noqa: Y015
 
 @_typing.final
-class SettleResponse(_message.Message):
+class AssignResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     @_typing.final
@@ -452,7 +452,7 @@ class SettleResponse(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___SettleResponse: _TypeAlias = SettleResponse  # noqa: Y015
+Global___AssignResponse: _TypeAlias = AssignResponse  # noqa: Y015
 
 @_typing.final
 class Filling(_message.Message):

@@ -46,10 +46,10 @@ class ShardServiceStub:
                 request_serializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.PrepareRequest.SerializeToString,
                 response_deserializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.PrepareResponse.FromString,
                 _registered_method=True)
-        self.Settle = channel.unary_unary(
-                '/rankshard.internal.v2.ShardService/Settle',
-                request_serializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.SettleRequest.SerializeToString,
-                response_deserializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.SettleResponse.FromString,
+        self.Assign = channel.unary_unary(
+                '/rankshard.internal.v2.ShardService/Assign',
+                request_serializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.AssignRequest.SerializeToString,
+                response_deserializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.AssignResponse.FromString,
                 _registered_method=True)
         self.Fill = channel.unary_unary(
                 '/rankshard.internal.v2.ShardService/Fill',
@@ -83,7 +83,7 @@ class ShardServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def Settle(self, request, context):
+    def Assign(self, request, context):
         """Tells the shard which replicas are in use, and at which published versions.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -117,10 +117,10 @@ def add_ShardServiceServicer_to_server(servicer, server):
                     request_deserializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.PrepareRequest.FromString,
                     response_serializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.PrepareResponse.SerializeToString,
             ),
-            'Settle': grpc.unary_unary_rpc_method_handler(
-                    servicer.Settle,
-                    request_deserializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.SettleRequest.FromString,
-                    response_serializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.SettleResponse.SerializeToString,
+            'Assign': grpc.unary_unary_rpc_method_handler(
+                    servicer.Assign,
+                    request_deserializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.AssignRequest.FromString,
+                    response_serializer=rankshard_dot_internal_dot_v2_dot_cluster__pb2.AssignResponse.SerializeToString,
             ),
             'Fill': grpc.unary_unary_rpc_method_handler(
                     servicer.Fill,
@@ -200,7 +200,7 @@ class ShardService:
             _registered_method=True)
 
     @staticmethod
-    def Settle(request,
+    def Assign(request,
             target,
             options=(),
             channel_credentials=None,
@@ -213,9 +213,9 @@ class ShardService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/rankshard.internal.v2.ShardService/Settle',
-            rankshard_dot_internal_dot_v2_dot_cluster__pb2.SettleRequest.SerializeToString,
-            rankshard_dot_internal_dot_v2_dot_cluster__pb2.SettleResponse.FromString,
+            '/rankshard.internal.v2.ShardService/Assign',
+            rankshard_dot_internal_dot_v2_dot_cluster__pb2.AssignRequest.SerializeToString,
+            rankshard_dot_internal_dot_v2_dot_cluster__pb2.AssignResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -44,7 +44,7 @@ class ShardServiceStub:
     """
     Prepare: _grpc.UnaryUnaryMultiCallable[_cluster_pb2.PrepareRequest, _cluster_pb2.PrepareResponse]
     """The first phase of an epoch: builds a new version of each replica on its published one."""
-    Settle: _grpc.UnaryUnaryMultiCallable[_cluster_pb2.SettleRequest, _cluster_pb2.SettleResponse]
+    Assign: _grpc.UnaryUnaryMultiCallable[_cluster_pb2.AssignRequest, _cluster_pb2.AssignResponse]
     """Tells the shard which replicas are in use, and at which published versions."""
     Fill: _grpc.UnaryUnaryMultiCallable[_cluster_pb2.FillRequest, _cluster_pb2.FillResponse]
     """Adds keys to replicas that are being built."""
@@ -64,7 +64,7 @@ class ShardServiceAsyncStub(ShardServiceStub):
     """
     Prepare: _aio.UnaryUnaryMultiCallable[_cluster_pb2.PrepareRequest, _cluster_pb2.PrepareResponse]  # type: ignore[assignment]
     """The first phase of an epoch: builds a new version of each replica on its published one."""
-    Settle: _aio.UnaryUnaryMultiCallable[_cluster_pb2.SettleRequest, _cluster_pb2.SettleResponse]  # type: ignore[assignment]
+    Assign: _aio.UnaryUnaryMultiCallable[_cluster_pb2.AssignRequest, _cluster_pb2.AssignResponse]  # type: ignore[assignment]
     """Tells the shard which replicas are in use, and at which published versions."""
     Fill: _aio.UnaryUnaryMultiCallable[_cluster_pb2.FillRequest, _cluster_pb2.FillResponse]  # type: ignore[assignment]
     """Adds keys to replicas that are being built."""
@@ -95,11 +95,11 @@ class ShardServiceServicer(metaclass=_abc_1.ABCMeta):
         """The first phase of an epoch: builds a new version of each replica on its published one."""
 
     @_abc_1.abstractmethod
-    def Settle(
+    def Assign(
         self,
-        request: _cluster_pb2.SettleRequest,
+        request: _cluster_pb2.AssignRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_cluster_pb2.SettleResponse, _abc.Awaitable[_cluster_pb2.SettleResponse]]:
+    ) -> _typing.Union[_cluster_pb2.AssignResponse, _abc.Awaitable[_cluster_pb2.AssignResponse]]:
         """Tells the shard which replicas are in use, and at which published versions."""
 
     @_abc_1.abstractmethod

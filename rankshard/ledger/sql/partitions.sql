@@ -27,16 +27,16 @@ ON CONFLICT (season_uid, part, era) DO UPDATE SET position = excluded.position;
 SELECT eras.season_uid, eras.part, eras.era, position FROM batch CROSS JOIN eras
 WHERE eras.season_uid = batch.season_uid AND eras.part = batch.part AND eras.era = batch.era;
 
--- name: marks_of_seasons
+-- name: watermarks_of_seasons
 -- batch: season_uid bigint
 SELECT heads.season_uid, part, position, nonce, count, checksum FROM batch CROSS JOIN heads
 WHERE heads.season_uid = batch.season_uid;
 
--- name: marks_with_outbox
+-- name: watermarks_with_outbox
 SELECT season_uid, part, position, nonce, count, checksum FROM heads
 WHERE (season_uid, part) IN (SELECT season_uid, part FROM outbox);
 
--- name: all_marks
+-- name: all_watermarks
 SELECT season_uid, part, position, nonce, count, checksum FROM heads;
 
 -- name: find_standings
@@ -58,22 +58,21 @@ SET score = excluded.score, reached_at = excluded.reached_at, view = excluded.vi
     fence = excluded.fence;
 
 -- name: find_events
--- batch: season_uid bigint, player_id text, event_id text
-SELECT events.* FROM batch CROSS JOIN events
-WHERE events.season_uid = batch.season_uid AND events.player_id = batch.player_id
-    AND events.event_id = batch.event_id;
+-- batch: of_season bigint, of_player text, with_id text
+SELECT $EVENT FROM batch CROSS JOIN events
+WHERE season_uid = of_season AND player_id = of_player AND event_id = with_id;
 
 -- name: insert_events
--- batch: season_uid bigint, player_id text, event_id text, action smallint, score bigint, match_id text, score_version bigint, completed_at bigint, region text, profile_version bigint, note text, actor text, attempt integer, sequence bigint, received_at bigint, revision integer, outcome smallint, message text, score_after bigint, assumed_at bigint
-INSERT INTO events SELECT * FROM batch;
+-- batch: season_uid bigint, player_id text, event_id text, action smallint, score bigint, match_id text, score_version bigint, completed_at bigint, region text, profile_version bigint, note text, actor text, assumed_at bigint, outcome smallint, message text, score_after bigint, received_at bigint, sequence bigint, attempt integer, revision integer
+INSERT INTO events ($EVENT) SELECT * FROM batch;
 
 -- name: history
-SELECT * FROM events
+SELECT $EVENT FROM events
 WHERE season_uid = $1 AND player_id = $2 AND (received_at, sequence) > ($3, $4)
 ORDER BY received_at, sequence LIMIT $5;
 
 -- name: events_after
-SELECT * FROM events
+SELECT $EVENT FROM events
 WHERE season_uid = $1 AND (player_id, event_id, attempt) > ($2, $3, $4)
 ORDER BY player_id, event_id, attempt LIMIT $5;
 

@@ -70,7 +70,7 @@ WHERE (
 SELECT DISTINCT season_uid FROM events WHERE action <> 1 AND replace(note, $1, '') <> note;
 
 -- name: take_events
-DELETE FROM events WHERE season_uid = $1 AND player_id = $2 RETURNING *;
+DELETE FROM events WHERE season_uid = $1 AND player_id = $2 RETURNING $EVENT;
 
 -- name: delete_standing
 DELETE FROM players WHERE season_uid = $1 AND player_id = $2;

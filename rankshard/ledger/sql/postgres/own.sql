@@ -28,7 +28,7 @@ SELECT found.* FROM batch, LATERAL (
 -- name: find_events
 -- batch: season_uid bigint, player_id text, event_id text
 SELECT found.* FROM batch, LATERAL (
-    SELECT * FROM events
+    SELECT $EVENT FROM events
     WHERE season_uid = batch.season_uid AND player_id = batch.player_id
         AND event_id = batch.event_id OFFSET 0
 ) AS found;

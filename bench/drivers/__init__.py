@@ -1,0 +1,1 @@
+"""What offers the load, to rankshard and to Valkey."""

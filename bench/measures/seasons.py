@@ -1,0 +1,60 @@
+"""Many small seasons, of which some are written every second."""
+
+import asyncio
+import random
+import time
+from pathlib import Path
+
+import uvloop
+
+from bench.drivers.callers import connect, pids_of
+from bench.drivers.load import Meter, at_rate, percentiles
+from bench.options import Options, Record
+from rankshard import ScoreEvent
+from rankshard.cli.local.cluster import LocalCluster
+
+PLAYERS = 50
+# This share of the seasons is written each second, and this share of the writes is read back.
+WRITTEN_SHARE = 1 / 20
+READ_BACK_SHARE = 1 / 5
+
+
+def run(folder: Path, options: Options, record: Record) -> None:
+    with LocalCluster(folder) as cluster:
+        uvloop.run(_measure(cluster, options, record))
+
+
+async def _measure(cluster: LocalCluster, options: Options, record: Record) -> None:
+    chance, names = random.Random(0), [f"league-{number}" for number in range(options.seasons)]
+    async with connect(cluster) as client:
+        empty = Meter(pids_of(cluster)).memory()
+        unmade = iter(names)
+
+        async def make() -> None:
+            for name in unmade:
+                await client.create_season(name, operator="sum")
+                events = [ScoreEvent(player_id=f"player-{n}", score=n) for n in range(PLAYERS)]
+                await client.apply_scores(name, events)
+
+        await asyncio.gather(*(make() for _ in range(64)))
+        while (status := await client.status()).loaded_boards < len(names) or status.builds:
+            await asyncio.sleep(0.2)
+        freshness: list[float] = []
+
+        async def write() -> None:
+            name, player = chance.choice(names), f"player-{chance.randrange(PLAYERS)}"
+            written = await client.submit(name, player, 1)
+            if not freshness or chance.random() < READ_BACK_SHARE:
+                acknowledged_at = time.perf_counter()
+                entry = (await client.rank(name, player, after=written.write_token)).entry
+                freshness.append(time.perf_counter() - acknowledged_at)
+                if entry.score < written.results[0].score:
+                    raise RuntimeError("a read after a write did not show it")
+
+        meter = Meter(pids_of(cluster))
+        writes = await at_rate(write, WRITTEN_SHARE * len(names), 6 * options.seconds)
+        figures = meter.figures(len(writes)) | percentiles(freshness, "fresh_")
+        figures["fresh_worst_ms"] = 1000 * max(freshness)
+        figures["bytes_per_season"] = (meter.memory() - empty) / len(names)
+        kinds = ("shard", "coordinator", "gateway")
+        record("seasons", figures | {f"memory_bytes_{kind}": meter.memory(kind) for kind in kinds})

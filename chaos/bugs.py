@@ -1,0 +1,94 @@
+"""Bugs to plant, in the simulator or in real servers, which prove that the checks can fail.
+
+The product guards against most of them twice, so a bug also takes out the second guard.
+"""
+
+import asyncio
+from collections import defaultdict, deque
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from chaos.checker.findings import Check
+from rankshard.control.store import Stored
+from rankshard.errors import Unavailable
+from rankshard.failpoints import Failpoint
+from rankshard.internal.v2.cluster_pb2 import Receipt
+from rankshard.keys.delta import NO_DELTA
+from rankshard.model.manifest import Manifest, decode_manifest
+from rankshard.read.reader import BoardReader
+from rankshard.v1.seasons_pb2 import STATE_OPEN
+
+Actions = dict[Failpoint, Callable[..., Any]]
+
+
+class Bug(NamedTuple):
+    actions: Callable[[], Actions]
+    # One of these must fail.
+    caught_by: tuple[Check, ...]
+
+
+def _no_fencing() -> Actions:
+    return {Failpoint.FENCE: lambda fence: type(fence)()}
+
+
+def _early_publish() -> Actions:
+    def receipt(_: object, expected: Receipt) -> asyncio.Future[Receipt]:
+        forged = asyncio.get_running_loop().create_future()
+        forged.set_result(expected)
+        return forged
+
+    return {Failpoint.RECEIPT: receipt}
+
+
+def _mixed_versions() -> Actions:
+    def mix(new: Manifest, old: BoardReader | None) -> Manifest:
+        return replace(new, directory=old.manifest.directory) if old else new
+
+    return {Failpoint.ADOPTED_MANIFEST: mix}
+
+
+def _skipped_outbox() -> Actions:
+    return {Failpoint.OUTBOX_CHANGES: lambda _: NO_DELTA, Failpoint.SUMS_AGREE: lambda _: True}
+
+
+def _early_close() -> Actions:
+    while_open: defaultdict[str, deque[Manifest]] = defaultdict(lambda: deque(maxlen=2))
+
+    def remember(stored: Stored) -> None:
+        if (manifest := decode_manifest(stored.body)).state == STATE_OPEN:
+            while_open[stored.board].append(manifest)
+
+    async def close_early(closer: Any, board: Any) -> None:
+        if not while_open[board.name]:
+            return
+        manifest, ledger, term = while_open[board.name][0], closer.ledger, closer.term.number
+        await ledger.seasons.seal(board.season, term)
+        reader = closer.reconciler.shards.reader(manifest)
+        listed = await reader.keys(0, 0, manifest.totals[0])
+        _, entries = await reader.find(reader.format.player_ids(listed))
+        await ledger.revisions.discard_draft(board.season_uid, term)
+        await ledger.revisions.store_draft(board.season_uid, 0, entries, term)
+        await closer.finalize(board, manifest, 1)
+        raise Unavailable("it is FINAL already")
+
+    return {Failpoint.AFTER_PUBLISH: remember, Failpoint.BEFORE_SEAL: close_early}
+
+
+BUGS = {
+    "no-fencing": Bug(_no_fencing, ("fencing",)),
+    "early-publish": Bug(_early_publish, ("complete",)),
+    "mixed-versions": Bug(_mixed_versions, ("score", "rank", "once")),
+    "skipped-outbox": Bug(_skipped_outbox, ("score", "rank", "once", "pages")),
+    "early-close": Bug(_early_close, ("final",)),
+}
+
+
+def planted(bug: str) -> ExitStack:
+    """Until the result is closed. An empty name plants none."""
+    stack = ExitStack()
+    for point, action in BUGS[bug].actions().items() if bug else ():
+        stack.enter_context(point.armed(action))
+    return stack

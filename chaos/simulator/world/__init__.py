@@ -1,0 +1,1 @@
+"""The clock, the wires and the stores that the simulated servers run on."""

@@ -1,0 +1,153 @@
+"""Runs a board's builds: one at a time, the most urgent first, with a pause after a failure."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import partial
+
+from rankshard.errors import RankshardError, Unavailable
+from rankshard.runtime.tasks import Background, Backoff, clock
+from rankshard_coordinator import metrics, tuning
+from rankshard_coordinator.builds.load import Loader
+from rankshard_coordinator.builds.reshape import Reshaper
+from rankshard_coordinator.epochs.board import Board
+from rankshard_coordinator.epochs.routing import Mismatch
+from rankshard_coordinator.placement.shards import Reserve
+
+_log = logging.getLogger(__name__)
+
+
+class Kind(Enum):
+    LOAD = auto()
+    RESHAPE = auto()
+    # An operator has asked for it.
+    REBUILD = auto()
+
+
+@dataclass
+class Build:
+    kind: Kind
+    description: str
+    progress: str = ""
+    share_done: float = 0.0
+
+    def report(self, phase: str, done: int, total: int) -> None:
+        self.progress = f"{phase} {done:,} of {total:,}" if total else phase
+        self.share_done = done / total if total else 0.0
+
+
+class Builder:
+    def __init__(self, board: Board, loader: Loader, reshaper: Reshaper, tasks: Background) -> None:
+        self.board = board
+        self.build: Build | None = None
+        # Why the last build failed.
+        self.problem = ""
+        self._loader = loader
+        self._reshaper = reshaper
+        self._shards = reshaper.shards
+        self._tasks = tasks
+        self._task: asyncio.Task[None] | None = None
+        self._backoff = Backoff()
+        # The version and the shards' generation for which there was nothing to reshape.
+        self._planned = (0, -1)
+
+    def load_if_needed(self) -> None:
+        """A reshape gives way to a load, and a load ends if the missing replicas come back."""
+        why = self.board.why_load()
+        if self.build and self._task:
+            if self.build.kind is (Kind.RESHAPE if why else Kind.LOAD):
+                self._task.cancel()
+        elif why and self._is_free and self._shards.are_steady:
+            build = Build(Kind.LOAD, f"loading, since {why}")
+            self._start(build, partial(self._load, build))
+
+    def reshape_if_needed(self, may_move: bool) -> bool:
+        manifest, shards, placement = self.board.manifest, self._shards, self._reshaper.placement
+        if not manifest or not self._is_free or self.board.why_load():
+            return False
+        # Most boards are small and idle, and nothing about them has changed.
+        state = manifest.version, shards.generation
+        if state == self._planned and placement.is_small(manifest) and not may_move:
+            return False
+        if plan := placement.plan(manifest, shards.is_live, shards.usage.heat, may_move):
+            build = Build(Kind.RESHAPE, f"{plan[0].verb} of {len(plan)} pieces")
+            self._start(build, partial(self._reshaper.reshape, self.board, plan))
+        else:
+            # Whatever failed last is no longer needed.
+            self._planned, self.problem = state, ""
+        return bool(plan)
+
+    @asynccontextmanager
+    async def rebuilding(self) -> AsyncIterator[Reserve]:
+        """No other build runs during the block."""
+        if self.build and self.build.kind is Kind.REBUILD:
+            raise Unavailable(f"{self.board.label} is being rebuilt already")
+        self.build = Build(Kind.REBUILD, "rebuild")
+        try:
+            await self.cancel()
+            async with self._bounded() as reserve:
+                yield reserve
+        finally:
+            self.build = None
+
+    async def cancel(self) -> None:
+        if task := self._task:
+            task.cancel()
+            await asyncio.wait([task])
+
+    async def retry_close(self) -> None:
+        """A new copy of the board may pass a reconciliation that the old one failed."""
+        self.problem = ""
+        if self.board.season.problem:
+            term = self._loader.filler.term.number
+            await self._loader.ledger.seasons.set_problem(self.board.season_uid, "", term)
+
+    @property
+    def _is_free(self) -> bool:
+        return not self.build and not self._task and self._backoff.is_over
+
+    def _start(self, build: Build, work: Callable[[Reserve], Awaitable[None]]) -> None:
+        def finished(_: object) -> None:
+            self._task = None
+            if self.build is build:
+                self.build = None
+
+        self.build, self._planned = build, (0, -1)
+        self._task = self._tasks.start(self._run(build, work))
+        self._task.add_done_callback(finished)
+
+    async def _run(self, build: Build, work: Callable[[Reserve], Awaitable[None]]) -> None:
+        started, label, what = clock(), self.board.label, build.description
+        try:
+            async with self._bounded() as reserve:
+                await work(reserve)
+        except Exception as error:
+            metrics.BUILD_FAILURES.inc()
+            metrics.WRONG_IN_BUILD.inc(isinstance(error, Mismatch))
+            self._backoff.extend(error)
+            problem = f"{what} failed: {str(error) or type(error).__name__}"
+            if problem != self.problem:
+                is_ours = isinstance(error, RankshardError)
+                _log.warning("%s: %s", label, problem, exc_info=not is_ours)
+            self.problem = problem
+        else:
+            self.problem, self._backoff = "", Backoff()
+            _log.info("%s: done in %.2f s: %s", label, clock() - started, what)
+
+    @asynccontextmanager
+    async def _bounded(self) -> AsyncIterator[Reserve]:
+        with self._shards.building() as reserve:
+            async with asyncio.timeout(tuning.LONGEST_BUILD_SECONDS):
+                yield reserve
+
+    async def _load(self, build: Build, reserve: Reserve) -> None:
+        async with self.board.pinned_from_now() as pin:
+            draft = await self._loader.draft(self.board, reserve, build.report)
+            await self._loader.switch_to(self.board, draft, pin)
+        # The board is whole now, which is no reason to cancel what is left of this task.
+        if self.build is build:
+            self.build = None
+        await self.retry_close()

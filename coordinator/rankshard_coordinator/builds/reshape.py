@@ -1,0 +1,114 @@
+"""Splits, merges, moves and repairs. They copy from the published version, not from the ledger."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from msgspec.structs import replace
+
+from rankshard.errors import Unavailable
+from rankshard.failpoints import Failpoint
+from rankshard.keys.columns import Keys
+from rankshard.keys.delta import Delta
+from rankshard.model.manifest import Manifest, Piece
+from rankshard.read.reader import slice_question
+from rankshard.read.wire import get_keys
+from rankshard.runtime.tasks import offload
+from rankshard_coordinator import tuning
+from rankshard_coordinator.builds.filling import BuildSlots, Filler
+from rankshard_coordinator.epochs import routing
+from rankshard_coordinator.epochs.board import Board
+from rankshard_coordinator.placement.plan import Placement, Reshape, Verb, boundary, cut, loads_of
+from rankshard_coordinator.placement.shards import Reserve, Shards
+
+
+@dataclass(frozen=True)
+class Reshaper:
+    shards: Shards
+    filler: Filler
+    placement: Placement
+    _slots: BuildSlots = field(default_factory=BuildSlots)
+
+    async def reshape(self, board: Board, plan: Sequence[Reshape], reserve: Reserve) -> None:
+        size = sum(piece.count for each in plan for piece in each.sources)
+        async with self._slots.for_size(size):
+            start = board.sound_manifest()
+            sources = [piece for each in plan for piece in _same_range(start, each.sources)]
+            with board.pinned(start.watermarks) as pin:
+                with self.shards.holding(sources):
+                    copies = [await self._copy(board, start, each, reserve) for each in plan]
+                draft = routing.with_pieces(
+                    start, [one for new in copies for one in new if one.replicas]
+                )
+                # Most of the way first, while the board's own epochs go on.
+                draft = await self.filler.catch_up(board, draft, pin, board.sound_manifest())
+                async with board.lock:
+                    draft = await self.filler.catch_up(board, draft, pin, board.sound_manifest())
+                    await board.publish(self._joined(board.sound_manifest(), draft, plan))
+
+    def _joined(self, published: Manifest, draft: Manifest, plan: Sequence[Reshape]) -> Manifest:
+        for each in plan:
+            old = _same_range(published, each.sources)
+            new = _same_range(draft, each.sources) or [replace(old[0], replicas=())]
+            stay = {replica.replica_id for replica in each.kept}
+            kept = tuple(replica for replica in old[0].replicas if replica.replica_id in stay)
+            new[0] = replace(new[0], replicas=kept + new[0].replicas)
+            if not all(map(self.shards.has_replica, new)):
+                raise Unavailable("a shard was lost meanwhile")
+            published = routing.splice(published, new, old)
+        return published
+
+    async def _copy(
+        self, board: Board, published: Manifest, plan: Reshape, reserve: Reserve
+    ) -> list[Piece]:
+        key_format, sources = published.rules.key_format, _same_range(published, plan.sources)
+        pieces = await self._new_pieces(published, plan, sources, reserve)
+        if not pieces[0].replicas:
+            return pieces
+
+        def share(keys: Keys) -> tuple[list[Delta], list[Piece]]:
+            shares = routing.share_out(pieces, Delta.adding(keys))
+            return shares, [
+                routing.grown(key_format, *pair) for pair in zip(pieces, shares, strict=True)
+            ]
+
+        for source in sources:
+            for start in range(0, source.count, tuning.COPY_KEYS):
+                keys = await self._keys_of(source, start, start + tuning.COPY_KEYS)
+                shares, pieces = await offload(len(keys), partial(share, keys))
+                await self.filler.fill(key_format, pieces, shares)
+        if routing.content_of(pieces) != routing.content_of(sources):
+            board.found_wrong(why := "a replica does not hold what the manifest says")
+            raise routing.Mismatch(why)
+        pieces = await self.filler.finish(key_format, pieces)
+        if plan.verb is Verb.SPLIT:
+            await Failpoint.SPLIT_COPIED.reach()
+        return pieces
+
+    async def _new_pieces(
+        self, published: Manifest, plan: Reshape, sources: list[Piece], reserve: Reserve
+    ) -> list[Piece]:
+        first = sources[0]
+        places = sorted({first.count * part // plan.parts for part in range(1, plan.parts)} - {0})
+        pairs = [(await self._keys_of(first, at - 1, at + 1)).tolist() for at in places]
+        bounds = [boundary(first.is_directory, *pair) for pair in pairs]
+        empty = cut(first.is_directory, first.low, sources[-1].high, bounds)
+        kind = published.directory if first.is_directory else published.buckets
+        siblings = loads_of(piece for piece in kind if piece not in sources)
+        members = sum(piece.count for piece in sources) // len(empty)
+        place = partial(self.placement.place, members, siblings, plan.kept)
+        return [
+            replace(piece, replicas=tuple(map(reserve, [plan.target] if plan.target else place())))
+            for piece in empty
+        ]
+
+    async def _keys_of(self, piece: Piece, start: int, stop: int) -> Keys:
+        question = slice_question(piece, start, min(stop, piece.count))
+        [answer] = await self.shards.queries.ask([question])
+        return get_keys(answer.keys)
+
+
+def _same_range(manifest: Manifest, sources: Sequence[Piece]) -> list[Piece]:
+    low, high = sources[0].low, sources[-1].high
+    pieces = manifest.directory if sources[0].is_directory else manifest.buckets
+    return [piece for piece in pieces if low <= piece.low and (not high or piece.low < high)]

@@ -1,0 +1,1 @@
+"""A board, and the step from one of its versions to the next."""

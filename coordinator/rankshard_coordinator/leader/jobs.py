@@ -1,0 +1,64 @@
+"""Runs the leader's steps, and keeps a list of those that are failing."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+from rankshard.control.store import LeadershipLost
+from rankshard.errors import RankshardError
+from rankshard.runtime.tasks import Backoff
+from rankshard_coordinator.term import Term
+
+Step = Callable[[], Awaitable[None]]
+
+_log = logging.getLogger(__name__)
+
+
+async def attempt(term: Term, problems: dict[str, str], name: str, step: Step) -> None:
+    try:
+        await step()
+    except LeadershipLost as error:
+        term.end(str(error))
+    except RankshardError as error:
+        problems[name] = f"{name} fails: {error}"
+        raise
+    else:
+        problems.pop(name, None)
+
+
+class Jobs:
+    """Jobs of one kind, a few at a time and in turn, so that one that is stuck stops no other."""
+
+    def __init__(self, term: Term, at_once: int) -> None:
+        self._term = term
+        self._slots = asyncio.Semaphore(at_once)
+        self._started: set[str] = set()
+        self._backoffs: dict[str, Backoff] = {}
+        self.problems: dict[str, str] = {}
+
+    def keep_up(self, due: dict[str, Step]) -> None:
+        """Starts each job that is not under way. `due` has all that are still to do, by name."""
+        for name in self.problems.keys() - due.keys():
+            del self.problems[name], self._backoffs[name]
+        for name, step in due.items():
+            if name not in self._started and self._backoffs.get(name, Backoff()).is_over:
+                self._started.add(name)
+                self._term.tasks.start(self._run(name, step))
+
+    async def _run(self, name: str, step: Step) -> None:
+        try:
+            async with self._slots:
+                await step()
+        except LeadershipLost as error:
+            self._term.end(str(error))
+        except Exception as error:
+            self._backoffs.setdefault(name, Backoff()).extend(error)
+            problem = f"{name} fails: {str(error) or type(error).__name__}"
+            if problem != self.problems.get(name):
+                _log.warning("%s", problem, exc_info=not isinstance(error, RankshardError))
+            self.problems[name] = problem
+        else:
+            self.problems.pop(name, None)
+            self._backoffs.pop(name, None)
+        finally:
+            self._started.discard(name)

@@ -1,0 +1,1 @@
+"""Closes seasons, and erases players."""

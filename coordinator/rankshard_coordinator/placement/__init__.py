@@ -1,0 +1,1 @@
+"""The shards, and which of them should hold what."""

@@ -1,0 +1,69 @@
+"""The coordinator's bounds and time-outs, other than the settings."""
+
+# The term
+CAMPAIGN_SECONDS = 0.2
+VERSIONS_PER_TERM = 10**9
+# Before a write whose outcome is unknown is sent again.
+RETRY_SECONDS = 0.2
+# A term that ends sooner is short. A rolling restart makes fewer of those in a row than this.
+SHORT_TERM_SECONDS = 60
+TOO_MANY_SHORT_TERMS = 4
+
+# The leader's loops
+# How often every head is compared, which shows a restored ledger even for idle seasons.
+ALL_HEADS_SECONDS = 4.0
+# A database that is slower than this does not hold up the seasons in the others.
+HEADS_PATIENCE_SECONDS = 2.0
+MEMBERS_SECONDS = 0.25
+PLACE_SECONDS = 1.0
+COMPACT_SECONDS = 15.0
+# A loop that visits every board comes round less often when there are thousands.
+REST_SECONDS_PER_BOARD = 0.0004
+LONGEST_REST_SECONDS = 4.0
+
+# How many of each may be under way at once
+MOVES = 200
+CLOSES = 16
+ERASURES = 8
+UPDATES = 4
+# Of scans, and of copies. One on a board this large runs with no other large one.
+SMALL_BUILDS = 8
+LARGE_BOARD = 500_000
+
+# Epochs
+PUBLISH_BATCH = 500
+WAITING_PUBLISHES = 1_000_000
+# How long a replica may lag before the epoch goes on without it, if its piece has another.
+STRAGGLER_SECONDS = 1.5
+# How much of a partition's outbox is kept for a board that no epoch can advance. If the board
+# comes back after more than this, it is loaded again.
+STRANDED_KEYS = 2_000_000
+
+# Calls to shards
+CALL_KEYS = 600_000
+WAITING_KEYS = 1_000 * CALL_KEYS
+CALL_SECONDS = 10.0
+SECONDS_PER_KEY = 20e-6
+ASSIGN_SECONDS = 3.0
+# Rates of change and of work are averages over about this long.
+USAGE_SECONDS = 5.0
+
+# Builds
+# They wait this long after the shards change, in case more are about to start.
+STEADY_SECONDS = 0.6
+COPY_KEYS = 50_000
+HOLD_EVERY_SECONDS = 5.0
+# A build pins the outbox, so it cannot be allowed to run for ever.
+LONGEST_BUILD_SECONDS = 3_600.0
+
+# How long each waits for a board that is loading or behind
+CLOSE_WAIT_SECONDS = 10.0
+ERASE_WAIT_SECONDS = 30.0
+VERIFY_WAIT_SECONDS = 300.0
+
+# Reports
+PROGRESS_SECONDS = 0.5
+STATUS_LINES = 50
+# These bound the metrics' labels: only so many seasons are named, each with so many buckets.
+NAMED_SEASONS = 10
+NAMED_BUCKETS = 64

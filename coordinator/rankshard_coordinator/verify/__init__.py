@@ -1,0 +1,1 @@
+"""Compares a board with the ledger."""

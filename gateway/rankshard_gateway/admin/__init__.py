@@ -1,0 +1,1 @@
+"""SeasonService and OperationsService."""

@@ -1,0 +1,104 @@
+"""Seasons, revisions and API keys, between the API's messages and the ledger's records. No I/O."""
+
+from msgspec.structs import asdict
+
+from rankshard import limits
+from rankshard.errors import InvalidArgument
+from rankshard.ledger.catalog.api_keys import ApiKey
+from rankshard.limits import check_at_most
+from rankshard.model.season import SECOND, PlayWindow, Revision, Rules, Season
+from rankshard.v1 import operations_pb2, seasons_pb2
+from rankshard_gateway.fields import check_id, microseconds
+
+_LONGEST_GRACE_DAYS = 3_650
+
+
+def check_window(window: PlayWindow) -> PlayWindow:
+    if not 0 <= window.grace <= _LONGEST_GRACE_DAYS * 86_400 * SECOND:
+        raise InvalidArgument(f"grace must be from 0 to {_LONGEST_GRACE_DAYS:,} days")
+    start, end = window.starts_at, window.ends_at
+    if start is not None and end is not None and start >= end:
+        raise InvalidArgument("ends_at must be after starts_at")
+    return window
+
+
+def to_rules(season: seasons_pb2.Season) -> Rules:
+    enums = (
+        ("order", seasons_pb2.Order, season.order),
+        ("operator", seasons_pb2.Operator, season.operator),
+        ("ties", seasons_pb2.Ties, season.ties),
+    )
+    for field, enum, value in enums:
+        if value not in enum.values():
+            raise InvalidArgument(f"{field} {value} is unknown")
+    check_at_most("regions", len(season.regions), limits.MAX_REGIONS)
+    for region in season.regions:
+        check_id("a region's name", region)
+    if len(set(season.regions)) != len(season.regions):
+        raise InvalidArgument("a region is named twice")
+    rules = Rules(
+        descending=season.order != seasons_pb2.ORDER_ASC,
+        operator=season.operator or seasons_pb2.OPERATOR_BEST,
+        first_wins=season.ties == seasons_pb2.TIES_FIRST,
+        min_score=season.min_score if season.HasField("min_score") else limits.MIN_SCORE,
+        max_score=season.max_score if season.HasField("max_score") else limits.MAX_SCORE,
+        regions=tuple(season.regions),
+    )
+    if rules.min_score > rules.max_score:
+        raise InvalidArgument("min_score is above max_score")
+    return rules
+
+
+def to_window(season: seasons_pb2.Season) -> PlayWindow:
+    given = {
+        field.name: microseconds(value, field.name)
+        for field, value in season.ListFields()
+        if field.name in PlayWindow.__struct_fields__
+    }
+    return check_window(PlayWindow(**given))
+
+
+def from_season(season: Season) -> seasons_pb2.Season:
+    rules, window = season.rules, season.window
+    message = seasons_pb2.Season(
+        season_id=season.season_id,
+        order=seasons_pb2.ORDER_DESC if rules.descending else seasons_pb2.ORDER_ASC,
+        operator=rules.operator,
+        ties=seasons_pb2.TIES_FIRST if rules.first_wins else seasons_pb2.TIES_SHARED,
+        min_score=rules.min_score,
+        max_score=rules.max_score,
+        regions=rules.regions,
+        state=season.state,
+        revision=season.revision,
+        problem=season.problem,
+        pruned=season.pruned,
+    )
+    message.grace.FromMicroseconds(window.grace)
+    message.created_at.FromMicroseconds(season.created_at)
+    if window.starts_at is not None:
+        message.starts_at.FromMicroseconds(window.starts_at)
+    if window.ends_at is not None:
+        message.ends_at.FromMicroseconds(window.ends_at)
+    return message
+
+
+def from_revision(season: Season, revision: Revision, is_admin: bool) -> seasons_pb2.Revision:
+    message = seasons_pb2.Revision(
+        season_id=season.season_id,
+        revision=revision.number,
+        leaderboard_version=season.version_of(revision.number),
+        total=revision.count,
+        checksum=f"{revision.checksum:016x}",
+    )
+    message.finalized_at.FromMicroseconds(revision.finalized_at)
+    if is_admin:
+        message.MergeFrom(seasons_pb2.Revision(actor=revision.actor, **asdict(revision.note)))
+    return message
+
+
+def from_key(key: ApiKey) -> operations_pb2.Key:
+    message = operations_pb2.Key(name=key.name, role=key.role)
+    message.created_at.FromMicroseconds(key.created_at)
+    if key.revoked_at is not None:
+        message.revoked_at.FromMicroseconds(key.revoked_at)
+    return message

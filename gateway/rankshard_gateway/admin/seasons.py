@@ -1,0 +1,127 @@
+"""SeasonService. It answers from the ledger as it is now, never from an older copy."""
+
+import asyncio
+import heapq
+from collections.abc import AsyncGenerator
+
+from msgspec.structs import replace
+
+from rankshard.errors import InvalidArgument
+from rankshard.limits import MAX_PAGE, check_name
+from rankshard.model.season import PlayWindow
+from rankshard.v1 import seasons_pb2 as pb
+from rankshard_gateway import tokens, tuning
+from rankshard_gateway.admin import messages
+from rankshard_gateway.admin.messages import from_revision, from_season
+from rankshard_gateway.call import Call
+from rankshard_gateway.cluster import Cluster
+from rankshard_gateway.fields import microseconds, page_limit
+from rankshard_gateway.tokens import NameToken, WatchToken
+
+
+class Seasons:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._catalog = cluster.catalog
+        self._stored = cluster.ledger.seasons
+
+    async def create_season(
+        self, request: pb.CreateSeasonRequest, _: Call
+    ) -> pb.CreateSeasonResponse:
+        sent = request.season
+        check_name("season id", sent.season_id)
+        rules, window = messages.to_rules(sent), messages.to_window(sent)
+        season = await self._stored.create(
+            sent.season_id, rules, window, self._cluster.settings.partitions
+        )
+        await self._catalog.refresh()
+        return pb.CreateSeasonResponse(season=from_season(season))
+
+    async def get_season(self, request: pb.GetSeasonRequest, _: Call) -> pb.GetSeasonResponse:
+        season = await self._cluster.season(request.season_id, fresh=True)
+        return pb.GetSeasonResponse(season=from_season(season))
+
+    async def list_seasons(self, request: pb.ListSeasonsRequest, _: Call) -> pb.ListSeasonsResponse:
+        limit = page_limit(request.limit, MAX_PAGE)
+        after = (
+            request.page_token and tokens.decode(NameToken, request.page_token, "page_token").after
+        )
+        await self._catalog.refresh()
+        by_id = self._catalog.by_id
+        names = heapq.nsmallest(limit + 1, (name for name in by_id if name > after))
+        return pb.ListSeasonsResponse(
+            seasons=[from_season(by_id[name]) for name in names[:limit]],
+            next_page_token=tokens.encode(NameToken(names[limit - 1]))
+            if len(names) > limit
+            else "",
+        )
+
+    async def update_season(
+        self, request: pb.UpdateSeasonRequest, _: Call
+    ) -> pb.UpdateSeasonResponse:
+        if request.clear_ends_at and request.HasField("ends_at"):
+            raise InvalidArgument("give ends_at or clear_ends_at, but not both")
+
+        def edit(window: PlayWindow) -> PlayWindow:
+            if request.clear_ends_at:
+                window = replace(window, ends_at=None)
+            if request.HasField("ends_at"):
+                window = replace(window, ends_at=microseconds(request.ends_at, "ends_at"))
+            if request.HasField("grace"):
+                window = replace(window, grace=microseconds(request.grace, "grace"))
+            return messages.check_window(window)
+
+        season = await self._stored.update(await self._uid(request.season_id), edit)
+        return pb.UpdateSeasonResponse(season=from_season(season))
+
+    async def close_season(self, request: pb.CloseSeasonRequest, _: Call) -> pb.CloseSeasonResponse:
+        season = await self._stored.begin_close(await self._uid(request.season_id))
+        await self._stored.seal(season)
+        return pb.CloseSeasonResponse(season=from_season(season))
+
+    async def prune_season(self, request: pb.PruneSeasonRequest, _: Call) -> pb.PruneSeasonResponse:
+        dropped = await self._stored.prune(await self._uid(request.season_id))
+        return pb.PruneSeasonResponse(events_dropped=dropped)
+
+    async def delete_season(
+        self, request: pb.DeleteSeasonRequest, _: Call
+    ) -> pb.DeleteSeasonResponse:
+        await self._stored.delete(await self._uid(request.season_id))
+        await self._catalog.refresh()
+        return pb.DeleteSeasonResponse()
+
+    async def list_revisions(
+        self, request: pb.ListRevisionsRequest, call: Call
+    ) -> pb.ListRevisionsResponse:
+        season = await self._cluster.season(request.season_id, fresh=True)
+        revisions = (await self._cluster.ledger.revisions.of_season(season.uid))[: season.revision]
+        return pb.ListRevisionsResponse(
+            revisions=[from_revision(season, each, call.is_admin) for each in revisions]
+        )
+
+    async def watch_revisions(
+        self, request: pb.WatchRevisionsRequest, call: Call
+    ) -> AsyncGenerator[pb.WatchRevisionsResponse | None]:
+        uid = await self._uid(request.season_id) if request.season_id else 0
+        cursor = 0
+        if request.resume_token:
+            cursor = tokens.decode(WatchToken, request.resume_token, "resume_token").cursor
+        while True:
+            seen_version = self._catalog.version
+            found = await self._cluster.ledger.revisions.since(cursor, uid, MAX_PAGE)
+            if found:
+                await self._catalog.refresh()
+            for cursor, revision in found:
+                if season := self._catalog.by_uid.get(revision.season_uid):
+                    yield pb.WatchRevisionsResponse(
+                        revision=from_revision(season, revision, call.is_admin),
+                        resume_token=tokens.encode(WatchToken(cursor)),
+                    )
+            while not found and self._catalog.version == seen_version:
+                await asyncio.sleep(tuning.CATALOG_SECONDS)
+                yield None
+            if uid and uid not in self._catalog.by_uid:
+                await self._stored.get(uid)
+
+    async def _uid(self, season_id: str) -> int:
+        return (await self._cluster.season(season_id, fresh=True)).uid

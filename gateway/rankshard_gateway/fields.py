@@ -1,0 +1,30 @@
+"""Checks of the fields that many requests have. No I/O."""
+
+from google.protobuf.duration_pb2 import Duration
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from rankshard import limits
+from rankshard.errors import InvalidArgument
+from rankshard.limits import check_at_most, id_fault
+from rankshard.model.season import SECOND
+
+# The years 1 to 9999, as in RFC 3339.
+_SECONDS = range(-62_135_596_800, 253_402_300_800)
+
+
+def microseconds(time: Timestamp | Duration, field: str) -> int:
+    if time.seconds not in _SECONDS or abs(time.nanos) >= 10**9:
+        raise InvalidArgument(f"{field} is not a valid time")
+    return time.seconds * SECOND + time.nanos // 1_000
+
+
+def page_limit(limit: int, default: int) -> int:
+    if limit < 0:
+        raise InvalidArgument("limit cannot be negative")
+    check_at_most("entries a page", limit, limits.MAX_PAGE)
+    return limit or default
+
+
+def check_id(field: str, text: str) -> None:
+    if fault := id_fault(field, text):
+        raise InvalidArgument(fault)

@@ -1,0 +1,1 @@
+"""The same handlers, over HTTP and JSON."""

@@ -1,0 +1,189 @@
+"""Reads of whole boards: an export, and the difference between two revisions."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rankshard.errors import InvalidArgument, RevisionNotFound, SeasonNotFinal
+from rankshard.keys.columns import Keys, from_texts, to_texts
+from rankshard.limits import MAX_PAGE
+from rankshard.runtime.tasks import all_of, clock
+from rankshard.v1 import leaderboard_pb2 as pb
+from rankshard_gateway import tokens, tuning
+from rankshard_gateway.call import Call
+from rankshard_gateway.cluster import Cluster
+from rankshard_gateway.fields import page_limit
+from rankshard_gateway.reads.entries import add_entries, encode_columns, erased_column
+from rankshard_gateway.reads.versions.choice import Wanted
+from rankshard_gateway.reads.versions.reading import Reading
+from rankshard_gateway.reads.versions.readings import Readings
+from rankshard_gateway.tokens import DiffToken, ExportToken
+
+
+class Exports:
+    def __init__(self, cluster: Cluster, readings: Readings) -> None:
+        self._cluster = cluster
+        self._readings = readings
+        self._open = 0
+        self._turns = asyncio.Semaphore(tuning.EXPORTS_AT_ONCE)
+
+    async def export(
+        self, request: pb.ExportRequest, call: Call
+    ) -> AsyncGenerator[pb.ExportResponse]:
+        self._open += 1
+        try:
+            async with aclosing(self._runs(request, call)) as runs:
+                async for run in runs:
+                    yield run
+        finally:
+            self._open -= 1
+
+    async def _runs(
+        self, request: pb.ExportRequest, call: Call
+    ) -> AsyncGenerator[pb.ExportResponse]:
+        wanted = await self._readings.wanted(request, request.region)
+        place = 0
+        if request.resume_token:
+            token = tokens.decode(ExportToken, request.resume_token, "resume_token")
+            await self._readings.pin(wanted, token, "resume_token")
+            place = token.place
+        elif not request.live:
+            # Rewards are paid from this, so it must be the latest revision that there is.
+            wanted.season = await self._cluster.season(request.season_id, fresh=True)
+            if not wanted.version:
+                wanted.revision = wanted.revision or wanted.season.revision
+        not_final = SeasonNotFinal(
+            f"season {request.season_id} is not FINAL; close it, or export it live if no rewards "
+            "depend on it"
+        )
+        may_be_live = request.live or request.resume_token
+        if not may_be_live and not wanted.season.is_final:
+            raise not_final
+        hold_at = 0.0
+
+        async def answer(reading: Reading) -> pb.ExportResponse:
+            nonlocal hold_at
+            manifest = reading.reader.manifest
+            if not manifest.is_final and not may_be_live:
+                raise not_final
+            if (
+                not manifest.is_final
+                and clock() >= hold_at
+                and reading.total > tuning.FEWEST_EXPORT_ENTRIES
+            ):
+                hold_at = clock() + tuning.HOLD_EVERY_SECONDS
+                await self._cluster.queries.hold(manifest.buckets)
+            wanted.rewrites = manifest.rewrites
+            start = min(place, reading.total)
+            async with self._turns:
+                size = min(
+                    tuning.EXPORT_ENTRIES,
+                    max(tuning.SHARED_EXPORT_ENTRIES // self._open, tuning.FEWEST_EXPORT_ENTRIES),
+                )
+                columns = await _columns(reading, start, start + size)
+            encoded = encode_columns(pb.ExportResponse, **columns)
+            response = pb.ExportResponse.FromString(b"".join(encoded))
+            response.first_position = start + 1
+            reading.describe(response)
+            return response
+
+        while True:
+            response = await self._readings.read(wanted, call, answer)
+            place += len(response.ranks)
+            if place >= response.total:
+                yield response
+                return
+            # Each step looks its version up again, since the pieces may move meanwhile.
+            wanted.version, wanted.max_staleness = response.leaderboard_version, None
+            token = ExportToken(
+                wanted.season.uid, wanted.version, wanted.view, place, wanted.rewrites or 0
+            )
+            response.resume_token = tokens.encode(token)
+            yield response
+            call = call.renewed()
+
+    async def diff_revisions(
+        self, request: pb.DiffRevisionsRequest, call: Call
+    ) -> pb.DiffRevisionsResponse:
+        season = await self._cluster.season(request.season_id, fresh=True)
+        limit = page_limit(request.limit, MAX_PAGE)
+        if not season.is_final:
+            raise SeasonNotFinal(
+                f"season {season.season_id} is not FINAL, so it has no revision yet"
+            )
+        if min(request.from_revision, request.to_revision) < 0:
+            raise InvalidArgument("a revision cannot be negative")
+        last = request.to_revision or season.revision
+        token = DiffToken(request.from_revision or max(last - 1, 1), last, b"")
+        if request.page_token:
+            token = tokens.decode(DiffToken, request.page_token, "page_token")
+        ends = token.from_revision, token.to_revision
+        if not 1 <= min(ends) <= max(ends) <= season.revision:
+            raise RevisionNotFound(
+                f"season {season.season_id} has revisions 1 to {season.revision}"
+            )
+
+        delta = (await self._cluster.ledger.revisions.changes(season.uid, *sorted(ends))).folded()
+        changed = np.unique(season.rules.key_format.player_ids(delta.keys))
+        changed = changed[changed > token.after]
+        player_ids = changed[:limit]
+        response = pb.DiffRevisionsResponse(from_revision=ends[0], to_revision=ends[1])
+        if len(changed) > limit:
+            response.next_page_token = tokens.encode(DiffToken(*ends, bytes(player_ids[-1])))
+        if not len(player_ids):
+            return response
+        look_up = partial(_entries_and_regions, player_ids)
+        before, after = await all_of(
+            *(self._readings.read(Wanted(season, revision=end), call, look_up) for end in ends)
+        )
+        for player_id in to_texts(player_ids):
+            old, old_region = before.get(player_id, (None, ""))
+            new, new_region = after.get(player_id, (None, ""))
+            response.differences.add(
+                player_id=player_id,
+                before=old,
+                after=new,
+                region_before=old_region,
+                region_after=new_region,
+            )
+        return response
+
+
+async def _columns(reading: Reading, start: int, stop: int) -> dict[str, NDArray[Any]]:
+    reader, rules = reading.reader, reading.season.rules
+    rows = await reader.page(reading.view, start, stop)
+    player_ids = reader.format.player_ids(rows.keys)
+    columns: dict[str, NDArray[Any]] = {
+        "player_ids": player_ids,
+        "scores": reader.format.scores(rows.keys),
+        "ranks": rows.ranks,
+    }
+    if rules.first_wins:
+        columns["reached_microseconds"] = reader.format.times(rows.keys)
+    if rules.regions:
+        views = np.full(len(player_ids), reading.view)
+        # The keys of the global view do not say, but the directory's do.
+        if not reading.view:
+            found, keys = await reader.find(player_ids)
+            views[found] = reader.format.views(keys)
+        columns["regions"] = from_texts(["", *rules.regions])[views]
+    return columns | erased_column(reader, player_ids)
+
+
+async def _entries_and_regions(
+    player_ids: Keys, reading: Reading
+) -> dict[str, tuple[pb.Entry | None, str]]:
+    reader, key_format = reading.reader, reading.reader.format
+    _, keys = await reader.find(player_ids)
+    views = dict(
+        zip(to_texts(key_format.player_ids(keys)), key_format.views(keys).tolist(), strict=True)
+    )
+    listed = pb.GetTopResponse()
+    add_entries(listed, reader, (await reader.players(0, player_ids, with_positions=True))[1])
+    region_of = reading.season.rules.region_of
+    return {entry.player_id: (entry, region_of(views[entry.player_id])) for entry in listed.entries}

@@ -1,0 +1,76 @@
+"""Reads about particular players or scores."""
+
+import numpy as np
+
+from rankshard.errors import InvalidArgument
+from rankshard.limits import MAX_BATCH, MAX_FRIENDS, check_at_most, check_player_id
+from rankshard.model.ranking import ranked
+from rankshard.v1 import leaderboard_pb2 as pb
+from rankshard_gateway.call import Call
+from rankshard_gateway.reads.entries import add_entries, encode_columns, erased_column, id_column
+from rankshard_gateway.reads.lookups import Lookups
+from rankshard_gateway.reads.replies import OwnEntry, Serialized
+from rankshard_gateway.reads.versions.reading import Reading
+from rankshard_gateway.reads.versions.readings import Readings
+
+_Batch = pb.BatchGetRanksResponse
+
+
+class Ranks:
+    def __init__(self, readings: Readings, lookups: Lookups) -> None:
+        self._readings = readings
+        self._lookups = lookups
+
+    async def get_rank(self, request: pb.GetRankRequest, call: Call) -> OwnEntry:
+        player_id = request.player_id
+        check_player_id(player_id)
+
+        async def answer(reading: Reading) -> OwnEntry:
+            table, row, _ = await self._lookups.window(reading, player_id, 0)
+            return OwnEntry(reading.header, table, row)
+
+        return await self._readings.answer(request, request.region, call, answer)
+
+    async def batch_get_ranks(
+        self, request: pb.BatchGetRanksRequest, call: Call
+    ) -> Serialized[_Batch]:
+        check_at_most("ids a call", len(request.player_ids), MAX_BATCH)
+        player_ids = id_column(request.player_ids)
+
+        async def answer(reading: Reading) -> Serialized[_Batch]:
+            columns = await self._lookups.ranks(reading, player_ids, request.include_positions)
+            named = dict(zip(("scores", "ranks", "positions"), columns, strict=False))
+            named |= erased_column(reading.reader, player_ids)
+            return Serialized(_Batch, b"".join([reading.header, *encode_columns(_Batch, **named)]))
+
+        return await self._readings.answer(request, request.region, call, answer)
+
+    async def get_score_rank(
+        self, request: pb.GetScoreRankRequest, call: Call
+    ) -> pb.GetScoreRankResponse:
+        if not request.HasField("score"):
+            raise InvalidArgument("score is missing")
+
+        async def answer(reading: Reading) -> pb.GetScoreRankResponse:
+            rank = await reading.reader.rank_of_newcomer(reading.view, request.score)
+            response = pb.GetScoreRankResponse(rank=rank)
+            reading.describe(response)
+            return response
+
+        return await self._readings.answer(request, request.region, call, answer)
+
+    async def get_friends(self, request: pb.GetFriendsRequest, call: Call) -> pb.GetFriendsResponse:
+        check_at_most("friends", len(request.player_ids), MAX_FRIENDS)
+        player_ids = np.unique(id_column(request.player_ids))
+
+        async def answer(reading: Reading) -> pb.GetFriendsResponse:
+            key_format = reading.reader.format
+            _, overall = await reading.reader.players(0, player_ids, with_positions=False)
+            order = overall.keys.argsort()
+            among = ranked(key_format, overall.keys[order])
+            response = pb.GetFriendsResponse()
+            add_entries(response, reading.reader, among, global_rank=overall.ranks[order])
+            reading.describe(response)
+            return response
+
+        return await self._readings.answer(request, "", call, answer)

@@ -1,0 +1,1 @@
+"""Finds the one version that a read is answered from."""

@@ -1,0 +1,73 @@
+"""One view of one version, with what every answer from it says of it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from rankshard.model.season import SECOND, Season
+from rankshard.read.reader import BoardReader
+from rankshard.v1.leaderboard_pb2 import GetRankResponse
+from rankshard_gateway import tuning
+from rankshard_gateway.cluster import Cluster
+from rankshard_gateway.reads.versions.choice import STALE_AFTER
+
+
+@dataclass(slots=True)
+class Reading:
+    season: Season
+    reader: BoardReader
+    view: int
+    as_of: int
+    is_stale: bool
+    is_newest: bool
+    # Fields 1 to 6 of a response.
+    header: bytes = field(init=False)
+    # Names the version and the view.
+    key: tuple[int, int, int] = field(init=False)
+
+    def __post_init__(self) -> None:
+        manifest = self.reader.manifest
+        self.key = manifest.season_uid, manifest.version, self.view
+        self.header = GetRankResponse(
+            leaderboard_version=manifest.leaderboard_version,
+            state=manifest.state,
+            revision=manifest.revision,
+            total=self.total,
+            as_of=Timestamp(seconds=self.as_of // SECOND, nanos=self.as_of % SECOND * 1_000),
+            stale=self.is_stale,
+        ).SerializeToString()
+
+    @property
+    def total(self) -> int:
+        return self.reader.manifest.totals[self.view]
+
+    def describe(self, response: Any) -> None:
+        response.MergeFromString(self.header)
+
+
+class UsualReadings:
+    """The newest version of each view that is being read, until anything that it rests on moves."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._catalog = cluster.catalog
+        self._manifests = cluster.manifests
+        self._adoptions = 0
+        # By season id and region, with the ledger's time at which each must be chosen again.
+        self._kept: dict[tuple[str, str], tuple[Reading, int]] = {}
+
+    def get(self, season_id: str, region: str) -> Reading | None:
+        kept = self._kept.get((season_id, region))
+        if not kept or self._adoptions != self._manifests.adoptions:
+            return None
+        reading, until = kept
+        is_same_season = self._catalog.by_id.get(season_id) is reading.season
+        return reading if is_same_season and self._catalog.now() <= until else None
+
+    def keep(self, region: str, reading: Reading) -> None:
+        if self._adoptions != self._manifests.adoptions:
+            self._adoptions, self._kept = self._manifests.adoptions, {}
+        until = self._catalog.now() + int(tuning.USUAL_READING_SECONDS * SECOND)
+        if not (reading.is_stale or reading.reader.manifest.is_final):
+            until = min(until, reading.as_of + STALE_AFTER)
+        self._kept[reading.season.season_id, region] = reading, until

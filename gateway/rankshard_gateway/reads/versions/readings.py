@@ -1,0 +1,200 @@
+"""Does what `choose` says until it has a version, and answers a read from that."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from rankshard.errors import InvalidArgument, LedgerUnavailable, Unavailable
+from rankshard.keys.columns import Keys
+from rankshard.model.manifest import board_name
+from rankshard.read.queries import NotHeld
+from rankshard.read.reader import BoardReader
+from rankshard.runtime.tasks import clock
+from rankshard_gateway import tokens, tuning
+from rankshard_gateway.call import Call
+from rankshard_gateway.cluster import Cluster
+from rankshard_gateway.fields import microseconds
+from rankshard_gateway.reads.recent import Once
+from rankshard_gateway.reads.versions.choice import (
+    Known,
+    Refresh,
+    Refuse,
+    Serve,
+    Topic,
+    Wait,
+    Wanted,
+    choose,
+    expired,
+)
+from rankshard_gateway.reads.versions.own_writes import last_write_in
+from rankshard_gateway.reads.versions.reading import Reading, UsualReadings
+from rankshard_gateway.tokens import WriteToken
+
+Reply = TypeVar("Reply")
+
+
+class Readings:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._manifests = cluster.manifests
+        self._usual = UsualReadings(cluster)
+        self._aliases: Once[Keys] = Once(cluster.background)
+
+    async def wanted(self, request: Any, region: str = "") -> Wanted:
+        wanted = Wanted(
+            await self._cluster.season(request.season_id), 0, request.version, request.revision
+        )
+        if wanted.version < 0 or wanted.revision < 0:
+            raise InvalidArgument("version and revision cannot be negative")
+        if request.HasField("max_staleness"):
+            wanted.max_staleness = microseconds(request.max_staleness, "max_staleness")
+            if wanted.max_staleness < 0:
+                raise InvalidArgument("max_staleness cannot be negative")
+        if request.after:
+            wanted.after = tokens.decode(WriteToken, request.after, "after")
+            await self.check_season(wanted, wanted.after.season_uid, "after")
+        if region:
+            if region not in wanted.season.rules.regions:
+                raise InvalidArgument(f"season {request.season_id} has no region {region[:128]!r}")
+            wanted.view = wanted.season.rules.regions.index(region) + 1
+        return wanted
+
+    async def check_season(self, wanted: Wanted, season_uid: int, what: str) -> None:
+        if wanted.season.uid != season_uid:
+            wanted.season = await self._cluster.season(wanted.season.season_id, fresh=True)
+        if wanted.season.uid != season_uid:
+            raise InvalidArgument(f"{what} is from another season, or one that has been deleted")
+
+    async def pin(
+        self, wanted: Wanted, token: tokens.PageToken | tokens.ExportToken, what: str
+    ) -> None:
+        """A token's version and view take the place of the request's."""
+        await self.check_season(wanted, token.season_uid, what)
+        if token.view > len(wanted.season.rules.regions) or wanted.view not in (0, token.view):
+            raise InvalidArgument(f"{what} is for another region")
+        if token.version and wanted.version not in (0, token.version):
+            raise InvalidArgument(f"{what} is for another version")
+        wanted.view, wanted.version = token.view, token.version
+        wanted.rewrites = token.rewrites if token.version else None
+
+    async def answer(
+        self, request: Any, region: str, call: Call, answer: Callable[[Reading], Awaitable[Reply]]
+    ) -> Reply:
+        """A request that names no version gets what the last such request got, if that holds."""
+        is_usual = not (
+            request.version
+            or request.revision
+            or request.after
+            or request.HasField("max_staleness")
+        )
+        if is_usual and (reading := self._usual.get(request.season_id, region)):
+            return await self._answer(Wanted(reading.season, reading.view), reading, call, answer)
+        wanted = await self.wanted(request, region)
+        adoptions = self._manifests.adoptions
+        reading = await self.open(wanted, call)
+        if is_usual and adoptions == self._manifests.adoptions:
+            self._usual.keep(region, reading)
+        return await self._answer(wanted, reading, call, answer)
+
+    async def read(
+        self, wanted: Wanted, call: Call, answer: Callable[[Reading], Awaitable[Reply]]
+    ) -> Reply:
+        return await self._answer(wanted, await self.open(wanted, call), call, answer)
+
+    async def _answer(
+        self,
+        wanted: Wanted,
+        reading: Reading,
+        call: Call,
+        answer: Callable[[Reading], Awaitable[Reply]],
+    ) -> Reply:
+        try:
+            return await answer(reading)
+        except Unavailable as error:
+            manifest = reading.reader.manifest
+            if not reading.is_newest and isinstance(error, NotHeld):
+                raise expired(manifest.version) from None
+            if manifest.is_final:
+                earlier = manifest.revision if manifest.revision < reading.season.revision else 0
+                self._cluster.keep_loaded(manifest.season_uid, earlier, is_missing=True)
+            # The pieces may have moved while this read was on its way.
+            again = await self.open(wanted, call)
+            if again.reader is not reading.reader:
+                return await answer(again)
+            if reading.is_newest or not self._manifests.has_lost_a_piece(manifest):
+                raise
+            raise expired(manifest.version) from None
+
+    async def open(self, wanted: Wanted, call: Call) -> Reading:
+        catalog, manifests, started = self._cluster.catalog, self._manifests, clock()
+        season = catalog.by_uid.get(wanted.season.uid, wanted.season)
+        known, older = Known(season, 0, 0, 0, manifests.newest_with_time), None
+        while True:
+            known.now, known.heartbeat_at = catalog.now(), manifests.heartbeat.as_of
+            known.seconds_left = call.seconds_left
+            match choose(wanted, known):
+                case Serve() as serve:
+                    return await self._reading(wanted, known, serve, older)
+                case Refuse(error):
+                    raise error
+                case Wait(earlier_revision, seconds):
+                    await self._wait(known, earlier_revision, seconds)
+                    known.waited_seconds = clock() - started
+                    known.refreshed.discard(Topic.WRITE)
+                case Refresh() as refresh:
+                    older = await self._refresh(refresh, wanted, known) or older
+                    known.refreshed.add(refresh.topic)
+            if season.uid not in catalog.by_uid:
+                await self._cluster.season(season.season_id)
+                raise Unavailable(f"season {season.season_id} has been replaced")
+            known.season = catalog.by_uid[season.uid]
+
+    async def _reading(
+        self, wanted: Wanted, known: Known, serve: Serve, older: BoardReader | None
+    ) -> Reading:
+        cluster, season, manifest = self._cluster, known.season, serve.manifest
+        newest = self._manifests.newest[board_name(season.uid, serve.earlier_revision)]
+        reader = older if older and manifest is not newest.manifest else newest
+        if season.is_final:
+            cluster.keep_loaded(season.uid, serve.earlier_revision, is_missing=False)
+        if manifest.rewrites and not len(reader.aliases):
+            load, key = cluster.ledger.revisions.aliases, (season.uid, manifest.rewrites)
+            reader.aliases = await self._aliases.get(key, 0, load, season.uid)
+        return Reading(season, reader, wanted.view, serve.as_of, serve.is_stale, reader is newest)
+
+    async def _wait(self, known: Known, earlier_revision: int, seconds: float) -> None:
+        uid = known.season.uid
+        is_missing = (board := board_name(uid, earlier_revision)) not in self._manifests.newest
+        if known.season.is_final or is_missing:
+            problem = self._cluster.keep_loaded(uid, earlier_revision, is_missing=is_missing)
+            known.load_problem = problem
+        await self._manifests.wait(board, seconds)
+
+    async def _refresh(self, refresh: Refresh, wanted: Wanted, known: Known) -> BoardReader | None:
+        """Returns the reader of the older version, if that is what it looked for."""
+
+        def is_kept(write: WriteToken) -> Awaitable[bool]:
+            lineage, season = self._cluster.ledger.lineage, known.season
+            if write.revision:
+                return lineage.has_revision(season, write.revision, write.finalized_at)
+            return lineage.has_commits(season, write.positions, write.eras)
+
+        match refresh.topic:
+            case Topic.CATALOG:
+                await self._cluster.catalog.refresh()
+            case Topic.MANIFESTS:
+                await self._manifests.refresh()
+            case Topic.OLDER:
+                older = await self._manifests.at(board_name(known.season.uid), wanted.version)
+                known.older = older.manifest if older else None
+                return older
+            case Topic.HISTORY if wanted.after and (manifest := refresh.manifest):
+                known.is_write_kept = await is_kept(wanted.after)
+                known.is_kept[manifest.version] = await is_kept(last_write_in(manifest))
+            case Topic.WRITE if wanted.after:
+                known.is_write_kept = None
+                with suppress(LedgerUnavailable, TimeoutError):
+                    async with asyncio.timeout(tuning.LEDGER_PATIENCE_SECONDS):
+                        known.is_write_kept = await is_kept(wanted.after)
+        return None

@@ -1,0 +1,109 @@
+"""Turns a workload into counts of servers, from the figures in docs/performance.md. No I/O."""
+
+import math
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Cost:
+    """CPU microseconds for one operation."""
+
+    gateway: float = 0.0
+    shard: float = 0.0
+    coordinator: float = 0.0
+    database: float = 0.0
+
+
+# By the name of the benchmark's measure. A test keeps these at or above both large boards'.
+COSTS = {
+    "batch_screens": Cost(gateway=3, shard=3.7),
+    "batch_ranks": Cost(gateway=0.55, shard=0.5),
+    "grpc_screen": Cost(gateway=270, shard=70),
+    "grpc_rank": Cost(gateway=340, shard=100),
+    "http_top": Cost(gateway=70),
+    "changes": Cost(shard=1.4, coordinator=0.45),
+    "writes_postgres": Cost(gateway=12, database=20),
+}
+# Those hold for ids up to a UUID's length. Beyond it they are taken to grow with the id.
+MEASURED_ID_BYTES = 36
+
+# Memory is as measured for 12-byte ids. Each further byte adds a share, as a random letter would.
+SHORT_ID_BYTES = 12
+SHARE_PER_ID_BYTE = 0.05
+BYTES_AT_REST = 32
+# With the runs of recent changes, and the copy that a rewrite makes.
+BYTES_UNDER_LOAD = 45
+# Old versions: for each change a second.
+HISTORY_BYTES = 2_200
+PROCESS_BYTES = 100_000_000
+LEDGER_BYTES_PER_EVENT = 229
+
+# No server is planned to be busier than this, even while another is down.
+BUSY_SHARE = 0.7
+# A season's partitions in one database, and so the cores that its writes can keep busy there.
+DATABASE_CORES = 2
+PLAYERS_PER_SHARD = 50_000_000
+
+
+@dataclass(frozen=True)
+class Workload:
+    players: int
+    writes_per_second: int
+    # Each second, by the name of their cost.
+    reads: dict[str, float]
+    replicas: int = 2
+    has_regions: bool = False
+    id_bytes: int = 12
+
+
+@dataclass(frozen=True)
+class Plan:
+    gateways: int
+    shards: int
+    coordinators: int
+    ledger_databases: int
+    # The leader cannot be scaled out, so a share near 1 means that one cluster is not enough.
+    leader_core_share: float
+    memory_at_rest_bytes: int
+    memory_per_shard_bytes: int
+    ledger_bytes_per_day: int
+
+
+def plan(workload: Workload) -> Plan:
+    """The coordinator and the shards are planned for every event changing a score."""
+    # A player in a region has three keys rather than two.
+    keys = 1.5 if workload.has_regions else 1.0
+    writes = workload.writes_per_second
+    rates = {**workload.reads, "writes_postgres": writes}
+
+    slower = max(1.0, workload.id_bytes / MEASURED_ID_BYTES)
+    larger = 1 + SHARE_PER_ID_BYTE * max(0, workload.id_bytes - SHORT_ID_BYTES)
+
+    def cores(server: str, changes: float = 0.0) -> float:
+        each = rates | {"changes": changes}
+        used = sum(rate * float(getattr(COSTS[name], server)) for name, rate in each.items())
+        return slower * used / 1e6
+
+    def needed(load: float) -> int:
+        return max(1, math.ceil(load / BUSY_SHARE))
+
+    held = workload.players * workload.replicas * keys * larger
+    working = max(
+        needed(cores("shard", writes * workload.replicas * keys)),
+        math.ceil(held / PLAYERS_PER_SHARD),
+        workload.replicas,
+    )
+    history = writes * workload.replicas * keys * larger * HISTORY_BYTES
+    under_load = held * BYTES_UNDER_LOAD + history
+    return Plan(
+        gateways=needed(cores("gateway")) + 1,
+        shards=working + 1,
+        coordinators=2,
+        ledger_databases=needed(cores("database") / DATABASE_CORES),
+        leader_core_share=round(
+            cores("coordinator", writes * keys * (1 + workload.replicas) / 2), 2
+        ),
+        memory_at_rest_bytes=round(held * BYTES_AT_REST),
+        memory_per_shard_bytes=PROCESS_BYTES + round(under_load / working),
+        ledger_bytes_per_day=writes * 86_400 * LEDGER_BYTES_PER_EVENT,
+    )

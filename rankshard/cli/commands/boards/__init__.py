@@ -1,0 +1,1 @@
+"""The commands on seasons, players and scores."""

@@ -1,0 +1,128 @@
+"""correct, remove, ban, unban, move, erase."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from rankshard.cli import options
+from rankshard.cli.parsing import Commands
+from rankshard.cli.terminal.output import say, show_json
+from rankshard.cli.terminal.results import ACCEPTED, report
+from rankshard.cli.terminal.wording import counted
+from rankshard.client.blocking import Client
+from rankshard.client.calls.writes import Audit
+from rankshard.v1 import scores_pb2 as pb
+
+commands = Commands()
+
+Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why. Kept for the audit.")]
+Evidence = Annotated[str, typer.Option(metavar="TEXT", help="Needed on a FINAL season.")]
+Approver = Annotated[str, typer.Option(metavar="NAME", help="Needed on a FINAL season.")]
+RequestId = Annotated[
+    str, typer.Option(metavar="ID", help="Makes a repeat harmless. Random by default.")
+]
+
+
+@commands.command(rich_help_panel="Moderate")
+def correct(
+    context: typer.Context,
+    season: options.SeasonId,
+    player: options.PlayerId,
+    score: options.Score,
+    reason: Reason,
+    evidence: Evidence = "",
+    approver: Approver = "",
+    score_version: options.ScoreVersion = None,
+    completed_at: options.CompletedAt = None,
+    request_id: RequestId = "",
+    json: options.Json = False,
+) -> None:
+    """Set a player's score, which may be worse than the one they have."""
+    audit = Audit(reason=reason, evidence=evidence, approver=approver, request_id=request_id)
+    client = options.connect(context)
+    response = client.correct(
+        season, player, score, score_version=score_version, completed_at=completed_at, **audit
+    )
+    _finish(client, season, [player], response, json)
+
+
+def _add_command(name: str, action: pb.Action.ValueType, description: str) -> None:
+    @commands.command(name, help=description, rich_help_panel="Moderate")
+    def adjust(
+        context: typer.Context,
+        season: options.SeasonId,
+        players: options.PlayerIds,
+        reason: Reason,
+        evidence: Evidence = "",
+        approver: Approver = "",
+        request_id: RequestId = "",
+        json: options.Json = False,
+    ) -> None:
+        audit = Audit(reason=reason, evidence=evidence, approver=approver, request_id=request_id)
+        players = list(dict.fromkeys(players))
+        adjustments = [pb.Adjustment(player_id=player, action=action) for player in players]
+        client = options.connect(context)
+        _finish(client, season, players, client.adjust_players(season, adjustments, **audit), json)
+
+
+_add_command("remove", pb.ACTION_REMOVE, "Take players' scores away. Later events count again.")
+_add_command("ban", pb.ACTION_BAN, "Hide players from every view, and refuse their events.")
+_add_command("unban", pb.ACTION_UNBAN, "Give banned players back the scores that they had.")
+
+
+@commands.command(rich_help_panel="Moderate")
+def move(
+    context: typer.Context,
+    season: options.SeasonId,
+    player: options.PlayerId,
+    region: Annotated[str, typer.Argument(metavar="REGION", help="One of the season's regions.")],
+    profile_version: Annotated[
+        int, typer.Option(metavar="N", help="Must be above that of the player's last move.")
+    ],
+    reason: Reason = "profile change",
+    evidence: Evidence = "",
+    approver: Approver = "",
+    request_id: RequestId = "",
+    json: options.Json = False,
+) -> None:
+    """Put a player in another region."""
+    audit = Audit(reason=reason, evidence=evidence, approver=approver, request_id=request_id)
+    client = options.connect(context)
+    response = client.move(season, player, region, profile_version=profile_version, **audit)
+    _finish(client, season, [player], response, json)
+
+
+@commands.command(rich_help_panel="Moderate")
+def erase(
+    context: typer.Context,
+    player: options.PlayerId,
+    reason: Reason,
+    request_id: RequestId = "",
+    json: options.Json = False,
+) -> None:
+    """Take a player's id out of every season, for good.
+
+    The player leaves open boards. In events and FINAL revisions a random alias replaces the id.
+    """
+    response = options.connect(context).erase(player, reason=reason, request_id=request_id)
+    if json:
+        show_json(response)
+    else:
+        say(f"Erased {player} from {counted(response.seasons, 'season')}.")
+
+
+def _finish(
+    client: Client,
+    season: str,
+    players: Sequence[str],
+    response: pb.AdjustPlayersResponse,
+    json: bool,
+) -> None:
+    try:
+        report(players, response, json)
+    finally:
+        if any(result.outcome in ACCEPTED for result in response.results):
+            client.wait_until_readable(season, response.write_token)
+            if response.revision and not json:
+                say(f"Season {season} is at revision {response.revision}.")

@@ -1,0 +1,177 @@
+"""top, rank, neighbors, friends, score-rank."""
+
+from datetime import timedelta
+from typing import Annotated
+
+import typer
+from rich.text import Text
+
+from rankshard.cli import options
+from rankshard.cli.parsing import Commands
+from rankshard.cli.terminal.boards import describe_standing, describe_version, entry_table
+from rankshard.cli.terminal.output import say, show, show_json, warn
+from rankshard.cli.terminal.watching import Watch, refuse_with_watch, show_updates
+from rankshard.cli.terminal.wording import safe
+from rankshard.client.calls.reads import VersionOptions
+from rankshard.limits import DEFAULT_PAGE, DEFAULT_RADIUS, MAX_PAGE, MAX_RADIUS
+from rankshard.v1 import leaderboard_pb2 as pb
+
+commands = Commands()
+
+
+@commands.command(rich_help_panel="Read")
+def top(
+    context: typer.Context,
+    season: options.SeasonId,
+    limit: Annotated[
+        int, options.number_option("How many entries.", options.MAX_INT32)
+    ] = DEFAULT_PAGE,
+    start: Annotated[int | None, options.number_option("The first position.")] = None,
+    from_rank: Annotated[
+        int | None, options.number_option("The first rank, ties included.")
+    ] = None,
+    to_rank: Annotated[int | None, options.number_option("The last rank, ties included.")] = None,
+    page_token: Annotated[str, typer.Option(metavar="TOKEN", help="From --json output.")] = "",
+    region: options.Region = "",
+    version: options.Version = None,
+    revision: options.Revision = None,
+    max_staleness: options.MaxStaleness = None,
+    watch: Watch = False,
+    json: options.Json = False,
+) -> None:
+    """Show the top of a board, or any window of it."""
+    if watch:
+        refuse_with_watch(start=start, from_rank=from_rank, to_rank=to_rank, page_token=page_token)
+        refuse_with_watch(version=version, revision=revision, max_staleness=max_staleness)
+        updates = options.connect(context).watch_top(season, limit, region=region)
+        show_updates(updates, lambda update: entry_table(update.entries), is_json=json)
+        return
+    page = options.connect(context).top(
+        season,
+        limit,
+        start=start or 0,
+        from_rank=from_rank or 0,
+        to_rank=to_rank or 0,
+        page_token=page_token,
+        region=region,
+        **_choose(version, revision, max_staleness),
+    )
+    _show_entries(page, json)
+    if to_rank and page.next_page_token and not json:
+        warn(f"More players have these ranks than the {limit:,} shown. Raise --limit.")
+
+
+@commands.command(rich_help_panel="Read")
+def rank(
+    context: typer.Context,
+    season: options.SeasonId,
+    player: options.PlayerId,
+    region: options.Region = "",
+    version: options.Version = None,
+    revision: options.Revision = None,
+    max_staleness: options.MaxStaleness = None,
+    watch: Watch = False,
+    json: options.Json = False,
+) -> None:
+    """Show a player's rank and score."""
+    if watch:
+        refuse_with_watch(version=version, revision=revision, max_staleness=max_staleness)
+        updates = options.connect(context).watch_rank(season, player, region=region)
+        show_updates(updates, _draw_standing, is_json=json)
+        return
+    choice = _choose(version, revision, max_staleness)
+    answer = options.connect(context).rank(season, player, region=region, **choice)
+    if json:
+        show_json(answer)
+    else:
+        say(describe_standing(answer.entry))
+        say(describe_version(answer))
+
+
+@commands.command(rich_help_panel="Read")
+def neighbors(
+    context: typer.Context,
+    season: options.SeasonId,
+    player: options.PlayerId,
+    radius: Annotated[
+        int, options.number_option("Entries on each side.", MAX_RADIUS, 0)
+    ] = DEFAULT_RADIUS,
+    top: Annotated[int, options.number_option("Show this many of the top too.", MAX_PAGE, 0)] = 0,
+    region: options.Region = "",
+    version: options.Version = None,
+    revision: options.Revision = None,
+    max_staleness: options.MaxStaleness = None,
+    json: options.Json = False,
+) -> None:
+    """Show a player and those on each side."""
+    choice = _choose(version, revision, max_staleness)
+    answer = options.connect(context).neighbors(
+        season, player, radius, top=top, region=region, **choice
+    )
+    if answer.top_entries and not json:
+        show(entry_table(answer.top_entries, player))
+        say("")
+    _show_entries(answer, json, player)
+
+
+@commands.command(rich_help_panel="Read")
+def friends(
+    context: typer.Context,
+    season: options.SeasonId,
+    players: options.PlayerIds,
+    version: options.Version = None,
+    revision: options.Revision = None,
+    max_staleness: options.MaxStaleness = None,
+    json: options.Json = False,
+) -> None:
+    """Rank some players among themselves."""
+    answer = options.connect(context).friends(
+        season, players, **_choose(version, revision, max_staleness)
+    )
+    _show_entries(answer, json)
+    if absent := set(players) - {entry.player_id for entry in answer.entries}:
+        warn(f"Not on the board: {', '.join(sorted(absent))}")
+
+
+@commands.command(rich_help_panel="Read")
+def score_rank(
+    context: typer.Context,
+    season: options.SeasonId,
+    score: options.Score,
+    region: options.Region = "",
+    version: options.Version = None,
+    revision: options.Revision = None,
+    max_staleness: options.MaxStaleness = None,
+    json: options.Json = False,
+) -> None:
+    """Show the rank that a score would get."""
+    choice = _choose(version, revision, max_staleness)
+    answer = options.connect(context).score_rank(season, score, region=region, **choice)
+    if json:
+        show_json(answer)
+    else:
+        say(f"A score of {score} would be rank {answer.rank}")
+        say(describe_version(answer))
+
+
+def _draw_standing(update: pb.WatchRankResponse) -> Text:
+    is_there = update.HasField("entry")
+    return Text(safe(describe_standing(update.entry)) if is_there else "Not on the board")
+
+
+def _choose(
+    version: int | None, revision: int | None, max_staleness: timedelta | None
+) -> VersionOptions:
+    return {"version": version or 0, "revision": revision or 0, "max_staleness": max_staleness}
+
+
+def _show_entries(
+    answer: pb.GetTopResponse | pb.GetNeighborsResponse | pb.GetFriendsResponse,
+    json: bool,
+    player_id: str = "",
+) -> None:
+    if json:
+        show_json(answer)
+    else:
+        show(entry_table(answer.entries, player_id))
+        say(describe_version(answer))

@@ -1,0 +1,202 @@
+"""Score events and admin writes. Ids are drawn before the first try, so retries are safe."""
+
+from collections.abc import AsyncGenerator, Iterable
+from datetime import datetime
+from functools import partial
+from typing import NotRequired, TypedDict, Unpack
+
+from rankshard.client import arguments, tuning
+from rankshard.client.link.batches import EventCalls
+from rankshard.client.link.connection import Connection
+from rankshard.client.messages import build, check_all
+from rankshard.errors import InvalidArgument
+from rankshard.limits import MAX_BATCH
+from rankshard.v1 import scores_pb2 as pb
+
+
+class Audit(TypedDict):
+    """Why an admin writes. A FINAL season needs the evidence and the approver too."""
+
+    reason: str
+    evidence: NotRequired[str]
+    approver: NotRequired[str]
+    request_id: NotRequired[str]
+    timeout: NotRequired[float]
+
+
+class Writes(Connection):
+    async def submit(
+        self,
+        season: str,
+        player_id: str,
+        score: int,
+        *,
+        event_id: str = "",
+        match_id: str = "",
+        score_version: int | None = None,
+        completed_at: datetime | None = None,
+        region: str = "",
+        timeout: float | None = None,
+    ) -> pb.ApplyScoresResponse:
+        """Sends one event. A refusal is not an error: see `.results[0].outcome`."""
+        arguments.check_int64(score=score, score_version=score_version)
+        event = build(
+            pb.ScoreEvent,
+            event_id=event_id or arguments.new_id(),
+            player_id=player_id,
+            score=score,
+            match_id=match_id,
+            score_version=score_version,
+            completed_at=arguments.to_timestamp("completed_at", completed_at),
+            region=region,
+        )
+        answer: pb.ApplyScoresResponse = await self._call_merged(
+            (EventCalls, season), partial(EventCalls, season), event, timeout
+        )
+        return answer
+
+    async def apply_scores(
+        self, season: str, events: Iterable[pb.ScoreEvent], *, timeout: float | None = None
+    ) -> pb.ApplyScoresResponse:
+        """Sends any number of events, in order, and gives an id to each that has none."""
+        whole = pb.ApplyScoresResponse()
+        prefix = arguments.new_id()
+        arguments.check_type("events", events, Iterable, "a list of events")
+        for part in arguments.split(events, MAX_BATCH):
+            check_all("events", pb.ScoreEvent, part)
+            request = build(pb.ApplyScoresRequest, season_id=season, events=part)
+            for index in [index for index, event in enumerate(part) if not event.event_id]:
+                # Rising ids, because `latest` orders events of one instant by id.
+                request.events[index].event_id = f"{prefix}-{len(whole.results) + index:010}"
+            whole.MergeFrom(await self._call(request, pb.ApplyScoresResponse, timeout))
+        if len(whole.results) > MAX_BATCH:
+            whole.write_token = await self._token_for_all(season, timeout)
+        return whole
+
+    async def _token_for_all(self, season: str, timeout: float | None) -> str:
+        """A part's token covers only the partitions that it used. An empty call's covers all."""
+        request = build(pb.ApplyScoresRequest, season_id=season)
+        return (await self._call(request, pb.ApplyScoresResponse, timeout)).write_token
+
+    async def adjust_players(
+        self, season: str, adjustments: Iterable[pb.Adjustment], **audit: Unpack[Audit]
+    ) -> pb.AdjustPlayersResponse:
+        """Any mix of admin writes. On a FINAL season, each 10,000 make one revision."""
+        whole = pb.AdjustPlayersResponse()
+        request_id = audit.get("request_id") or arguments.new_id()
+        timeout = audit.get("timeout", tuning.LONG_TIMEOUT_SECONDS)
+        if unknown := audit.keys() - Audit.__annotations__.keys():
+            raise InvalidArgument(f"this call takes no argument {unknown.pop()}")
+        arguments.check_type("adjustments", adjustments, Iterable, "a list of adjustments")
+        for number, part in enumerate(arguments.split(adjustments, MAX_BATCH)):
+            check_all("adjustments", pb.Adjustment, part)
+            request = build(
+                pb.AdjustPlayersRequest,
+                season_id=season,
+                request_id=f"{request_id}+{number}" if number else request_id,
+                adjustments=part,
+                reason=audit.get("reason", ""),
+                evidence=audit.get("evidence", ""),
+                approver=audit.get("approver", ""),
+            )
+            whole.MergeFrom(await self._call(request, pb.AdjustPlayersResponse, timeout))
+        if len(whole.results) > MAX_BATCH and not whole.revision:
+            whole.write_token = await self._token_for_all(season, timeout)
+        return whole
+
+    async def correct(
+        self,
+        season: str,
+        player_id: str,
+        score: int,
+        *,
+        score_version: int | None = None,
+        completed_at: datetime | None = None,
+        **audit: Unpack[Audit],
+    ) -> pb.AdjustPlayersResponse:
+        """Sets a player's score, which may be worse than the one they have."""
+        arguments.check_int64(score=score, score_version=score_version)
+        correction = build(
+            pb.Adjustment,
+            player_id=player_id,
+            action=pb.ACTION_CORRECT,
+            score=score,
+            score_version=score_version,
+            completed_at=arguments.to_timestamp("completed_at", completed_at),
+        )
+        return await self.adjust_players(season, [correction], **audit)
+
+    async def remove(
+        self, season: str, player_ids: Iterable[str], **audit: Unpack[Audit]
+    ) -> pb.AdjustPlayersResponse:
+        """Takes the players' scores away. Events completed later count again."""
+        return await self.adjust_players(season, _each(pb.ACTION_REMOVE, player_ids), **audit)
+
+    async def ban(
+        self, season: str, player_ids: Iterable[str], **audit: Unpack[Audit]
+    ) -> pb.AdjustPlayersResponse:
+        """Hides the players from every view and count, and refuses their events."""
+        return await self.adjust_players(season, _each(pb.ACTION_BAN, player_ids), **audit)
+
+    async def unban(
+        self, season: str, player_ids: Iterable[str], **audit: Unpack[Audit]
+    ) -> pb.AdjustPlayersResponse:
+        """Gives banned players back the scores that they had."""
+        return await self.adjust_players(season, _each(pb.ACTION_UNBAN, player_ids), **audit)
+
+    async def move(
+        self,
+        season: str,
+        player_id: str,
+        region: str,
+        *,
+        profile_version: int,
+        **audit: Unpack[Audit],
+    ) -> pb.AdjustPlayersResponse:
+        """Puts a player in another region, if `profile_version` is above their last move's."""
+        arguments.check_int64(profile_version=profile_version)
+        move = build(
+            pb.Adjustment,
+            player_id=player_id,
+            action=pb.ACTION_MOVE,
+            region=region,
+            profile_version=profile_version,
+        )
+        return await self.adjust_players(season, [move], **audit)
+
+    async def erase(
+        self,
+        player_id: str,
+        *,
+        reason: str,
+        request_id: str = "",
+        timeout: float = tuning.LONG_TIMEOUT_SECONDS,
+    ) -> pb.ErasePlayerResponse:
+        """Takes a player's id out of every season, for good."""
+        arguments.check_player_id(player_id)
+        request = build(
+            pb.ErasePlayerRequest,
+            player_id=player_id,
+            reason=reason,
+            request_id=request_id or arguments.new_id(),
+        )
+        return await self._call(request, pb.ErasePlayerResponse, timeout)
+
+    async def history(
+        self, season: str, player_id: str, *, timeout: float | None = None
+    ) -> AsyncGenerator[pb.HistoryItem]:
+        """A player's events, refused ones too, and admin actions, oldest first."""
+        arguments.check_player_id(player_id)
+        request = build(pb.GetHistoryRequest, season_id=season, player_id=player_id)
+        while True:
+            page = await self._call(request, pb.GetHistoryResponse, timeout)
+            for item in page.items:
+                yield item
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+
+def _each(action: pb.Action.ValueType, player_ids: Iterable[str]) -> list[pb.Adjustment]:
+    arguments.check_not_text(player_ids)
+    return [build(pb.Adjustment, player_id=player_id, action=action) for player_id in player_ids]

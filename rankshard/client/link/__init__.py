@@ -1,0 +1,1 @@
+"""How a call travels: merged with others, retried, and over which transport."""

@@ -1,0 +1,127 @@
+"""How each kind of single call travels with others, and gets its own answer back. No I/O."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from google.protobuf.message import Message
+
+from rankshard.client import tuning
+from rankshard.client.messages import build
+from rankshard.errors import PlayerNotFound
+from rankshard.v1 import leaderboard_pb2 as reads
+from rankshard.v1 import scores_pb2 as scores
+
+# A request, and the type of its reply.
+Sent = tuple[Message, type[Message]]
+
+
+class Kind(Protocol):
+    """Calls that differ only in their item."""
+
+    def weight(self, item: Any) -> int: ...
+
+    def alone(self, item: Any) -> Sent: ...
+
+    def together(self, items: list[Any]) -> Sent: ...
+
+    def separate(self, items: list[Any], reply: Any) -> Sequence[Any]:
+        """What each would have got alone, which may be an error."""
+
+
+@dataclass(frozen=True)
+class RankCalls:
+    # The request's fields beside the player.
+    fields: dict[str, Any]
+
+    def weight(self, _: str) -> int:
+        return tuning.BATCH_WEIGHT // tuning.RANKS_A_BATCH
+
+    def alone(self, player_id: str) -> Sent:
+        request = build(reads.GetRankRequest, player_id=player_id, **self.fields)
+        return request, reads.GetRankResponse
+
+    def together(self, player_ids: list[str]) -> Sent:
+        request = build(
+            reads.BatchGetRanksRequest, player_ids=player_ids, include_positions=True, **self.fields
+        )
+        return request, reads.BatchGetRanksResponse
+
+    def separate(self, player_ids: list[str], batch: reads.BatchGetRanksResponse) -> list[Any]:
+        header, total = reads.GetRankResponse(**_header(batch)), batch.total
+        answers: list[Any] = []
+        columns = zip(player_ids, batch.ranks, batch.scores, batch.positions, strict=True)
+        for player_id, rank, score, position in columns:
+            if not rank:
+                answers.append(_not_found(self.fields, player_id))
+                continue
+            answer = reads.GetRankResponse()
+            answer.CopyFrom(header)
+            entry = answer.entry
+            entry.player_id, entry.score, entry.rank = player_id, score, rank
+            entry.position, entry.top_percent = position, 100 * rank / total
+            answers.append(answer)
+        for answer, is_erased in zip(answers, batch.erased, strict=False):
+            if is_erased and isinstance(answer, reads.GetRankResponse):
+                answer.entry.erased = True
+        return answers
+
+
+@dataclass(frozen=True)
+class ScreenCalls:
+    fields: dict[str, Any]
+
+    def weight(self, _: str) -> int:
+        return tuning.BATCH_WEIGHT // tuning.SCREENS_A_BATCH
+
+    def alone(self, player_id: str) -> Sent:
+        request = build(reads.GetNeighborsRequest, player_id=player_id, **self.fields)
+        return request, reads.GetNeighborsResponse
+
+    def together(self, player_ids: list[str]) -> Sent:
+        request = build(
+            reads.BatchGetNeighborsRequest, player_ids=player_ids, as_windows=True, **self.fields
+        )
+        return request, reads.BatchGetNeighborsResponse
+
+    def separate(self, player_ids: list[str], batch: reads.BatchGetNeighborsResponse) -> list[Any]:
+        common = reads.GetNeighborsResponse(top_entries=batch.top_entries, **_header(batch))
+        shared, parse = common.SerializeToString(), common.FromString
+        # A window's entries have the number that they have in a single answer.
+        return [
+            parse(shared + own)
+            if (own := window.SerializeToString())
+            else _not_found(self.fields, player_id)
+            for player_id, window in zip(player_ids, batch.windows, strict=True)
+        ]
+
+
+@dataclass(frozen=True)
+class EventCalls:
+    season: str
+
+    def weight(self, event: scores.ScoreEvent) -> int:
+        """One that is too large for any request goes alone, and so fails alone."""
+        return max(tuning.BATCH_WEIGHT // tuning.EVENTS_A_BATCH, event.ByteSize())
+
+    def alone(self, event: scores.ScoreEvent) -> Sent:
+        return self.together([event])
+
+    def together(self, events: list[scores.ScoreEvent]) -> Sent:
+        request = build(scores.ApplyScoresRequest, season_id=self.season, events=events)
+        return request, scores.ApplyScoresResponse
+
+    def separate(self, _: list[scores.ScoreEvent], batch: scores.ApplyScoresResponse) -> list[Any]:
+        token = batch.write_token
+        return [
+            scores.ApplyScoresResponse(results=[one], write_token=token) for one in batch.results
+        ]
+
+
+def _header(batch: Any) -> dict[str, Any]:
+    """Fields 1 to 6, which every read's reply has."""
+    return {field.name: value for field, value in batch.ListFields() if field.number <= 6}
+
+
+def _not_found(fields: dict[str, Any], player_id: str) -> PlayerNotFound:
+    return PlayerNotFound.on(fields["season_id"], fields.get("region") or "", player_id)

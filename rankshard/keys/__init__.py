@@ -1,0 +1,1 @@
+"""Keys as columns of bytes, and changes to them. No I/O."""

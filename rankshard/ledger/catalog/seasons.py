@@ -1,0 +1,186 @@
+"""The catalog of seasons, and each step of a season's life up to FINAL."""
+
+import secrets
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from rankshard.errors import InvalidArgument, SeasonExists, SeasonNotFinal, SeasonNotOpen
+from rankshard.ledger.catalog import records
+from rankshard.ledger.catalog.api_keys import ApiKey
+from rankshard.ledger.drivers.database import Database
+from rankshard.ledger.partition import amendments_key
+from rankshard.limits import MAX_AHEAD_SECONDS
+from rankshard.model.season import SECOND, PlayWindow, Rules, Season
+from rankshard.v1.seasons_pb2 import STATE_CLOSING, STATE_FINAL, STATE_OPEN
+
+# Terms count seconds from the start of 2026, so that none repeats even if every store is restored.
+_TERM_ORIGIN_SECONDS = 1_767_225_600
+# How far a caller's idea of now may be from the ledger's.
+_CLOCK_ERROR = MAX_AHEAD_SECONDS * SECOND
+_DROP_ALL = (
+    # First, so that no write lands behind the rest.
+    "drop_heads",
+    "drop_outbox",
+    "drop_score_events",
+    "drop_admin_actions",
+    "drop_players",
+    "drop_chunks",
+    "drop_revisions",
+    "drop_tombstones",
+    "drop_eras",
+    "drop_aliases",
+)
+
+
+@dataclass(frozen=True)
+class CatalogNews:
+    now: int
+    version: int
+    seasons: list[Season]
+    # All keys, or None if nothing has changed.
+    api_keys: list[ApiKey] | None
+    # How many seasons there are, deleted ones included until they are purged. None as above.
+    count: int | None
+
+
+class Seasons:
+    def __init__(self, databases: Sequence[Database]) -> None:
+        self._databases = databases
+        self._home = databases[0]
+
+    async def news(self, since_version: int) -> CatalogNews:
+        async with self._home.read() as transaction:
+            [(now, version)] = await transaction.fetch("read_clock")
+            if version == since_version:
+                return CatalogNews(now, version, [], None, None)
+            seasons = records.from_rows(
+                Season, await transaction.fetch("seasons_since", since_version)
+            )
+            keys = records.from_rows(ApiKey, await transaction.fetch("all_keys"))
+            [(count,)] = await transaction.fetch("count_seasons")
+        return CatalogNews(now, version, seasons, keys, count)
+
+    async def get(self, season_uid: int) -> Season:
+        return await records.read_season(self._home, season_uid)
+
+    async def draw_term(self, above: int) -> int:
+        async with self._home.write() as transaction:
+            [(now, _)] = await transaction.fetch("read_clock")
+            lowest = max(above + 1, now // SECOND - _TERM_ORIGIN_SECONDS)
+            [(term,)] = await transaction.fetch("draw_term", lowest)
+        return int(term)
+
+    async def create(
+        self, season_id: str, rules: Rules, window: PlayWindow, partitions: int
+    ) -> Season:
+        """`partitions` is for each database that can write several at once."""
+        count = len(self._databases) * (partitions if self._home.lanes > 1 else 1)
+        placed = tuple(number % len(self._databases) for number in range(count))
+        async with records.change_catalog(self._home) as change:
+            if found := records.from_rows(
+                Season, await change.transaction.fetch("season_by_id", season_id)
+            ):
+                if (found[0].rules, found[0].window) != (rules, window):
+                    raise SeasonExists(f"season {season_id} exists already, with other rules")
+                return found[0]
+            # Short, because it begins every row. The check makes it unique.
+            uid = secrets.randbits(47) + 1
+            while await change.transaction.fetch("season_by_uid", uid):
+                uid += 1
+            season = Season(uid, season_id, rules, window, placed, change.now)
+            for partition in range(count):
+                values = (uid, partition, window.starts_at, window.ends_at, window.grace)
+                database = records.database_of(self._databases, season, partition)
+                await self._execute(change, database, "insert_head", *values)
+            return await change.store(season)
+
+    async def update(self, season_uid: int, edit: Callable[[PlayWindow], PlayWindow]) -> Season:
+        """The catalog commits first. If the rest fails, the leader sees it through."""
+        async with records.change_catalog(self._home) as change:
+            season = await records.read_season(change.transaction, season_uid)
+            if season.state != STATE_OPEN:
+                raise SeasonNotOpen(f"season {season.season_id} is closed, so it cannot change")
+            window = edit(season.window)
+            long_ago = min(change.now - _CLOCK_ERROR, season.window.ends_at or change.now)
+            if window.ends_at is not None and window.ends_at < long_ago:
+                raise InvalidArgument(
+                    "ends_at cannot move into the past, since later results may have counted; "
+                    "to end the season now, close it"
+                )
+            # Writes go by the heads' copy, which they read under the lock.
+            await change.transaction.execute("set_window", season_uid, window.ends_at, window.grace)
+            edited = replace(season, window=window, has_unspread_window=any(season.databases))
+            await change.store(edited)
+        if edited.has_unspread_window:
+            await self.spread_window(season_uid)
+        return edited
+
+    async def spread_window(self, season_uid: int) -> None:
+        async with records.change_catalog(self._home) as change:
+            season = await records.read_season(change.transaction, season_uid)
+            for database in records.databases_of(self._databases, season):
+                values = (season_uid, season.window.ends_at, season.window.grace)
+                await self._execute(change, database, "set_window", *values)
+            await change.store(replace(season, has_unspread_window=False))
+
+    async def begin_close(self, season_uid: int, *, only_if_over: bool = False) -> Season:
+        async with records.change_catalog(self._home) as change:
+            season = await records.read_season(change.transaction, season_uid)
+            is_early = only_if_over and not season.window.is_over(change.now)
+            if season.state == STATE_FINAL or is_early:
+                return season
+            # With its problem cleared, a close that failed is tried again.
+            return await change.store(replace(season, state=STATE_CLOSING, problem=""))
+
+    async def seal(self, season: Season, term: int = 0) -> None:
+        """Waits for the writes that hold a head. No later one changes the board."""
+        for database in records.databases_of(self._databases, season):
+            async with database.write_as_leader(term) if term else database.write() as transaction:
+                await transaction.execute("seal_heads", season.uid)
+
+    async def set_problem(self, season_uid: int, problem: str, term: int) -> None:
+        async with records.change_catalog(self._home, term) as change:
+            season = await records.read_season(change.transaction, season_uid)
+            await change.store(replace(season, problem=problem))
+
+    async def prune(self, season_uid: int) -> int:
+        async with records.change_catalog(self._home) as change:
+            season = await records.read_season(change.transaction, season_uid)
+            if season.state != STATE_FINAL:
+                raise SeasonNotFinal(f"season {season.season_id} is not FINAL; close it first")
+            await change.store(replace(season, pruned=True))
+        databases = records.databases_of(self._databases, season)
+        return sum(
+            [await _drop(database, "drop_score_events", season_uid) for database in databases]
+        )
+
+    async def delete(self, season_uid: int) -> None:
+        """Frees the id at once. The leader then purges the rows."""
+        async with records.change_catalog(self._home) as change:
+            season = await records.read_season(change.transaction, season_uid)
+            await change.store(replace(season, deleted=True))
+        # Or else a gateway that has not heard yet would acknowledge writes to it.
+        for database in records.databases_of(self._databases, season):
+            await database.execute("drop_heads", season_uid)
+
+    async def purge(self, deleted: Season) -> None:
+        for database in records.databases_of(self._databases, deleted):
+            for statement in _DROP_ALL:
+                for key in (deleted.uid, amendments_key(deleted.uid)):
+                    await _drop(database, statement, key)
+        async with records.change_catalog(self._home) as change:
+            await change.transaction.execute("drop_season", deleted.uid)
+
+    async def _execute(
+        self, change: records.CatalogChange, database: Database, name: str, *values: object
+    ) -> None:
+        await (change.transaction if database is self._home else database).execute(name, *values)
+
+
+async def _drop(database: Database, statement: str, season_uid: int) -> int:
+    total = 0
+    while dropped := await database.execute(statement, season_uid):
+        total += dropped
+    return total

@@ -1,0 +1,1 @@
+"""Runs named statements on SQLite or PostgreSQL."""

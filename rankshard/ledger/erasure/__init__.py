@@ -1,0 +1,1 @@
+"""Takes a player's id out of the ledger."""

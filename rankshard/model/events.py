@@ -1,0 +1,60 @@
+"""A score event or an admin's action: as it is sent, as it is answered, and as it is stored."""
+
+from operator import attrgetter
+
+from msgspec import Struct
+
+from rankshard.v1.scores_pb2 import ACTION_SCORE, Action, Outcome
+
+_content = attrgetter(
+    *("action", "score", "match_id", "score_version", "completed_at"),
+    *("region", "profile_version", "note"),
+)
+
+
+class WriteRequest(Struct, frozen=True, gc=False):
+    player_id: str
+    # For an admin's action, the id of the request.
+    event_id: str
+    action: Action.ValueType = ACTION_SCORE
+    score: int | None = None
+    match_id: str = ""
+    score_version: int | None = None
+    completed_at: int | None = None
+    region: str = ""
+    profile_version: int | None = None
+    # An admin's Note, as JSON.
+    note: str = ""
+    # These two may differ in a retry. The first is the name of the admin's key. The second is set
+    # on an old result whose time is unknown, and is the time by which it ranks.
+    actor: str = ""
+    assumed_at: int | None = None
+
+    def time(self, received_at: int) -> int:
+        if self.completed_at is not None:
+            return self.completed_at
+        return received_at if self.assumed_at is None else self.assumed_at
+
+    def has_content_of(self, other: "WriteRequest") -> bool:
+        return bool(_content(self) == _content(other))
+
+
+class WriteAnswer(Struct, frozen=True, gc=False):
+    outcome: Outcome.ValueType
+    # The cause of a refusal.
+    message: str = ""
+    score_after: int | None = None
+    # True if this is the stored answer to an earlier copy of the request.
+    is_duplicate: bool = False
+
+
+class StoredEvent(Struct, frozen=True, gc=False):
+    request: WriteRequest
+    answer: WriteAnswer
+    received_at: int
+    # Its place among its partition's events.
+    sequence: int
+    # How many earlier ones have this player and event id.
+    attempt: int = 0
+    # The revision that it made, if it amended a FINAL season.
+    revision: int = 0

@@ -1,0 +1,115 @@
+"""A season as the ledger records it. Times are microseconds since 1970, on the ledger's clock."""
+
+import zlib
+
+from msgspec import Struct
+
+from rankshard.keys.formats import KeyFormat, key_format_for
+from rankshard.limits import DEFAULT_GRACE_SECONDS, MAX_SCORE, MIN_SCORE
+from rankshard.v1.seasons_pb2 import OPERATOR_BEST, STATE_OPEN, Operator, State
+
+SECOND = 1_000_000
+# A nonce is an era, and then some random bits.
+ERA_BITS = 31
+RANDOM_BITS = 32
+
+
+class Rules(Struct, frozen=True):
+    """What never changes."""
+
+    descending: bool = True
+    operator: Operator.ValueType = OPERATOR_BEST
+    first_wins: bool = False
+    min_score: int = MIN_SCORE
+    max_score: int = MAX_SCORE
+    # Region n is view n + 1.
+    regions: tuple[str, ...] = ()
+
+    @property
+    def key_format(self) -> KeyFormat:
+        return key_format_for(bool(self.regions), self.first_wins, self.descending)
+
+    def region_of(self, view: int) -> str:
+        return self.regions[view - 1] if view else ""
+
+
+class PlayWindow(Struct, frozen=True):
+    starts_at: int | None = None
+    ends_at: int | None = None
+    grace: int = DEFAULT_GRACE_SECONDS * SECOND
+
+    def is_over(self, now: int) -> bool:
+        return self.ends_at is not None and now >= self.ends_at + self.grace
+
+
+class Season(Struct, frozen=True):
+    # Positive, and random.
+    uid: int
+    season_id: str
+    rules: Rules
+    window: PlayWindow
+    # The database of each partition.
+    databases: tuple[int, ...]
+    created_at: int
+    state: State.ValueType = STATE_OPEN
+    # The latest FINAL revision, or 0.
+    revision: int = 0
+    # The leaderboard_version of revision 1. Each later revision has the next number.
+    final_version: int = 0
+    # How often an erasure has rewritten its revisions.
+    rewrites: int = 0
+    problem: str = ""
+    pruned: bool = False
+    deleted: bool = False
+    # When the latest revision was made, which tells it from one that a restore has undone.
+    finalized_at: int = 0
+    # Whether the heads in other databases than the first may still have an earlier window.
+    has_unspread_window: bool = False
+
+    @property
+    def is_final(self) -> bool:
+        return self.revision > 0
+
+    def partition_of(self, player_id: str) -> int:
+        return zlib.crc32(player_id.encode()) % len(self.databases)
+
+    def version_of(self, revision: int) -> int:
+        return self.final_version + revision - 1
+
+
+def era_of(nonce: int) -> int:
+    """A database begins an era whenever it may have been restored. Within one, nothing is lost."""
+    return nonce >> RANDOM_BITS
+
+
+class Watermark(Struct, frozen=True, array_like=True, gc=False):
+    """How far a partition had got at one commit, and what its players then added up to."""
+
+    position: int = 0
+    # Drawn at that commit, so that a restored ledger cannot pass for the one that was lost.
+    nonce: int = 0
+    count: int = 0
+    checksum: int = 0
+
+
+class Note(Struct, frozen=True):
+    """Why an admin acted."""
+
+    reason: str = ""
+    evidence: str = ""
+    approver: str = ""
+
+
+class Revision(Struct, frozen=True):
+    season_uid: int
+    number: int
+    count: int
+    checksum: int
+    finalized_at: int
+    actor: str = ""
+    note: Note = Note()
+
+    @property
+    def watermark(self) -> Watermark:
+        """What a FINAL board has in place of its partitions' watermarks."""
+        return Watermark(count=self.count, checksum=self.checksum)

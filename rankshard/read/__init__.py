@@ -1,0 +1,1 @@
+"""Reads one version of a board from the shards, for gateways and for the leader."""

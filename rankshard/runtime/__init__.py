@@ -1,0 +1,1 @@
+"""What every server runs on. It knows nothing of leaderboards."""

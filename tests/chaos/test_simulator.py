@@ -1,0 +1,83 @@
+import os
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from chaos.bugs import BUGS
+from chaos.simulator.simulation import simulate
+from rankshard.failpoints import Failpoint
+from rankshard_coordinator.epochs.board import Board
+
+ROOT = Path(__file__).parents[2]
+SEEDS = 80
+# Generous, since a change to the product changes what each seed does.
+SEEDS_TO_CATCH = 300
+
+
+def command(*arguments, hash_seed="0"):
+    return subprocess.run(
+        [sys.executable, "-m", "chaos.simulator", *arguments],
+        cwd=ROOT,
+        env=os.environ | {"PYTHONHASHSEED": hash_seed},
+        capture_output=True,
+        text=True,
+    )
+
+
+def test_the_product_passes_under_every_fault_and_through_every_kind_of_change():
+    counts = Counter()
+    for seed in range(SEEDS):
+        verdict = simulate(seed)
+        assert not verdict.check, f"seed {seed}: {verdict.detail}"
+        counts += verdict.trace.counts
+    faults = {"crash", "pause", "partition", "drain", "trap", "control store wiped"}
+    messages = {"message lost", "message delayed", "message repeated"}
+    changes = {"split", "merge", "move", "repair", "rebuild", "close", "revision", "erasure"}
+    assert not (faults | messages | changes) - counts.keys()
+    assert min(counts["read"], counts["write"]) > 5 * SEEDS
+
+
+@pytest.mark.parametrize("plant", BUGS)
+def test_a_planted_bug_is_caught_and_its_seed_replays_it(plant):
+    verdicts = (simulate(seed, plant) for seed in range(SEEDS_TO_CATCH))
+    caught = next((each for each in verdicts if each.check in BUGS[plant].caught_by), None)
+    assert caught, f"{plant} was not caught"
+    again = simulate(caught.seed, plant)
+    assert (again.detail, again.trace.digest()) == (caught.detail, caught.trace.digest())
+    assert not simulate(caught.seed).check
+
+
+def test_a_cluster_that_never_catches_up_fails(monkeypatch):
+    monkeypatch.setattr(Board, "observe", lambda *_: None)
+    assert any(simulate(seed).check == "recovery" for seed in range(10))
+
+
+def test_an_exception_in_a_server_fails_the_run():
+    with Failpoint.BOARD_SCANNED.armed(lambda: 1 / 0):
+        verdict = simulate(0)
+    assert verdict.check == "error"
+    assert "ZeroDivisionError" in verdict.detail
+
+
+def test_a_seed_gives_the_same_trace_whatever_ran_before_it():
+    forwards = [simulate(seed).trace.digest() for seed in range(8)]
+    backwards = [simulate(seed).trace.digest() for seed in reversed(range(8))]
+    assert forwards == backwards[::-1]
+    assert len(set(forwards)) == len(forwards)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_seed_gives_the_same_trace_in_another_process(seed):
+    printed = command("--seed", str(seed), "--seconds", "12", "--trace", hash_seed=str(seed))
+    assert printed.returncode == 0, printed.stderr
+    assert printed.stdout.splitlines() == [*simulate(seed, seconds=12.0).trace.lines(), "passed"]
+
+
+def test_a_failure_sets_the_exit_status_and_says_how_to_replay_it():
+    printed = command("--seeds", "10", "--jobs", "2", "--plant", "early-publish")
+    assert printed.returncode == 1, printed.stderr
+    failed = next(seed for seed in range(10) if simulate(seed, "early-publish").check)
+    assert f"--seed {failed} --plant early-publish --trace" in printed.stdout
