@@ -11,7 +11,7 @@ INSTALL = "$(VENV)/bin/python" -m pip install --quiet --disable-pip-version-chec
 BUILT_FROM = pyproject.toml constraints.txt hatch_build.py \
 	$(wildcard rankshard/kernels/*.py rankshard/kernels/*.pxd)
 
-.PHONY: demo test fuzz lint sanitize stubs lock clean
+.PHONY: demo test quick fuzz lint sanitize stubs lock clean
 
 demo: $(VENV)/installed-runtime
 	$(IN_VENV) rankshard demo
@@ -19,6 +19,12 @@ demo: $(VENV)/installed-runtime
 test: lint
 	$(IN_VENV) python scripts/fetch_servers.py
 	$(IN_VENV) pytest --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
+
+# The tests that start no server.
+quick: lint
+	$(IN_VENV) pytest --quiet --numprocesses 2 $(addprefix tests/, model index kernels read runtime \
+		shard coordinator gateway ledger/test_renaming.py cli/test_reading_files.py \
+		chaos/test_checker.py chaos/test_model.py)
 
 fuzz: $(VENV)/installed-dev
 	$(IN_VENV) FUZZ_SEED=$(FUZZ_SEED) FUZZ_SCALE=$(FUZZ_SCALE) pytest --timeout 3600 tests/fuzz

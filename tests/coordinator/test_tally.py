@@ -1,0 +1,29 @@
+import numpy as np
+
+from rankshard.keys.columns import from_texts
+from rankshard.keys.delta import Delta
+from rankshard.model.manifest import Manifest, Piece
+from rankshard.model.ranking import Rows
+from rankshard.model.season import Rules
+from rankshard_coordinator.verify.tally import Tally
+
+
+def keys(**scores):
+    return Rules().key_format.entries(from_texts(list(scores)), score=list(scores.values()))
+
+
+def test_entries_come_in_any_order_can_be_taken_back_and_expose_each_wrong_probe():
+    def probe(rank, position, **score):
+        return Rows(keys(**score), np.array([rank]), np.array([position]))
+
+    right = [probe(1, 1, a=50), probe(2, 3, c=40), probe(4, 4, d=30)]
+    wrong = [probe(3, 3, c=40), probe(2, 2, c=40), probe(1, 1, late=99), probe(4, 4, d=31)]
+    layout = Manifest(1, Rules(), (), (Piece(False, b"", b""),), (Piece(True, b"", b""),), (9,))
+    tally = Tally(layout, right + wrong)
+    tally.add(Delta.adding(keys(d=30, late=99, c=40)))
+    tally.add(-Delta.adding(keys(late=99)))
+    tally.add(Delta.adding(keys(b=40, a=50)))
+
+    assert list(map(tally.count_wrong, right + wrong)) == [0, 0, 0, 1, 1, 1, 1]
+    assert (tally.manifest.totals, tally.score_sum) == ((4,), 160)
+    assert [piece.count for piece in tally.manifest.pieces] == [4, 4]
