@@ -134,4 +134,4 @@ def error_class(reason: str, code: str) -> type[RankshardError]:
 
 def without_secrets(message: str) -> str:
     """For a message that may quote a URL from a command line."""
-    return re.sub(r"(?<=://).*(?=@)|(?<=password=)[^&\s']*", "***", message)
+    return re.sub(r"(:/+).*(?=@)|(password=)[^&\s']*", r"\1\2***", message)

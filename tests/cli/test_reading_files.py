@@ -80,6 +80,27 @@ def test_unused_cells_tell_files_apart_however_they_are_saved():
     )
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("player_id,score,rank,position\nbert ,1,1,1", "spaces"),
+        ('{"player_id": " bert", "score": 1, "rank": 1, "position": 1}', "spaces"),
+        ('{"player_id": "j", "score": 1.23457E+11}', "rounded"),
+        ("player_id,score\n7.65612E16,1", "rounded"),
+        ("player_id,score,rank,position,erased\nerased-1,1,1,1,True", "alias"),
+        ('{"player_id": "e", "score": "1", "rank": "1", "position": "1", "erased": true}', "alias"),
+    ],
+)
+def test_no_format_or_header_gets_a_doubtful_row_past_the_checks(text, cause):
+    [bad] = read(text)
+    assert cause in bad
+
+
+def test_the_column_of_an_unused_cell_tells_files_apart():
+    header = "player_id,score,home,away\n"
+    assert event_ids(header + "b,1,x,") != event_ids(header + "b,1,,x")
+
+
 def test_an_upgrade_does_not_make_an_old_import_count_again():
     assert event_ids(CLEAN)[0] == "18ff5c047a449afc-0000000001"
 

@@ -197,6 +197,7 @@ def test_a_line_with_no_end_is_refused_before_it_is_held(run, new_season):
         "redis://:ter2@127.0.0.1:1/0?colour=red --redis-key k",
         "https://:ter2@127.0.0.1:1/0 --redis-key k",
         "valkey://:ter2@127.0.0.1:1/0",
+        "valkey:/:ter2@127.0.0.1:1/0",
         "file redis://:ter2@127.0.0.1:1/0",
     ],
 )

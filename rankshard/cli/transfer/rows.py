@@ -39,6 +39,8 @@ class BadRow(NamedTuple):
 
 # A row, or why there is none, with the number of its line.
 Numbered = tuple[int, Row | BadRow]
+ERASED = BadRow("it is an erased player's alias, which an import would make a player")
+
 Spaces = Literal["trim", "keep"]
 
 
@@ -67,8 +69,8 @@ class RowReader:
         try:
             if type(player_id) is not str:
                 player_id = _text("player_id", player_id)
-            if not is_id_exact:
-                player_id = self._id("player_id", player_id)
+            if self.spaces == "trim" or not is_id_exact:
+                player_id = player_id.strip() if is_id_exact else self._id("player_id", player_id)
             if fault := player_id_fault(player_id):
                 return BadRow(fault)
             number = self._integer("score", score)
@@ -94,7 +96,7 @@ class RowReader:
                     f"{what} {quoted(text)} has spaces around it; give --spaces trim or keep"
                 )
             text = trimmed
-        if "+" in text:
+        if text[1:2] in ".,eE" or text[:1] in "+-":
             self._check_not_rounded(what, text, is_id=True)
         return text
 
@@ -115,6 +117,8 @@ class RowReader:
         elif type(cell) is int:
             number = cell
         elif isinstance(cell, Decimal):
+            # How the exponent was signed is lost, so only its size can tell.
+            self._check_not_rounded(what, str(cell).replace("+", ""), is_id=False)
             return whole_number(what, cell)
         elif cell is None:
             raise ValueError(f"{what} is missing")

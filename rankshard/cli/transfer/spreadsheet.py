@@ -16,7 +16,7 @@ _MONTH_ENDINGS = "uary|ruary|ch|il|e|y|ust|t|tember|ober|ember"
 _NOT_PLAIN_TEXT = re.compile(
     # A formula (the signs in full width too), an error value, or what looks marked already.
     r"[\s=+\-@#'\uff1d\uff0b\uff0d\uff20].*"
-    r"|(?:true|false)\s*"
+    r"|true|false|.*\s"
     # A number, a date or a time: digits, with no letters but those that such values have.
     r"|(?=.*\d)(?:[\W\d]|(?<=\d)[et](?=[\d+-])|(?<=[\d ])[ap]m|(?<=\d)z"
     rf"|(?:{_MONTHS})(?:{_MONTH_ENDINGS})?)+",
@@ -45,7 +45,7 @@ def is_rounded(cell: str, *, is_id: bool) -> bool:
     if not (number := _SHORTENED.fullmatch(cell.strip())):
         return False
     if is_id:
-        return bool(number["sign"])
+        return bool(number["sign"] or number["fraction"])
     decimals, exponent = len(number["fraction"] or ""), int(number["exponent"])
     is_from_program = exponent >= _LONG_EXPONENT or (bool(number["sign"]) and decimals > 1)
     return decimals < exponent and is_from_program

@@ -63,14 +63,14 @@ class Columns:
         )
 
 
-def unused_places(names: Sequence[str], used: Collection[int]) -> list[int]:
-    """In an order that does not depend on the file's."""
-    return sorted(set(range(len(names))) - set(used), key=lambda at: (_plain(names[at]), at))
+def unused_places(names: Sequence[str], used: Collection[int]) -> list[tuple[str, int]]:
+    """With their plain names, in an order that does not depend on the file's."""
+    return sorted((_plain(name), at) for at, name in enumerate(names) if at not in used)
 
 
-def join_unused(cells: Iterable[str]) -> str:
+def join_unused(named_cells: Iterable[tuple[str, str]]) -> str:
     """The same text whatever padding and empty cells there are."""
-    return "\0".join(filter(None, map(str.strip, cells)))
+    return "\0".join([f"{name}={text}" for name, cell in named_cells if (text := cell.strip())])
 
 
 def _plain(name: str) -> str:

@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from rankshard.cli.transfer.rows import BadRow, Numbered, Row, RowReader
+from rankshard.cli.transfer.rows import ERASED, BadRow, Numbered, Row, RowReader
 from rankshard.cli.transfer.sources.columns import Columns, join_unused, unused_places
-from rankshard.cli.transfer.spreadsheet import is_export, is_rounded, unmark
+from rankshard.cli.transfer.spreadsheet import is_export, unmark
 from rankshard.errors import InvalidArgument
 
 _SEPARATORS = ",;\t|"
@@ -33,6 +33,7 @@ def read_csv(lines: Iterable[str], columns: Columns, reader: RowReader) -> Itera
     width, unused_at = len(header.names), unused_places(header.names, places.values())
     player_at, score_at = places.pop("player_id"), places.pop("score")
     is_ours = is_export(header.names)
+    erased_at = header.names.index("erased") if is_ours and "erased" in header.names else 0
     total = rows = 0
     for line, cells in _records(chain(head[header.last_line :], lines), header):
         if isinstance(cells, BadRow):
@@ -42,14 +43,16 @@ def read_csv(lines: Iterable[str], columns: Columns, reader: RowReader) -> Itera
             cells += [""] * (width - len(cells))
         player_id = cells[player_at]
         extras = {field: cells[at] for field, at in places.items()} if places else {}
-        unused = join_unused([cells[at] for at in unused_at]) if unused_at else ""
-        # An export marks an id that looks rounded, so one with no mark has been rounded since.
-        is_id_exact = is_ours and not is_rounded(player_id, is_id=True)
+        unused = join_unused([(name, cells[at]) for name, at in unused_at]) if unused_at else ""
+        # An export marks each id that could be misread. Any other is checked as usual.
+        is_id_exact = is_ours and unmark(player_id) != player_id
         if is_ours:
             player_id = unmark(player_id)
             extras = {field: unmark(cell) for field, cell in extras.items()}
         row = reader.read(player_id, cells[score_at], extras, unused, is_id_exact)
-        if isinstance(row, Row):
+        if erased_at and cells[erased_at].strip().lower() == "true":
+            row = ERASED
+        elif isinstance(row, Row):
             if row.score == total != 0 and rows > 1 and player_id.strip(" :").lower() in _TOTALS:
                 row = BadRow(f"{player_id!r} is the total of the rows above it; delete the row")
             else:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from rankshard.cli.transfer.rows import BadRow, Numbered, RowReader
+from rankshard.cli.transfer.rows import ERASED, BadRow, Numbered, RowReader
 from rankshard.cli.transfer.sources.columns import Columns, join_unused, unused_places
 from rankshard.cli.transfer.spreadsheet import is_export
 from rankshard.errors import InvalidArgument
@@ -21,7 +21,7 @@ class _Keys(NamedTuple):
     score: str
     # By field.
     others: dict[str, str]
-    unused: list[str]
+    unused: list[tuple[str, str]]
     is_export: bool
 
 
@@ -32,7 +32,7 @@ def read_jsonl(lines: Iterable[str], columns: Columns, reader: RowReader) -> Ite
         found = {field: keys[at] for field, at in places.items()}
         if "player_id" not in found or "score" not in found:
             return BadRow(columns.describe_missing(keys))
-        unused = [keys[at] for at in unused_places(keys, places.values())]
+        unused = [(name, keys[at]) for name, at in unused_places(keys, places.values())]
         return _Keys(found.pop("player_id"), found.pop("score"), found, unused, is_export(keys))
 
     seen: set[str] = set()
@@ -56,9 +56,13 @@ def read_jsonl(lines: Iterable[str], columns: Columns, reader: RowReader) -> Ite
             continue
         seen.update(keys.others)
         extras = {field: record[key] for field, key in keys.others.items()}
-        unused = join_unused(str(record[key]) for key in keys.unused if record[key] is not None)
-        row = reader.read(record[keys.player], record[keys.score], extras, unused, keys.is_export)
-        yield line, row
+        cells = ((name, record[key]) for name, key in keys.unused)
+        unused = join_unused((name, str(cell)) for name, cell in cells if cell is not None)
+        # An export writes its numbers as text.
+        is_ours = keys.is_export and type(record["position"]) is str
+        row = reader.read(record[keys.player], record[keys.score], extras, unused, is_ours)
+        yield line, ERASED if is_ours and record.get("erased") is True else row
+
     # One record may lack an optional field. If all do, the option has a wrong name.
     for field in columns.required.keys() - seen - {"player_id", "score"}:
         raise InvalidArgument(f"no line has the key {columns.required[field]!r}")
