@@ -7,7 +7,7 @@ from typing import Any
 
 from chaos.checker.answers import LONGEST_PAGE
 from chaos.checker.findings import require
-from chaos.checker.history import ALIAS_PREFIX, LEAVER, Answer, Question, ReadKind
+from chaos.checker.history import Answer, Question, ReadKind
 from chaos.checker.model import Entry
 from rankshard.v1 import leaderboard_pb2 as pb
 from rankshard.v1.seasons_pb2 import STATE_FINAL
@@ -77,13 +77,13 @@ def answer_of(question: Question, replies: Sequence[Any]) -> Answer:
             for run in replies:
                 require(run.leaderboard_version == version, "pages", "an export changed version")
                 columns = run.player_ids, run.scores, run.ranks, count(run.first_position)
-                answer.entries += map(_entry, *columns)
+                answer.entries += map(Entry, *columns)
         case "ranks":
             columns = question.players, reply.scores, reply.ranks, reply.positions
-            answer.entries += map(_entry, *columns)
+            answer.entries += map(Entry, *columns)
         case "screens" if not question.as_windows:
             columns = reply.player_ids, reply.scores, reply.ranks, reply.positions
-            answer.entries, answer.counts = list(map(_entry, *columns)), list(reply.counts)
+            answer.entries, answer.counts = list(map(Entry, *columns)), list(reply.counts)
         case "screens":
             listed = [entry for window in reply.windows for entry in window.entries]
             answer.counts = [len(window.entries) for window in reply.windows]
@@ -99,8 +99,4 @@ def answer_of(question: Question, replies: Sequence[Any]) -> Answer:
 
 
 def entries_of(messages: Sequence[pb.Entry]) -> list[Entry]:
-    return [_entry(each.player_id, each.score, each.rank, each.position) for each in messages]
-
-
-def _entry(player_id: str, score: int, rank: int, position: int) -> Entry:
-    return Entry(LEAVER if player_id.startswith(ALIAS_PREFIX) else player_id, score, rank, position)
+    return [Entry(each.player_id, each.score, each.rank, each.position) for each in messages]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from chaos.checker.history import Question, Read, Record
+from chaos.checker.history import ALIAS_PREFIX, LEAVER, Question, Read, Record
 from chaos.traffic.gateway import Gateway, describe
 from chaos.traffic.questions import REQUESTS, answer_of, fields_of
 from rankshard.errors import RankshardError
@@ -54,7 +54,11 @@ class Reader:
         try:
             is_stream = question.kind == "export"
             replies = await gateway.stream(request) if is_stream else [await gateway.call(request)]
-            read.answer = answer_of(question, replies)
+            read.answer = answer = answer_of(question, replies)
+            for entries in (answer.entries, answer.top):
+                for at, entry in enumerate(entries):
+                    if entry.player_id.startswith(ALIAS_PREFIX):
+                        entries[at] = entry._replace(player_id=LEAVER)
         except RankshardError as error:
             read.error = describe(error)
         read.at = self.now()
