@@ -30,8 +30,8 @@ class Failpoint(StrEnum):
     BEFORE_SHADOW = "before-shadow"
     BEFORE_SEAL = "before-seal"  # (closer, board)
     SEASON_SEALED = "season-sealed"
-    DRAFT_DISCARDED = "draft-discarded"
-    DRAFT_STORED = "draft-stored"
+    CHUNKS_DISCARDED = "chunks-discarded"
+    CHUNK_STORED = "chunk-stored"
     BEFORE_FINALIZE = "before-finalize"
     AFTER_FINALIZE = "after-finalize"
     SEASON_ERASED = "season-erased"

@@ -32,7 +32,7 @@ async def serve(settings: CoordinatorSettings, stopping: asyncio.Event, monitor:
     monitor.read_state = lambda: coordinator_state(coordinator.leader)
 
     async def reach_control() -> None:
-        # Or else an update that cannot reach it would go on to replace the leader too.
+        # Not ready before this, or a rollout of a bad release would go on to replace the leader.
         await control.members()
         monitor.is_ready = lambda: not stopping.is_set()
         await stopping.wait()

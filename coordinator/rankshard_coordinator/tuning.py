@@ -25,8 +25,9 @@ LONGEST_REST_SECONDS = 4.0
 MOVES = 200
 CLOSES = 16
 ERASURES = 8
+# Copies of a changed end or grace to the heads in other databases.
 UPDATES = 4
-# Of scans, and of copies. One on a board this large runs with no other large one.
+# Scans and copies are counted apart. Of each kind, only one at a time is on a large board.
 SMALL_BUILDS = 8
 LARGE_BOARD = 500_000
 
@@ -67,3 +68,18 @@ STATUS_LINES = 50
 # These bound the metrics' labels: only so many seasons are named, each with so many buckets.
 NAMED_SEASONS = 10
 NAMED_BUCKETS = 64
+
+# Placement
+# What a piece weighs beside its members, so that small ones are spread too.
+PIECE_WEIGHT = 1_000
+# Shards whose loads differ by less than this share of the mean are even.
+BALANCE_TOLERANCE = 0.1
+# Heat alone cuts a board into no more than this many pieces of a kind for each shard.
+HOT_PIECES_PER_SHARD = 4
+
+# What a reconciliation and a rebuild look at
+PROBED_TOP = 100
+# A view is cut into up to this many strata, and each is probed.
+STRATA = 128
+PROBE_ENTRIES = 3
+SHADOWED_WINDOWS = 50

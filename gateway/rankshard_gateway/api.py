@@ -25,7 +25,7 @@ from rankshard_gateway.reads.lookups import Lookups
 from rankshard_gateway.reads.pages import Pages
 from rankshard_gateway.reads.ranks import Ranks
 from rankshard_gateway.reads.screens import Screens
-from rankshard_gateway.reads.versions.readings import Readings
+from rankshard_gateway.reads.versions.driver import Readings
 from rankshard_gateway.reads.watches import Watches
 from rankshard_gateway.writes.scores import Scores
 

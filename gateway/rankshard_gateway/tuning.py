@@ -48,7 +48,7 @@ LEDGER_PATIENCE_SECONDS = 0.5
 # A waiting read chooses again this often, since the catalog may have changed too.
 LOOK_AGAIN_SECONDS = 0.5
 # How long one choice serves the reads that name no version. Each tells the leader what is read.
-USUAL_READING_SECONDS = 0.1
+NEWEST_READING_SECONDS = 0.1
 # How soon a quiet watch notices staleness, a deleted season or a revoked key.
 QUIET_WATCH_SECONDS = 1.0
 

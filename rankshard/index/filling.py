@@ -4,7 +4,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from rankshard.index.packed import CHUNK_KEYS, Packed, common_packing, pack
+from rankshard.index import tuning
+from rankshard.index.packed import Packed, common_packing, pack
 from rankshard.index.replica import Bounds, Refusal
 from rankshard.index.run import Run, Shape
 from rankshard.index.snapshot import Snapshot
@@ -27,7 +28,7 @@ class Filling:
         self.count += len(keys)
         for width_class, group, _ in by_width(keys):
             self._loose[width_class].append(group)
-            if sum(map(len, self._loose[width_class])) >= CHUNK_KEYS:
+            if sum(map(len, self._loose[width_class])) >= tuning.CHUNK_KEYS:
                 self._pack(width_class)
 
     def finish(self) -> Snapshot:
@@ -35,8 +36,8 @@ class Filling:
             self._pack(width_class)
         runs, checksum = [self._sort(width_class) for width_class in list(self._packed)], 0
         for run in runs:
-            for start in range(0, len(run), CHUNK_KEYS):
-                keys = run.unpacked(start, start + CHUNK_KEYS)
+            for start in range(0, len(run), tuning.CHUNK_KEYS):
+                keys = run.unpacked(start, start + tuning.CHUNK_KEYS)
                 self.bounds.check(keys)
                 checksum += self.shape.format.checksum(keys, None, self.shape.is_directory)
         return Snapshot(self.shape, runs, self.count, checksum % CHECKSUM_MODULUS)

@@ -3,12 +3,8 @@
 from collections import deque
 from dataclasses import dataclass
 
+from rankshard.index import tuning
 from rankshard.index.run import Run, by_class, merge
-
-# Steps are undone this many at a time, so that a version from minutes ago needs few runs.
-BLOCK_STEPS = 16
-# What Python and NumPy spend on a step beside its keys.
-STEP_OVERHEAD_BYTES = 700
 
 
 @dataclass(slots=True)
@@ -50,15 +46,17 @@ class History:
         while number < len(steps):
             step = steps[number]
             self.nbytes -= _size(step)
-            if (skipped + number) % BLOCK_STEPS == 0 and number + BLOCK_STEPS <= len(steps):
+            if (skipped + number) % tuning.BLOCK_STEPS == 0 and number + tuning.BLOCK_STEPS <= len(
+                steps
+            ):
                 if step.undo_block is None:
-                    block = steps[number : number + BLOCK_STEPS]
+                    block = steps[number : number + tuning.BLOCK_STEPS]
                     classes = by_class(run for later in block for run in later.change).values()
                     step.undo_block = [
                         run.negated() for own in classes for run in merge(own, into_base=False)
                     ]
                 runs += step.undo_block
-                number += BLOCK_STEPS
+                number += tuning.BLOCK_STEPS
             else:
                 if step.undo is None:
                     step.undo = [run.negated() for run in step.change]
@@ -78,4 +76,4 @@ class History:
 
 def _size(step: Step) -> int:
     own = sum(run.nbytes for run in step.change)
-    return STEP_OVERHEAD_BYTES + own + sum(run.nbytes for run in step.undo_block or ())
+    return tuning.STEP_OVERHEAD_BYTES + own + sum(run.nbytes for run in step.undo_block or ())

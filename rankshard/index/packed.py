@@ -12,13 +12,9 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from rankshard.index import tuning
 from rankshard.kernels.packing import Packing, alphabets_of
 from rankshard.keys.columns import Keys
-
-# Fewer keys than this would not repay the tables of a packing of their own.
-FITTED_KEYS = 8_192
-# How many keys are unpacked at a time.
-CHUNK_KEYS = 2**15
 
 _by_alphabets: WeakValueDictionary[bytes, Packing] = WeakValueDictionary()
 
@@ -42,8 +38,8 @@ class Packed:
         if packing is self.packing:
             return self.keys
         keys: Keys = np.empty(len(self.keys), packing.dtype)
-        for start in range(0, len(keys), CHUNK_KEYS):
-            chunk = slice(start, start + CHUNK_KEYS)
+        for start in range(0, len(keys), tuning.CHUNK_KEYS):
+            chunk = slice(start, start + tuning.CHUNK_KEYS)
             keys[chunk] = _pack_all(packing, self.packing.unpack(self.keys[chunk]))
         return keys
 
@@ -56,14 +52,16 @@ def pack(keys: Keys, like: Packed | None = None) -> Packed:
         packing = _fitted([like.packing.alphabets, alphabets_of(keys)])
     else:
         packing = (
-            _plain(keys.itemsize) if len(keys) < FITTED_KEYS else _fitted([alphabets_of(keys)])
+            _plain(keys.itemsize)
+            if len(keys) < tuning.FITTED_KEYS
+            else _fitted([alphabets_of(keys)])
         )
     return Packed(packing, _pack_all(packing, keys))
 
 
 def common_packing(parts: Sequence[Packed]) -> Packing:
     if not any(part.is_fitted for part in parts):
-        if sum(len(part.keys) for part in parts) < FITTED_KEYS:
+        if sum(len(part.keys) for part in parts) < tuning.FITTED_KEYS:
             return _plain(max(len(part.packing.alphabets) for part in parts))
     elif all(part.packing is parts[0].packing for part in parts):
         return parts[0].packing

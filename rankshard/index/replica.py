@@ -10,17 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rankshard.index import tuning
 from rankshard.index.history import History, Step
 from rankshard.index.packed import pack
 from rankshard.index.run import Run, by_class
 from rankshard.index.snapshot import Snapshot
 from rankshard.keys.columns import CHECKSUM_MODULUS, Keys, by_width
 from rankshard.keys.delta import Delta
-
-# The base is rewritten once the runs on top of it hold about this share of its keys.
-BASE_REWRITE_SHARE = 1 / 10
-# A run is merged with the newer ones unless it is this many times their size.
-TIER_RATIO = 3
 
 
 class Refusal(Exception):
@@ -133,13 +129,13 @@ class Replica:
         for base, *newer in by_class(self._committed.runs).values():
             # Or else a board's pieces, which fill at one rate, would all be rewritten at once.
             stagger = 0.5 + len(base) % 101 / 100
-            is_full = sum(map(len, newer)) >= stagger * BASE_REWRITE_SHARE * len(base)
+            is_full = sum(map(len, newer)) >= stagger * tuning.BASE_REWRITE_SHARE * len(base)
             if newer and (is_idle or is_full):
                 yield [base, *newer], True
                 continue
             group = newer[-1:]
             for run in reversed(newer[:-1]):
-                if len(run) > TIER_RATIO * sum(map(len, group)):
+                if len(run) > tuning.TIER_RATIO * sum(map(len, group)):
                     break
                 group.insert(0, run)
             if len(group) > 1:

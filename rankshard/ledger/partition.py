@@ -32,8 +32,8 @@ def season_of_key(key: int) -> int:
 
 
 def to_event(row: Row) -> StoredEvent:
-    """From the columns that the statements call `$EVENT`."""
-    return StoredEvent(WriteRequest(*row[1:13]), WriteAnswer(*row[13:16]), *row[16:])
+    """From the columns that the statements call `$EVENT`: the key, and the values' fields."""
+    return StoredEvent(WriteRequest(*row[1:-7]), WriteAnswer(*row[-7:-4]), *row[-4:])
 
 
 def _to_row(key: int, event: StoredEvent) -> Row:

@@ -49,14 +49,14 @@ class Revisions:
         rows = await self._home.fetch("read_amendments", season_uid, after, up_to)
         return Delta.join([Delta.unpack(packed) for (packed,) in rows])
 
-    async def discard_draft(self, season_uid: int, term: int) -> None:
+    async def discard_chunks(self, season_uid: int, term: int) -> None:
         dropped = 1
         while dropped:
             async with self._home.write_as_leader(term) as transaction:
                 is_closing = (await read_season(transaction, season_uid)).state == STATE_CLOSING
                 dropped = is_closing and await transaction.execute("drop_chunks", season_uid)
 
-    async def store_draft(self, season_uid: int, chunk: int, entries: Keys, term: int) -> None:
+    async def store_chunk(self, season_uid: int, chunk: int, entries: Keys, term: int) -> None:
         packed = Delta.adding(entries).pack()
         async with self._home.write_as_leader(term) as transaction:
             if (await read_season(transaction, season_uid)).state == STATE_CLOSING:
@@ -65,7 +65,7 @@ class Revisions:
     async def finalize(
         self, season_uid: int, chunks: int, total: Watermark, version: int, term: int
     ) -> bool:
-        """Makes the draft revision 1. False if the ledger no longer has all of it."""
+        """Makes the stored chunks revision 1. False if the ledger no longer has them all."""
         async with change_catalog(self._home, term) as change:
             season = await read_season(change.transaction, season_uid)
             if season.state != STATE_CLOSING:

@@ -57,7 +57,7 @@ class Decision:
     def original_of(self, request: WriteRequest) -> StoredEvent | None:
         """The event that this request repeats exactly."""
         earlier = self._earlier.get((request.player_id, request.event_id), ())
-        return next((old for old in earlier if request.has_content_of(old.request)), None)
+        return next((old for old in earlier if request.repeats(old.request)), None)
 
     def decide(self, request: WriteRequest) -> WriteAnswer:
         player_id, attempt = request.player_id, 0

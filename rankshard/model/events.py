@@ -1,15 +1,9 @@
 """A score event or an admin's action: as it is sent, as it is answered, and as it is stored."""
 
-from operator import attrgetter
-
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rankshard.v1.scores_pb2 import ACTION_SCORE, Action, Outcome
-
-_content = attrgetter(
-    *("action", "score", "match_id", "score_version", "completed_at"),
-    *("region", "profile_version", "note"),
-)
 
 
 class WriteRequest(Struct, frozen=True, gc=False):
@@ -35,8 +29,8 @@ class WriteRequest(Struct, frozen=True, gc=False):
             return self.completed_at
         return received_at if self.assumed_at is None else self.assumed_at
 
-    def has_content_of(self, other: "WriteRequest") -> bool:
-        return bool(_content(self) == _content(other))
+    def repeats(self, other: "WriteRequest") -> bool:
+        return replace(self, actor=other.actor, assumed_at=other.assumed_at) == other
 
 
 class WriteAnswer(Struct, frozen=True, gc=False):

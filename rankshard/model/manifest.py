@@ -42,7 +42,7 @@ class Piece(Struct, frozen=True, array_like=True):
 class Manifest(Struct, frozen=True, array_like=True):
     season_uid: int
     rules: Rules
-    # One for each partition: exactly these commits are on the board.
+    # Exactly these commits are on the board: one for each partition, or one for a revision.
     watermarks: tuple[Watermark, ...]
     # In order, and without gaps unless this is a build of only a part.
     buckets: tuple[Piece, ...]
@@ -53,7 +53,7 @@ class Manifest(Struct, frozen=True, array_like=True):
     # Rises with every publish, also when only the layout has changed.
     version: int = 0
     state: State.ValueType = STATE_OPEN
-    # The stored revision that this is, and the season's other two numbers. 0 on a live board.
+    # The stored revision that this is, or 0 if it is live. The next two are as in `Season`.
     revision: int = 0
     final_version: int = 0
     rewrites: int = 0

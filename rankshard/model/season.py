@@ -64,7 +64,7 @@ class Season(Struct, frozen=True):
     # When the latest revision was made, which tells it from one that a restore has undone.
     finalized_at: int = 0
     # Whether the heads in other databases than the first may still have an earlier window.
-    has_unspread_window: bool = False
+    is_window_pending: bool = False
 
     @property
     def is_final(self) -> bool:

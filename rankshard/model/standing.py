@@ -28,10 +28,10 @@ class Standing(Struct, frozen=True, gc=False):
 
 
 # The standing afterwards, the outcome, and the cause of a refusal.
-Verdict = tuple[Standing, pb.Outcome.ValueType, str]
+Effect = tuple[Standing, pb.Outcome.ValueType, str]
 
 
-def advance(rules: Rules, standing: Standing, event: WriteRequest, now: int) -> Verdict:
+def advance(rules: Rules, standing: Standing, event: WriteRequest, now: int) -> Effect:
     """For an event that is valid, in season, and received `now`. A replay gives the same."""
     if event.action == pb.ACTION_SCORE:
         return _score(rules, standing, event, now)
@@ -43,15 +43,15 @@ def advance(rules: Rules, standing: Standing, event: WriteRequest, now: int) -> 
             return standing, pb.OUTCOME_SUPERSEDED, cause
         view = rules.regions.index(event.region) + 1
         moved = replace(standing, view=view, profile_version=event.profile_version)
-        return _verdict(moved, view != standing.view)
+        return _effect(moved, view != standing.view)
     if event.action in (pb.ACTION_BAN, pb.ACTION_UNBAN):
         banned = int(event.action == pb.ACTION_BAN)
-        return _verdict(replace(standing, banned=banned), banned != standing.banned)
+        return _effect(replace(standing, banned=banned), banned != standing.banned)
     removed = replace(standing, score=None, completed_at=0, event_id="", moderated_at=now)
-    return _verdict(removed, standing.score is not None)
+    return _effect(removed, standing.score is not None)
 
 
-def _verdict(standing: Standing, has_changed: bool) -> Verdict:
+def _effect(standing: Standing, has_changed: bool) -> Effect:
     return standing, pb.OUTCOME_APPLIED if has_changed else pb.OUTCOME_UNCHANGED, ""
 
 
@@ -59,7 +59,7 @@ def _is_outdated(version: int | None, highest: int | None) -> bool:
     return version is not None and highest is not None and version <= highest
 
 
-def _score(rules: Rules, old: Standing, event: WriteRequest, now: int) -> Verdict:
+def _score(rules: Rules, old: Standing, event: WriteRequest, now: int) -> Effect:
     time, version, is_undated = event.time(now), event.score_version, event.assumed_at is not None
     if old.banned:
         return old, pb.OUTCOME_BANNED, "the player is banned"
@@ -75,10 +75,10 @@ def _score(rules: Rules, old: Standing, event: WriteRequest, now: int) -> Verdic
     sent = event.score or 0
     if is_undated and old.completed_at and sent != old.score:
         return old, pb.OUTCOME_SUPERSEDED, "it has no time, and the player's latest result has one"
-    score, reached_at, completed_at, event_id = old.score, old.reached_at, old.completed_at, ""
+    score, reached_at, new = old.score, old.reached_at, old
     if is_undated and sent == score and rules.operator != OPERATOR_SUM:
         # It may be the very result that the player has, so it cannot move them in their tie.
-        event_id = old.event_id
+        pass
     elif rules.operator == OPERATOR_BEST:
         if score is None or (sent > score if rules.descending else sent < score):
             score, reached_at = sent, time
@@ -94,34 +94,17 @@ def _score(rules: Rules, old: Standing, event: WriteRequest, now: int) -> Verdic
             return old, pb.OUTCOME_INVALID, cause
     elif not old.event_id or (time, event.event_id) > (reached_at, old.event_id):
         # The time moves with an equal score too, so that the order of arrival does not matter.
-        score, reached_at, completed_at, event_id = (
-            sent,
-            time,
-            0 if is_undated else time,
-            event.event_id,
-        )
-    else:
-        event_id = old.event_id
+        score, reached_at = sent, time
+        new = replace(old, completed_at=0 if is_undated else time, event_id=event.event_id)
 
     view = old.view or (rules.regions.index(event.region) + 1 if event.region else 0)
-    new = Standing(
-        old.player_id,
-        score,
-        reached_at,
-        view,
-        0,
-        completed_at,
-        event_id,
-        version,
-        old.profile_version,
-        old.moderated_at,
-    )
+    new = replace(new, score=score, reached_at=reached_at, view=view, score_version=version)
     has_moved = rules.first_wins and reached_at != old.reached_at
     has_changed = score != old.score or has_moved or view != old.view
     return new, pb.OUTCOME_APPLIED if has_changed else pb.OUTCOME_UNCHANGED, ""
 
 
-def _correct(old: Standing, event: WriteRequest, now: int) -> Verdict:
+def _correct(old: Standing, event: WriteRequest, now: int) -> Effect:
     if _is_outdated(event.score_version, old.score_version):
         return old, pb.OUTCOME_SUPERSEDED, f"score_version is not above {old.score_version}"
     reached_at = event.completed_at
@@ -136,4 +119,4 @@ def _correct(old: Standing, event: WriteRequest, now: int) -> Verdict:
         score_version=old.score_version if event.score_version is None else event.score_version,
         moderated_at=now,
     )
-    return _verdict(new, new.score != old.score or reached_at != old.reached_at)
+    return _effect(new, new.score != old.score or reached_at != old.reached_at)

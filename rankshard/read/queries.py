@@ -11,18 +11,9 @@ from rankshard.batching import Batcher
 from rankshard.errors import Unavailable
 from rankshard.internal.v2.cluster_pb2 import Answer, Query, ReadRequest, ReadResponse
 from rankshard.model.manifest import Piece, ReplicaRef
+from rankshard.read import tuning
 from rankshard.runtime.rpc.network import Network
 from rankshard.runtime.tasks import clock
-
-CALL_SECONDS = 5.0
-# How long a shard has before another replica is asked as well.
-PATIENCE_SECONDS = 0.5
-# How long a shard that failed is asked last.
-SUSPECT_SECONDS = 5.0
-# In keys asked about. A query counts for some more.
-CALL_WEIGHT = 30_000
-WAITING_WEIGHT = 1_000_000
-QUERY_WEIGHT = 50
 
 # A piece, what to ask it, and about how many keys that involves.
 Question = tuple[Piece, Query, int]
@@ -56,7 +47,7 @@ class Queries:
                     raise failure
                 done, _ = await asyncio.wait(
                     calls,
-                    timeout=PATIENCE_SECONDS if any(untried.values()) else None,
+                    timeout=tuning.PATIENCE_SECONDS if any(untried.values()) else None,
                     return_when=asyncio.FIRST_COMPLETED,
                 )
                 due = []
@@ -64,7 +55,7 @@ class Queries:
                     address, numbers = calls.pop(call) if done else calls[call]
                     due += numbers
                     if not done or call.exception():
-                        self._suspect_until[address] = clock() + SUSPECT_SECONDS
+                        self._suspect_until[address] = clock() + tuning.SUSPECT_SECONDS
                         cause = call.exception() if done else f"{address} is slow"
                         failure = Unavailable(f"a shard cannot be read: {cause}")
                         continue
@@ -84,7 +75,7 @@ class Queries:
             (Piece(False, b"", b"", replicas=(one,)), Query(hold=True), 0) for one in replicas
         ]
         asked = asyncio.gather(*(self.ask([each]) for each in questions), return_exceptions=True)
-        await asyncio.wait([asked], timeout=PATIENCE_SECONDS)
+        await asyncio.wait([asked], timeout=tuning.PATIENCE_SECONDS)
 
     def _in_order(self, replicas: Sequence[ReplicaRef]) -> list[ReplicaRef]:
         """The best last. One request prefers the same shards throughout, and so makes few calls."""
@@ -112,12 +103,12 @@ class Queries:
             if address not in self._shards:
                 self._shards[address] = Batcher(
                     partial(self._read, address),
-                    batch_weight=CALL_WEIGHT,
-                    queue_weight=WAITING_WEIGHT,
+                    batch_weight=tuning.CALL_WEIGHT,
+                    queue_weight=tuning.WAITING_WEIGHT,
                     lanes=2,
                 )
             asked = [(questions[number][1], replicas[number]) for number in numbers]
-            weight = sum(questions[number][2] + QUERY_WEIGHT for number in numbers)
+            weight = sum(questions[number][2] + tuning.QUERY_WEIGHT for number in numbers)
             calls[self._shards[address].submit(asked, weight)] = address, numbers
 
     async def _read(self, address: str, batch: list[_Asked]) -> list[Sequence[Answer]]:
@@ -126,6 +117,6 @@ class Queries:
             for query, replica in asked:
                 query.replica, query.version = replica.replica_id, replica.version
                 request.queries.append(query)
-        response = await self._network.call(address, request, ReadResponse, CALL_SECONDS)
+        response = await self._network.call(address, request, ReadResponse, tuning.CALL_SECONDS)
         answers = iter(response.answers)
         return [[next(answers) for _ in asked] for asked in batch]

@@ -2,7 +2,6 @@ import json
 import subprocess
 import sys
 import uuid
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,8 +11,8 @@ from bench.population import SHORT, STEAM, UUIDS, Population, Truth
 from rankshard.cli import capacity
 from rankshard.cli.capacity import Workload, plan
 from rankshard.v1.leaderboard_pb2 import GetNeighborsResponse
+from tests.support.clusters import ROOT
 
-ROOT = Path(__file__).parents[2]
 SMALL = {
     "players": 30_000,
     "fewer-players": 30_000,

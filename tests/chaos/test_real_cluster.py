@@ -5,7 +5,6 @@ import gzip
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -14,8 +13,8 @@ from chaos.run import Plan
 from chaos.runner import Runner
 from chaos.scenario import scenario
 from chaos.scenarios import SCENARIOS, scenario_for
+from tests.support.clusters import ROOT
 
-ROOT = Path(__file__).parents[2]
 SEED = 1
 
 

@@ -2,7 +2,6 @@ import os
 import subprocess
 import sys
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
@@ -10,8 +9,8 @@ from chaos.bugs import BUGS
 from chaos.simulator.simulation import simulate
 from rankshard.failpoints import Failpoint
 from rankshard_coordinator.epochs.board import Board
+from tests.support.clusters import ROOT
 
-ROOT = Path(__file__).parents[2]
 SEEDS = 80
 # Generous, since a change to the product changes what each seed does.
 SEEDS_TO_CATCH = 300

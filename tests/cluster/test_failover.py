@@ -241,7 +241,7 @@ def test_a_close_holds_exactly_what_was_counted_wherever_the_leader_dies(cluster
             }:
                 return
 
-    steps = ["before-seal", "season-sealed", "draft-discarded", "draft-stored"]
+    steps = ["before-seal", "season-sealed", "chunks-discarded", "chunk-stored"]
     steps += ["before-finalize", "after-finalize"]
     with ThreadPoolExecutor(3) as threads:
         writers = [threads.submit(race, writer) for writer in range(3)]

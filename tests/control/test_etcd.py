@@ -16,6 +16,12 @@ from rankshard.errors import ControlUnavailable, InvalidArgument
 from tests.control.steps import ADA, BEN, eventually, is_waiting, lead, step, versions
 
 
+async def with_a_board(connect, etcd):
+    claim = await lead(store := await connect(etcd=etcd.url))
+    await store.publish(claim, [step("a", 0, 1)])
+    return store, claim
+
+
 async def test_the_store_opens_before_etcd_is_up(connect, tmp_path, monkeypatch):
     server = Etcd(tmp_path)
     store = await connect(etcd=server.url)
@@ -105,9 +111,7 @@ async def test_a_restart_loses_no_claim_cursor_or_wake_up(connect, etcd):
 
 async def test_the_watch_wakes_a_reader_even_past_compaction(connect, etcd, monkeypatch):
     monkeypatch.setattr("rankshard.control.tuning.ETCD_POLL_SECONDS", 60)
-    store = await connect(etcd=etcd.url)
-    claim = await lead(store)
-    await store.publish(claim, [step("a", 0, 1)])
+    store, claim = await with_a_board(connect, etcd)
     cursor = (await store.changes(Cursor())).cursor
     for term in (1, 2, 3):
         await store.record_term(claim, term)
@@ -179,9 +183,7 @@ async def test_a_reader_fetches_no_board_that_did_not_change(connect, etcd, monk
 
 
 async def test_a_wipe_voids_claims_and_cursors(connect, etcd):
-    store = await connect(etcd=etcd.url)
-    claim = await lead(store)
-    await store.publish(claim, [step("a", 0, 1)])
+    store, claim = await with_a_board(connect, etcd)
     cursor = (await store.changes(Cursor())).cursor
     await asyncio.to_thread(etcd.wipe)
 
@@ -199,9 +201,7 @@ async def test_a_wipe_voids_claims_and_cursors(connect, etcd):
 
 
 async def test_a_restored_etcd_is_read_anew(connect, etcd, tmp_path):
-    store = await connect(etcd=etcd.url)
-    claim = await lead(store)
-    await store.publish(claim, [step("a", 0, 1)])
+    store, claim = await with_a_board(connect, etcd)
     etcd.kill()
     shutil.copytree(etcd.data, tmp_path / "backup")
     await asyncio.to_thread(etcd.start)

@@ -36,13 +36,13 @@ async def test_a_job_that_fails_is_logged_once_shown_and_tried_ever_less_often(
 
     for tick in range(2 * 120):
         now = tick / 2
-        jobs.keep_up({"closing": job})
+        jobs.start_due({"closing": job})
         await asyncio.sleep(0)
     assert fewest <= len(attempts) <= most
     assert jobs.problems == {"closing": f"closing fails: {error}"}
     [logged] = caplog.records
     assert bool(logged.exc_info) == isinstance(error, KeyError)
-    jobs.keep_up({})
+    jobs.start_due({})
     assert not jobs.problems
 
 

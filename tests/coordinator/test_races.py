@@ -1,18 +1,21 @@
 """Each race is played on the simulator with no random fault, and the checker sees every answer."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import replace
 from random import Random
 
 import pytest
 
-from chaos.checker.history import Question
+from chaos.checker.history import LEAVER, Question
 from chaos.checker.model import Rules, Write
 from chaos.simulator.simulation import play
 from chaos.simulator.world.shape import draw_shape
 from chaos.traffic.gateway import creation
+from rankshard import DeadlineExceeded, Unavailable
 from rankshard.failpoints import Failpoint
 from rankshard.v1.operations_pb2 import RebuildRequest
+from rankshard.v1.scores_pb2 import ErasePlayerRequest
 from rankshard.v1.seasons_pb2 import CloseSeasonRequest
 from rankshard_coordinator import metrics
 
@@ -48,12 +51,8 @@ class Script:
         await self.write(30)
         await asyncio.sleep(3)
 
-    async def rebuild(self):
-        await self.see_it_all()
-        return (await self.gateway.stream(RebuildRequest(season_id="s")))[-1].progress
-
     async def rebuild_well(self):
-        assert (await self.rebuild()).passed
+        assert (await self.gateway.stream(RebuildRequest(season_id="s")))[-1].progress.passed
 
     async def close(self):
         self.game.checker.replay.is_closing = True
@@ -78,9 +77,21 @@ class Script:
         loop.resume(old)
 
     async def rebuild_in_vain(self):
-        """It must give way to the load that the lost board needs, and not wait for one."""
-        async with asyncio.timeout(30):
-            await asyncio.gather(self.rebuild(), return_exceptions=True)
+        """It may give way, but must neither hang nor report damage."""
+        with suppress(Unavailable):
+            async with asyncio.timeout(30):
+                await self.rebuild_well()
+
+    async def rebuild_final(self):
+        await self.game.writer.apply([Write(LEAVER, "last", score=99)])
+        await self.close()
+        await self.rebuild_in_vain()
+
+    async def erase(self):
+        with suppress(DeadlineExceeded):
+            await self.gateway.call(
+                ErasePlayerRequest(player_id=LEAVER, request_id="r", reason="r")
+            )
 
 
 @pytest.mark.parametrize(
@@ -91,6 +102,7 @@ class Script:
         (Script.rebuild_well, Failpoint.BEFORE_SHADOW, 0, Script.grow),
         (Script.rebuild_in_vain, Failpoint.BEFORE_SHADOW, 0, Script.restart_shards),
         (Script.see_it_all, Failpoint.BOARD_SCANNED, 0, Script.write_and_let_heartbeats_pass),
+        (Script.rebuild_final, Failpoint.BOARD_SCANNED, 1, Script.erase),
         (Script.see_it_all, Failpoint.BOARD_SCANNED, 0, Script.restart_shards),
         (Script.grow, Failpoint.SPLIT_COPIED, 0, Script.write_and_let_heartbeats_pass),
         (Script.grow, Failpoint.SPLIT_COPIED, 0, Script.close),

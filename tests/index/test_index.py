@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from sortedcontainers import SortedList
 
-from rankshard.index import filling, history, packed, run
+from rankshard.index import run
 from rankshard.index.audit import audit
 from rankshard.index.filling import Filling
 from rankshard.index.replica import Bounds, Refusal, Replica, prepare_change
@@ -25,10 +25,9 @@ PLAIN = key_format_for(has_regions=False, first_wins=False, descending=True)
 
 @pytest.fixture(autouse=True)
 def tiny_blocks(monkeypatch):
-    monkeypatch.setattr(history, "BLOCK_STEPS", 3)
-    monkeypatch.setattr(packed, "FITTED_KEYS", 6)
-    monkeypatch.setattr(packed, "CHUNK_KEYS", 5)
-    monkeypatch.setattr(filling, "CHUNK_KEYS", 5)
+    monkeypatch.setattr("rankshard.index.tuning.BLOCK_STEPS", 3)
+    monkeypatch.setattr("rankshard.index.tuning.FITTED_KEYS", 6)
+    monkeypatch.setattr("rankshard.index.tuning.CHUNK_KEYS", 5)
 
 
 def column(keys):

@@ -6,7 +6,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 ROOT = Path(__file__).parents[2]
-BOARD = {"a": 50, "b": 40, "c": 40, "d": 30, "e": 10}
 SECONDS = 60
 
 

@@ -13,6 +13,7 @@ from rankshard_coordinator.leader.heartbeat import UNSTEADY
 
 # For a condition that must come about, however busy the machine is.
 PATIENCE = 90
+ROOT = Path(__file__).parents[2]
 FIVE = {"a": 50, "b": 40, "c": 40, "d": 30, "e": 10}
 SETTINGS = {
     "RANKSHARD_EPOCH_SECONDS": "0.05",

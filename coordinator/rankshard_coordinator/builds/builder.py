@@ -58,7 +58,8 @@ class Builder:
         """A reshape gives way to a load, and a load ends if the missing replicas come back."""
         why = self.board.why_load()
         if self.build and self._task:
-            if self.build.kind is (Kind.RESHAPE if why else Kind.LOAD):
+            is_in_the_way = why and self.build.kind is Kind.RESHAPE
+            if is_in_the_way or (not why and self.build.kind is Kind.LOAD):
                 self._task.cancel()
         elif why and self._is_free and self._shards.are_steady:
             build = Build(Kind.LOAD, f"loading, since {why}")
@@ -147,7 +148,7 @@ class Builder:
         async with self.board.pinned_from_now() as pin:
             draft = await self._loader.draft(self.board, reserve, build.report)
             await self._loader.switch_to(self.board, draft, pin)
-        # The board is whole now, which is no reason to cancel what is left of this task.
+        # Or else `load_if_needed` would see a load that is no longer needed, and cancel the rest.
         if self.build is build:
             self.build = None
         await self.retry_close()

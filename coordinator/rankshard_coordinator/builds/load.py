@@ -86,7 +86,7 @@ class Loader:
         # Most of the way first, while the board's own epochs go on.
         draft = await overtake(draft)
         async with board.lock:
-            return await board.replace_by(await overtake(draft))
+            return await board.publish(await overtake(draft), is_reloaded=True)
 
     def _first_layout(
         self, key_format: KeyFormat, sample: Keys, total: int, reserve: Reserve

@@ -30,12 +30,12 @@ class Reshaper:
     _slots: BuildSlots = field(default_factory=BuildSlots)
 
     async def reshape(self, board: Board, plan: Sequence[Reshape], reserve: Reserve) -> None:
-        size = sum(piece.count for each in plan for piece in each.sources)
+        size = sum(piece.count for each in plan for piece in each.old_pieces)
         async with self._slots.for_size(size):
             start = board.sound_manifest()
-            sources = [piece for each in plan for piece in _same_range(start, each.sources)]
+            old_pieces = [piece for each in plan for piece in _same_range(start, each.old_pieces)]
             with board.pinned(start.watermarks) as pin:
-                with self.shards.holding(sources):
+                with self.shards.holding(old_pieces):
                     copies = [await self._copy(board, start, each, reserve) for each in plan]
                 draft = routing.with_pieces(
                     start, [one for new in copies for one in new if one.replicas]
@@ -48,8 +48,8 @@ class Reshaper:
 
     def _joined(self, published: Manifest, draft: Manifest, plan: Sequence[Reshape]) -> Manifest:
         for each in plan:
-            old = _same_range(published, each.sources)
-            new = _same_range(draft, each.sources) or [replace(old[0], replicas=())]
+            old = _same_range(published, each.old_pieces)
+            new = _same_range(draft, each.old_pieces) or [replace(old[0], replicas=())]
             stay = {replica.replica_id for replica in each.kept}
             kept = tuple(replica for replica in old[0].replicas if replica.replica_id in stay)
             new[0] = replace(new[0], replicas=kept + new[0].replicas)
@@ -61,8 +61,8 @@ class Reshaper:
     async def _copy(
         self, board: Board, published: Manifest, plan: Reshape, reserve: Reserve
     ) -> list[Piece]:
-        key_format, sources = published.rules.key_format, _same_range(published, plan.sources)
-        pieces = await self._new_pieces(published, plan, sources, reserve)
+        key_format, old_pieces = published.rules.key_format, _same_range(published, plan.old_pieces)
+        pieces = await self._new_pieces(published, plan, old_pieces, reserve)
         if not pieces[0].replicas:
             return pieces
 
@@ -72,12 +72,12 @@ class Reshaper:
                 routing.grown(key_format, *pair) for pair in zip(pieces, shares, strict=True)
             ]
 
-        for source in sources:
-            for start in range(0, source.count, tuning.COPY_KEYS):
-                keys = await self._keys_of(source, start, start + tuning.COPY_KEYS)
+        for piece in old_pieces:
+            for start in range(0, piece.count, tuning.COPY_KEYS):
+                keys = await self._keys_of(piece, start, start + tuning.COPY_KEYS)
                 shares, pieces = await offload(len(keys), partial(share, keys))
                 await self.filler.fill(key_format, pieces, shares)
-        if routing.content_of(pieces) != routing.content_of(sources):
+        if routing.content_of(pieces) != routing.content_of(old_pieces):
             board.found_wrong(why := "a replica does not hold what the manifest says")
             raise routing.Mismatch(why)
         pieces = await self.filler.finish(key_format, pieces)
@@ -86,16 +86,16 @@ class Reshaper:
         return pieces
 
     async def _new_pieces(
-        self, published: Manifest, plan: Reshape, sources: list[Piece], reserve: Reserve
+        self, published: Manifest, plan: Reshape, old_pieces: list[Piece], reserve: Reserve
     ) -> list[Piece]:
-        first = sources[0]
+        first = old_pieces[0]
         places = sorted({first.count * part // plan.parts for part in range(1, plan.parts)} - {0})
         pairs = [(await self._keys_of(first, at - 1, at + 1)).tolist() for at in places]
         bounds = [boundary(first.is_directory, *pair) for pair in pairs]
-        empty = cut(first.is_directory, first.low, sources[-1].high, bounds)
+        empty = cut(first.is_directory, first.low, old_pieces[-1].high, bounds)
         kind = published.directory if first.is_directory else published.buckets
-        siblings = loads_of(piece for piece in kind if piece not in sources)
-        members = sum(piece.count for piece in sources) // len(empty)
+        siblings = loads_of(piece for piece in kind if piece not in old_pieces)
+        members = sum(piece.count for piece in old_pieces) // len(empty)
         place = partial(self.placement.place, members, siblings, plan.kept)
         return [
             replace(piece, replicas=tuple(map(reserve, [plan.target] if plan.target else place())))
@@ -108,7 +108,7 @@ class Reshaper:
         return get_keys(answer.keys)
 
 
-def _same_range(manifest: Manifest, sources: Sequence[Piece]) -> list[Piece]:
-    low, high = sources[0].low, sources[-1].high
-    pieces = manifest.directory if sources[0].is_directory else manifest.buckets
+def _same_range(manifest: Manifest, old_pieces: Sequence[Piece]) -> list[Piece]:
+    low, high = old_pieces[0].low, old_pieces[-1].high
+    pieces = manifest.directory if old_pieces[0].is_directory else manifest.buckets
     return [piece for piece in pieces if low <= piece.low and (not high or piece.low < high)]

@@ -1,4 +1,4 @@
-"""One board under the leader. It alone changes its manifest, and its place in `life.py`."""
+"""One board under the leader. It alone changes its manifest, and its place in `states.py`."""
 
 import asyncio
 import logging
@@ -13,9 +13,9 @@ from rankshard.model.season import SECOND, Season, Watermark
 from rankshard.runtime.tasks import Background, Signal, clock
 from rankshard_coordinator import metrics, tuning
 from rankshard_coordinator.epochs.epoch import Epochs
-from rankshard_coordinator.epochs.life import Happening, Life, after
 from rankshard_coordinator.epochs.routing import Mismatch
 from rankshard_coordinator.epochs.sources import Source, Sources
+from rankshard_coordinator.epochs.states import BoardState, Trigger, next_state
 from rankshard_coordinator.placement.shards import Shards
 
 _log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ class Board:
         self.season_uid = self._season.uid
         # Held from reading `manifest` to publishing the next.
         self.lock = asyncio.Lock()
-        self._life = Life.EMPTY
+        self._state = BoardState.EMPTY
         self._manifest: Manifest | None = None
         self._as_of = 0
         # Why it is DAMAGED, or else why its last epoch failed.
@@ -95,7 +95,7 @@ class Board:
         """Empty while epochs can advance it, and every piece has a replica."""
         if not self._manifest:
             return "it is not loaded"
-        if self._life is Life.DAMAGED:
+        if self._state is BoardState.DAMAGED:
             return self._problem
         if self._whole_at != self._shards.generation:
             if not all(map(self._shards.has_replica, self._manifest.pieces)):
@@ -105,7 +105,7 @@ class Board:
 
     def sound_manifest(self) -> Manifest:
         """One that an epoch or a copy may build on."""
-        if not self._manifest or not self._life.runs_epochs:
+        if not self._manifest or not self._state.runs_epochs:
             self._check_not_retired()
             raise Unavailable(f"{self.label} is being built: {self.why_load()}")
         return self._manifest
@@ -113,15 +113,15 @@ class Board:
     def take_over(self, manifest: Manifest, as_of: int = 0) -> None:
         self._commit(manifest)
         self._as_of, self._problem = max(as_of, manifest.as_of), ""
-        self._happen(Happening.LOADED)
+        self._step(Trigger.LOADED)
 
     def observe(self, heads: Mapping[int, Watermark] | None, read_at: int) -> None:
         """Takes the heads that may have moved, as read after `read_at`, and starts an epoch."""
-        if not self._manifest or not self._life.runs_epochs:
+        if not self._manifest or not self._state.runs_epochs:
             return
         if self.source.has_more_than(self._manifest, heads):
-            self._happen(Happening.SOURCE_MOVED)
-        if self._life is Life.CURRENT:
+            self._step(Trigger.SOURCE_MOVED)
+        if self._state is BoardState.CURRENT:
             self._as_of = read_at
         elif not self._advancing or self._advancing.done():
             shown = dict(enumerate(self._manifest.watermarks))
@@ -143,7 +143,7 @@ class Board:
         if source.is_live and self._manifest is not published:
             metrics.EVENT_TO_PUBLISH.observe((source.catalog.now() - self._as_of) / SECOND)
         self._as_of = max(self._as_of, draft.as_of)
-        self._happen(Happening.CAUGHT_UP if is_last else Happening.SOURCE_MOVED)
+        self._step(Trigger.CAUGHT_UP if is_last else Trigger.SOURCE_MOVED)
         return is_last
 
     async def caught_up(self, seconds: float, *, wait_for_load: bool = True) -> Manifest:
@@ -157,34 +157,35 @@ class Board:
                 cause = self.why_load() or "its backlog is long"
             except RankshardError as error:
                 cause = str(error)
-            is_hopeless = self._life is Life.RETIRED or (not wait_for_load and self.why_load())
+            is_hopeless = self._state is BoardState.RETIRED or (
+                not wait_for_load and self.why_load()
+            )
             if clock() > deadline or is_hopeless:
                 raise Unavailable(f"{self.label} is not up to date: {cause}")
             await self._published.wait(tuning.RETRY_SECONDS)
 
-    async def publish(self, draft: Manifest, *, forget_earlier: bool = False) -> Manifest:
-        """Under the lock: the same entries as now, in other pieces or as a new version."""
+    async def publish(
+        self, draft: Manifest, *, is_reloaded: bool = False, forget_earlier: bool = False
+    ) -> Manifest:
+        """Under the lock: the same entries in other pieces, or a new copy from the ledger."""
         self._check_not_retired()
-        draft = self.source.stamped(draft)
-        return await self._epochs.publish(
-            self.name, draft, self._manifest, self._commit, forget_earlier=forget_earlier
+        draft, on_commit = (
+            self.source.stamped(draft),
+            self.take_over if is_reloaded else self._commit,
         )
-
-    async def replace_by(self, draft: Manifest) -> Manifest:
-        """Under the lock: a whole new copy, from the ledger."""
-        self._check_not_retired()
-        draft = self.source.stamped(draft)
-        return await self._epochs.publish(self.name, draft, self._manifest, self.take_over)
+        return await self._epochs.publish(
+            self.name, draft, self._manifest, on_commit, forget_earlier=forget_earlier
+        )
 
     def found_wrong(self, why: str) -> None:
         _log.warning("%s must be built again: %s", self.label, why)
         self._problem = why
-        self._happen(Happening.FOUND_WRONG)
+        self._step(Trigger.FOUND_WRONG)
 
     async def retire(self) -> None:
         """Returns once nothing more can be published."""
         async with self.lock:
-            self._happen(Happening.UNLOADED)
+            self._step(Trigger.UNLOADED)
 
     @property
     def is_pinned(self) -> bool:
@@ -207,7 +208,7 @@ class Board:
     def trim_position(self, partition: int, head: Watermark) -> int:
         """No epoch and no build of a live board needs the outbox before this."""
         manifest, position = self._manifest, 0
-        if manifest and self._life.runs_epochs and not manifest.is_final:
+        if manifest and self._state.runs_epochs and not manifest.is_final:
             position = manifest.watermarks[partition].position
         if self.why_load():
             position = max(position, head.position - tuning.STRANDED_KEYS)
@@ -224,16 +225,16 @@ class Board:
             metrics.EPOCH_FAILURES.inc()
             if (problem := str(error)) != self._problem:
                 _log.warning("an epoch of %s failed: %s", self.label, error)
-        if self._life.runs_epochs:
+        if self._state.runs_epochs:
             self._problem = problem
 
     def _commit(self, manifest: Manifest) -> None:
         self._manifest, self._whole_at = manifest, None
         self._published.notify()
 
-    def _happen(self, happening: Happening) -> None:
-        self._life = after(self._life, happening)
+    def _step(self, trigger: Trigger) -> None:
+        self._state = next_state(self._state, trigger)
 
     def _check_not_retired(self) -> None:
-        if self._life is Life.RETIRED:
+        if self._state is BoardState.RETIRED:
             raise Unavailable(f"{self.label} has been unloaded")

@@ -17,7 +17,7 @@ from rankshard.errors import ControlUnavailable, Unavailable
 from rankshard.failpoints import Failpoint
 from rankshard.internal.v2.cluster_pb2 import Change, Receipt
 from rankshard.keys.delta import Delta
-from rankshard.model.manifest import Manifest, ReplicaRef, encode
+from rankshard.model.manifest import Manifest, Piece, ReplicaRef, encode
 from rankshard.read.wire import put_keys
 from rankshard.runtime.tasks import offload, uninterrupted
 from rankshard_coordinator import metrics, tuning
@@ -59,8 +59,8 @@ class Epochs:
     ) -> tuple[Manifest, bool]:
         """An epoch without its publish, which is how a build catches up."""
         with metrics.EPOCH_READ.time():
-            changes = await source.read(after, up_to, expected_keys)
-        return await self.prepare(changes.leads_to, changes.delta), changes.is_last
+            increment = await source.read(after, up_to, expected_keys)
+        return await self.prepare(increment.leads_to, increment.delta), increment.is_last
 
     async def prepare(self, manifest: Manifest, entries: Delta) -> Manifest:
         """The manifest after the change, with only the replicas that hold what they should."""
@@ -68,36 +68,42 @@ class Epochs:
             return manifest
         with metrics.EPOCH_PREPARE.time():
             routed = await offload(len(entries), partial(route, manifest, entries))
-            pieces, version = list(routed.manifest.pieces), self._term.next_version()
-            ready: dict[int, list[ReplicaRef]] = {}
-            calls: dict[asyncio.Future[Receipt], tuple[int, ReplicaRef, Receipt]] = {}
-            fault = "its shard is gone"
+            pairs = zip(routed.manifest.pieces, routed.shares, strict=True)
             patience = tuning.STRAGGLER_SECONDS + tuning.SECONDS_PER_KEY * len(entries)
-            try:
-                for number, (piece, share) in enumerate(zip(pieces, routed.shares, strict=True)):
-                    if not len(share):
-                        continue
-                    ready[number] = []
-                    right = Receipt(changes=len(share), count=piece.count, checksum=piece.checksum)
-                    for replica in filter(self._shards.is_live, piece.replicas):
-                        call = Failpoint.RECEIPT.alter(self._send(replica, share, version), right)
-                        calls[call] = number, replica, right
-                while calls and not all(ready.values()):
-                    done, _ = await asyncio.wait(calls, timeout=patience)
-                    for call in [call for call in calls if call in done]:
-                        number, replica, right = calls.pop(call)
-                        if wrong := self._fault_in(call, replica, right):
-                            fault = wrong
-                        else:
-                            ready[number].append(replace(replica, version=version))
-            finally:
-                for call in calls:
-                    call.cancel()
+            ready = await self._gather({one: share for one, share in pairs if len(share)}, patience)
+        pieces = [
+            replace(piece, replicas=tuple(ready[piece])) if piece in ready else piece
+            for piece in routed.manifest.pieces
+        ]
+        return with_pieces(routed.manifest, pieces)
+
+    async def _gather(
+        self, shares: dict[Piece, Delta], patience: float
+    ) -> dict[Piece, list[ReplicaRef]]:
+        """Waits a while for every replica, and then only until each piece has one."""
+        version, fault = self._term.next_version(), "its shard is gone"
+        ready: dict[Piece, list[ReplicaRef]] = {piece: [] for piece in shares}
+        calls: dict[asyncio.Future[Receipt], tuple[Piece, ReplicaRef, Receipt]] = {}
+        try:
+            for piece, share in shares.items():
+                right = Receipt(changes=len(share), count=piece.count, checksum=piece.checksum)
+                for replica in filter(self._shards.is_live, piece.replicas):
+                    call = Failpoint.RECEIPT.alter(self._send(replica, share, version), right)
+                    calls[call] = piece, replica, right
+            while calls and not all(ready.values()):
+                done, _ = await asyncio.wait(calls, timeout=patience)
+                for call in [call for call in calls if call in done]:
+                    piece, replica, right = calls.pop(call)
+                    if wrong := self._fault_in(call, replica, right):
+                        fault = wrong
+                    else:
+                        ready[piece].append(replace(replica, version=version))
+        finally:
+            for call in calls:
+                call.cancel()
         if not all(ready.values()):
             raise Unavailable(f"a piece could not be prepared: {fault}")
-        for number, replicas in ready.items():
-            pieces[number] = replace(pieces[number], replicas=tuple(replicas))
-        return with_pieces(routed.manifest, pieces)
+        return ready
 
     async def publish(
         self,

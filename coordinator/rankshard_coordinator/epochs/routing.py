@@ -12,6 +12,7 @@ from rankshard.keys.columns import CHECKSUM_MODULUS, by_range
 from rankshard.keys.delta import NO_DELTA, Delta
 from rankshard.keys.formats import KeyFormat
 from rankshard.model.manifest import Manifest, Piece, total_checksum
+from rankshard.model.season import Watermark
 
 
 class Mismatch(FailedPrecondition):
@@ -71,16 +72,13 @@ def with_pieces(manifest: Manifest, pieces: Sequence[Piece]) -> Manifest:
     )
 
 
-def content_of(parts: Sequence[Piece]) -> tuple[int, int]:
+def content_of(parts: Sequence[Piece] | Sequence[Watermark]) -> tuple[int, int]:
     return sum(part.count for part in parts), total_checksum(parts)
 
 
 def check_whole(manifest: Manifest) -> None:
     """The buckets, the directory and the ledger's heads must all agree."""
-    count, checksum = (
-        sum(watermark.count for watermark in manifest.watermarks),
-        total_checksum(manifest.watermarks),
-    )
+    count, checksum = content_of(manifest.watermarks)
     agree = (
         manifest.totals[0] == count
         and content_of(manifest.directory) == (count, checksum)
@@ -94,8 +92,10 @@ def check_whole(manifest: Manifest) -> None:
         )
 
 
-def splice(live: Manifest, new: Sequence[Piece], old: Sequence[Piece]) -> Manifest:
-    """Puts adjacent new pieces in place of the live ones over the same range."""
+def splice(published: Manifest, new: Sequence[Piece], old: Sequence[Piece]) -> Manifest:
+    """Puts adjacent new pieces in place of the published ones over the same range."""
     if content_of(new) != content_of(old):
         raise Mismatch("the new pieces differ from those that they replace")
-    return with_pieces(live, [*(piece for piece in live.pieces if piece not in old), *new])
+    return with_pieces(
+        published, [*(piece for piece in published.pieces if piece not in old), *new]
+    )

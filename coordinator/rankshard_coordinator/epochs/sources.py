@@ -15,13 +15,14 @@ from rankshard.ledger import Ledger
 from rankshard.ledger.catalog.mirror import Catalog
 from rankshard.ledger.outbox import Diverged, Tail
 from rankshard.ledger.scans import Scan
-from rankshard.model.manifest import Manifest, total_checksum
+from rankshard.model.manifest import Manifest
 from rankshard.model.season import Season, Watermark
 from rankshard.v1.seasons_pb2 import STATE_FINAL
+from rankshard_coordinator.epochs.routing import content_of
 
 
 @dataclass(frozen=True)
-class Changes:
+class Increment:
     delta: Delta
     # The manifest that was given, but saying where in the ledger the delta leads.
     leads_to: Manifest
@@ -42,16 +43,16 @@ class Source(ABC):
         """`heads` has the partitions that may have moved, or is None if they cannot be read."""
 
     @abstractmethod
-    async def read(self, after: Manifest, up_to: Manifest | None, expected_keys: int) -> Changes:
+    async def read(self, after: Manifest, up_to: Manifest | None, expected_keys: int) -> Increment:
         """One epoch's worth. Raises Diverged if the ledger does not follow on from `after`."""
 
     @abstractmethod
     def scan(self, replay: bool) -> AbstractAsyncContextManager[Scan]:
         """All of its entries."""
 
-    async def rest_of(self, scan: Scan, scanned: Manifest) -> Changes:
+    async def rest_of(self, scan: Scan, scanned: Manifest) -> Increment:
         """What a board that has the scan's chunks still lacks."""
-        return Changes(NO_DELTA, scanned)
+        return Increment(NO_DELTA, scanned)
 
     @abstractmethod
     def back_to(self, manifest: Manifest, scan: Scan) -> AsyncIterator[Delta]:
@@ -84,7 +85,7 @@ class LiveSource(Source):
             return True
         return any(head != manifest.watermarks[number] for number, head in heads.items())
 
-    async def read(self, after: Manifest, up_to: Manifest | None, expected_keys: int) -> Changes:
+    async def read(self, after: Manifest, up_to: Manifest | None, expected_keys: int) -> Increment:
         if after.is_final:
             raise Diverged("the ledger has gone back to before the close")
         if up_to and up_to.is_final:
@@ -95,7 +96,7 @@ class LiveSource(Source):
         if tail.cut_at is not None:
             as_of = min(as_of, tail.cut_at)
         leads_to = replace(after, watermarks=tail.watermarks, as_of=max(as_of, after.as_of))
-        return Changes(Failpoint.OUTBOX_CHANGES.alter(tail.delta), leads_to, tail.cut_at is None)
+        return Increment(Failpoint.OUTBOX_CHANGES.alter(tail.delta), leads_to, tail.cut_at is None)
 
     def scan(self, replay: bool) -> AbstractAsyncContextManager[Scan]:
         return self.ledger.scans.standings(self.season, replay=replay)
@@ -114,7 +115,7 @@ class LiveSource(Source):
         return draft.is_final or any(new.position < old.position for new, old in pairs)
 
     def stamped(self, draft: Manifest) -> Manifest:
-        # After a restore, a FINAL board stays as it is until the next epoch finds that out.
+        # A restore may have undone the close. The next epoch then has the board loaded again.
         return draft if draft.is_final else replace(draft, state=self.season.state)
 
     async def _tail(
@@ -142,32 +143,33 @@ class RevisionSource(Source):
         shown = manifest.revision, manifest.final_version, manifest.rewrites
         return shown != (self.number, season.final_version, season.rewrites)
 
-    async def read(self, after: Manifest, up_to: Manifest | None, expected_keys: int) -> Changes:
+    async def read(self, after: Manifest, up_to: Manifest | None, expected_keys: int) -> Increment:
         if not up_to and not self.has_more_than(after, None):
-            return Changes(NO_DELTA, after)
+            return Increment(NO_DELTA, after)
         stored, uid = self.ledger.revisions, self.season.uid
         revisions = await stored.of_season(uid)
         # The board of a season that has just closed holds revision 1.
         start, end = after.revision or 1, up_to.revision if up_to else self.number
-        count = sum(each.count for each in after.watermarks)
-        content = Watermark(count=count, checksum=total_checksum(after.watermarks))
+        content = Watermark(0, 0, *content_of(after.watermarks))
         if not start <= end <= len(revisions) or revisions[start - 1].watermark != content:
             raise Diverged("its stored revision has been rewritten")
         last = revisions[end - 1]
         leads_to = _as_revision(after, self.season, end, last.watermark, last.finalized_at)
-        return Changes(await stored.changes(uid, start, end), leads_to)
+        return Increment(await stored.changes(uid, start, end), leads_to)
 
     def scan(self, replay: bool) -> AbstractAsyncContextManager[Scan]:
         return self.ledger.scans.revision(self.season.uid, self.number)
 
-    async def rest_of(self, scan: Scan, scanned: Manifest) -> Changes:
-        # So that the board is not judged by an older record of the season than its own.
+    async def rest_of(self, scan: Scan, scanned: Manifest) -> Increment:
+        # The scan may have seen an erasure that the catalog has not, which would look like damage.
         await self.catalog.refresh()
         [content] = scan.watermarks
         leads_to = _as_revision(scanned, scan.season, self.number, content, scan.finalized_at)
-        return Changes(scan.amendments, leads_to)
+        return Increment(scan.amendments, leads_to)
 
     async def back_to(self, manifest: Manifest, scan: Scan) -> AsyncIterator[Delta]:
+        if scan.season.rewrites != manifest.rewrites:
+            raise Unavailable("a player was erased during the comparison; run it again")
         yield scan.amendments
 
     def must_advance(self, draft: Manifest, published: Manifest | None) -> bool:

@@ -32,7 +32,7 @@ def _seasons(leader: Leader) -> Iterator[Metric]:
         sum(bool(season.problem) for season in seasons),
     )
     yield gauge(
-        "rankshard_leader_troubles", "The leader's loops that are failing.", len(leader.problems)
+        "rankshard_leader_troubles", "The leader's failing loops and jobs.", len(leader.problems)
     )
 
 

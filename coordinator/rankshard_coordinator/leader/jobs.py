@@ -36,7 +36,7 @@ class Jobs:
         self._backoffs: dict[str, Backoff] = {}
         self.problems: dict[str, str] = {}
 
-    def keep_up(self, due: dict[str, Step]) -> None:
+    def start_due(self, due: dict[str, Step]) -> None:
         """Starts each job that is not under way. `due` has all that are still to do, by name."""
         for name in self.problems.keys() - due.keys():
             del self.problems[name], self._backoffs[name]

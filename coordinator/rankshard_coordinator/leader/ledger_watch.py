@@ -44,7 +44,7 @@ class LedgerWatch:
             if season := self._catalog.by_uid.get(board.season_uid):
                 is_unknown = failures and not failures.keys().isdisjoint(season.databases)
                 board.observe(None if is_unknown else heads.get(season.uid, {}), read_at)
-                # One that is being built too: its first manifest may be older than `read_at`.
+                # This names a board that is loading too, or the heartbeat would vouch for it.
                 if board.as_of < read_at:
                     behind[board.name] = board.as_of
         self._announce(read_at, behind)

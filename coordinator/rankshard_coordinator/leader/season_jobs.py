@@ -36,11 +36,11 @@ class SeasonJobs:
                 board := self._boards.newest(uid)
             ):
                 closes[f"closing {board.label}"] = partial(self._closer.close, board)
-            if season.has_unspread_window:
-                spread = partial(self._ledger.seasons.spread_window, uid)
+            if season.is_window_pending:
+                spread = partial(self._ledger.seasons.copy_window_to_heads, uid)
                 updates[f"updating season {season.season_id}"] = spread
-        self._closes.keep_up(closes)
-        self._updates.keep_up(updates)
+        self._closes.start_due(closes)
+        self._updates.start_due(updates)
 
     async def purge_and_erase(self) -> None:
         if erasures := await self._ledger.erasures.to_do():
@@ -49,6 +49,6 @@ class SeasonJobs:
         for season in list(self._catalog.unpurged.values()):
             await self._ledger.seasons.purge(season)
         erase = self._eraser.erase
-        self._erasures.keep_up(
+        self._erasures.start_due(
             {f"erasure {each.request[:12]}": partial(erase, each) for each in erasures}
         )

@@ -51,14 +51,14 @@ class Closer:
             await Failpoint.SEASON_SEALED.reach()
             # The heads can no longer move, so this holds all that will ever count.
             manifest = await board.caught_up(tuning.CLOSE_WAIT_SECONDS)
-            await ledger.revisions.discard_draft(uid, term)
-            await Failpoint.DRAFT_DISCARDED.reach()
+            await ledger.revisions.discard_chunks(uid, term)
+            await Failpoint.CHUNKS_DISCARDED.reach()
             chunks = 0
 
             async def keep(entries: Keys) -> None:
                 nonlocal chunks
-                await ledger.revisions.store_draft(uid, chunks, entries, term)
-                await Failpoint.DRAFT_STORED.reach()
+                await ledger.revisions.store_chunk(uid, chunks, entries, term)
+                await Failpoint.CHUNK_STORED.reach()
                 chunks += 1
 
             checks = await self.reconciler.reconcile(board, manifest, lambda *_: None, keep=keep)
@@ -73,7 +73,7 @@ class Closer:
         _log.info("%s is FINAL, with %d players", board.label, manifest.totals[0])
 
     async def finalize(self, board: Board, manifest: Manifest, chunks: int) -> None:
-        """Makes the draft revision 1. The manifest has the same entries."""
+        """Makes the stored chunks revision 1. The manifest has the same entries."""
         total = Watermark(count=manifest.totals[0], checksum=total_checksum(manifest.watermarks))
         # No later version may be published as CLOSING, so the lock is held until we know.
         async with board.lock:

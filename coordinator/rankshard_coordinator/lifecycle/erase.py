@@ -38,7 +38,7 @@ class Eraser:
                 with suppress(SeasonNotFound):
                     season = await self.ledger.seasons.get(uid)
                     # A close that failed or was cut short leaves entries behind.
-                    await self.ledger.revisions.discard_draft(uid, term)
+                    await self.ledger.revisions.discard_chunks(uid, term)
                     erased.append((season, await erasures.erase(erasure, season, term)))
                     await Failpoint.SEASON_ERASED.reach()
         await self.catalog.refresh()

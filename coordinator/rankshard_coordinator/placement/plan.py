@@ -15,13 +15,7 @@ from rankshard.keys.columns import Keys
 from rankshard.keys.formats import HASH_BYTES
 from rankshard.model.manifest import Manifest, Piece, ReplicaRef
 from rankshard.settings import CoordinatorSettings
-
-# What a piece weighs beside its members, so that small ones are spread too.
-PIECE_WEIGHT = 1_000
-# Shards whose loads differ by less than this share of the mean are even.
-BALANCE_TOLERANCE = 0.1
-# Heat alone cuts a board into no more than this many pieces of a kind for each shard.
-HOT_PIECES_PER_SHARD = 4
+from rankshard_coordinator import tuning
 
 
 @dataclass(frozen=True)
@@ -43,7 +37,7 @@ class Reshape:
     """Replaces adjacent pieces by `parts` new ones, or gives one piece other replicas."""
 
     verb: Verb
-    sources: tuple[Piece, ...]
+    old_pieces: tuple[Piece, ...]
     parts: int = 1
     # The replicas that stay. Only if one piece stays one piece.
     kept: tuple[ReplicaRef, ...] = ()
@@ -73,7 +67,11 @@ class Placement:
 
     @property
     def _tolerance(self) -> float:
-        return BALANCE_TOLERANCE * sum(self._loads[key] for key in self.shards) / len(self.shards)
+        return (
+            tuning.BALANCE_TOLERANCE
+            * sum(self._loads[key] for key in self.shards)
+            / len(self.shards)
+        )
 
     def size_limit(self, members: int) -> float:
         """A board that is large enough is spread over all the shards."""
@@ -99,8 +97,8 @@ class Placement:
         ranked = sorted(free, key=lambda shard: (siblings[shard], self._loads[shard], shard))
         chosen = ranked[: max(0, self.replicas - len(kept))]
         for shard in chosen:
-            self._loads[shard] += members + PIECE_WEIGHT
-            siblings[shard] += members + PIECE_WEIGHT
+            self._loads[shard] += members + tuning.PIECE_WEIGHT
+            siblings[shard] += members + tuning.PIECE_WEIGHT
         return [self.shards[shard] for shard in chosen]
 
     def plan(
@@ -124,7 +122,7 @@ class Placement:
         for reshape in wanted:
             if room > 0:
                 plan.append(reshape)
-                room -= sum(piece.count for piece in reshape.sources)
+                room -= sum(piece.count for piece in reshape.old_pieces)
         return plan
 
     def _repair(self, piece: Piece, is_live: Callable[[ReplicaRef], bool]) -> Reshape | None:
@@ -135,7 +133,7 @@ class Placement:
 
     def _splits(self, pieces: Sequence[Piece], heat: Callable[[Piece], Heat]) -> list[Reshape]:
         total, shards = sum(piece.count for piece in pieces), len(self.shards)
-        may_cool = shards > 1 and len(pieces) < HOT_PIECES_PER_SHARD * shards
+        may_cool = shards > 1 and len(pieces) < tuning.HOT_PIECES_PER_SHARD * shards
         splits = []
         for piece in sorted(pieces, key=lambda piece: -piece.count):
             parts = self.parts_for(piece.count, total)
@@ -153,7 +151,7 @@ class Placement:
             is_small = sum(sizes) < limit / 2 or (
                 min(sizes) < limit / 5 and sum(sizes) < 0.9 * limit
             )
-            if not is_small or (merges and merges[-1].sources[1] is pair[0]):
+            if not is_small or (merges and merges[-1].old_pieces[1] is pair[0]):
                 continue
             heats = [heat(piece) for piece in pair]
             is_old_enough = min(each.age_seconds for each in heats) > self._settings.cold_seconds
@@ -164,16 +162,16 @@ class Placement:
     def _move(self, manifest: Manifest) -> list[Reshape]:
         loads, tolerance = self._loads, self._tolerance
         for piece in sorted(manifest.pieces, key=lambda piece: -piece.count):
-            weight = piece.count + PIECE_WEIGHT
+            weight = piece.count + tuning.PIECE_WEIGHT
             free = self.shards.keys() - {replica.incarnation for replica in piece.replicas}
             if not free:
                 continue
-            source = max(piece.replicas, key=lambda replica: loads[replica.incarnation])
+            giver = max(piece.replicas, key=lambda replica: loads[replica.incarnation])
             target = min(free, key=lambda shard: (loads[shard], shard))
-            if loads[source.incarnation] - loads[target] > max(1.5 * weight, tolerance):
-                loads[source.incarnation] -= weight
+            if loads[giver.incarnation] - loads[target] > max(1.5 * weight, tolerance):
+                loads[giver.incarnation] -= weight
                 loads[target] += weight
-                kept = tuple(replica for replica in piece.replicas if replica != source)
+                kept = tuple(replica for replica in piece.replicas if replica != giver)
                 return [Reshape(Verb.MOVE, (piece,), kept=kept, target=self.shards[target])]
         return []
 
@@ -182,7 +180,7 @@ def loads_of(pieces: Iterable[Piece]) -> Counter[int]:
     loads: Counter[int] = Counter()
     for piece in pieces:
         for replica in piece.replicas:
-            loads[replica.incarnation] += piece.count + PIECE_WEIGHT
+            loads[replica.incarnation] += piece.count + tuning.PIECE_WEIGHT
     return loads
 
 

@@ -41,7 +41,7 @@ class Shards:
         self.generation = 0
         self._names: set[str] = set()
         self._changed_at = clock()
-        # After an outage of the control store, live shards need a moment to register again.
+        # Until then an unlisted shard counts as alive: after an outage it must register again.
         self._trust_absent_until = clock() + settings.lease_seconds / 2
         self._lost: set[int] = set()
         # Since when each shard has not answered.
@@ -57,7 +57,11 @@ class Shards:
 
     @property
     def reachable(self) -> list[Member]:
-        return [member for key, member in self.members.items() if key not in self._silent]
+        return [
+            member
+            for incarnation, member in self.members.items()
+            if incarnation not in self._silent
+        ]
 
     def update(self, members: Sequence[Member]) -> None:
         listed = {member.incarnation: member for member in members}
@@ -66,9 +70,13 @@ class Shards:
             self.generation += 1
         if listed != self.members:
             self.members, self._names = listed, {member.name for member in members}
-            self._silent = {key: at for key, at in self._silent.items() if key in listed}
+            self._silent = {
+                incarnation: at for incarnation, at in self._silent.items() if incarnation in listed
+            }
             self._cut_off &= listed.keys()
-            self.memory_bytes = {key: self.memory_bytes.get(key, 0) for key in listed}
+            self.memory_bytes = {
+                incarnation: self.memory_bytes.get(incarnation, 0) for incarnation in listed
+            }
             self._changed_at = clock()
             self.generation += 1
 
@@ -151,32 +159,35 @@ class Shards:
                 member,
                 pb.AssignRequest(
                     term=self._term,
-                    replicas=np.fromiter(listed[key], "<i8").tobytes(),
-                    versions=np.fromiter(listed[key].values(), "<i8").tobytes(),
-                    may_stop=member.draining and (all_drain or not listed[key]),
+                    replicas=np.fromiter(listed[incarnation], "<i8").tobytes(),
+                    versions=np.fromiter(listed[incarnation].values(), "<i8").tobytes(),
+                    may_stop=member.draining and (all_drain or not listed[incarnation]),
                     is_replicated=is_replicated,
                 ),
             )
-            for key, member in self.members.items()
+            for incarnation, member in self.members.items()
         ]
 
     async def assign(self, member: Member, request: pb.AssignRequest) -> None:
-        key = member.incarnation
-        before = key in self._silent, key in self._cut_off
+        incarnation = member.incarnation
+        before = incarnation in self._silent, incarnation in self._cut_off
         try:
             reply = await self._network.call(
                 member.address, request, pb.AssignResponse, tuning.ASSIGN_SECONDS
             )
         except RankshardError:
-            if clock() - self._silent.setdefault(key, clock()) > self._settings.lease_seconds:
-                self._cut_off.add(key)
+            if (
+                clock() - self._silent.setdefault(incarnation, clock())
+                > self._settings.lease_seconds
+            ):
+                self._cut_off.add(incarnation)
             raise
         else:
-            self._silent.pop(key, None)
-            self._cut_off.discard(key)
+            self._silent.pop(incarnation, None)
+            self._cut_off.discard(incarnation)
         finally:
-            self.generation += before != (key in self._silent, key in self._cut_off)
-        self.memory_bytes[key] = reply.memory_bytes
+            self.generation += before != (incarnation in self._silent, incarnation in self._cut_off)
+        self.memory_bytes[incarnation] = reply.memory_bytes
         for replica in reply.missing:
             self.lose(replica)
         for replica, seconds in reply.busy_seconds.items():

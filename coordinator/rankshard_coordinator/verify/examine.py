@@ -24,10 +24,8 @@ from rankshard_coordinator.epochs.routing import Mismatch
 from rankshard_coordinator.term import Term
 from rankshard_coordinator.verify.reconcile import Reconciler, as_tuples, failures, look_up, probe
 
-SHADOWED_WINDOWS = 50
-
 # The checks, and the version that passed them.
-Verdict = tuple[list[Check], int]
+Findings = tuple[list[Check], int]
 
 
 @dataclass(frozen=True)
@@ -65,14 +63,14 @@ class Examiner:
             phase="done", finished=True, passed=passed, checks=checks, leaderboard_version=version
         )
 
-    async def _verify(self, builder: Builder, report: Report, replay: bool) -> Verdict:
+    async def _verify(self, builder: Builder, report: Report, replay: bool) -> Findings:
         manifest = await builder.board.caught_up(tuning.VERIFY_WAIT_SECONDS)
         with builder.board.pinned(manifest.watermarks):
             async with asyncio.timeout(tuning.LONGEST_BUILD_SECONDS):
                 checks = await self.reconciler.reconcile(builder.board, manifest, report, replay)
         return checks, manifest.leaderboard_version
 
-    async def _rebuild(self, builder: Builder, report: Report, replay: bool) -> Verdict:
+    async def _rebuild(self, builder: Builder, report: Report, replay: bool) -> Findings:
         was_live = builder.board.source.is_live
         try:
             return await self._rebuild_once(builder, report, replay)
@@ -84,7 +82,7 @@ class Examiner:
             builder.board.source.check_replayable()
         return await self._rebuild_once(builder, report, replay)
 
-    async def _rebuild_once(self, builder: Builder, report: Report, replay: bool) -> Verdict:
+    async def _rebuild_once(self, builder: Builder, report: Report, replay: bool) -> Findings:
         board = builder.board
         async with builder.rebuilding() as reserve, board.pinned_from_now() as pin:
             try:
@@ -133,5 +131,5 @@ class Examiner:
 
 async def _reads(reader: BoardReader, player_ids: Keys) -> set[tuple[bytes, int, int]]:
     own = await look_up(reader, 0, player_ids)
-    centres = player_ids[:: len(player_ids) // SHADOWED_WINDOWS + 1]
+    centres = player_ids[:: len(player_ids) // tuning.SHADOWED_WINDOWS + 1]
     return {*own, *as_tuples((await reader.windows(0, centres, DEFAULT_RADIUS)).rows)}

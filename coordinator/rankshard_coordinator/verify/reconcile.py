@@ -13,16 +13,11 @@ from rankshard.model.ranking import Rows
 from rankshard.read.reader import BoardReader
 from rankshard.runtime.tasks import all_of, offload
 from rankshard.v1.operations_pb2 import Check
-from rankshard_coordinator import metrics
+from rankshard_coordinator import metrics, tuning
 from rankshard_coordinator.builds.filling import BuildSlots, Report
 from rankshard_coordinator.epochs.board import Board
 from rankshard_coordinator.placement.shards import Shards
 from rankshard_coordinator.verify.tally import Tally
-
-TOP = 100
-# A view is cut into up to this many strata, and each is probed.
-STRATA = 128
-PROBE_ENTRIES = 3
 
 
 @dataclass(frozen=True)
@@ -101,11 +96,14 @@ class Reconciler:
 async def probe(reader: BoardReader) -> list[Rows]:
     """The top of the board first, then a few entries from each stratum of each view."""
     totals = reader.manifest.totals
-    reads = [reader.page(0, 0, TOP)]
+    reads = [reader.page(0, 0, tuning.PROBED_TOP)]
     for view, total in enumerate(totals):
-        strata = min(1 + STRATA * total // max(totals[0], 1), total // TOP + bool(view and total))
+        strata = min(
+            1 + tuning.STRATA * total // max(totals[0], 1),
+            total // tuning.PROBED_TOP + bool(view and total),
+        )
         starts = [total * (2 * stratum + 1) // (2 * strata) for stratum in range(strata)]
-        reads += [reader.page(view, start, start + PROBE_ENTRIES) for start in starts]
+        reads += [reader.page(view, start, start + tuning.PROBE_ENTRIES) for start in starts]
     return await all_of(*reads)
 
 
@@ -170,7 +168,7 @@ def _compare(
             lambda each: each.agrees_with(each.piece) and each.agrees_with(expected(each)),
             f"{total_checksum(ledger.buckets):016x}",
         ),
-        probed(f"top {TOP}", probes[:1]),
+        probed(f"top {tuning.PROBED_TOP}", probes[:1]),
         probed("sampled ranks", probes[1:], unfindable),
     ]
 

@@ -17,7 +17,7 @@ from rankshard_gateway.admin.messages import from_key
 from rankshard_gateway.call import Call
 from rankshard_gateway.cluster import Cluster
 from rankshard_gateway.reads.versions.choice import Wanted
-from rankshard_gateway.reads.versions.readings import Readings
+from rankshard_gateway.reads.versions.driver import Readings
 
 
 class Operations:

@@ -6,8 +6,8 @@ from rankshard.runtime.tasks import all_of
 from rankshard.v1 import leaderboard_pb2 as pb
 from rankshard_gateway.call import Call
 from rankshard_gateway.fields import page_limit
+from rankshard_gateway.reads.versions.driver import Readings
 from rankshard_gateway.reads.versions.reading import Reading
-from rankshard_gateway.reads.versions.readings import Readings
 
 DEFAULT_RANGES = 50
 # One in this many at each end does not set the scale, or a cheat would flatten the picture.

@@ -20,8 +20,8 @@ from rankshard_gateway.cluster import Cluster
 from rankshard_gateway.fields import page_limit
 from rankshard_gateway.reads.entries import add_entries, encode_columns, erased_column
 from rankshard_gateway.reads.versions.choice import Wanted
+from rankshard_gateway.reads.versions.driver import Readings
 from rankshard_gateway.reads.versions.reading import Reading
-from rankshard_gateway.reads.versions.readings import Readings
 from rankshard_gateway.tokens import DiffToken, ExportToken
 
 
@@ -50,7 +50,7 @@ class Exports:
         place = 0
         if request.resume_token:
             token = tokens.decode(ExportToken, request.resume_token, "resume_token")
-            await self._readings.pin(wanted, token, "resume_token")
+            await self._readings.resume(wanted, token, "resume_token")
             place = token.place
         elif not request.live:
             # Rewards are paid from this, so it must be the latest revision that there is.

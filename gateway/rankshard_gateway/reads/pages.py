@@ -15,8 +15,8 @@ from rankshard_gateway.fields import page_limit
 from rankshard_gateway.reads.entries import add_entries
 from rankshard_gateway.reads.recent import Once
 from rankshard_gateway.reads.replies import Serialized
+from rankshard_gateway.reads.versions.driver import Readings
 from rankshard_gateway.reads.versions.reading import Reading
-from rankshard_gateway.reads.versions.readings import Readings
 from rankshard_gateway.tokens import PageToken
 
 
@@ -32,7 +32,7 @@ class Pages:
         wanted = await self._readings.wanted(request, request.region)
         token = tokens.decode(PageToken, request.page_token, "page_token")
         token = replace(token, limit=page_limit(request.limit or token.limit, DEFAULT_PAGE))
-        await self._readings.pin(wanted, token, "page_token")
+        await self._readings.resume(wanted, token, "page_token")
         try:
             return await self._readings.read(wanted, call, partial(self._answer, token))
         except VersionExpired as error:

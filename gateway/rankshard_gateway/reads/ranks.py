@@ -10,8 +10,8 @@ from rankshard_gateway.call import Call
 from rankshard_gateway.reads.entries import add_entries, encode_columns, erased_column, id_column
 from rankshard_gateway.reads.lookups import Lookups
 from rankshard_gateway.reads.replies import OwnEntry, Serialized
+from rankshard_gateway.reads.versions.driver import Readings
 from rankshard_gateway.reads.versions.reading import Reading
-from rankshard_gateway.reads.versions.readings import Readings
 
 _Batch = pb.BatchGetRanksResponse
 

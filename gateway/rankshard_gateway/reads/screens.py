@@ -12,8 +12,8 @@ from rankshard_gateway.reads import entries
 from rankshard_gateway.reads.lookups import Lookups
 from rankshard_gateway.reads.recent import Once
 from rankshard_gateway.reads.replies import Screen, Serialized, Top
+from rankshard_gateway.reads.versions.driver import Readings
 from rankshard_gateway.reads.versions.reading import Reading
-from rankshard_gateway.reads.versions.readings import Readings
 
 _Batch = pb.BatchGetNeighborsResponse
 

@@ -17,8 +17,8 @@ from rankshard_gateway.reads.pages import Pages
 from rankshard_gateway.reads.ranks import Ranks
 from rankshard_gateway.reads.recent import Once
 from rankshard_gateway.reads.replies import Serialized
+from rankshard_gateway.reads.versions.driver import Readings
 from rankshard_gateway.reads.versions.reading import Reading
-from rankshard_gateway.reads.versions.readings import Readings
 
 
 class Watches:

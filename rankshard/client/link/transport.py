@@ -31,6 +31,7 @@ _PATHS = {
 
 class Transport(ABC):
     merger: Callable[[Send], Merger]
+    _channel: Any
 
     def __init__(self, target: Target) -> None:
         self._target = target
@@ -40,11 +41,20 @@ class Transport(ABC):
     @abstractmethod
     async def call(self, request: Message, reply: type[Reply], seconds: float) -> Reply: ...
 
-    @abstractmethod
-    def stream(
-        self, request: Message, reply: type[Reply], seconds: float, /
+    async def stream(
+        self, request: Message, reply: type[Reply], seconds: float
     ) -> AsyncGenerator[Reply]:
         """Raises DeadlineExceeded if the next message takes longer."""
+        method = self._channel.unary_stream(*self._method(request, reply))
+        call = method(request, metadata=self._metadata)
+        try:
+            while (message := await self._receive(call, seconds)) is not grpc.aio.EOF:
+                yield message
+        finally:
+            call.cancel()
+
+    @abstractmethod
+    async def _receive(self, call: Any, seconds: float) -> Any: ...
 
     @abstractmethod
     async def pause(self, seconds: float) -> None: ...
@@ -91,25 +101,13 @@ class BlockingTransport(Transport):
             raise self._translate(error) from None
         return answer
 
-    async def stream(
-        self, request: Message, reply: type[Reply], seconds: float
-    ) -> AsyncGenerator[Reply]:
-        call = self._channel.unary_stream(*self._method(request, reply))(
-            request, metadata=self._metadata
-        )
-        try:
-            while (message := self._receive(call, seconds)) is not None:
-                yield message
-        finally:
-            call.cancel()
-
-    def _receive(self, call: Any, seconds: float) -> Any:
+    async def _receive(self, call: Any, seconds: float) -> Any:
         deadline = time.monotonic() + seconds
         alarm = threading.Timer(seconds, call.cancel)
         alarm.daemon = True
         alarm.start()
         try:
-            return next(call, None)
+            return next(call, grpc.aio.EOF)
         except grpc.RpcError as error:
             if time.monotonic() >= deadline:
                 raise self.silence() from None
@@ -129,10 +127,9 @@ class AsyncioTransport(Transport):
     merger = TaskMerger
 
     @cached_property
-    def _channel(self) -> grpc.aio.Channel:
+    def _channel(self) -> Any:
         # A channel belongs to the loop that opens it, and a client may be made before any loop.
-        channel: grpc.aio.Channel = _open_channel(grpc.aio, self._target)
-        return channel
+        return _open_channel(grpc.aio, self._target)
 
     async def call(self, request: Message, reply: type[Reply], seconds: float) -> Reply:
         method = self._channel.unary_unary(*self._method(request, reply))
@@ -144,18 +141,6 @@ class AsyncioTransport(Transport):
         except grpc.RpcError as error:
             raise self._translate(error) from None
         return answer
-
-    async def stream(
-        self, request: Message, reply: type[Reply], seconds: float
-    ) -> AsyncGenerator[Reply]:
-        call = self._channel.unary_stream(*self._method(request, reply))(
-            request, metadata=self._metadata
-        )
-        try:
-            while (message := await self._receive(call, seconds)) is not grpc.aio.EOF:
-                yield message
-        finally:
-            call.cancel()
 
     async def _receive(self, call: Any, seconds: float) -> Any:
         try:

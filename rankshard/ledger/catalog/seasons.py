@@ -111,19 +111,19 @@ class Seasons:
                 )
             # Writes go by the heads' copy, which they read under the lock.
             await change.transaction.execute("set_window", season_uid, window.ends_at, window.grace)
-            edited = replace(season, window=window, has_unspread_window=any(season.databases))
+            edited = replace(season, window=window, is_window_pending=any(season.databases))
             await change.store(edited)
-        if edited.has_unspread_window:
-            await self.spread_window(season_uid)
+        if edited.is_window_pending:
+            await self.copy_window_to_heads(season_uid)
         return edited
 
-    async def spread_window(self, season_uid: int) -> None:
+    async def copy_window_to_heads(self, season_uid: int) -> None:
         async with records.change_catalog(self._home) as change:
             season = await records.read_season(change.transaction, season_uid)
             for database in records.databases_of(self._databases, season):
                 values = (season_uid, season.window.ends_at, season.window.grace)
                 await self._execute(change, database, "set_window", *values)
-            await change.store(replace(season, has_unspread_window=False))
+            await change.store(replace(season, is_window_pending=False))
 
     async def begin_close(self, season_uid: int, *, only_if_over: bool = False) -> Season:
         async with records.change_catalog(self._home) as change:

@@ -10,7 +10,7 @@ from rankshard.limits import STALE_AFTER_SECONDS
 from rankshard.model.manifest import Manifest, board_name
 from rankshard.model.season import SECOND, Season
 from rankshard_gateway import tuning
-from rankshard_gateway.reads.versions.own_writes import has_reached, is_same_history, last_write_in
+from rankshard_gateway.reads.versions.own_writes import has_reached, is_same_history
 from rankshard_gateway.tokens import WriteToken
 
 STALE_AFTER = STALE_AFTER_SECONDS * SECOND
@@ -31,7 +31,7 @@ class Wanted:
 
 
 class Topic(Enum):
-    """What a read can have looked up, each once."""
+    """What a read can have refreshed."""
 
     CATALOG = auto()
     MANIFESTS = auto()
@@ -105,8 +105,10 @@ def choose(wanted: Wanted, known: Known) -> Verdict:
     if not (found := known.newest(board_name(season.uid, earlier))):
         return _wait(wanted, known, earlier, is_for_write=False)
     newest, as_of = found
-    if not earlier and (has_write := _has_write(newest, wanted, known)) is not True:
-        return has_write or _wait(wanted, known, earlier, is_for_write=True)
+    if not earlier and _is_in_doubt(newest, wanted, known):
+        return Refresh(Topic.HISTORY, newest)
+    if not earlier and _lacks_write(newest, wanted, known):
+        return _wait(wanted, known, earlier, is_for_write=True)
     if 0 < revision < newest.revision and Topic.CATALOG not in known.refreshed:
         # A later revision has just been made, or else a restore has undone it.
         return Refresh(Topic.CATALOG)
@@ -133,10 +135,12 @@ def choose(wanted: Wanted, known: Known) -> Verdict:
         return Serve(0, chosen, as_of, lag > STALE_AFTER)
 
     # No wait can bring a write into a board of the past.
-    if (has_write := _has_write(chosen, wanted, known)) is True:
+    if _is_in_doubt(chosen, wanted, known):
+        return Refresh(Topic.HISTORY, chosen)
+    if not _lacks_write(chosen, wanted, known):
         return Serve(earlier, chosen, chosen.as_of, lag > STALE_AFTER)
-    if has_write or Topic.WRITE not in known.refreshed:
-        return has_write or Refresh(Topic.WRITE)
+    if Topic.WRITE not in known.refreshed:
+        return Refresh(Topic.WRITE)
     return Refuse(
         errors.FailedPrecondition("the version asked for is older than the write in `after`")
     )
@@ -187,15 +191,16 @@ def _fault_in(wanted: Wanted, known: Known) -> errors.RankshardError | None:
     return None
 
 
-def _has_write(manifest: Manifest, wanted: Wanted, known: Known) -> bool | Refresh:
-    if not wanted.after:
-        return True
-    shown = last_write_in(manifest)
-    if not has_reached(shown, wanted.after):
+def _is_in_doubt(manifest: Manifest, wanted: Wanted, known: Known) -> bool:
+    """It has passed the write's position, but perhaps in a history that a restore has undone."""
+    if not (write := wanted.after) or manifest.version in known.is_kept:
         return False
-    if is_same_history(shown, wanted.after):
-        return True
-    return known.is_kept.get(manifest.version, Refresh(Topic.HISTORY, manifest))
+    return has_reached(manifest, write) and not is_same_history(manifest, write)
+
+
+def _lacks_write(manifest: Manifest, wanted: Wanted, known: Known) -> bool:
+    is_kept = known.is_kept.get(manifest.version, True)
+    return bool(wanted.after and not (has_reached(manifest, wanted.after) and is_kept))
 
 
 def _is_about_to_be_replaced(newest: Manifest, wanted: Wanted, known: Known) -> bool:

@@ -17,17 +17,15 @@ def last_write_in(manifest: Manifest) -> WriteToken:
     return WriteToken(manifest.season_uid, positions, 0, eras)
 
 
-def has_reached(shown: WriteToken, write: WriteToken) -> bool:
-    if shown.revision or write.revision:
-        return shown.revision >= write.revision
-    return all(shown.positions[number] >= end for number, end in write.positions.items())
+def has_reached(manifest: Manifest, write: WriteToken) -> bool:
+    if manifest.is_final or write.revision:
+        return manifest.revision >= write.revision
+    return all(manifest.watermarks[n].position >= end for n, end in write.positions.items())
 
 
-def is_same_history(shown: WriteToken, write: WriteToken) -> bool:
+def is_same_history(manifest: Manifest, write: WriteToken) -> bool:
     """False if it is in doubt."""
-    if shown.revision:
-        return (shown.revision, shown.finalized_at) == (write.revision, write.finalized_at)
-    return all(
-        not end or shown.eras[number] == write.eras.get(number)
-        for number, end in write.positions.items()
-    )
+    if manifest.is_final:
+        return (manifest.revision, manifest.as_of) == (write.revision, write.finalized_at)
+    eras = [era_of(each.nonce) for each in manifest.watermarks]
+    return all(not end or eras[n] == write.eras.get(n) for n, end in write.positions.items())

@@ -1,4 +1,4 @@
-"""One view of one version, with what every answer from it says of it."""
+"""A reading: one view of the chosen version, and the header that each answer from it has."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -23,7 +23,7 @@ class Reading:
     is_newest: bool
     # Fields 1 to 6 of a response.
     header: bytes = field(init=False)
-    # Names the version and the view.
+    # For caches: the season, the version and the view.
     key: tuple[int, int, int] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -46,7 +46,7 @@ class Reading:
         response.MergeFromString(self.header)
 
 
-class UsualReadings:
+class NewestReadings:
     """The newest version of each view that is being read, until anything that it rests on moves."""
 
     def __init__(self, cluster: Cluster) -> None:
@@ -67,7 +67,7 @@ class UsualReadings:
     def keep(self, region: str, reading: Reading) -> None:
         if self._adoptions != self._manifests.adoptions:
             self._adoptions, self._kept = self._manifests.adoptions, {}
-        until = self._catalog.now() + int(tuning.USUAL_READING_SECONDS * SECOND)
+        until = self._catalog.now() + int(tuning.NEWEST_READING_SECONDS * SECOND)
         if not (reading.is_stale or reading.reader.manifest.is_final):
             until = min(until, reading.as_of + STALE_AFTER)
         self._kept[reading.season.season_id, region] = reading, until

@@ -28,7 +28,7 @@ from rankshard_gateway.reads.versions.choice import (
     expired,
 )
 from rankshard_gateway.reads.versions.own_writes import last_write_in
-from rankshard_gateway.reads.versions.reading import Reading, UsualReadings
+from rankshard_gateway.reads.versions.reading import NewestReadings, Reading
 from rankshard_gateway.tokens import WriteToken
 
 Reply = TypeVar("Reply")
@@ -38,7 +38,7 @@ class Readings:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._manifests = cluster.manifests
-        self._usual = UsualReadings(cluster)
+        self._newest = NewestReadings(cluster)
         self._aliases: Once[Keys] = Once(cluster.background)
 
     async def wanted(self, request: Any, region: str = "") -> Wanted:
@@ -66,7 +66,7 @@ class Readings:
         if wanted.season.uid != season_uid:
             raise InvalidArgument(f"{what} is from another season, or one that has been deleted")
 
-    async def pin(
+    async def resume(
         self, wanted: Wanted, token: tokens.PageToken | tokens.ExportToken, what: str
     ) -> None:
         """A token's version and view take the place of the request's."""
@@ -82,19 +82,19 @@ class Readings:
         self, request: Any, region: str, call: Call, answer: Callable[[Reading], Awaitable[Reply]]
     ) -> Reply:
         """A request that names no version gets what the last such request got, if that holds."""
-        is_usual = not (
+        is_plain = not (
             request.version
             or request.revision
             or request.after
             or request.HasField("max_staleness")
         )
-        if is_usual and (reading := self._usual.get(request.season_id, region)):
+        if is_plain and (reading := self._newest.get(request.season_id, region)):
             return await self._answer(Wanted(reading.season, reading.view), reading, call, answer)
         wanted = await self.wanted(request, region)
         adoptions = self._manifests.adoptions
         reading = await self.open(wanted, call)
-        if is_usual and adoptions == self._manifests.adoptions:
-            self._usual.keep(region, reading)
+        if is_plain and adoptions == self._manifests.adoptions:
+            self._newest.keep(region, reading)
         return await self._answer(wanted, reading, call, answer)
 
     async def read(
