@@ -184,7 +184,7 @@ def _score(rules: Rules, old: Player, write: Write, now: int) -> tuple[Player, s
     elif sent == old.score and not is_dated:
         # It may be the very result that the player has.
         pass
-    elif is_latest and taken.latest > old.latest:
+    elif is_latest and (is_dated, taken.latest) > (old.is_dated, old.latest):
         # The time alone is a change only where it breaks ties.
         new, old = taken, old if rules.ties == "first" else old._replace(reached_at=time)
     elif not is_latest and rules.badness(sent) < rules.badness(score):

@@ -40,6 +40,8 @@ class Replay:
             self._amend(commit)
             return
         touched = {self._play(self.season, event) for event in commit.events}
+        is_frozen = not self.revisions or _ranked(self.season.players) == _ranked(self.revisions[0])
+        require(is_frozen, "final", f"{touched} were written after FINAL, with no revision")
         players = {name: self.season.players.get(name, Player()) for name in touched}
         self._changes[commit.partition].append((commit.position, players))
         self._rows.update((row.player_id, row) for row in commit.rows)

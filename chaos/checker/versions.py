@@ -27,7 +27,8 @@ class Versions:
         if record.version < self._first_version:
             return
         first = self.proposed.setdefault(record.version, record)
-        require(first.cut == record.cut, "order", f"version {record.version} names two boards")
+        is_same = first.cut == record.cut and (first.cut.revision or first.pieces == record.pieces)
+        require(is_same, "order", f"version {record.version} names two boards")
         for piece in record.pieces:
             made = {self._prepared.get(replica) for replica in piece.replicas}
             detail = f"version {record.version} has {piece}, whose replicas had prepared {made}"

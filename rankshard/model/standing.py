@@ -76,6 +76,8 @@ def _score(rules: Rules, old: Standing, event: WriteRequest, now: int) -> Effect
     if is_undated and old.completed_at and sent != old.score:
         return old, pb.OUTCOME_SUPERSEDED, "it has no time, and the player's latest result has one"
     score, reached_at, new = old.score, old.reached_at, old
+    # A result with a real time is taken to be later than any with none.
+    latest = old.completed_at > 0, reached_at, old.event_id
     if is_undated and sent == score and rules.operator != OPERATOR_SUM:
         # It may be the very result that the player has, so it cannot move them in their tie.
         pass
@@ -92,7 +94,7 @@ def _score(rules: Rules, old: Standing, event: WriteRequest, now: int) -> Effect
         if not rules.min_score <= score <= rules.max_score:
             cause = f"the sum {score} is outside {rules.min_score} to {rules.max_score}"
             return old, pb.OUTCOME_INVALID, cause
-    elif not old.event_id or (time, event.event_id) > (reached_at, old.event_id):
+    elif not old.event_id or (not is_undated, time, event.event_id) > latest:
         # The time moves with an equal score too, so that the order of arrival does not matter.
         score, reached_at = sent, time
         new = replace(old, completed_at=0 if is_undated else time, event_id=event.event_id)

@@ -168,6 +168,7 @@ SPOILED = {
     ),
     "a FINAL board without the last write": ("final", [*RISE, *CLOSE, final()]),
     "a write after FINAL": ("outcome", [*CLOSE, RISE[0]]),
+    "an action in a partition after FINAL": ("final", [*CLOSE, commit(6, BAN)]),
     "a stale FINAL board": ("final", [*CLOSE, final(is_stale=True)]),
     "a live board that is said to be FINAL": ("final", [final(version=1)]),
     "a change with no revision": ("final", [*CLOSE, commit(0, BAN, partition=None)]),

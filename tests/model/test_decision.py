@@ -47,6 +47,11 @@ def action(name):
             [event("1", completed_at=20), event("2")],
             "APPLIED 5",
         ),
+        (
+            {"operator": LATEST},
+            [event("1", assumed_at=30), event("2", 1, completed_at=20)],
+            "APPLIED 1",
+        ),
         ({"max_score": 4}, [event("1")], "INVALID None"),
         ({"operator": SUM, "max_score": 9}, [event("1"), event("2")], "INVALID 5"),
         ({"operator": SUM}, [event("1", score_version=1)], "INVALID None"),

@@ -60,8 +60,7 @@ class PostgresDatabase(Database):
     async def _transaction(self, begin: str, is_long: bool) -> AsyncIterator[Transaction]:
         if is_long not in self._pools:
             self._pools[is_long] = await self._primary.pool(_SET)
-        async with self._pools[is_long].acquire() as pooled:
-            connection = pooled.unwrapped()
+        async with self._primary.borrowed(self._pools[is_long]) as connection:
             try:
                 await connection.execute(begin)
                 try:

@@ -2,6 +2,8 @@
 
 import logging
 import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, Self
 
 import asyncpg
@@ -81,6 +83,14 @@ class Primary:
             max_size=tuning.CONNECTIONS,
             connect=lambda *_, **__: self.connect(settings, tuning.STATEMENT_SECONDS),
         )
+
+    @asynccontextmanager
+    async def borrowed(self, pool: Pool) -> AsyncIterator[Connection]:
+        try:
+            async with pool.acquire() as pooled:
+                yield pooled.unwrapped()
+        except asyncpg.InterfaceError as error:
+            raise self.translate(error, is_link_gone=True) from None
 
     async def commit(self, connection: Connection) -> None:
         """A wait for the standby that is cancelled ends in a commit, and only a warning says so."""

@@ -10,7 +10,7 @@ from rankshard.limits import STALE_AFTER_SECONDS
 from rankshard.model.manifest import Manifest, board_name
 from rankshard.model.season import SECOND, Season
 from rankshard_gateway import tuning
-from rankshard_gateway.reads.versions.own_writes import has_reached, is_same_history
+from rankshard_gateway.reads.versions.own_writes import has_reached, history_of, is_same_history
 from rankshard_gateway.tokens import WriteToken
 
 STALE_AFTER = STALE_AFTER_SECONDS * SECOND
@@ -37,8 +37,7 @@ class Topic(Enum):
     MANIFESTS = auto()
     # The manifest of the version asked for, which sets `older`.
     OLDER = auto()
-    # Whether the ledger still has a manifest's last commits, and the write in `after`. It sets
-    # `is_kept`, and is asked for each manifest.
+    # Whether the ledger still has a manifest's last commits, and the write in `after`.
     HISTORY = auto()
     # The write alone, if the ledger answers soon. It is asked again after each wait.
     WRITE = auto()
@@ -57,8 +56,9 @@ class Known:
     refreshed: set[Topic] = field(default_factory=set)
     older: Manifest | None = None
     is_write_kept: bool | None = None
-    # By the manifest's version.
-    is_kept: dict[int, bool] = field(default_factory=dict)
+    # The histories that the ledger has, and the versions whose commits it has lost.
+    kept: set[tuple[int, ...]] = field(default_factory=set)
+    lost: set[int] = field(default_factory=set)
     # None before the first wait.
     waited_seconds: float | None = None
     # The leader's word on why the board does not load.
@@ -193,13 +193,14 @@ def _fault_in(wanted: Wanted, known: Known) -> errors.RankshardError | None:
 
 def _is_in_doubt(manifest: Manifest, wanted: Wanted, known: Known) -> bool:
     """It has passed the write's position, but perhaps in a history that a restore has undone."""
-    if not (write := wanted.after) or manifest.version in known.is_kept:
+    if not (write := wanted.after) or manifest.version in known.lost:
         return False
-    return has_reached(manifest, write) and not is_same_history(manifest, write)
+    is_sure = is_same_history(manifest, write) or history_of(manifest) in known.kept
+    return has_reached(manifest, write) and not is_sure
 
 
 def _lacks_write(manifest: Manifest, wanted: Wanted, known: Known) -> bool:
-    is_kept = known.is_kept.get(manifest.version, True)
+    is_kept = manifest.version not in known.lost
     return bool(wanted.after and not (has_reached(manifest, wanted.after) and is_kept))
 
 

@@ -27,7 +27,7 @@ from rankshard_gateway.reads.versions.choice import (
     choose,
     expired,
 )
-from rankshard_gateway.reads.versions.own_writes import last_write_in
+from rankshard_gateway.reads.versions.own_writes import history_of, last_write_in
 from rankshard_gateway.reads.versions.reading import NewestReadings, Reading
 from rankshard_gateway.tokens import WriteToken
 
@@ -191,7 +191,10 @@ class Readings:
                 return older
             case Topic.HISTORY if wanted.after and (manifest := refresh.manifest):
                 known.is_write_kept = await is_kept(wanted.after)
-                known.is_kept[manifest.version] = await is_kept(last_write_in(manifest))
+                if await is_kept(last_write_in(manifest)):
+                    known.kept.add(history_of(manifest))
+                else:
+                    known.lost.add(manifest.version)
             case Topic.WRITE if wanted.after:
                 known.is_write_kept = None
                 with suppress(LedgerUnavailable, TimeoutError):

@@ -17,6 +17,13 @@ def last_write_in(manifest: Manifest) -> WriteToken:
     return WriteToken(manifest.season_uid, positions, 0, eras)
 
 
+def history_of(manifest: Manifest) -> tuple[int, ...]:
+    """Of two manifests with the same history, one has all the commits of the other."""
+    if manifest.is_final:
+        return manifest.revision, manifest.as_of
+    return tuple(era_of(each.nonce) for each in manifest.watermarks)
+
+
 def has_reached(manifest: Manifest, write: WriteToken) -> bool:
     if manifest.is_final or write.revision:
         return manifest.revision >= write.revision
@@ -25,7 +32,7 @@ def has_reached(manifest: Manifest, write: WriteToken) -> bool:
 
 def is_same_history(manifest: Manifest, write: WriteToken) -> bool:
     """False if it is in doubt."""
+    history = history_of(manifest)
     if manifest.is_final:
-        return (manifest.revision, manifest.as_of) == (write.revision, write.finalized_at)
-    eras = [era_of(each.nonce) for each in manifest.watermarks]
-    return all(not end or eras[n] == write.eras.get(n) for n, end in write.positions.items())
+        return history == (write.revision, write.finalized_at)
+    return all(not end or history[n] == write.eras.get(n) for n, end in write.positions.items())
