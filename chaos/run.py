@@ -17,9 +17,9 @@ from chaos.checker.checker import Checker
 from chaos.checker.findings import Broken, require
 from chaos.checker.history import Violation
 from chaos.checker.model import Rules
-from chaos.memory import Memory, Sample, Usage
 from chaos.recorder import Recorder
 from chaos.rig.cluster import Cluster
+from chaos.rig.memory import Memory, Sample, Usage
 from chaos.scenario import Scenario
 from chaos.stage import Stage
 from chaos.timeline import Timeline

@@ -1,5 +1,6 @@
 """Plays runs one after another. They share a cluster for as long as they leave it sound."""
 
+from contextlib import AsyncExitStack
 from typing import Self
 
 from chaos.rig.cluster import Cluster, Rig
@@ -16,6 +17,7 @@ class Runner:
     def __init__(self) -> None:
         self._cluster: Cluster | None = None
         self._gateways: list[Gateway] = []
+        self._links = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
         return self
@@ -42,13 +44,10 @@ class Runner:
         if not (cluster := self._cluster):
             self._cluster = cluster = Cluster(rig)
             await cluster.start()
-            self._gateways = [
-                Gateway(
-                    node.name,
-                    AsyncioTransport(Target(node.address, cluster.admin_key, False, None)),
-                )
-                for node in cluster.gateways
-            ]
+            for node in cluster.gateways:
+                link = AsyncioTransport(Target(node.address, cluster.admin_key, False, None))
+                self._gateways.append(Gateway(node.name, link.call, link.stream))
+                self._links.push_async_callback(link.close)
 
         async def is_ready() -> bool:
             for node in cluster.nodes:
@@ -63,5 +62,5 @@ class Runner:
         cluster, self._cluster = self._cluster, None
         if cluster:
             cluster.stop()
-        while self._gateways:
-            await self._gateways.pop().link.close()
+        self._gateways = []
+        await self._links.aclose()

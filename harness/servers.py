@@ -28,7 +28,8 @@ from scripts.fetch_servers import CACHE, locate
 Result = TypeVar("Result")
 
 HOST = "127.0.0.1"
-START_SECONDS = 60
+# For a condition that must come about, however busy the machine is.
+PATIENCE = 90
 STOP_SECONDS = 15
 _ports_given: set[int] = set()
 
@@ -38,7 +39,9 @@ def free_port() -> int:
     return port
 
 
-def wait_until(condition: Callable[[], Result | None], seconds: float, what: str) -> Result:
+def wait_until(
+    condition: Callable[[], Result | None], what: str, seconds: float = PATIENCE
+) -> Result:
     """Returns the condition's first true value, or raises TimeoutError."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
@@ -128,7 +131,7 @@ class Server(ABC):
             return False
 
         try:
-            wait_until(ready, START_SECONDS, f"the server that logs to {self.log}")
+            wait_until(ready, f"the server that logs to {self.log}")
         except BaseException:
             self.kill()
             raise
@@ -149,7 +152,7 @@ class Server(ABC):
         if self._process:
             self._process.wait()
         self._process = self._watchdog = None
-        wait_until(lambda: all(map(_has_ended, family)), STOP_SECONDS, "killed processes to end")
+        wait_until(lambda: all(map(_has_ended, family)), "killed processes to end")
 
     def pause(self) -> None:
         self._signal_family(signal.SIGSTOP)
@@ -287,7 +290,7 @@ class EtcdCluster:
                         return member
             return None
 
-        return wait_until(find, START_SECONDS, "etcd to elect a leader")
+        return wait_until(find, "etcd to elect a leader")
 
     def _each(self, action: Callable[[Etcd], None]) -> None:
         for member in self.members:

@@ -33,44 +33,13 @@ from rankshard.v1.operations_pb2 import Key, Role
 from rankshard.v1.scores_pb2 import Action, Outcome, Result
 from rankshard.v1.seasons_pb2 import Operator, Order, Revision, Season, State, Ties
 
-__all__ = [
-    "Action",
-    "Adjustment",
-    "AlreadyExists",
-    "AsyncClient",
-    "Client",
-    "ControlUnavailable",
-    "DeadlineExceeded",
-    "Entry",
-    "FailedPrecondition",
-    "InvalidArgument",
-    "Key",
-    "LedgerUnavailable",
-    "LimitExceeded",
-    "NotFound",
-    "Operator",
-    "Order",
-    "Outcome",
-    "Overloaded",
-    "PermissionDenied",
-    "PlayerNotFound",
-    "RankshardError",
-    "ReconciliationFailed",
-    "Result",
-    "Revision",
-    "RevisionNotFound",
-    "Role",
-    "ScoreEvent",
-    "Season",
-    "SeasonExists",
-    "SeasonNotFinal",
-    "SeasonNotFound",
-    "SeasonNotOpen",
-    "State",
-    "Ties",
-    "TooStale",
-    "Unauthenticated",
-    "Unavailable",
-    "VersionExpired",
-    "WriteLost",
-]
+__all__ = ["AsyncClient", "Client"]
+__all__ += ["Adjustment", "Entry", "Key", "Result", "Revision", "ScoreEvent", "Season"]
+__all__ += ["Action", "Operator", "Order", "Outcome", "Role", "State", "Ties"]
+# The errors.
+__all__ += ["DeadlineExceeded", "Overloaded", "PermissionDenied", "RankshardError"]
+__all__ += ["AlreadyExists", "InvalidArgument", "LimitExceeded", "SeasonExists", "Unauthenticated"]
+__all__ += ["NotFound", "PlayerNotFound", "RevisionNotFound", "SeasonNotFound"]
+__all__ += ["FailedPrecondition", "ReconciliationFailed", "VersionExpired", "WriteLost"]
+__all__ += ["SeasonNotFinal", "SeasonNotOpen"]
+__all__ += ["ControlUnavailable", "LedgerUnavailable", "TooStale", "Unavailable"]

@@ -108,15 +108,8 @@ class Peer:
         script = self._client.script_load(DEDUPE_SCRIPT)
         tool = next(Path(find_program("valkey-server")).parent.glob("*-benchmark"))
         flags = f"-h {HOST} -p {self._server.port} --csv -c {CONNECTIONS} -P {DEPTH}".split()
-        words = [
-            "-r",
-            str(self._population.size),
-            "EVALSHA",
-            script,
-            "1",
-            BOARD,
-            *["__rand_int__"] * 3,
-        ]
+        flags += ["-r", str(self._population.size)]
+        words = ["EVALSHA", script, "1", BOARD, *["__rand_int__"] * 3]
 
         def run(count: int) -> Figures:
             meter = Meter({"valkey": self._server.pid})

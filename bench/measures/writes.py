@@ -4,9 +4,7 @@ import os
 import sqlite3
 import subprocess
 import sys
-from collections.abc import Callable
 from contextlib import closing
-from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -41,27 +39,12 @@ def run(folder: Path, options: Options, record: Record) -> None:
         peer.load()
         record("valkey_writes", peer.durable_writes())
     with LocalCluster(folder / "sqlite") as cluster:
-        uvloop.run(
-            _measure(
-                "sqlite", cluster, {}, partial(_sqlite_bytes, cluster.data), file, options, record
-            )
-        )
+        uvloop.run(_measure(cluster, None, file, options, record))
     with (
         Postgres(folder / "postgres", shared_buffers="1GB", max_wal_size="8GB") as postgres,
         LocalCluster(folder / "on-postgres", ledger=[postgres.create_database()]) as cluster,
     ):
-        extra = {"postgres": postgres.pid}
-        uvloop.run(
-            _measure(
-                "postgres",
-                cluster,
-                extra,
-                partial(_postgres_bytes, postgres),
-                file,
-                options,
-                record,
-            )
-        )
+        uvloop.run(_measure(cluster, postgres, file, options, record))
 
 
 def _sqlite_bytes(data: Path) -> int:
@@ -77,15 +60,13 @@ def _postgres_bytes(postgres: Postgres) -> int:
 
 
 async def _measure(
-    name: str,
-    cluster: LocalCluster,
-    extra: dict[str, int],
-    stored_bytes: Callable[[], int],
-    file: Path,
-    options: Options,
-    record: Record,
+    cluster: LocalCluster, postgres: Postgres | None, file: Path, options: Options, record: Record
 ) -> None:
     population = Population(options.imported, SERIAL)
+    name, extra = ("postgres", {"postgres": postgres.pid}) if postgres else ("sqlite", {})
+
+    def stored_bytes() -> int:
+        return _postgres_bytes(postgres) if postgres else _sqlite_bytes(cluster.data)
 
     async with connect(cluster) as client:
         await client.create_season(SEASON)
@@ -97,10 +78,8 @@ async def _measure(
         numbers = count()
 
         async def write() -> None:
-            players, scores = (
-                population.pick(EVENTS_PER_CALL),
-                population.draw_scores(EVENTS_PER_CALL),
-            )
+            players = population.pick(EVENTS_PER_CALL)
+            scores = population.draw_scores(EVENTS_PER_CALL)
             pairs = zip(population.names(players), scores.tolist(), numbers, strict=False)
             events = [
                 ScoreEvent(player_id=id, score=score, event_id=f"match-{n:010}")

@@ -83,7 +83,8 @@ def play(
         await story(World(random, wires, servers, users))
 
     with ExitStack() as stack:
-        stack.enter_context(_seeded_secrets(random))
+        stack.enter_context(patch("secrets.randbits", random.getrandbits))
+        stack.enter_context(patch("secrets.token_bytes", random.randbytes))
         stack.enter_context(_no_collection())
         stack.enter_context(_logs_to(_Listener(loop, trace)))
         for constant, value in shape.constants.items():
@@ -149,12 +150,6 @@ def _logs_to(handler: logging.Handler) -> Iterator[None]:
             yield
     finally:
         root.setLevel(level)
-
-
-@contextmanager
-def _seeded_secrets(random: Random) -> Iterator[None]:
-    with patch.multiple("secrets", randbits=random.getrandbits, token_bytes=random.randbytes):
-        yield
 
 
 @contextmanager

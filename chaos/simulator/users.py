@@ -1,10 +1,9 @@
 """Connects the simulated users and stores to the checker, and ends the run at a violation."""
 
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from random import Random
-from typing import Any
 
 from chaos import witness
 from chaos.checker.checker import Checker
@@ -22,21 +21,6 @@ from rankshard.control.store import Stored
 CALL_SECONDS = 2.0
 
 
-@dataclass(frozen=True)
-class _Link:
-    network: SimulatedNetwork
-    address: str
-
-    async def call(self, request: Any, reply: Any, seconds: float, /) -> Any:
-        return await self.network.call(self.address, request, reply, seconds)
-
-    def stream(self, request: Any, reply: Any, _: float, /) -> AsyncGenerator[Any]:
-        return self.network.stream(self.address, request, reply)
-
-    async def close(self) -> None:
-        """There is no socket to close."""
-
-
 @dataclass(frozen=True, eq=False)
 class Game:
     """One season, and those who use it."""
@@ -50,7 +34,10 @@ class Game:
 class Users:
     def __init__(self, random: Random, gateways: Sequence[str], wires: Wires, trace: Trace) -> None:
         network = SimulatedNetwork(wires, wires.loop.world)
-        self.gateways = [Gateway(name, _Link(network, name), CALL_SECONDS) for name in gateways]
+        self.gateways = [
+            Gateway(name, partial(network.call, name), partial(network.stream, name), CALL_SECONDS)
+            for name in gateways
+        ]
         self.any_gateway: Callable[[], Gateway] = partial(random.choice, self.gateways)
         self.games: dict[str, Game] = {}
         self.trace = trace

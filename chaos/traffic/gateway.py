@@ -1,8 +1,8 @@
 """A connection to one gateway, real or simulated."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 from google.protobuf.message_factory import GetMessageClass
 
@@ -15,27 +15,21 @@ STREAM_SECONDS = 30.0
 _REPLIES = {one.input_type.name: GetMessageClass(one.output_type) for one in METHODS.values()}
 
 
-class Link(Protocol):
-    async def call(self, request: Any, reply: Any, seconds: float, /) -> Any: ...
-
-    def stream(self, request: Any, reply: Any, seconds: float, /) -> AsyncGenerator[Any]: ...
-
-    async def close(self) -> None: ...
-
-
 @dataclass(frozen=True)
 class Gateway:
     name: str
-    link: Link
+    # Each takes a request, the type of its reply, and the seconds that it has.
+    send: Callable[[Any, Any, float], Awaitable[Any]]
+    open_stream: Callable[[Any, Any, float], AsyncGenerator[Any]]
     call_seconds: float = 4.0
 
     async def call(self, request: Any, seconds: float = 0) -> Any:
         reply = _REPLIES[type(request).__name__]
-        return await self.link.call(request, reply, seconds or self.call_seconds)
+        return await self.send(request, reply, seconds or self.call_seconds)
 
     async def stream(self, request: Any) -> list[Any]:
         reply = _REPLIES[type(request).__name__]
-        return [each async for each in self.link.stream(request, reply, STREAM_SECONDS)]
+        return [each async for each in self.open_stream(request, reply, STREAM_SECONDS)]
 
 
 def describe(error: RankshardError) -> str:

@@ -91,7 +91,7 @@ class Coordinator:
 
     async def load(self, request: pb.LoadRequest) -> pb.LoadResponse:
         leader, season = await self._season(request.season_uid)
-        problem = leader.boards.want(season, request.revision).problem
+        problem = leader.boards.want(season, request.revision).backoff.problem
         return pb.LoadResponse(problem=problem, idle_seconds=self._settings.idle_seconds)
 
     async def inspect(self, _: pb.InspectRequest) -> pb.InspectResponse:

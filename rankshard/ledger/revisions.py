@@ -103,15 +103,9 @@ class Revisions:
             for player_id in await erased_from_revisions(transaction, uid, player_ids):
                 standings.pop(player_id, None)
                 erased[erasure_digest(uid, player_id)] = change.now
+            rules, window = season.rules, season.window
             decision = Decision(
-                uid,
-                season.rules,
-                season.window,
-                True,
-                change.now,
-                change.version,
-                standings,
-                erased,
+                uid, rules, window, True, change.now, change.version, standings, erased
             )
             decision.remember(earlier)
             originals = list(map(decision.original_of, requests))

@@ -52,18 +52,7 @@ _Reply = tuple[list[WriteAnswer], Head] | RankshardError
 class Writes:
     def __init__(self, databases: Sequence[Database]) -> None:
         self._databases = databases
-        self._lanes = {
-            database: [
-                Batcher(
-                    partial(_commit, database),
-                    batch_weight=tuning.TRANSACTION_EVENTS,
-                    queue_weight=tuning.WAITING_EVENTS,
-                    linger_seconds=tuning.LINGER_SECONDS,
-                )
-                for _ in range(database.lanes)
-            ]
-            for database in databases
-        }
+        self._lanes = {each: [_lane(each) for _ in range(each.lanes)] for each in databases}
 
     async def apply(self, season: Season, events: Sequence[WriteRequest]) -> Written:
         """Returns after the commit. With no events, it only reads every partition's position."""
@@ -106,6 +95,15 @@ class Writes:
             rows += await self._databases[0].fetch("history", key, player_id, *after, limit)
         events = map(to_event, rows)
         return sorted(events, key=lambda event: (event.received_at, event.sequence))[:limit]
+
+
+def _lane(database: Database) -> Batcher[_Write, _Reply]:
+    return Batcher(
+        partial(_commit, database),
+        batch_weight=tuning.TRANSACTION_EVENTS,
+        queue_weight=tuning.WAITING_EVENTS,
+        linger_seconds=tuning.LINGER_SECONDS,
+    )
 
 
 async def _commit(database: Database, writes: list[_Write]) -> list[_Reply]:
@@ -154,20 +152,13 @@ async def _read(
     for write in writes:
         season, where = write.season, (write.season.uid, write.partition)
         if where in heads and where not in decisions:
-            head = heads[where]
+            uid, rules, head = season.uid, season.rules, heads[where]
             # The state counts too, in case the head's database was restored from before the close.
             is_sealed = bool(head.is_sealed) or season.state != STATE_OPEN
-            decisions[where] = decision = Decision(
-                season.uid,
-                season.rules,
-                head.window,
-                is_sealed,
-                head.now,
-                head.sequence,
-                standings[season.uid],
-                erased,
+            decisions[where] = Decision(
+                uid, rules, head.window, is_sealed, head.now, head.sequence, standings[uid], erased
             )
-            decision.remember(earlier[season.uid])
+            decisions[where].remember(earlier[uid])
     return decisions
 
 

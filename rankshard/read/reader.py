@@ -11,17 +11,9 @@ import numpy as np
 from rankshard.internal.v2.cluster_pb2 import Answer, Query
 from rankshard.keys.columns import NO_KEYS, Ints, Keys, by_range, side_by_side
 from rankshard.keys.formats import player_hashes
+from rankshard.model import ranking
 from rankshard.model.manifest import Manifest, Piece
-from rankshard.model.ranking import (
-    Rows,
-    Windows,
-    has_ties,
-    newcomer_start,
-    ranked,
-    ranked_spans,
-    tie_end,
-    tie_starts,
-)
+from rankshard.model.ranking import Rows, Windows
 from rankshard.read.queries import Question
 from rankshard.read.wire import get_ints, get_keys, put_keys
 from rankshard.runtime.tasks import all_of
@@ -61,8 +53,8 @@ class BoardReader:
     async def players(self, view: int, player_ids: Keys, with_positions: bool) -> tuple[Ints, Rows]:
         """Which of the players are in the view, by their index, and those players' rows."""
         found, keys = await self._find_in(view, player_ids)
-        bounds = tie_starts(self.format, keys)
-        if with_positions and has_ties(self.format):
+        bounds = ranking.tie_starts(self.format, keys)
+        if with_positions and ranking.has_ties(self.format):
             bounds = np.concatenate((bounds, keys))
         counts = await self.count_before(view, bounds) + 1
         positions = counts[len(counts) - len(keys) :] if with_positions else _NO_INTS
@@ -73,7 +65,7 @@ class BoardReader:
         found, centres = await self._find_in(view, player_ids)
         if not len(found):
             nothing = np.zeros(len(player_ids), np.int64)
-            return Windows(ranked(self.format, NO_KEYS), nothing, nothing)
+            return Windows(ranking.ranked(self.format, NO_KEYS), nothing, nothing)
 
         def query(own: Keys) -> Query:
             made = Query()
@@ -95,7 +87,7 @@ class BoardReader:
         is_whole = lengths == counts
         ranks = offsets + better + 1
         tied = np.flatnonzero((better == 0) & (offsets > 0) & is_whole)
-        if len(tied) and has_ties(self.format):
+        if len(tied) and ranking.has_ties(self.format):
             ranks[tied] = await self._first_ranks(view, got.pieces[tied], keys[starts[tied]])
         if len(cut := np.flatnonzero(~is_whole)):
             # The edge that cuts each, which is its bucket's first place or else the next one's.
@@ -107,25 +99,31 @@ class BoardReader:
 
         as_asked = np.zeros((5, len(player_ids)), np.int64)
         as_asked[:, found[got.order]] = starts, lengths, ranks, lows + 1, places - lows
-        return Windows(ranked_spans(self.format, keys, as_asked[:4].T), as_asked[1], as_asked[4])
+        return Windows(
+            ranking.ranked_spans(self.format, keys, as_asked[:4].T), as_asked[1], as_asked[4]
+        )
 
     async def page(self, view: int, start: int, stop: int) -> Rows:
         keys = await self.keys(view, start, stop)
         better = start
-        if start and len(keys) and has_ties(self.format):
-            [better] = (await self.count_before(view, tie_starts(self.format, keys[:1]))).tolist()
-        return ranked(self.format, keys, better + 1, start + 1)
+        if start and len(keys) and ranking.has_ties(self.format):
+            [better] = (
+                await self.count_before(view, ranking.tie_starts(self.format, keys[:1]))
+            ).tolist()
+        return ranking.ranked(self.format, keys, better + 1, start + 1)
 
     async def count_ranked_up_to(self, view: int, rank: int) -> int:
         """How many have this rank or a better one."""
         total = self.manifest.totals[view]
-        if not has_ties(self.format) or not 0 < rank < total:
+        if not ranking.has_ties(self.format) or not 0 < rank < total:
             return min(max(rank, 0), total)
         last = await self.keys(view, rank - 1, rank)
-        return int((await self.count_before(view, tie_end(self.format, last)))[0])
+        return int((await self.count_before(view, ranking.tie_end(self.format, last)))[0])
 
     async def rank_of_newcomer(self, view: int, score: int) -> int:
-        return 1 + int((await self.count_before(view, newcomer_start(self.format, view, score)))[0])
+        return 1 + int(
+            (await self.count_before(view, ranking.newcomer_start(self.format, view, score)))[0]
+        )
 
     async def count_better(self, view: int, scores: Sequence[int]) -> Ints:
         """For each score, how many in the view have a better one."""
@@ -180,7 +178,7 @@ class BoardReader:
         known, offset = self._better_than_first, self._view_starts[view]
         numbers = buckets.tolist()
         if unknown := {number: row for row, number in enumerate(numbers) if number not in known}:
-            bounds = tie_starts(self.format, keys[list(unknown.values())])
+            bounds = ranking.tie_starts(self.format, keys[list(unknown.values())])
             counts = await self.count_before(view, bounds) + offset
             known.update(zip(unknown, counts.tolist(), strict=True))
         return np.array([known[number] - offset + 1 for number in numbers])

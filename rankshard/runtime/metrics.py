@@ -41,6 +41,10 @@ def gauge(name: str, description: str, value: float) -> GaugeMetricFamily:
     return GaugeMetricFamily(name, description, value)
 
 
+def gauge_by(name: str, description: str, label: str, **values: float) -> GaugeMetricFamily:
+    return gauges(name, description, [label], {(key,): value for key, value in values.items()})
+
+
 def gauges(
     name: str, description: str, labels: Iterable[str], values: Mapping[tuple[str, ...], float]
 ) -> GaugeMetricFamily:

@@ -86,16 +86,21 @@ async def uninterrupted(task: asyncio.Task[Result]) -> Result:
 
 
 class Backoff:
-    """A pause that doubles with each failure."""
+    """Why some work last failed, and a pause that doubles with each failure."""
 
     def __init__(self) -> None:
+        self.problem = ""
         self._seconds = self._until = 0.0
 
     @property
     def is_over(self) -> bool:
         return clock() >= self._until
 
-    def extend(self, error: Exception) -> None:
+    def extend(self, what_failed: str, error: Exception) -> None:
+        """A failure is logged when it begins or changes."""
+        if (problem := f"{what_failed}: {str(error) or type(error).__name__}") != self.problem:
+            _log.warning("%s", problem, exc_info=not isinstance(error, RankshardError))
+        self.problem = problem
         is_outage = isinstance(error, Unavailable | Overloaded)
         longest = tuning.OUTAGE_PAUSE_SECONDS if is_outage else tuning.FAULT_PAUSE_SECONDS
         self._seconds = min(2 * self._seconds + 0.25, longest)

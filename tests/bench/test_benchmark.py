@@ -13,19 +13,11 @@ from rankshard.cli.capacity import Workload, plan
 from rankshard.v1.leaderboard_pb2 import GetNeighborsResponse
 from tests.support.clusters import ROOT
 
-SMALL = {
-    "players": 30_000,
-    "fewer-players": 30_000,
-    "readers": 10_000,
-    "seconds": 0.2,
-    "feed-seconds": 1,
-    "change-rate": 10_000,
-    "screen-rate": 5_000,
-    "top-change-rate": 20_000,
-    "imported": 5_000,
-    "tied": 30_000,
-    "seasons": 40,
-}
+SMALL = (
+    "--players=30000 --fewer-players=30000 --readers=10000 --imported=5000 --tied=30000 "
+    "--seconds=0.2 --feed-seconds=1 --seasons=40 "
+    "--change-rate=10000 --screen-rate=5000 --top-change-rate=20000"
+)
 
 
 def recorded():
@@ -35,10 +27,8 @@ def recorded():
 @pytest.mark.timeout(420)
 def test_a_small_run_checks_its_answers_and_gives_every_recorded_measure(tmp_path):
     out, parts = tmp_path / "results.json", ["uuid", "writes", "tie", "seasons"]
-    flags = [f"--{name}={value}" for name, value in SMALL.items()]
-    subprocess.run(
-        [sys.executable, "-m", "bench", *parts, *flags, f"--out={out}"], cwd=ROOT, check=True
-    )
+    command = [sys.executable, "-m", "bench", *parts, *SMALL.split(), f"--out={out}"]
+    subprocess.run(command, cwd=ROOT, check=True)
     results = json.loads(out.read_text())
     assert {part: set(results[part]) for part in parts} == {
         part: set(recorded()[part]) for part in parts

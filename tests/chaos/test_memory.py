@@ -1,7 +1,7 @@
 import pytest
 
 from chaos.checker.findings import Broken
-from chaos.memory import Memory, Sample
+from chaos.rig.memory import Memory, Sample
 
 
 def memory_of(megabytes, pid=lambda _: 1, seconds=1_800):

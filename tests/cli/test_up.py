@@ -31,7 +31,7 @@ def start(tmp_path):
         earlier = read_variables(file)
         command = [sys.executable, "-m", "rankshard.cli.main", "up", *ANY_PORTS]
         started.append(up := subprocess.Popen(command))
-        wait_until(lambda: up.poll() or read_variables(file) not in ({}, earlier), 90, "client.env")
+        wait_until(lambda: up.poll() or read_variables(file) not in ({}, earlier), "client.env")
         assert up.poll() is None
         return up
 
@@ -69,13 +69,13 @@ def test_up_outlives_its_servers_and_they_do_not_outlive_it(start, run, tmp_path
     for server in map(psutil.Process, first.values()):
         assert server.environ()["RANKSHARD_CLUSTER_SECRET"] not in " ".join(server.cmdline())
         server.kill()
-    wait_until(lambda: len({*pids(tmp_path).values()} - {*first.values()}) == 4, 30, "restarts")
+    wait_until(lambda: len({*pids(tmp_path).values()} - {*first.values()}) == 4, "restarts", 30)
     with Client(timeout=60) as client:
         assert client.rank("weekly", "a").entry.score == 5
 
     servers = psutil.Process(up.pid).children()
     up.kill()
-    wait_until(lambda: not any(map(is_running, servers)), 30, "the servers to exit")
+    wait_until(lambda: not any(map(is_running, servers)), "the servers to exit", 30)
 
     up = start()
     again = read_variables(tmp_path / "client.env")
@@ -119,7 +119,7 @@ def test_a_server_that_freezes_with_the_write_lock_is_replaced(tmp_path):
         season = new_season(client, {"a": 1})
         (cluster.data / "sqlite-locked").touch()
         client.submit(season, "a", 2)
-        wait_until(is_locked, 60, "the leader to freeze")
+        wait_until(is_locked, "the leader to freeze")
         play(client, season, {"b": 3})
         assert {name for name, each in cluster.servers.items() if each.deaths} == {"coordinator-0"}
 

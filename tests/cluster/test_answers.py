@@ -16,9 +16,9 @@ import rankshard
 from chaos.checker.model import HIGHEST, LOWEST, Rules, Season, Write
 from chaos.traffic.questions import entries_of
 from chaos.traffic.writer import request_for, results_of
-from harness.servers import wait_until
+from harness.servers import PATIENCE, wait_until
 from tests.product.support import Http
-from tests.support.clusters import FIVE, PATIENCE, new_season, play, ranked, readable
+from tests.support.clusters import FIVE, new_season, play, ranked, readable
 from tests.support.reads import check_reads
 
 LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
@@ -190,7 +190,7 @@ def test_a_player_stays_in_their_region_until_moved_with_a_higher_version(client
 def test_as_of_advances_on_an_idle_season(client, season):
     first = client.top(season)
     later = first.as_of.ToMicroseconds() + 300_000
-    wait_until(lambda: client.top(season).as_of.ToMicroseconds() > later, PATIENCE, "a later as_of")
+    wait_until(lambda: client.top(season).as_of.ToMicroseconds() > later, "a later as_of")
     assert ranked(client.top(season, max_staleness=5).entries) == ranked(first.entries)
 
 
@@ -267,7 +267,7 @@ def test_random_play_matches_the_model_at_new_and_old_versions(client, seed):
         ):
             check_reads(client, season, board, chance, version=at, region=region)
 
-    wait_until(lambda: len(client.layout(season).buckets) > 2, PATIENCE, "the buckets to split")
+    wait_until(lambda: len(client.layout(season).buckets) > 2, "the buckets to split")
     for replay in (False, True):
         assert list(client.verify(season, replay=replay))[-1].passed
     client.close_season(season)

@@ -10,9 +10,9 @@ import pytest
 
 from chaos.checker.model import Board
 from chaos.traffic.questions import entries_of
-from harness.servers import wait_until
+from harness.servers import PATIENCE, wait_until
 from rankshard import LedgerUnavailable, Outcome, ScoreEvent, TooStale
-from tests.support.clusters import FIVE, PATIENCE, new_season, on_servers, play, ranked
+from tests.support.clusters import FIVE, new_season, on_servers, play, ranked
 from tests.support.reads import check_reads, exported
 from tests.support.traffic import Traffic
 
@@ -52,15 +52,11 @@ def test_a_lost_shard_fails_no_read_is_repaired_and_takes_its_share_again(
         victim.stop()
         others = {"shard-0", "shard-2"}
         wait_until(
-            lambda: all(one == others for one in shards_of_pieces(client, traffic.season)),
-            PATIENCE,
-            "repair",
+            lambda: all(one == others for one in shards_of_pieces(client, traffic.season)), "repair"
         )
         victim.start()
         wait_until(
-            lambda: {"shard-1"} <= set().union(*shards_of_pieces(client, traffic.season)),
-            PATIENCE,
-            "a move",
+            lambda: {"shard-1"} <= set().union(*shards_of_pieces(client, traffic.season)), "a move"
         )
     assert traffic.failed_reads == []
 
@@ -94,9 +90,9 @@ def test_a_new_leader_does_not_take_an_idle_season_back_in_time(cluster, client)
         times.append(client.top(idle).as_of.ToMicroseconds())
         return times[-1] > time
 
-    wait_until(lambda: has_reached(written_at + 500_000), PATIENCE, "heartbeats")
+    wait_until(lambda: has_reached(written_at + 500_000), "heartbeats")
     cluster.kill(client.status().leader)
-    wait_until(partial(has_reached, times[-1] + 4_000_000), PATIENCE, "the next leader")
+    wait_until(partial(has_reached, times[-1] + 4_000_000), "the next leader")
     assert times == sorted(times)
 
 
@@ -113,9 +109,7 @@ def test_a_leader_paused_past_its_lease_publishes_nothing(cluster, client):
         seen = len(traffic.versions)
         old.send_signal(signal.SIGCONT)
         wait_until(
-            lambda: old.log_file.read_text().count("stepping down") > steps_down,
-            PATIENCE,
-            "it to notice",
+            lambda: old.log_file.read_text().count("stepping down") > steps_down, "it to notice"
         )
         traffic.wait_for_progress()
         assert {version // 10**9 for version in list(traffic.versions)[seen:]} == {term}
@@ -128,7 +122,7 @@ def test_reads_go_on_marked_stale_while_a_store_is_down(cluster, client, store):
     with Traffic(cluster) as traffic:
         cluster.wait_until_healthy()
         server.kill()
-        wait_until(lambda: client.top(traffic.season).stale, PATIENCE, "stale reads")
+        wait_until(lambda: client.top(traffic.season).stale, "stale reads")
         with pytest.raises(TooStale):
             client.top(traffic.season, max_staleness=1)
         if store == "postgres":
@@ -136,7 +130,7 @@ def test_reads_go_on_marked_stale_while_a_store_is_down(cluster, client, store):
                 client.submit(traffic.season, "a", 1, timeout=1)
         assert not client.status().healthy
         server.start()
-        wait_until(lambda: not client.top(traffic.season).stale, PATIENCE, "fresh reads")
+        wait_until(lambda: not client.top(traffic.season).stale, "fresh reads")
     assert traffic.failed_reads == []
 
 
@@ -168,9 +162,7 @@ def test_a_ledger_restored_from_an_older_backup_is_noticed_and_rebuilt_from(clus
     for season, scores in ((idle, FIVE), (closed, FIVE), (rewritten, FIVE | {"e": 45})):
         expected = Board.of(scores).entries
         wait_until(
-            lambda s=season, e=expected: entries_of(client.top(s).entries) == e,
-            PATIENCE,
-            "the rebuild",
+            lambda s=season, e=expected: entries_of(client.top(s).entries) == e, "the rebuild"
         )
     assert client.top(idle).leaderboard_version > lost
     assert play(client, closed, {"d": 31})[0].outcome == Outcome.OUTCOME_APPLIED
@@ -187,7 +179,7 @@ def test_a_rolling_restart_of_every_shard_leaves_idle_seasons_readable(cluster, 
     for server in map(cluster.servers.get, SHARDS):
         deaths = server.deaths
         server.send_signal(signal.SIGTERM)
-        wait_until(lambda s=server, d=deaths: has_restarted(s, d), PATIENCE, "the restart")
+        wait_until(lambda s=server, d=deaths: has_restarted(s, d), "the restart")
         cluster.status_when(lambda status: len(status.shards) == 3, "the shard to join")
     assert (
         cluster.servers[client.status().leader].log_file.read_text().count("no replica left")
@@ -202,7 +194,7 @@ def test_a_mass_tie_splits_across_shards_with_one_rank_and_old_tokens_work(clien
     assert len(client.layout(season).buckets) == 1
     more = {f"tied-{number:03}": 5 for number in range(15, 400)} | {"worst": 1}
     play(client, season, more)
-    wait_until(lambda: len(client.layout(season).buckets) > 6, PATIENCE, "the split")
+    wait_until(lambda: len(client.layout(season).buckets) > 6, "the split")
     assert {name for each in client.layout(season).buckets for name in each.shards} == set(SHARDS)
     check_reads(client, season, Board.of(scores | more), random.Random(0))
     assert set(client.ranks(season, list(more)[:-1]).ranks) == {2}
@@ -246,7 +238,7 @@ def test_a_close_holds_exactly_what_was_counted_wherever_the_leader_dies(cluster
     with ThreadPoolExecutor(3) as threads:
         writers = [threads.submit(race, writer) for writer in range(3)]
         try:
-            wait_until(lambda: len(counted) == 37, PATIENCE, "every writer")
+            wait_until(lambda: len(counted) == 37, "every writer")
             for step in steps:
                 (cluster.data / step).touch()
             client.close_season(season, timeout=2 * PATIENCE)

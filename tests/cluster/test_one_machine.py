@@ -7,9 +7,9 @@ import pytest
 
 from chaos.checker.findings import Broken
 from chaos.checker.model import Board
-from harness.servers import wait_until
+from harness.servers import PATIENCE, wait_until
 from rankshard import VersionExpired
-from tests.support.clusters import FIVE, PATIENCE, new_season, one_machine, play, ranked
+from tests.support.clusters import FIVE, new_season, one_machine, play, ranked
 from tests.support.reads import check_reads
 from tests.support.traffic import Traffic
 
@@ -21,7 +21,7 @@ def test_killing_any_process_or_all_loses_nothing_and_no_read_is_wrong(tmp_path)
             traffic.wait_for_progress()
         for point in ("before-publish", "after-publish"):
             (cluster.data / point).touch()
-            wait_until(lambda point=point: not (cluster.data / point).exists(), PATIENCE, point)
+            wait_until(lambda point=point: not (cluster.data / point).exists(), point)
             traffic.wait_for_progress()
 
 
@@ -47,9 +47,7 @@ def test_a_restart_loads_open_seasons_whole_and_final_ones_only_when_read(tmp_pa
         assert client.status().loaded_boards > 1
         cluster.status_when(lambda status: status.loaded_boards == 1, "idle boards to unload")
         assert ranked(client.top(finals[0]).entries) == "final-0#1"
-        wait_until(
-            lambda: cluster.sql("SELECT count(*) FROM outbox") == [(0,)], PATIENCE, "the trim"
-        )
+        wait_until(lambda: cluster.sql("SELECT count(*) FROM outbox") == [(0,)], "the trim")
 
 
 def test_a_large_import_is_spread_evenly_and_an_export_resumes(tmp_path):
@@ -68,7 +66,7 @@ def test_a_large_import_is_spread_evenly_and_an_export_resumes(tmp_path):
             loads = [shard.keys for shard in client.status().shards]
             return max(sizes) <= 15_000 and min(sizes) > 2_000 and max(loads) < 1.5 * min(loads)
 
-        wait_until(is_balanced, PATIENCE, "balanced buckets")
+        wait_until(is_balanced, "balanced buckets")
         assert {name for each in client.layout(season).buckets for name in each.shards} == {
             "shard-0",
             "shard-1",
@@ -90,11 +88,11 @@ def test_old_versions_expire_pieces_merge_and_damage_is_caught_and_mended(tmp_pa
     scores = {f"p{number:03}": 1000 - number for number in range(300)}
     with one_machine(tmp_path, settings, shards=1) as cluster, cluster.client() as client:
         season = new_season(client, scores)
-        wait_until(lambda: len(client.layout(season).buckets) > 4, PATIENCE, "splits")
+        wait_until(lambda: len(client.layout(season).buckets) > 4, "splits")
         page = client.top(season, 2)
         client.remove(season, ["p000", *list(scores)[20:]], reason="test")
         scores = dict(list(scores.items())[1:20])
-        wait_until(lambda: len(client.layout(season).buckets) == 1, PATIENCE, "merges")
+        wait_until(lambda: len(client.layout(season).buckets) == 1, "merges")
 
         def resume_token():
             try:
@@ -102,13 +100,13 @@ def test_old_versions_expire_pieces_merge_and_damage_is_caught_and_mended(tmp_pa
             except VersionExpired as error:
                 return error.metadata["page_token"]
 
-        token = wait_until(resume_token, PATIENCE, "the version to expire")
+        token = wait_until(resume_token, "the version to expire")
         assert ranked(client.top(season, 2, page_token=token).entries) == "p002#2 p003#3"
         cluster.status_when(lambda status: status.shards[0].memory_bytes < 600, "old pieces to go")
 
         assert list(client.verify(season))[-1].passed
         cluster.servers["shard-0"].send_signal(signal.SIGUSR1)
-        wait_until((cluster.data / "damaged").exists, PATIENCE, "the damage")
+        wait_until((cluster.data / "damaged").exists, "the damage")
         with pytest.raises(Broken):
             check_reads(client, season, Board.of(scores), random.Random(0))
         verdict = list(client.verify(season))[-1]

@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
-from harness.servers import wait_until
+from harness.servers import PATIENCE, wait_until
 from rankshard import DeadlineExceeded, Unavailable, WriteLost
 from rankshard.ledger.relocation import back_up
-from tests.support.clusters import PATIENCE, new_season, play, ranked, readable
+from tests.support.clusters import new_season, play, ranked, readable
 
 AUDIT = {"reason": "cheat", "evidence": "replay", "approver": "support"}
 MANY = {f"p{number}": 1 for number in range(30)}
@@ -79,4 +79,4 @@ def test_a_revision_that_was_undone_is_not_taken_for_the_next_of_its_number(clus
     assert ranked(client.top(season, after=new.write_token, timeout=PATIENCE).entries) == "a#1 c#2"
     with pytest.raises(WriteLost):
         client.top(season, after=lost, timeout=PATIENCE)
-    wait_until(lambda: client.top(season, revision=1).total == 3, PATIENCE, "revision 1")
+    wait_until(lambda: client.top(season, revision=1).total == 3, "revision 1")

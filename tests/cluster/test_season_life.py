@@ -9,21 +9,21 @@ import pytest
 
 from chaos.checker.model import Board
 from chaos.traffic.questions import entries_of
-from harness.servers import wait_until
+from harness.servers import PATIENCE, wait_until
 from rankshard import Action, Outcome, State, errors
 from rankshard.model.season import PlayWindow
 from rankshard.v1.leaderboard_pb2 import ExportRequest
 from rankshard.v1.leaderboard_pb2_grpc import LeaderboardServiceStub
 from rankshard_gateway import tokens
 from rankshard_gateway.tokens import ExportToken, PageToken
-from tests.support.clusters import FIVE, PATIENCE, new_season, play, ranked, readable
+from tests.support.clusters import FIVE, new_season, play, ranked, readable
 from tests.support.reads import check_reads, exported
 
 AUDIT = {"reason": "appeal", "evidence": "ticket-1", "approver": "lead-referee"}
 
 
 def wait_until_final(client, season):
-    wait_until(lambda: client.get_season(season).state == State.STATE_FINAL, PATIENCE, "FINAL")
+    wait_until(lambda: client.get_season(season).state == State.STATE_FINAL, "FINAL")
 
 
 def test_seasons_close_unattended_each_once_and_on_the_exact_tick(client):
@@ -164,21 +164,12 @@ def test_history_shows_refused_events_and_who_did_what(client):
     client.ban(season, ["a"], **AUDIT)
     client.submit(season, "a", 7)
     items = list(client.history(season, "a"))
-    assert [
-        (Outcome.Name(item.outcome)[8:], item.score_after, item.revision) for item in items
-    ] == [
-        ("APPLIED", 5, 0),
-        ("CONFLICT", 5, 0),
-        ("INVALID", 5, 0),
-        ("APPLIED", 3, 0),
-        ("APPLIED", 3, 2),
-        ("OUT_OF_SEASON", 3, 0),
-    ]
-    assert (items[0].match_id, items[3].actor, items[3].reason) == (
-        "final",
-        "local-admin",
-        "lag switch",
-    )
+    outcomes = [Outcome.Name(item.outcome).removeprefix("OUTCOME_") for item in items]
+    assert outcomes == ["APPLIED", "CONFLICT", "INVALID", "APPLIED", "APPLIED", "OUT_OF_SEASON"]
+    assert [item.score_after for item in items] == [5, 5, 5, 3, 3, 3]
+    assert [item.revision for item in items] == [0, 0, 0, 0, 2, 0]
+    assert items[0].match_id == "final"
+    assert (items[3].actor, items[3].reason) == ("local-admin", "lag switch")
 
 
 @pytest.mark.parametrize("ties", ["shared", "first"])
@@ -187,22 +178,11 @@ def test_an_erased_id_is_nowhere_and_final_ranks_stay(cluster, client, ties):
     scores = {"a": 50, "k": 40, gone: 40, "x": 40, "y": 40, "z": 10}
     final, still_open = (new_season(client, ties=ties, regions=["eu"]) for _ in range(2))
     sent = {"event_id": f"{gone}:1", "match_id": f"{gone} alone"}
+    others = {name: score for name, score in scores.items() if name != gone}
+    alike = {"completed_at": datetime(2020, 1, 1, tzinfo=UTC), "region": "eu"}
     for season in (final, still_open):
-        play(
-            client,
-            season,
-            {name: score for name, score in scores.items() if name != gone},
-            completed_at=datetime(2020, 1, 1, tzinfo=UTC),
-            region="eu",
-        )
-        play(
-            client,
-            season,
-            {gone: 40},
-            completed_at=datetime(2020, 1, 1, tzinfo=UTC),
-            region="eu",
-            **sent,
-        )
+        play(client, season, others, **alike)
+        play(client, season, {gone: 40}, **alike, **sent)
     client.close_season(final)
     client.correct(final, gone, 60, **AUDIT)
     client.ban(final, ["z"], **AUDIT | {"reason": f"boosted {gone}"})

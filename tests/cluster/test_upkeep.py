@@ -8,7 +8,7 @@ import pytest
 from harness.servers import wait_until
 from rankshard import Outcome, RankshardError
 from rankshard_coordinator.tuning import TOO_MANY_SHORT_TERMS
-from tests.support.clusters import PATIENCE, new_season, on_servers, play
+from tests.support.clusters import new_season, on_servers, play
 
 FAIL = """CREATE OR REPLACE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql
     AS 'BEGIN RAISE EXCEPTION ''out of order'' USING ERRCODE = TG_ARGV[0]; END'"""
@@ -51,7 +51,7 @@ def test_an_update_that_fails_in_one_database_ends_in_one_deadline_for_all(
         expected = Outcome.OUTCOME_OUT_OF_SEASON if has_end else Outcome.OUTCOME_APPLIED
         return {result.outcome for result in results} == {expected}
 
-    wait_until(is_one_rule, PATIENCE, "the heads to agree with the catalog")
+    wait_until(is_one_rule, "the heads to agree with the catalog")
 
 
 def test_a_close_that_keeps_failing_is_logged_and_shown_and_ends_once_it_can(cluster, client):
@@ -61,9 +61,9 @@ def test_a_close_that_keeps_failing_is_logged_and_shown_and_ends_once_it_can(clu
     trouble = f"closing season {season} fails"
     status = cluster.status_when(lambda status: trouble in str(status.problems), "the trouble")
     log = cluster.servers[status.leader].log_file
-    wait_until(lambda: trouble in log.read_text(), PATIENCE, "the log")
+    wait_until(lambda: trouble in log.read_text(), "the log")
     mend()
-    wait_until(lambda: client.get_season(season).revision, PATIENCE, "the close")
+    wait_until(lambda: client.get_season(season).revision, "the close")
 
 
 def test_status_names_leaders_that_lose_their_lease_one_after_another(cluster):

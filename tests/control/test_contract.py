@@ -8,19 +8,11 @@ from dataclasses import replace
 import pytest
 
 from harness.servers import Etcd
-from rankshard.control.store import (
-    Claim,
-    Cursor,
-    LeaderRecord,
-    LeadershipLost,
-    Member,
-    Publication,
-    Stored,
-)
+from rankshard.control import store as contract
 from rankshard.errors import ControlUnavailable
 from tests.control.steps import ADA, BEN, eventually, is_waiting, lead, manifest, step, versions
 
-SHARD = Member("shard-1", 2**63 + 5, "127.0.0.1:3")
+SHARD = contract.Member("shard-1", 2**63 + 5, "127.0.0.1:3")
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +41,7 @@ async def other(connect, settings):
 
 
 async def assert_fenced(store, claim):
-    before = await store.changes(Cursor())
+    before = await store.changes(contract.Cursor())
     for write in (
         lambda: store.publish(claim, [step("new", 0, 1)]),
         lambda: store.publish(claim, [step("a", 1, 2)]),
@@ -58,13 +50,13 @@ async def assert_fenced(store, claim):
         lambda: store.record_term(claim, 99),
         lambda: store.compact(claim, before.cursor.serial),
     ):
-        with pytest.raises(LeadershipLost):
+        with pytest.raises(contract.LeadershipLost):
             await write()
-    assert await store.changes(Cursor()) == before
+    assert await store.changes(contract.Cursor()) == before
 
 
 async def test_a_new_store_is_empty(store):
-    changes = await store.changes(Cursor())
+    changes = await store.changes(contract.Cursor())
     assert (changes.manifests, changes.members, changes.cursor.boards) == ([], [], frozenset())
     assert (changes.heartbeat, changes.leader) == (None, None)
 
@@ -72,17 +64,21 @@ async def test_a_new_store_is_empty(store):
 async def test_one_of_many_candidates_wins(connect, settings):
     async def stand(name):
         store = await connect(**settings)
-        return await store.campaign(await store.grant_lease(60), LeaderRecord(name, "127.0.0.1:1"))
+        return await store.campaign(
+            await store.grant_lease(60), contract.LeaderRecord(name, "127.0.0.1:1")
+        )
 
     (winner,) = filter(None, await asyncio.gather(*map(stand, "abcdef")))
-    assert (await (await connect(**settings)).changes(Cursor())).leader == winner.leader
+    assert (await (await connect(**settings)).changes(contract.Cursor())).leader == winner.leader
 
 
 async def test_a_repeated_campaign_keeps_the_term(store, other):
     claim = await lead(store)
     await store.record_term(claim, 7)
-    assert await store.campaign(claim.lease, ADA) == Claim(claim.lease, replace(ADA, term=7))
-    assert (await other.changes(Cursor())).leader == replace(ADA, term=7)
+    assert await store.campaign(claim.lease, ADA) == contract.Claim(
+        claim.lease, replace(ADA, term=7)
+    )
+    assert (await other.changes(contract.Cursor())).leader == replace(ADA, term=7)
 
 
 async def test_a_revoked_leader_writes_nothing(store, other):
@@ -91,7 +87,7 @@ async def test_a_revoked_leader_writes_nothing(store, other):
     await store.revoke_lease(claim.lease)
     await store.revoke_lease(claim.lease)
     await assert_fenced(store, claim)
-    await assert_fenced(store, Claim(0, ADA))
+    await assert_fenced(store, contract.Claim(0, ADA))
     successor = await lead(other, ADA)
     await assert_fenced(store, claim)
     assert await other.publish(successor, [step("a", 1, 2)]) == [True]
@@ -103,7 +99,7 @@ async def test_an_expired_lease_holds_nothing(store, other):
     await store.publish(claim, [step("a", 0, 1)])
 
     async def has_no_leader():
-        return (await other.changes(Cursor())).leader is None
+        return (await other.changes(contract.Cursor())).leader is None
 
     await eventually(has_no_leader)
     assert await other.members() == []
@@ -143,7 +139,11 @@ async def test_a_restarted_shard_outlives_its_old_lease(store):
     await store.register(old, SHARD)
     await store.register(new, restarted)
     await store.register(old, first)
-    assert await store.members() == (await store.changes(Cursor())).members == [first, restarted]
+    assert (
+        await store.members()
+        == (await store.changes(contract.Cursor())).members
+        == [first, restarted]
+    )
     await store.revoke_lease(old)
     assert await store.members() == [restarted]
 
@@ -162,13 +162,13 @@ async def test_each_board_of_a_publish_has_its_own_result(store):
     }
     assert await store.publish(claim, list(attempts)) == list(attempts.values())
     expected = {"a": 6, "b": 5, "c": 5, "d": 5, "e": 5, "g": 1}
-    assert versions(await store.changes(Cursor())) == expected
+    assert versions(await store.changes(contract.Cursor())) == expected
 
 
 async def test_a_repeated_publish_is_decided_and_changes_nothing(store):
     claim = await lead(store)
     assert await store.publish(claim, [step("a", 0, 1), step("a", 1, 2)]) == [True, True]
-    cursor = (await store.changes(Cursor())).cursor
+    cursor = (await store.changes(contract.Cursor())).cursor
     assert await store.publish(claim, [step("a", 1, 2)]) == [True]
     assert await store.publish(claim, [step("a", 0, 1)]) == [False]
     assert (await store.changes(cursor)).manifests == []
@@ -179,9 +179,12 @@ async def test_any_version_and_body_can_be_replaced(store, body):
     claim = await lead(store)
     previous = 0
     for version in (255, 256, 2**63, 2**64 - 1):
-        stored = Stored("bo/ärd", version, body)
-        assert await store.publish(claim, [Publication(stored, previous)] * 2) == [True, True]
-        assert (await store.changes(Cursor())).manifests == [stored]
+        stored = contract.Stored("bo/ärd", version, body)
+        assert await store.publish(claim, [contract.Publication(stored, previous)] * 2) == [
+            True,
+            True,
+        ]
+        assert (await store.changes(contract.Cursor())).manifests == [stored]
         previous = version
 
 
@@ -190,7 +193,7 @@ async def test_a_publish_may_have_any_number_of_boards(store):
     boards = [f"board-{number}" for number in range(1_100)]
     assert await store.publish(claim, []) == []
     assert all(await store.publish(claim, [step(board, 0, 1) for board in boards]))
-    first = await store.changes(Cursor())
+    first = await store.changes(contract.Cursor())
     assert versions(first) == dict.fromkeys(boards, 1)
 
     mixed = [step(board, 1 if number % 3 else 2, 3) for number, board in enumerate(boards)]
@@ -203,15 +206,17 @@ async def test_a_publish_may_have_any_number_of_boards(store):
 
 async def test_a_publish_may_outweigh_any_one_message(store):
     claim = await lead(store)
-    heavy = [Stored(f"board-{number}", 1, bytes([number]) * 600_000) for number in range(8)]
-    assert all(await store.publish(claim, [Publication(stored, 0) for stored in heavy]))
-    assert set((await store.changes(Cursor())).manifests) == set(heavy)
+    heavy = [
+        contract.Stored(f"board-{number}", 1, bytes([number]) * 600_000) for number in range(8)
+    ]
+    assert all(await store.publish(claim, [contract.Publication(stored, 0) for stored in heavy]))
+    assert set((await store.changes(contract.Cursor())).manifests) == set(heavy)
 
 
 async def test_changes_hold_only_what_is_new(store, other):
     claim = await lead(store)
     await store.publish(claim, [step(board, 0, 1) for board in "abcd"])
-    cursor = (await other.changes(Cursor())).cursor
+    cursor = (await other.changes(contract.Cursor())).cursor
     for version in range(1, 50):
         await store.publish(claim, [step("a", version, version + 1)])
     await store.withdraw(claim, ["b", "c", "c", "never-published"])
@@ -244,10 +249,10 @@ async def test_no_reader_sees_a_beat_ahead_of_its_manifests_across_compactions(s
                 await store.publish(claim, [step(b, boards.get(b, 0), version) for b in chosen])
             await store.beat(claim, b"%d" % version)
             if version % 10 == 0:
-                await store.compact(claim, (await store.changes(Cursor())).cursor.serial)
+                await store.compact(claim, (await store.changes(contract.Cursor())).cursor.serial)
 
     writer = asyncio.create_task(write())
-    cursor, beat = Cursor(), 0
+    cursor, beat = contract.Cursor(), 0
     seen: dict[str, int] = {}
     while beat < 119:
         changes = await other.changes(cursor)
@@ -266,7 +271,7 @@ async def test_a_waiting_reader_wakes_for_each_kind_of_write(store, other):
         lambda: store.beat(claim, b""),
         lambda: store.withdraw(claim, ["a"]),
     ):
-        cursor = (await other.changes(Cursor())).cursor
+        cursor = (await other.changes(contract.Cursor())).cursor
         waiting = asyncio.create_task(other.wait_for_change(cursor, 60))
         assert await is_waiting(waiting)
         await write()
@@ -275,7 +280,7 @@ async def test_a_waiting_reader_wakes_for_each_kind_of_write(store, other):
 
 
 async def test_a_wait_ends_at_its_timeout(store):
-    cursor = (await store.changes(Cursor())).cursor
+    cursor = (await store.changes(contract.Cursor())).cursor
     assert not await is_waiting(asyncio.create_task(store.wait_for_change(cursor, 0.05)), 15)
 
 
@@ -287,7 +292,7 @@ async def test_old_manifests_are_readable_until_compacted(store):
         await store.publish(claim, [step("a", version - 2, version)])
         for _ in range(version % 3):
             await store.beat(claim, b"")
-        cursors[version] = (await store.changes(Cursor())).cursor
+        cursors[version] = (await store.changes(contract.Cursor())).cursor
 
     async def readable():
         return [stored for n in range(34) if (stored := await store.manifest_at("a", n))]
@@ -312,4 +317,4 @@ async def test_a_closed_store_is_unavailable(store):
     await store.close()
     with pytest.raises(ControlUnavailable):
         await store.members()
-    await store.wait_for_change(Cursor(), 0.01)
+    await store.wait_for_change(contract.Cursor(), 0.01)

@@ -78,7 +78,7 @@ class Deployment(ExitStack):
 
     def _delete(self, pod):
         pod.terminate()
-        wait_until(lambda: not pod.passes("readinessProbe"), 30, f"{pod.name} to be unready")
+        wait_until(lambda: not pod.passes("readinessProbe"), f"{pod.name} to be unready", 30)
         if pod in self._endpoints:
             time.sleep(ENDPOINT_LAG_SECONDS)
             self._endpoints.remove(pod)

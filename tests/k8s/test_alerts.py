@@ -6,7 +6,8 @@ import yaml
 
 from harness.servers import find_program
 from tests.k8s.prometheus import ALERTS, alert_rules
-from tests.operations.support import K8S, ROOT, render, run, workloads
+from tests.operations.support import K8S, render, run, workloads
+from tests.support.clusters import ROOT
 
 GIB = 2**30
 

@@ -22,8 +22,8 @@ from rankshard.v1 import leaderboard_pb2, leaderboard_pb2_grpc, scores_pb2
 from rankshard_coordinator.tuning import NAMED_SEASONS
 from tests.k8s.deployment import COORDINATOR, GATEWAY, SHARD, Deployment
 from tests.k8s.prometheus import Prometheus, alert_rules
-from tests.operations.support import K8S, ROOT, connect, fetch
-from tests.support.clusters import play
+from tests.operations.support import K8S, connect, fetch
+from tests.support.clusters import ROOT, play
 
 PLAYERS = 25_000
 _TLS_FILES = ("ca", "cert", "key")
@@ -126,13 +126,13 @@ def prometheus(cluster, tmp_path_factory):
     targets = [f"{pod.address}:{pod.port_named('metrics')}" for pod in pods]
     with Prometheus(tmp_path_factory.mktemp("prometheus"), targets) as server:
         ready = "sum(rankshard_ready)"
-        wait_until(lambda: server.value(ready) == len(pods), 60, "every server to be scraped")
+        wait_until(lambda: server.value(ready) == len(pods), "every server to be scraped")
         yield server
 
 
 def wait_for_value(prometheus, expression, expected):
     what = f"{expression} to be {expected}"
-    wait_until(lambda: prometheus.value(expression) == expected, 30, what)
+    wait_until(lambda: prometheus.value(expression) == expected, what, 30)
 
 
 class TestMetrics:
@@ -186,7 +186,7 @@ class TestMetrics:
             assert list(cluster.client.rebuild("large"))[-1].passed
             return prometheus.query("last_over_time(rankshard_build_progress_ratio[10m])")
 
-        wait_until(has_seen_a_build, 90, "a scrape during a rebuild")
+        wait_until(has_seen_a_build, "a scrape during a rebuild")
         fetch(f"{cluster.https}/v1/seasons", ca_file=cluster.ca_file)
         panels = json.loads((K8S / "monitoring/dashboard.json").read_text())["panels"]
         expressions = [target["expr"] for panel in panels for target in panel["targets"]]
@@ -200,7 +200,7 @@ class TestMetrics:
             # A healthy cluster has no such errors.
             selector = re.sub(r'code=~?"[^"]*"', 'code!=""', selector)
             seen = f"last_over_time({selector}[10m])"
-            wait_until(lambda seen=seen: prometheus.query(seen), 30, selector)
+            wait_until(lambda seen=seen: prometheus.query(seen), selector, 30)
 
         found = prometheus.query('last_over_time({__name__=~"rankshard_.*"}[10m])')
         exported = {re.sub("_(bucket|sum|count)$", "", s["metric"]["__name__"]) for s in found}
@@ -277,8 +277,8 @@ def test_a_rolling_restart_fails_no_read_and_loses_no_write(cluster):
     assert len(before) == 7
     assert before.isdisjoint(pod.pid for pod in cluster.pods)
     total = PLAYERS + counts[-1]
-    wait_until(lambda: cluster.client.top("large").total == total, 60, "every write to show")
-    wait_until(lambda: cluster.client.status().healthy, 60, "the cluster to be healthy")
+    wait_until(lambda: cluster.client.top("large").total == total, "every write to show")
+    wait_until(lambda: cluster.client.status().healthy, "the cluster to be healthy")
 
 
 def test_logs_are_json_and_hold_no_secret(cluster):

@@ -15,7 +15,6 @@ from rankshard.settings import CoordinatorSettings, GatewaySettings, ShardSettin
 from tests.k8s.pods import Pod, secret_values
 from tests.operations.support import (
     K8S,
-    ROOT,
     answers,
     fetch,
     render,
@@ -23,6 +22,7 @@ from tests.operations.support import (
     trial_secrets,
     workloads,
 )
+from tests.support.clusters import ROOT
 
 OVERLAYS = ["trial", "production"]
 

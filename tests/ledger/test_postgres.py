@@ -137,7 +137,7 @@ async def test_a_cancelled_wait_for_the_standby_is_not_acknowledged_nor_is_its_r
         for _ in range(2):
             event = WriteRequest("late", "e", score=1)
             writing = asyncio.ensure_future(ledger.writes.apply(season, [event]))
-            await asyncio.to_thread(wait_until, server.cancel_waits, 60, "the commit to wait")
+            await asyncio.to_thread(wait_until, server.cancel_waits, "the commit to wait")
             with pytest.raises(LedgerUnavailable, match="did not confirm"):
                 await writing
 
@@ -213,7 +213,7 @@ async def test_a_scan_notices_a_silent_link_and_outlasts_a_slow_server(
         monkeypatch.setattr("rankshard.ledger.tuning.STATEMENT_SECONDS", 1.0)
         await ledger.close()
         scanning = asyncio.ensure_future(scan())
-        await asyncio.to_thread(wait_until, is_scanning, 60, "the scan")
+        await asyncio.to_thread(wait_until, is_scanning, "the scan")
         network.silence(["server"], ["ledger"])
         with pytest.raises(LedgerUnavailable):
             await asyncio.wait_for(scanning, 60)

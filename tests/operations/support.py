@@ -12,15 +12,16 @@ import yaml
 
 from harness.servers import find_program
 from scripts.fetch_servers import path_with
+from tests.support.clusters import ROOT
 
-ROOT = Path(__file__).parents[2]
 K8S = ROOT / "k8s"
+PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 180}
 PROGRAMS = Path(sys.executable).parent
 
 
 def run(*command, status=0, **options):
-    result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
-    assert result.returncode == status, result.stdout + result.stderr
+    result = subprocess.run(command, text=True, **PIPES | options)
+    assert result.returncode == status, (result.stdout, result.stderr)
     return result
 
 

@@ -158,7 +158,7 @@ def shed_and_served(cluster, calls, admitted):
     with ThreadPoolExecutor(len(calls)) as pool:
         codes = [pool.submit(code_of, call) for call in calls]
         shed = len(calls) - admitted
-        wait_until(lambda: sum(code.done() for code in codes) >= shed, 30, "calls to be shed")
+        wait_until(lambda: sum(code.done() for code in codes) >= shed, "calls to be shed", 30)
         held_bytes = metric(cluster, "rankshard_request_bytes")
         cluster.servers["coordinator-0"].start()
     assert sorted(code.result() for code in codes) == (
@@ -194,11 +194,11 @@ def test_an_http_body_is_shed_before_it_is_read(cluster, keys):
         return closing(connection)
 
     with announce(MAX_MEGABYTES * 2**20):
-        wait_until(lambda: metric(cluster, "rankshard_request_bytes"), 30, "the first request")
+        wait_until(lambda: metric(cluster, "rankshard_request_bytes"), "the first request", 30)
         with announce(2**20) as second:
             assert second.getresponse().status == 429
         assert fetch(base + path, "POST", "{}", key=keys["read"])[0] == 404
-    wait_until(lambda: not metric(cluster, "rankshard_request_bytes"), 30, "the bytes to be freed")
+    wait_until(lambda: not metric(cluster, "rankshard_request_bytes"), "the bytes to be freed", 30)
 
 
 def test_a_packed_body_counts_at_its_unpacked_size(cluster, keys, stalled):
@@ -208,4 +208,4 @@ def test_a_packed_body_counts_at_its_unpacked_size(cluster, keys, stalled):
     with closing(connect(cluster.variables["RANKSHARD_HTTP"])) as connection:
         path = f"/v1/seasons/{stalled[0]}/ranks:batchGet"
         connection.request("POST", path, gzip.compress(body), headers)
-        wait_until(lambda: metric(cluster, "rankshard_request_bytes") == len(body), 20, "its size")
+        wait_until(lambda: metric(cluster, "rankshard_request_bytes") == len(body), "its size", 20)

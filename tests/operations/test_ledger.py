@@ -54,7 +54,7 @@ def original(tmp_path_factory, postgres):
         client.correct("final", "cheat", 1, reason="cheating", evidence="replay", approver="ops")
         client.erase("gone", reason="asked")
         play(client, "open", {"b": 1})
-        wait_until(lambda: client.top("final").revision == 2, 30, "the correction")
+        wait_until(lambda: client.top("final").revision == 2, "the correction", 30)
         expected = contents(client)
         assert expected["open"][0] == ("a", 55, 1)
         rankshard("ledger", "backup", folder / "backup.db", "--data", cluster.data)
@@ -118,7 +118,7 @@ def test_a_moved_ledger_serves_on_and_can_be_restored_and_widened(original, data
         assert client.rank("open", "later").entry.rank == 1
         # Under a running cluster, whose shards are then ahead of the ledger.
         postgres.restore(dsn, backup)
-        wait_until(lambda: client.top("open").total == len(expected["open"]), 60, "the rebuild")
+        wait_until(lambda: client.top("open").total == len(expected["open"]), "the rebuild")
         assert contents(client) == expected
         with pytest.raises(PlayerNotFound):
             client.rank("open", "later")

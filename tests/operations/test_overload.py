@@ -60,7 +60,7 @@ def growing_by_at_most(cluster, megabytes):
     peak = int(status.partition("VmHWM:")[2].split()[0]) * 1024
     assert (peak - before) / MIB < megabytes
     kept = before + megabytes * MIB / 4
-    wait_until(lambda: gateway.memory_info().rss < kept, 150, "the memory to be given back")
+    wait_until(lambda: gateway.memory_info().rss < kept, "the memory to be given back", 150)
 
 
 def test_millions_of_parts_in_a_small_grpc_call_are_never_built(cluster):

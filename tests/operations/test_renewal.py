@@ -48,10 +48,10 @@ def test_a_gateway_serves_a_renewed_certificate_on_both_ports(tmp_path):
         command, env=os.environ | {"RANKSHARD_CLUSTER_SECRET": SECRET}
     ) as gateway:
         try:
-            wait_until(is_trusted, 60, "the gateway")
+            wait_until(is_trusted, "the gateway")
             # Under another authority, so that the old certificate is no longer trusted.
             make_certificates(tmp_path / "tls")
-            wait_until(is_trusted, 60, "the new certificate")
+            wait_until(is_trusted, "the new certificate")
         finally:
             gateway.kill()
 

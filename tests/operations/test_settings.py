@@ -6,7 +6,7 @@ from harness.certificates import make_certificates
 from rankshard import settings
 from rankshard.errors import InvalidArgument
 from rankshard.runtime.rpc.tls import cluster_certificates, public_certificates
-from tests.operations.support import ROOT
+from tests.support.clusters import ROOT
 
 KINDS = {
     "gateway": settings.GatewaySettings,

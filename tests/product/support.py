@@ -2,10 +2,10 @@ import json
 import subprocess
 from contextlib import ExitStack
 from http.client import HTTPConnection
-from pathlib import Path
 from urllib.parse import urlsplit
 
-ROOT = Path(__file__).parents[2]
+from tests.operations.support import run as run_program
+
 SECONDS = 60
 
 
@@ -37,9 +37,6 @@ def events(response):
             yield fields.pop("event", "message"), json.loads(fields.pop("data"))
 
 
-def run(*command, status=0, **options):
+def run(*command, **options):
     """Standard output and error, together."""
-    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    ran = subprocess.run(command, text=True, timeout=3 * SECONDS, **streams, **options)
-    assert ran.returncode == status, ran.stdout
-    return ran.stdout
+    return run_program(*command, stderr=subprocess.STDOUT, **options).stdout

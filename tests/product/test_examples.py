@@ -5,7 +5,8 @@ import sys
 from contextlib import closing, contextmanager
 
 from rankshard.client.link.batches import RankCalls
-from tests.product.support import ROOT, run
+from tests.product.support import run
+from tests.support.clusters import ROOT
 
 EXAMPLES = ROOT / "examples"
 

@@ -3,7 +3,8 @@ import os
 import shutil
 
 from harness.servers import find_program
-from tests.product.support import ROOT, run
+from tests.product.support import run
+from tests.support.clusters import ROOT
 
 
 def test_buf_finds_no_fault_in_the_protos(tmp_path):

@@ -16,7 +16,8 @@ from rankshard.cli.main import app
 from rankshard.v1.operations_pb2 import Role
 from rankshard_gateway.api import METHODS, role_for
 from rankshard_gateway.http.routes import ROUTES
-from tests.product.support import ROOT, run
+from tests.product.support import run
+from tests.support.clusters import ROOT
 
 PAGES = {
     page: page.read_text() for page in [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]

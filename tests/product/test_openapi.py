@@ -7,7 +7,8 @@ import jsonschema
 import openapi_spec_validator
 
 from rankshard_gateway.api import METHODS
-from tests.product.support import ROOT, events, run
+from tests.product.support import events, run
+from tests.support.clusters import ROOT
 
 TEXT = (ROOT / "docs/openapi.json").read_text()
 DOCUMENT = json.loads(TEXT)

@@ -6,13 +6,11 @@ import sqlite3
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from harness.servers import Etcd, Postgres, wait_until
+from harness.servers import PATIENCE, Etcd, Postgres, wait_until
 from rankshard import DeadlineExceeded, ScoreEvent, Unavailable
 from rankshard.cli.local.cluster import LocalCluster
 from rankshard_coordinator.leader.heartbeat import UNSTEADY
 
-# For a condition that must come about, however busy the machine is.
-PATIENCE = 90
 ROOT = Path(__file__).parents[2]
 FIVE = {"a": 50, "b": 40, "c": 40, "d": 30, "e": 10}
 SETTINGS = {
@@ -41,9 +39,9 @@ class Cluster(LocalCluster):
         """The supervisor starts them again."""
         deaths = {self.servers[name]: self.servers[name].deaths for name in names}
         for server in deaths:
-            wait_until(lambda server=server: server.pid, PATIENCE, f"{server.name} to run")
+            wait_until(lambda server=server: server.pid, f"{server.name} to run")
             server.send_signal(signal.SIGKILL)
-        wait_until(lambda: all(s.deaths > n for s, n in deaths.items()), PATIENCE, "the deaths")
+        wait_until(lambda: all(s.deaths > n for s, n in deaths.items()), "the deaths")
 
     def status_when(self, condition, what):
         seen = []
@@ -54,7 +52,7 @@ class Cluster(LocalCluster):
                 return seen[0] if condition(seen[0]) else None
 
         try:
-            return wait_until(check, PATIENCE, what)
+            return wait_until(check, what)
         except TimeoutError as error:
             raise TimeoutError(f"{error}; the last status was {seen}") from None
 

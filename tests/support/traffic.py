@@ -7,9 +7,9 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from chaos.checker.model import Board
-from harness.servers import wait_until
+from harness.servers import PATIENCE, wait_until
 from rankshard import DeadlineExceeded, Outcome, ScoreEvent, Unavailable, VersionExpired
-from tests.support.clusters import PATIENCE, new_season
+from tests.support.clusters import new_season
 from tests.support.reads import check_reads, exported
 
 
@@ -52,14 +52,10 @@ class Traffic:
 
     def wait_for_progress(self, versions=3):
         wanted = len(self.versions) + versions
-        wait_until(
-            lambda: (
-                any(work.done() and work.result() for work in self._work)
-                or len(self.versions) >= wanted
-            ),
-            PATIENCE,
-            "new versions to be read",
-        )
+        wait_until(lambda: self._raise_failure() or len(self.versions) >= wanted, "new versions")
+
+    def _raise_failure(self):
+        return any(work.done() and work.result() for work in self._work)
 
     def _write(self):
         chance = random.Random(1)

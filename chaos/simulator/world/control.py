@@ -91,19 +91,16 @@ class ControlServer:
 
     def publish(self, publication: store.Publication) -> bool:
         manifest = publication.manifest
-        current = self.version_of(manifest.board)
+        history = self.data.manifests.setdefault(manifest.board, [])
+        current = history[-1][1].version if history else 0
         is_refused = Failpoint.FENCE.alter(current != publication.previous_version)
         if not is_refused and current != manifest.version:
-            self.data.manifests.setdefault(manifest.board, []).append((self._revise(), manifest))
+            history.append((self._revise(), manifest))
             self._on_publish(manifest)
         # Only the leader gets this far, and nobody else can have changed the board.
-        is_current = self.version_of(manifest.board) == manifest.version
+        is_current = not is_refused or current == manifest.version
         require(is_current, "order", f"the leader does not know what {manifest.version} replaces")
-        return is_current
-
-    def version_of(self, board: str) -> int:
-        history = self.data.manifests.get(board)
-        return history[-1][1].version if history else 0
+        return True
 
     def withdraw(self, boards: Sequence[str]) -> None:
         self._revise()
@@ -117,12 +114,12 @@ class ControlServer:
     def changes(self, cursor: store.Cursor) -> store.Changes:
         data, claim = self.data, self.claim()
         since = cursor if cursor.generation == data.generation else store.Cursor()
-        boards = (
-            since.boards if since.boards == data.manifests.keys() else frozenset(data.manifests)
-        )
+        listed = frozenset(data.manifests)
         newest = (history[-1] for history in data.manifests.values())
         return store.Changes(
-            store.Cursor(data.generation, data.serial, boards),
+            store.Cursor(
+                data.generation, data.serial, since.boards if since.boards == listed else listed
+            ),
             [manifest for serial, manifest in newest if serial > since.serial],
             data.heartbeat,
             claim.leader if claim else None,

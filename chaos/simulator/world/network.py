@@ -159,7 +159,7 @@ class SimulatedNetwork:
                 self._hang_up(server, task)
 
     async def stream(
-        self, address: str, request: Message, reply: type[Reply]
+        self, address: str, request: Message, reply: type[Reply], _: float = 0
     ) -> AsyncGenerator[Reply]:
         check_alive(self._process)
         wires, own = self._wires, self._process.name

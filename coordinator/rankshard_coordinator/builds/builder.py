@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
 
-from rankshard.errors import RankshardError, Unavailable
+from rankshard.errors import Unavailable
 from rankshard.runtime.tasks import Background, Backoff, clock
 from rankshard_coordinator import metrics, tuning
 from rankshard_coordinator.builds.load import Loader
@@ -43,14 +43,12 @@ class Builder:
     def __init__(self, board: Board, loader: Loader, reshaper: Reshaper, tasks: Background) -> None:
         self.board = board
         self.build: Build | None = None
-        # Why the last build failed.
-        self.problem = ""
         self._loader = loader
         self._reshaper = reshaper
         self._shards = reshaper.shards
         self._tasks = tasks
         self._task: asyncio.Task[None] | None = None
-        self._backoff = Backoff()
+        self.backoff = Backoff()
         # The version and the shards' generation for which there was nothing to reshape.
         self._planned = (0, -1)
 
@@ -78,7 +76,7 @@ class Builder:
             self._start(build, partial(self._reshaper.reshape, self.board, plan))
         else:
             # Whatever failed last is no longer needed.
-            self._planned, self.problem = state, ""
+            self._planned, self.backoff.problem = state, ""
         return bool(plan)
 
     @asynccontextmanager
@@ -101,14 +99,14 @@ class Builder:
 
     async def retry_close(self) -> None:
         """A new copy of the board may pass a reconciliation that the old one failed."""
-        self.problem = ""
+        self.backoff.problem = ""
         if self.board.season.problem:
             term = self._loader.filler.term.number
             await self._loader.ledger.seasons.set_problem(self.board.season_uid, "", term)
 
     @property
     def _is_free(self) -> bool:
-        return not self.build and not self._task and self._backoff.is_over
+        return not self.build and not self._task and self.backoff.is_over
 
     def _start(self, build: Build, work: Callable[[Reserve], Awaitable[None]]) -> None:
         def finished(_: object) -> None:
@@ -128,14 +126,9 @@ class Builder:
         except Exception as error:
             metrics.BUILD_FAILURES.inc()
             metrics.WRONG_IN_BUILD.inc(isinstance(error, Mismatch))
-            self._backoff.extend(error)
-            problem = f"{what} failed: {str(error) or type(error).__name__}"
-            if problem != self.problem:
-                is_ours = isinstance(error, RankshardError)
-                _log.warning("%s: %s", label, problem, exc_info=not is_ours)
-            self.problem = problem
+            self.backoff.extend(f"{label}: {what} failed", error)
         else:
-            self.problem, self._backoff = "", Backoff()
+            self.backoff = Backoff()
             _log.info("%s: done in %.2f s: %s", label, clock() - started, what)
 
     @asynccontextmanager

@@ -6,7 +6,7 @@ from heapq import nlargest
 
 from prometheus_client import Metric
 
-from rankshard.runtime.metrics import gauge, gauges
+from rankshard.runtime.metrics import gauge, gauge_by, gauges
 from rankshard.v1.seasons_pb2 import STATE_CLOSING, STATE_FINAL, STATE_OPEN
 from rankshard_coordinator import tuning
 from rankshard_coordinator.leader.leader import Leader
@@ -24,8 +24,8 @@ def coordinator_state(leader: Leader | None) -> Iterator[Metric]:
 def _seasons(leader: Leader) -> Iterator[Metric]:
     seasons = leader.catalog.by_uid.values()
     states = Counter(season.state for season in seasons)
-    counts: dict[tuple[str, ...], float] = {(name,): states[key] for key, name in _STATES.items()}
-    yield gauges("rankshard_seasons", "Seasons in each state.", ["state"], counts)
+    counts = {name: states[key] for key, name in _STATES.items()}
+    yield gauge_by("rankshard_seasons", "Seasons in each state.", "state", **counts)
     yield gauge(
         "rankshard_failed_closes",
         "Seasons that stay CLOSING because a check failed.",
@@ -39,28 +39,19 @@ def _seasons(leader: Leader) -> Iterator[Metric]:
 def _replicas(leader: Leader) -> Iterator[Metric]:
     shards, wanted = leader.shards, leader.settings.replicas
     live = Counter(sum(map(shards.is_live, piece.replicas)) for piece in leader.boards.pieces())
-    yield gauges(
+    yield gauge_by(
         "rankshard_pieces",
         "Published pieces, by whether they have all their replicas, some, or none.",
-        ["health"],
-        {
-            ("whole",): sum(count for held, count in live.items() if held >= wanted),
-            ("degraded",): sum(count for held, count in live.items() if 0 < held < wanted),
-            ("lost",): live[0],
-        },
+        "health",
+        whole=sum(count for held, count in live.items() if held >= wanted),
+        degraded=sum(count for held, count in live.items() if 0 < held < wanted),
+        lost=live[0],
     )
-    reachable = shards.reachable
-    draining = sum(member.draining for member in reachable)
-    yield gauges(
-        "rankshard_shards",
-        "Registered shards.",
-        ["state"],
-        {
-            ("serving",): len(reachable) - draining,
-            ("draining",): draining,
-            ("silent",): len(shards.members) - len(reachable),
-        },
-    )
+    reachable = len(shards.reachable)
+    draining = sum(member.draining for member in shards.reachable)
+    silent = len(shards.members) - reachable
+    states = {"serving": reachable - draining, "draining": draining, "silent": silent}
+    yield gauge_by("rankshard_shards", "Registered shards.", "state", **states)
 
 
 def _buckets(leader: Leader) -> Iterator[Metric]:
@@ -95,15 +86,12 @@ def _buckets(leader: Leader) -> Iterator[Metric]:
 def _builds(leader: Leader) -> Iterator[Metric]:
     builds = [(each.board, build) for each in leader.boards if (build := each.builder.build)]
     yield gauge("rankshard_builds", "Builds that are running or waiting.", len(builds))
-    reporting = [(board, build) for board, build in builds if build.progress]
+    named = [(board, build) for board, build in builds if build.progress][: tuning.NAMED_SEASONS]
     yield gauges(
         "rankshard_build_progress_ratio",
         "How much of its present phase a load or a rebuild has done.",
         ["season"],
-        {
-            (board.season.season_id,): build.share_done
-            for board, build in reporting[: tuning.NAMED_SEASONS]
-        },
+        {(board.season.season_id,): build.share_done for board, build in named},
     )
 
 

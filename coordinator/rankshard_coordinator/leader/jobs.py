@@ -1,7 +1,6 @@
 """Runs the leader's steps, and keeps a list of those that are failing."""
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable
 
 from rankshard.control.store import LeadershipLost
@@ -10,8 +9,6 @@ from rankshard.runtime.tasks import Backoff
 from rankshard_coordinator.term import Term
 
 Step = Callable[[], Awaitable[None]]
-
-_log = logging.getLogger(__name__)
 
 
 async def attempt(term: Term, problems: dict[str, str], name: str, step: Step) -> None:
@@ -34,12 +31,14 @@ class Jobs:
         self._slots = asyncio.Semaphore(at_once)
         self._started: set[str] = set()
         self._backoffs: dict[str, Backoff] = {}
-        self.problems: dict[str, str] = {}
+
+    @property
+    def problems(self) -> dict[str, str]:
+        return {name: backoff.problem for name, backoff in self._backoffs.items()}
 
     def start_due(self, due: dict[str, Step]) -> None:
         """Starts each job that is not under way. `due` has all that are still to do, by name."""
-        for name in self.problems.keys() - due.keys():
-            del self.problems[name], self._backoffs[name]
+        self._backoffs = {name: each for name, each in self._backoffs.items() if name in due}
         for name, step in due.items():
             if name not in self._started and self._backoffs.get(name, Backoff()).is_over:
                 self._started.add(name)
@@ -52,13 +51,8 @@ class Jobs:
         except LeadershipLost as error:
             self._term.end(str(error))
         except Exception as error:
-            self._backoffs.setdefault(name, Backoff()).extend(error)
-            problem = f"{name} fails: {str(error) or type(error).__name__}"
-            if problem != self.problems.get(name):
-                _log.warning("%s", problem, exc_info=not isinstance(error, RankshardError))
-            self.problems[name] = problem
+            self._backoffs.setdefault(name, Backoff()).extend(f"{name} fails", error)
         else:
-            self.problems.pop(name, None)
             self._backoffs.pop(name, None)
         finally:
             self._started.discard(name)

@@ -6,7 +6,7 @@ from itertools import islice
 
 from rankshard.limits import STALE_AFTER_SECONDS
 from rankshard.model.season import SECOND
-from rankshard.v1.operations_pb2 import GetStatusResponse, ShardStatus
+from rankshard.v1.operations_pb2 import GetStatusResponse
 from rankshard.v1.seasons_pb2 import STATE_CLOSING, STATE_FINAL, STATE_OPEN
 from rankshard_coordinator import tuning
 from rankshard_coordinator.leader.leader import Leader
@@ -30,23 +30,16 @@ def status_of(leader: Leader) -> GetStatusResponse:
         healthy=not problems,
         problems=problems,
         leader=leader.term.claim.leader.name,
-        shards=[
-            ShardStatus(
-                name=member.name,
-                address=member.address,
-                draining=member.draining,
-                pieces=pieces[key],
-                keys=keys[key],
-                memory_bytes=leader.shards.memory_bytes.get(key, 0),
-            )
-            for key, member in leader.shards.members.items()
-        ],
         open_seasons=states[STATE_OPEN],
         closing_seasons=states[STATE_CLOSING],
         final_seasons=states[STATE_FINAL],
         loaded_boards=sum(1 for each in leader.boards if each.board.manifest),
         builds=islice(builds, tuning.STATUS_LINES),
     )
+    for key, member in leader.shards.members.items():
+        shard = status.shards.add(name=member.name, address=member.address, pieces=pieces[key])
+        shard.draining, shard.keys = member.draining, keys[key]
+        shard.memory_bytes = leader.shards.memory_bytes.get(key, 0)
     status.as_of.FromMicroseconds(leader.heart.latest.as_of)
     return status
 
@@ -65,8 +58,8 @@ def _problems(leader: Leader) -> Iterator[str]:
         lag_seconds = (now - board.as_of) / SECOND
         if season.problem:
             yield f"{board.label} stays CLOSING: {season.problem}"
-        elif loaded.builder.problem:
-            yield f"{board.label}: {loaded.builder.problem}"
+        elif loaded.builder.backoff.problem:
+            yield loaded.builder.backoff.problem
         elif not manifest and (is_new or season.is_final):
             continue
         elif not manifest or board.why_load():

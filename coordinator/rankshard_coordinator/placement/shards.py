@@ -154,19 +154,17 @@ class Shards:
         self.usage.keep_only(in_use)
         is_replicated = self._is_replicated(pieces)
         all_drain = all(member.draining for member in self.members.values())
-        return [
-            (
-                member,
-                pb.AssignRequest(
-                    term=self._term,
-                    replicas=np.fromiter(listed[incarnation], "<i8").tobytes(),
-                    versions=np.fromiter(listed[incarnation].values(), "<i8").tobytes(),
-                    may_stop=member.draining and (all_drain or not listed[incarnation]),
-                    is_replicated=is_replicated,
-                ),
+        requests = []
+        for incarnation, member in self.members.items():
+            request = pb.AssignRequest(
+                term=self._term,
+                replicas=np.fromiter(listed[incarnation], "<i8").tobytes(),
+                versions=np.fromiter(listed[incarnation].values(), "<i8").tobytes(),
+                may_stop=member.draining and (all_drain or not listed[incarnation]),
+                is_replicated=is_replicated,
             )
-            for incarnation, member in self.members.items()
-        ]
+            requests.append((member, request))
+        return requests
 
     async def assign(self, member: Member, request: pb.AssignRequest) -> None:
         incarnation = member.incarnation

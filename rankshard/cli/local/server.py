@@ -42,15 +42,8 @@ class Server:
         self.log_file = data / "logs" / f"{name}.log"
         self.deaths = 0
         self._pid_file = data / "pids" / name
-        self.command = [
-            sys.executable,
-            "-P",
-            "-m",
-            module,
-            "--exit-with-stdin",
-            "--beat-on-stdout",
-            *flags,
-        ]
+        self.command = [sys.executable, "-P", "-m", module, *flags]
+        self.command += ["--exit-with-stdin", "--beat-on-stdout"]
         self.command += [f"--name={name}", f"--host={HOST}", f"--port={port}", f"--data={data}"]
         self._environment = environment
         self._process: subprocess.Popen[bytes] | None = None

@@ -144,12 +144,7 @@ class Seasons(Connection):
 
         while True:
             notices = self._stream(
-                request,
-                pb.WatchRevisionsResponse,
-                timeout,
-                resume=resume,
-                silence_seconds=tuning.REOPEN_WATCH_SECONDS,
-                reopen_when_silent=True,
+                request, pb.WatchRevisionsResponse, timeout, resume=resume, is_watch=True
             )
             async with aclosing(notices):
                 async for notice in notices:

@@ -48,14 +48,7 @@ class Watches(Connection):
     ) -> AsyncGenerator[Update]:
         last_version, last_content = 0, None
         while True:
-            updates = self._stream(
-                request,
-                reply,
-                timeout,
-                resume=lambda _: request,
-                silence_seconds=tuning.REOPEN_WATCH_SECONDS,
-                reopen_when_silent=True,
-            )
+            updates = self._stream(request, reply, timeout, resume=lambda _: request, is_watch=True)
             async with aclosing(updates):
                 async for update in updates:
                     # A new stream repeats the present, and its gateway may be a moment behind.

@@ -92,19 +92,20 @@ class Connection:
         *,
         resume: Callable[[Reply], Message] | None = None,
         silence_seconds: float | None = None,
-        reopen_when_silent: bool = False,
+        is_watch: bool = False,
     ) -> AsyncGenerator[Reply]:
         """Yields a stream's messages, and opens it again after a break.
 
         `timeout` bounds each outage and, by default, each silence. `resume` gives the request that
-        continues after a message; without it the stream starts over. Where silence is normal, it
-        only makes us open a new stream, in case the connection died without a word.
+        continues after a message; without it the stream starts over. In a watch silence is normal,
+        and only makes us open a new stream, in case the connection died without a word.
         """
         seconds = self._seconds(timeout)
+        silence = tuning.REOPEN_WATCH_SECONDS if is_watch else silence_seconds or seconds
         outage: Retries | None = None
         while True:
             try:
-                messages = self._transport.stream(request, reply, silence_seconds or seconds)
+                messages = self._transport.stream(request, reply, silence)
                 async with aclosing(messages):
                     async for message in messages:
                         self._has_been_answered = True
@@ -113,7 +114,7 @@ class Connection:
                         yield message
                 return
             except RankshardError as error:
-                if reopen_when_silent and isinstance(error, DeadlineExceeded):
+                if is_watch and isinstance(error, DeadlineExceeded):
                     outage = None
                     continue
                 outage = outage or Retries(time.monotonic(), seconds)

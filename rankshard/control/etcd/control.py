@@ -19,23 +19,8 @@ from pyetcd.etcdrpc import TxnRequest
 
 from rankshard.control import store, tuning
 from rankshard.control.batches import batches, publication_batches
+from rankshard.control.etcd import paths as etcd
 from rankshard.control.etcd.endpoints import Endpoints, Forbidden, LeaseGone, RevisionGone
-from rankshard.control.etcd.paths import (
-    JournalEntry,
-    Message,
-    Paths,
-    delete,
-    found,
-    get,
-    has_version,
-    held_by,
-    is_absent,
-    last_written_at,
-    manifest_value,
-    nested,
-    put,
-    value_below,
-)
 from rankshard.control.etcd.reader import EtcdReader
 from rankshard.errors import ControlUnavailable
 from rankshard.failpoints import Failpoint
@@ -46,7 +31,7 @@ _log = logging.getLogger(__name__)
 class EtcdControl(store.ControlStore):
     def __init__(self, endpoints: Endpoints, prefix: str) -> None:
         self._endpoints = endpoints
-        self._paths = Paths(prefix)
+        self._paths = etcd.Paths(prefix)
         self._reader = EtcdReader(endpoints, self._paths)
         # The leader's writes go one at a time, so that they reach etcd in the order of their turns.
         self._writing = asyncio.Lock()
@@ -71,8 +56,8 @@ class EtcdControl(store.ControlStore):
         for _ in range(tuning.REGISTER_ATTEMPTS):
             current = await self._reader.one(key)
             request = TxnRequest(
-                compare=[last_written_at(key, current.mod_revision if current else 0)],
-                success=[put(key, json.encode(member), lease)],
+                compare=[etcd.last_written_at(key, current.mod_revision if current else 0)],
+                success=[etcd.put(key, json.encode(member), lease)],
             )
             if (await self._endpoints.transact(request)).succeeded:
                 return
@@ -88,26 +73,26 @@ class EtcdControl(store.ControlStore):
         # A standby asks often, and a read, unlike a refused write, costs etcd no disk.
         leading = await self._reader.one(paths.leader)
         if leading is None:
-            generation = put(paths.generation, b"%d" % _random_mark())
+            generation = etcd.put(paths.generation, b"%d" % _random_mark())
             request = TxnRequest(
-                compare=[is_absent(paths.leader)],
+                compare=[etcd.is_absent(paths.leader)],
                 success=[
-                    put(paths.leader, json.encode(leader), lease),
-                    put(paths.turn, bytes(8)),
-                    nested(compare=[is_absent(paths.generation)], success=[generation]),
-                    get(paths.leader),
+                    etcd.put(paths.leader, json.encode(leader), lease),
+                    etcd.put(paths.turn, bytes(8)),
+                    etcd.nested(compare=[etcd.is_absent(paths.generation)], success=[generation]),
+                    etcd.get(paths.leader),
                 ],
-                failure=[get(paths.leader)],
+                failure=[etcd.get(paths.leader)],
             )
             with suppress(LeaseGone):
-                leading = found((await self._endpoints.transact(request)).responses[-1])
+                leading = etcd.found((await self._endpoints.transact(request)).responses[-1])
         if leading is None or leading.lease != lease:
             return None
         return store.Claim(lease, json.decode(leading.value, type=store.LeaderRecord))
 
     async def record_term(self, claim: store.Claim, term: int) -> None:
         record = json.encode(replace(claim.leader, term=term))
-        await self._fenced(claim, [put(self._paths.leader, record, claim.lease)])
+        await self._fenced(claim, [etcd.put(self._paths.leader, record, claim.lease)])
 
     async def publish(
         self, claim: store.Claim, publications: Sequence[store.Publication]
@@ -121,11 +106,11 @@ class EtcdControl(store.ControlStore):
 
     async def withdraw(self, claim: store.Claim, boards: Sequence[str]) -> None:
         for batch in batches(boards):
-            deletions = [delete(self._paths.manifest(board)) for board in batch]
+            deletions = [etcd.delete(self._paths.manifest(board)) for board in batch]
             await self._fenced(claim, [self._journal(batch), *deletions])
 
     async def beat(self, claim: store.Claim, heartbeat: bytes) -> None:
-        await self._fenced(claim, [self._journal([]), put(self._paths.heartbeat, heartbeat)])
+        await self._fenced(claim, [self._journal([]), etcd.put(self._paths.heartbeat, heartbeat)])
 
     async def changes(self, cursor: store.Cursor) -> store.Changes:
         return await self._reader.changes(cursor)
@@ -162,19 +147,23 @@ class EtcdControl(store.ControlStore):
                 return True
         return False
 
-    def _journal(self, boards: Sequence[str]) -> Message:
-        return put(self._paths.journal, JournalEntry(_random_mark(), tuple(boards)).encode())
-
-    def _replacement(self, publication: store.Publication) -> Message:
-        manifest = publication.manifest
-        key = self._paths.manifest(manifest.board)
-        return nested(
-            compare=Failpoint.FENCE.alter(has_version(key, publication.previous_version)),
-            success=[put(key, manifest_value(manifest))],
-            failure=[nested(compare=has_version(key, manifest.version))],
+    def _journal(self, boards: Sequence[str]) -> etcd.Message:
+        return etcd.put(
+            self._paths.journal, etcd.JournalEntry(_random_mark(), tuple(boards)).encode()
         )
 
-    async def _fenced(self, claim: store.Claim, operations: Sequence[Message]) -> list[Message]:
+    def _replacement(self, publication: store.Publication) -> etcd.Message:
+        manifest = publication.manifest
+        key = self._paths.manifest(manifest.board)
+        return etcd.nested(
+            compare=Failpoint.FENCE.alter(etcd.has_version(key, publication.previous_version)),
+            success=[etcd.put(key, etcd.manifest_value(manifest))],
+            failure=[etcd.nested(compare=etcd.has_version(key, manifest.version))],
+        )
+
+    async def _fenced(
+        self, claim: store.Claim, operations: Sequence[etcd.Message]
+    ) -> list[etcd.Message]:
         try:
             async with asyncio.timeout(2 * tuning.CALL_SECONDS), self._writing:
                 answer = await self._endpoints.transact(self._in_turn(claim, operations))
@@ -182,24 +171,26 @@ class EtcdControl(store.ControlStore):
             raise ControlUnavailable("etcd is too slow for the writes that are waiting") from None
         if answer.succeeded:
             return list(answer.responses[1:])
-        leading = found(answer.responses[0])
+        leading = etcd.found(answer.responses[0])
         if leading and leading.lease == claim.lease:
             raise ControlUnavailable("a later write under the same claim overtook this one")
         raise _lost(claim)
 
-    def _in_turn(self, claim: store.Claim, operations: Sequence[Message]) -> Message:
+    def _in_turn(self, claim: store.Claim, operations: Sequence[etcd.Message]) -> etcd.Message:
         paths = self._paths
         # By the clock, so that a claim outlives the object that won it.
         self._turn = max(self._turn + 1, time.monotonic_ns())
-        is_not_overtaken = value_below(paths.turn, (self._turn + 1).to_bytes(8))
+        is_not_overtaken = etcd.value_below(paths.turn, (self._turn + 1).to_bytes(8))
         return TxnRequest(
-            compare=Failpoint.FENCE.alter([*held_by(paths.leader, claim.lease), is_not_overtaken]),
-            success=[put(paths.turn, self._turn.to_bytes(8)), *operations],
-            failure=[get(paths.leader)],
+            compare=Failpoint.FENCE.alter(
+                [*etcd.held_by(paths.leader, claim.lease), is_not_overtaken]
+            ),
+            success=[etcd.put(paths.turn, self._turn.to_bytes(8)), *operations],
+            failure=[etcd.get(paths.leader)],
         )
 
 
-def _is_current(replacement: Message) -> bool:
+def _is_current(replacement: etcd.Message) -> bool:
     return bool(replacement.succeeded or replacement.responses[0].response_txn.succeeded)
 
 

@@ -12,6 +12,7 @@ The journal is one key. Its past values are etcd's own history, which compaction
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from msgspec import msgpack
@@ -100,14 +101,8 @@ def get(key: bytes, revision: int = 0) -> Message:
 def get_any_outside(folder: bytes, revision: int) -> list[Message]:
     # As an end, a NUL is no bound.
     ranges = (b"\0", folder), (folder[:-1] + b"0", b"\0")
-    return [
-        etcdrpc.RequestOp(
-            request_range=etcdrpc.RangeRequest(
-                key=start, range_end=end, revision=revision, limit=1, keys_only=True
-            )
-        )
-        for start, end in ranges
-    ]
+    first = partial(etcdrpc.RangeRequest, revision=revision, limit=1, keys_only=True)
+    return [etcdrpc.RequestOp(request_range=first(key=key, range_end=end)) for key, end in ranges]
 
 
 def get_under(folder: bytes, *, after: bytes = b"", revision: int = 0, limit: int = 0) -> Message:

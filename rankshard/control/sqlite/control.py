@@ -14,27 +14,17 @@ from typing import Self
 
 from msgspec import json
 
+from rankshard.control import store as contract
 from rankshard.control import tuning
 from rankshard.control.batches import batches, publication_batches
 from rankshard.control.sqlite.file import Result, SqliteFile, Work
-from rankshard.control.store import (
-    Changes,
-    Claim,
-    ControlStore,
-    Cursor,
-    LeaderRecord,
-    LeadershipLost,
-    Member,
-    Publication,
-    Stored,
-)
 from rankshard.errors import ControlUnavailable
 
 # A renewal that lies in the future was made before the machine restarted.
 _LIVE = "(:now >= renewed_at AND :now < renewed_at + ttl_seconds)"
 
 
-class SqliteControl(ControlStore):
+class SqliteControl(contract.ControlStore):
     def __init__(self, file: SqliteFile) -> None:
         self._file = file
 
@@ -64,49 +54,55 @@ class SqliteControl(ControlStore):
     async def revoke_lease(self, lease: int) -> None:
         await self._write(lambda db: _change(db, "DELETE FROM leases WHERE lease = ?", lease))
 
-    async def register(self, lease: int, member: Member) -> None:
+    async def register(self, lease: int, member: contract.Member) -> None:
         insert = "INSERT OR REPLACE INTO members SELECT ?, lease, ? FROM leases WHERE lease = ?"
         record = json.encode(member)
         if not await self._write(lambda db: _change(db, insert, member.name, record, lease)):
             raise ControlUnavailable(f"cannot register {member.name}: its lease has expired")
 
-    async def members(self) -> list[Member]:
+    async def members(self) -> list[contract.Member]:
         return await self._file.read(_members)
 
-    async def campaign(self, lease: int, leader: LeaderRecord) -> Claim | None:
-        def take(db: Connection) -> Claim | None:
+    async def campaign(self, lease: int, leader: contract.LeaderRecord) -> contract.Claim | None:
+        def take(db: Connection) -> contract.Claim | None:
             insert = "INSERT OR IGNORE INTO leader SELECT 1, lease, ? FROM leases WHERE lease = ?"
             _change(db, insert, json.encode(leader), lease)
             row = db.execute("SELECT record FROM leader WHERE lease = ?", (lease,)).fetchone()
-            return Claim(lease, json.decode(row[0], type=LeaderRecord)) if row else None
+            return (
+                contract.Claim(lease, json.decode(row[0], type=contract.LeaderRecord))
+                if row
+                else None
+            )
 
         return await self._write(take)
 
-    async def record_term(self, claim: Claim, term: int) -> None:
+    async def record_term(self, claim: contract.Claim, term: int) -> None:
         record = json.encode(replace(claim.leader, term=term))
         await self._fenced(claim, lambda db: _change(db, "UPDATE leader SET record = ?", record))
 
-    async def publish(self, claim: Claim, publications: Sequence[Publication]) -> list[bool]:
+    async def publish(
+        self, claim: contract.Claim, publications: Sequence[contract.Publication]
+    ) -> list[bool]:
         results = []
         for batch in publication_batches(publications):
             results += await self._fenced(claim, partial(_publish, batch))
         return results
 
-    async def withdraw(self, claim: Claim, boards: Sequence[str]) -> None:
+    async def withdraw(self, claim: contract.Claim, boards: Sequence[str]) -> None:
         for batch in batches(boards):
             await self._fenced(claim, partial(_withdraw, batch))
 
-    async def beat(self, claim: Claim, heartbeat: bytes) -> None:
+    async def beat(self, claim: contract.Claim, heartbeat: bytes) -> None:
         def store(db: Connection) -> None:
             _next_serial(db)
             _change(db, "UPDATE store SET heartbeat = ?", heartbeat)
 
         await self._fenced(claim, store)
 
-    async def changes(self, cursor: Cursor) -> Changes:
+    async def changes(self, cursor: contract.Cursor) -> contract.Changes:
         return await self._file.read(partial(_changes, cursor))
 
-    async def wait_for_change(self, cursor: Cursor, timeout_seconds: float) -> None:
+    async def wait_for_change(self, cursor: contract.Cursor, timeout_seconds: float) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout_seconds):
                 while True:
@@ -115,15 +111,15 @@ class SqliteControl(ControlStore):
                             return
                     await asyncio.sleep(tuning.SQLITE_POLL_SECONDS)
 
-    async def manifest_at(self, board: str, version: int) -> Stored | None:
+    async def manifest_at(self, board: str, version: int) -> contract.Stored | None:
         if not 0 < version < 2**64:
             return None
         select = "SELECT body FROM publications WHERE board = ? AND version = ?"
         key = (board, version.to_bytes(8))
         row = await self._file.read(lambda db: db.execute(select, key).fetchone())
-        return Stored(board, version, row[0]) if row else None
+        return contract.Stored(board, version, row[0]) if row else None
 
-    async def compact(self, claim: Claim, serial: int) -> None:
+    async def compact(self, claim: contract.Claim, serial: int) -> None:
         while (
             await self._fenced(claim, partial(_compact_some, serial)) == tuning.COMPACT_BATCH_ROWS
         ):
@@ -139,10 +135,10 @@ class SqliteControl(ControlStore):
 
         return await self._file.write(after_expiry)
 
-    async def _fenced(self, claim: Claim, work: Work[Result]) -> Result:
+    async def _fenced(self, claim: contract.Claim, work: Work[Result]) -> Result:
         def if_leading(db: Connection) -> Result:
             if not db.execute("SELECT 1 FROM leader WHERE lease = ?", (claim.lease,)).fetchone():
-                raise LeadershipLost(f"{claim.leader.name} no longer leads")
+                raise contract.LeadershipLost(f"{claim.leader.name} no longer leads")
             return work(db)
 
         return await self._write(if_leading)
@@ -170,17 +166,17 @@ def _live_records(db: Connection, table: str) -> list[bytes]:
     return [record for (record,) in db.execute(select, {"now": time.monotonic()})]
 
 
-def _members(db: Connection) -> list[Member]:
-    members = [json.decode(record, type=Member) for record in _live_records(db, "members")]
+def _members(db: Connection) -> list[contract.Member]:
+    members = [json.decode(record, type=contract.Member) for record in _live_records(db, "members")]
     return sorted(members, key=lambda member: member.name)
 
 
-def _publish(publications: Sequence[Publication], db: Connection) -> list[bool]:
+def _publish(publications: Sequence[contract.Publication], db: Connection) -> list[bool]:
     serial = _next_serial(db)
     return [_publish_one(db, publication, serial) for publication in publications]
 
 
-def _publish_one(db: Connection, publication: Publication, serial: int) -> bool:
+def _publish_one(db: Connection, publication: contract.Publication, serial: int) -> bool:
     manifest = publication.manifest
     row = db.execute(
         "SELECT version, rowid FROM publications INDEXED BY current_publications"
@@ -206,20 +202,22 @@ def _withdraw(boards: Sequence[str], db: Connection) -> None:
     _change(db, "UPDATE store SET boards_serial = ?", _next_serial(db))
 
 
-def _changes(cursor: Cursor, db: Connection) -> Changes:
+def _changes(cursor: contract.Cursor, db: Connection) -> contract.Changes:
     generation, boards_serial, heartbeat = db.execute(
         "SELECT generation, boards_serial, heartbeat FROM store"
     ).fetchone()
     follows_cursor = db.execute(
         "SELECT 1 FROM serials WHERE serial = ? AND nonce = ?", (cursor.serial, cursor.nonce)
     ).fetchone()
-    since = cursor if follows_cursor else Cursor()
+    since = cursor if follows_cursor else contract.Cursor()
     rows = db.execute(
         "SELECT board, version, body FROM publications"
         " WHERE replaced_serial IS NULL AND published_serial > ?",
         (since.serial,),
     )
-    manifests = [Stored(board, int.from_bytes(version), body) for board, version, body in rows]
+    manifests = [
+        contract.Stored(board, int.from_bytes(version), body) for board, version, body in rows
+    ]
     boards = since.boards
     if boards_serial > since.serial:
         names = db.execute(
@@ -229,11 +227,11 @@ def _changes(cursor: Cursor, db: Connection) -> Changes:
         boards = frozenset(board for (board,) in names)
     serial, nonce = _last_write(db)
     leaders = _live_records(db, "leader")
-    return Changes(
-        cursor=Cursor(generation, serial, boards, nonce),
+    return contract.Changes(
+        cursor=contract.Cursor(generation, serial, boards, nonce),
         manifests=manifests,
         heartbeat=heartbeat,
-        leader=json.decode(leaders[0], type=LeaderRecord) if leaders else None,
+        leader=json.decode(leaders[0], type=contract.LeaderRecord) if leaders else None,
         members=_members(db),
     )
 

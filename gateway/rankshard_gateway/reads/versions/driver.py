@@ -16,17 +16,7 @@ from rankshard_gateway.call import Call
 from rankshard_gateway.cluster import Cluster
 from rankshard_gateway.fields import microseconds
 from rankshard_gateway.reads.recent import Once
-from rankshard_gateway.reads.versions.choice import (
-    Known,
-    Refresh,
-    Refuse,
-    Serve,
-    Topic,
-    Wait,
-    Wanted,
-    choose,
-    expired,
-)
+from rankshard_gateway.reads.versions import choice
 from rankshard_gateway.reads.versions.own_writes import history_of, last_write_in
 from rankshard_gateway.reads.versions.reading import NewestReadings, Reading
 from rankshard_gateway.tokens import WriteToken
@@ -41,8 +31,8 @@ class Readings:
         self._newest = NewestReadings(cluster)
         self._aliases: Once[Keys] = Once(cluster.background)
 
-    async def wanted(self, request: Any, region: str = "") -> Wanted:
-        wanted = Wanted(
+    async def wanted(self, request: Any, region: str = "") -> choice.Wanted:
+        wanted = choice.Wanted(
             await self._cluster.season(request.season_id), 0, request.version, request.revision
         )
         if wanted.version < 0 or wanted.revision < 0:
@@ -60,14 +50,14 @@ class Readings:
             wanted.view = wanted.season.rules.regions.index(region) + 1
         return wanted
 
-    async def check_season(self, wanted: Wanted, season_uid: int, what: str) -> None:
+    async def check_season(self, wanted: choice.Wanted, season_uid: int, what: str) -> None:
         if wanted.season.uid != season_uid:
             wanted.season = await self._cluster.season(wanted.season.season_id, fresh=True)
         if wanted.season.uid != season_uid:
             raise InvalidArgument(f"{what} is from another season, or one that has been deleted")
 
     async def resume(
-        self, wanted: Wanted, token: tokens.PageToken | tokens.ExportToken, what: str
+        self, wanted: choice.Wanted, token: tokens.PageToken | tokens.ExportToken, what: str
     ) -> None:
         """A token's version and view take the place of the request's."""
         await self.check_season(wanted, token.season_uid, what)
@@ -89,7 +79,9 @@ class Readings:
             or request.HasField("max_staleness")
         )
         if is_plain and (reading := self._newest.get(request.season_id, region)):
-            return await self._answer(Wanted(reading.season, reading.view), reading, call, answer)
+            return await self._answer(
+                choice.Wanted(reading.season, reading.view), reading, call, answer
+            )
         wanted = await self.wanted(request, region)
         adoptions = self._manifests.adoptions
         reading = await self.open(wanted, call)
@@ -98,13 +90,13 @@ class Readings:
         return await self._answer(wanted, reading, call, answer)
 
     async def read(
-        self, wanted: Wanted, call: Call, answer: Callable[[Reading], Awaitable[Reply]]
+        self, wanted: choice.Wanted, call: Call, answer: Callable[[Reading], Awaitable[Reply]]
     ) -> Reply:
         return await self._answer(wanted, await self.open(wanted, call), call, answer)
 
     async def _answer(
         self,
-        wanted: Wanted,
+        wanted: choice.Wanted,
         reading: Reading,
         call: Call,
         answer: Callable[[Reading], Awaitable[Reply]],
@@ -114,7 +106,7 @@ class Readings:
         except Unavailable as error:
             manifest = reading.reader.manifest
             if not reading.is_newest and isinstance(error, NotHeld):
-                raise expired(manifest.version) from None
+                raise choice.expired(manifest.version) from None
             if manifest.is_final:
                 earlier = manifest.revision if manifest.revision < reading.season.revision else 0
                 self._cluster.keep_loaded(manifest.season_uid, earlier, is_missing=True)
@@ -124,25 +116,25 @@ class Readings:
                 return await answer(again)
             if reading.is_newest or not self._manifests.has_lost_a_piece(manifest):
                 raise
-            raise expired(manifest.version) from None
+            raise choice.expired(manifest.version) from None
 
-    async def open(self, wanted: Wanted, call: Call) -> Reading:
+    async def open(self, wanted: choice.Wanted, call: Call) -> Reading:
         catalog, manifests, started = self._cluster.catalog, self._manifests, clock()
         season = catalog.by_uid.get(wanted.season.uid, wanted.season)
-        known, older = Known(season, 0, 0, 0, manifests.newest_with_time), None
+        known, older = choice.Known(season, 0, 0, 0, manifests.newest_with_time), None
         while True:
             known.now, known.heartbeat_at = catalog.now(), manifests.heartbeat.as_of
             known.seconds_left = call.seconds_left
-            match choose(wanted, known):
-                case Serve() as serve:
+            match choice.choose(wanted, known):
+                case choice.Serve() as serve:
                     return await self._reading(wanted, known, serve, older)
-                case Refuse(error):
+                case choice.Refuse(error):
                     raise error
-                case Wait(earlier_revision, seconds):
+                case choice.Wait(earlier_revision, seconds):
                     await self._wait(known, earlier_revision, seconds)
                     known.waited_seconds = clock() - started
-                    known.refreshed.discard(Topic.WRITE)
-                case Refresh() as refresh:
+                    known.refreshed.discard(choice.Topic.WRITE)
+                case choice.Refresh() as refresh:
                     older = await self._refresh(refresh, wanted, known) or older
                     known.refreshed.add(refresh.topic)
             if season.uid not in catalog.by_uid:
@@ -151,7 +143,11 @@ class Readings:
             known.season = catalog.by_uid[season.uid]
 
     async def _reading(
-        self, wanted: Wanted, known: Known, serve: Serve, older: BoardReader | None
+        self,
+        wanted: choice.Wanted,
+        known: choice.Known,
+        serve: choice.Serve,
+        older: BoardReader | None,
     ) -> Reading:
         cluster, season, manifest = self._cluster, known.season, serve.manifest
         newest = self._manifests.newest[board_name(season.uid, serve.earlier_revision)]
@@ -163,7 +159,7 @@ class Readings:
             reader.aliases = await self._aliases.get(key, 0, load, season.uid)
         return Reading(season, reader, wanted.view, serve.as_of, serve.is_stale, reader is newest)
 
-    async def _wait(self, known: Known, earlier_revision: int, seconds: float) -> None:
+    async def _wait(self, known: choice.Known, earlier_revision: int, seconds: float) -> None:
         uid = known.season.uid
         is_missing = (board := board_name(uid, earlier_revision)) not in self._manifests.newest
         if known.season.is_final or is_missing:
@@ -171,7 +167,9 @@ class Readings:
             known.load_problem = problem
         await self._manifests.wait(board, seconds)
 
-    async def _refresh(self, refresh: Refresh, wanted: Wanted, known: Known) -> BoardReader | None:
+    async def _refresh(
+        self, refresh: choice.Refresh, wanted: choice.Wanted, known: choice.Known
+    ) -> BoardReader | None:
         """Returns the reader of the older version, if that is what it looked for."""
 
         def is_kept(write: WriteToken) -> Awaitable[bool]:
@@ -181,21 +179,21 @@ class Readings:
             return lineage.has_commits(season, write.positions, write.eras)
 
         match refresh.topic:
-            case Topic.CATALOG:
+            case choice.Topic.CATALOG:
                 await self._cluster.catalog.refresh()
-            case Topic.MANIFESTS:
+            case choice.Topic.MANIFESTS:
                 await self._manifests.refresh()
-            case Topic.OLDER:
+            case choice.Topic.OLDER:
                 older = await self._manifests.at(board_name(known.season.uid), wanted.version)
                 known.older = older.manifest if older else None
                 return older
-            case Topic.HISTORY if wanted.after and (manifest := refresh.manifest):
+            case choice.Topic.HISTORY if wanted.after and (manifest := refresh.manifest):
                 known.is_write_kept = await is_kept(wanted.after)
                 if await is_kept(last_write_in(manifest)):
                     known.kept.add(history_of(manifest))
                 else:
                     known.lost.add(manifest.version)
-            case Topic.WRITE if wanted.after:
+            case choice.Topic.WRITE if wanted.after:
                 known.is_write_kept = None
                 with suppress(LedgerUnavailable, TimeoutError):
                     async with asyncio.timeout(tuning.LEDGER_PATIENCE_SECONDS):
