@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import secrets
 
 from rankshard.control import open_control
 from rankshard.control.store import Member
@@ -28,7 +27,7 @@ async def serve(settings: ShardSettings, stopping: asyncio.Event, monitor: Monit
     server = InternalServer(settings)
     server.add_methods(cluster_pb2.DESCRIPTOR.services_by_name["ShardService"], service.methods)
     address = join_address(settings.advertise_host or settings.host, await server.start())
-    member = Member(settings.name or address, secrets.randbits(63), address)
+    member = Member(settings.name or address, service.incarnation, address)
     registration = Registration(control, member, settings.lease_seconds)
     _log.info("shard %s is at %s", member.name, address)
     monitor.read_state = lambda: shard_state(store)

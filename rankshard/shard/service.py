@@ -1,13 +1,16 @@
 """ShardService. It takes and returns messages, and opens no socket."""
 
+import secrets
 import time
 from collections.abc import Callable
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from rankshard.control.store import LeadershipLost
+from rankshard.errors import Unavailable
 from rankshard.failpoints import Failpoint
 from rankshard.index.audit import audit
 from rankshard.index.filling import Filling
@@ -28,6 +31,7 @@ from rankshard.shard.store import Store
 class ShardService:
     def __init__(self, store: Store) -> None:
         self.store = store
+        self.incarnation = secrets.randbits(63)
         self._term = 0
         self._recently_read: dict[int, Keys] = {}
         self.assigned_at = 0.0
@@ -130,6 +134,8 @@ class ShardService:
 
     async def fill(self, request: pb.FillRequest) -> pb.FillResponse:
         self._check_term(request.term)
+        if request.incarnation != self.incarnation:
+            raise Unavailable("a shard has restarted during the build; try again")
         receipts = [await self._fill(each) for each in request.fillings]
         await Failpoint.REPLICAS_FILLED.reach(request.fillings, receipts)
         return pb.FillResponse(receipts=receipts)
@@ -151,7 +157,7 @@ class ShardService:
             return pb.Receipt(refusal=str(refusal))
         if message.replica in self.store.replicas:
             return pb.Receipt(refusal="it is finished already")
-        # A late copy of this call may reach a restarted shard, which has none of the keys.
+        # A late copy of this call may come when the keys are gone.
         if (content.count, content.checksum) == (message.count, message.checksum):
             self.store.replicas[message.replica] = Replica(filling.bounds, message.version, content)
         return pb.Receipt(count=content.count, checksum=content.checksum)
@@ -161,13 +167,7 @@ class ShardService:
         if not replica or not (snapshot := replica.at(request.version)):
             return pb.AuditResponse()
         found = await offload(snapshot.count, partial(audit, snapshot, replica.bounds))
-        response = pb.AuditResponse(
-            held=True,
-            count=found.count,
-            checksum=found.checksum,
-            score_sum=found.score_sum,
-            defects=found.defects,
-        )
+        response = pb.AuditResponse(held=True, **asdict(found))
         probes = self._recently_read.get(request.replica, NO_KEYS)
         put_keys(response.recently_read, tail(probes, HASH_BYTES))
         return response

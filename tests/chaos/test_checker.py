@@ -12,13 +12,8 @@ from chaos.checker.receipts import KEEP_SECONDS
 SEASON = 7
 SCORES = {"a": 50, "b": 40, "c": 40, "d": 30, "e": 10}
 ROWS = [Row(player, score) for player, score in SCORES.items()]
-A, B, C, D, E = BOARD = [
-    Entry("a", 50, 1, 1),
-    Entry("b", 40, 2, 2),
-    Entry("c", 40, 2, 3),
-    Entry("d", 30, 4, 4),
-    Entry("e", 10, 5, 5),
-]
+RANKS, POSITIONS = [1, 2, 2, 4, 5], [1, 2, 3, 4, 5]
+A, B, C, D, E = BOARD = list(map(Entry, SCORES, SCORES.values(), RANKS, POSITIONS))
 TOP = Question("top", size=100)
 
 

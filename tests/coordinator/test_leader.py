@@ -7,6 +7,7 @@ import pytest
 
 from rankshard import Unavailable
 from rankshard.control.store import Member
+from rankshard.internal.v2.cluster_pb2 import Filling
 from rankshard.model import manifest
 from rankshard.model.season import SECOND, PlayWindow, Rules, Season, Watermark
 from rankshard.runtime import tasks
@@ -90,3 +91,15 @@ async def test_a_new_shard_is_not_ready_while_a_piece_lacks_a_replica():
             shards.assignments([manifest.Piece(False, b"", b"", replicas=replicas[:count])])[1][1]
         )
         assert new.has_joined == is_ready
+
+
+async def test_a_shard_that_restarts_at_its_address_takes_no_replica_meant_for_its_past_self():
+    """The leader would drop it on hearing of the restart, with the one it replaced gone too."""
+    shard = ShardService(Store(ShardSettings()))
+    network = SimpleNamespace(call=lambda _, request, *__: shard.fill(request))
+    shards = Shards(network, CoordinatorSettings(), 1)
+    past, present = (manifest.ReplicaRef("s", "s:1", n, 7, 0) for n in (1, shard.incarnation))
+    with pytest.raises(Unavailable, match="restarted"):
+        await shards.fill(past, Filling(replica=1, version=5), 0)
+    await shards.fill(present, Filling(replica=2, version=5), 0)
+    assert list(shard.store.replicas) == [2]

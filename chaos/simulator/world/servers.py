@@ -1,7 +1,6 @@
 """Starts, stops and pauses the production servers, wired to the simulated stores and network."""
 
 import asyncio
-import secrets
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -125,9 +124,11 @@ class Servers:
 
     def _shard(self, process: Process) -> tuple[Serve, Coroutine[Any, Any, None]]:
         settings, name = self._shape.shard, process.name
-        service, member = ShardService(Store(settings)), Member(name, secrets.randbits(63), name)
+        service = ShardService(Store(settings))
         control = SimulatedControl(self.control, self._wires, process)
-        listing = Registration(control, member, settings.lease_seconds)
+        listing = Registration(
+            control, Member(name, service.incarnation, name), settings.lease_seconds
+        )
         self._drains[name] = draining = asyncio.Event()
         return _internal(service.methods), run_shard(settings, service, listing, draining)
 

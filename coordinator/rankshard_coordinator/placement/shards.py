@@ -49,7 +49,7 @@ class Shards:
         # Those that have been silent for so long that their replicas do not count, lease or no.
         self._cut_off: set[int] = set()
         self._building: dict[int, ReplicaRef] = {}
-        self._lanes: LRUCache[tuple[str, type], Batcher[Any, pb.Receipt]] = LRUCache(1_000)
+        self._lanes: LRUCache[tuple[int, type], Batcher[Any, pb.Receipt]] = LRUCache(1_000)
 
     @property
     def are_steady(self) -> bool:
@@ -200,23 +200,23 @@ class Shards:
     def _submit(
         self, replica: ReplicaRef, item: pb.Change | pb.Filling, keys: int
     ) -> asyncio.Future[pb.Receipt]:
-        lane = replica.address, type(item)
+        lane = replica.incarnation, type(item)
         if lane not in self._lanes:
             self._lanes[lane] = Batcher(
-                partial(self._call, replica.address),
+                partial(self._call, replica.address, replica.incarnation),
                 batch_weight=tuning.CALL_KEYS,
                 queue_weight=tuning.WAITING_KEYS,
                 lanes=2,
             )
         return self._lanes[lane].submit((item, keys), keys + 500)
 
-    async def _call(self, address: str, batch: list[tuple[Any, int]]) -> Sequence[pb.Receipt]:
-        items = [item for item, _ in batch]
+    async def _call(
+        self, address: str, incarnation: int, batch: list[tuple[Any, int]]
+    ) -> Sequence[pb.Receipt]:
+        items, call = [item for item, _ in batch], self._network.call
         seconds = tuning.CALL_SECONDS + tuning.SECONDS_PER_KEY * sum(keys for _, keys in batch)
         if isinstance(items[0], pb.Change):
             prepare = pb.PrepareRequest(term=self._term, changes=items)
-            return (
-                await self._network.call(address, prepare, pb.PrepareResponse, seconds)
-            ).receipts
-        fill = pb.FillRequest(term=self._term, fillings=items)
-        return (await self._network.call(address, fill, pb.FillResponse, seconds)).receipts
+            return (await call(address, prepare, pb.PrepareResponse, seconds)).receipts
+        fill = pb.FillRequest(term=self._term, fillings=items, incarnation=incarnation)
+        return (await call(address, fill, pb.FillResponse, seconds)).receipts

@@ -510,7 +510,10 @@ class FillRequest(_message.Message):
 
     TERM_FIELD_NUMBER: _builtins.int
     FILLINGS_FIELD_NUMBER: _builtins.int
+    INCARNATION_FIELD_NUMBER: _builtins.int
     term: _builtins.int
+    incarnation: _builtins.int
+    """Of the shard that is meant. One that has restarted at its address refuses the call."""
     @_builtins.property
     def fillings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Filling]: ...
     def __init__(
@@ -518,10 +521,11 @@ class FillRequest(_message.Message):
         *,
         term: _builtins.int = ...,
         fillings: _abc.Iterable[Global___Filling] | None = ...,
+        incarnation: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["fillings", b"fillings", "term", b"term"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fillings", b"fillings", "incarnation", b"incarnation", "term", b"term"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
