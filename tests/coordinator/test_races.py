@@ -22,6 +22,7 @@ from rankshard_coordinator import metrics
 DRAWN = draw_shape(Random(0))
 SMALL_PIECES = replace(DRAWN.coordinator, replicas=1, piece_members=10, min_piece_members=3)
 SHAPE = replace(DRAWN, shards=2, coordinators=2, gateways=1, coordinator=SMALL_PIECES)
+ERASURE = ErasePlayerRequest(player_id=LEAVER, request_id="r", reason="r")
 
 
 class Script:
@@ -83,21 +84,23 @@ class Script:
                 await self.rebuild_well()
 
     async def rebuild_final(self):
-        await self.game.writer.apply([Write(LEAVER, "last", score=99)])
         await self.close()
         await self.rebuild_in_vain()
 
     async def erase(self):
         with suppress(DeadlineExceeded):
-            await self.gateway.call(
-                ErasePlayerRequest(player_id=LEAVER, request_id="r", reason="r")
-            )
+            await self.gateway.call(ERASURE)
+
+    async def close_and_erase(self):
+        await self.close()
+        await self.erase()
 
 
 @pytest.mark.parametrize(
     ("work", "point", "passes", "meanwhile"),
     [
         (Script.rebuild_well, Failpoint.BOARD_SCANNED, 1, Script.close),
+        (Script.rebuild_well, Failpoint.BOARD_SCANNED, 1, Script.close_and_erase),
         (Script.rebuild_well, Failpoint.BEFORE_SHADOW, 0, Script.close),
         (Script.rebuild_well, Failpoint.BEFORE_SHADOW, 0, Script.grow),
         (Script.rebuild_in_vain, Failpoint.BEFORE_SHADOW, 0, Script.restart_shards),
@@ -126,6 +129,7 @@ def test_what_happens_meanwhile_breaks_no_promise(work, point, passes, meanwhile
 
         with point.armed(interfere):
             await script.gateway.call(creation("s", Rules()))
+            await script.game.writer.apply([Write(LEAVER, "last", score=99)])
             await script.write()
             if work is not Script.see_it_all:
                 await script.see_it_all()

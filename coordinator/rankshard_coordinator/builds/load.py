@@ -35,17 +35,13 @@ class Loader:
         """Not yet published. The caller has pinned the outbox."""
         source, season, key_format = board.source, board.season, board.season.rules.key_format
         size = sum(head.count for head in await self.ledger.outbox.heads(season))
-        as_of = source.catalog.read_at
+        scans, as_of = self.ledger.scans, source.catalog.read_at
         async with self.scan_slots.for_size(size), source.scan(replay) as scan:
             total = sum(each.count for each in scan.watermarks)
             # A small board is its own sample.
             is_small = total < tuning.LARGE_BOARD
             early = [chunk async for chunk in scan.chunks] if is_small else []
-            sample = (
-                np.concatenate([NO_KEYS, *early])
-                if is_small
-                else await self.ledger.scans.sample(season)
-            )
+            sample = np.concatenate([NO_KEYS, *early]) if is_small else await scans.sample(season)
             totals = (0,) * (1 + len(season.rules.regions))
             draft = Manifest(season.uid, season.rules, scan.watermarks, (), (), totals, as_of)
             draft = with_pieces(draft, self._first_layout(key_format, sample, total, reserve))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -98,8 +98,14 @@ class LiveSource(Source):
         leads_to = replace(after, watermarks=tail.watermarks, as_of=max(as_of, after.as_of))
         return Increment(Failpoint.OUTBOX_CHANGES.alter(tail.delta), leads_to, tail.cut_at is None)
 
-    def scan(self, replay: bool) -> AbstractAsyncContextManager[Scan]:
-        return self.ledger.scans.standings(self.season, replay=replay)
+    @asynccontextmanager
+    async def scan(self, replay: bool) -> AsyncIterator[Scan]:
+        async with self.ledger.scans.standings(self.season, replay=replay) as scan:
+            # Erasing and pruning change a FINAL season's standings, and its outbox does not say so.
+            await self.catalog.refresh()
+            if self.catalog.by_uid.get(self.season.uid, self.season).is_final:
+                raise self._overtaken()
+            yield scan
 
     async def back_to(self, manifest: Manifest, scan: Scan) -> AsyncIterator[Delta]:
         reached = manifest.watermarks

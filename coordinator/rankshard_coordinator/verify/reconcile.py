@@ -114,9 +114,8 @@ async def look_up(reader: BoardReader, view: int, player_ids: Keys) -> list[tupl
 
 
 def as_tuples(rows: Rows) -> list[tuple[bytes, int, int]]:
-    return sorted(
-        zip(rows.keys.tolist(), rows.ranks.tolist(), rows.positions.tolist(), strict=True)
-    )
+    columns = rows.keys, rows.ranks, rows.positions
+    return sorted(zip(*(column.tolist() for column in columns), strict=True))
 
 
 def _compare(
@@ -133,11 +132,8 @@ def _compare(
 
     def each_replica(name: str, is_right: Callable[[Audited], bool], summary: str) -> Check:
         wrong = [audited.label for audited in audits if not is_right(audited)]
-        return Check(
-            name=name,
-            passed=not wrong,
-            detail=f"wrong in {', '.join(wrong[:5])}" if wrong else summary,
-        )
+        detail = f"wrong in {', '.join(wrong[:5])}" if wrong else summary
+        return Check(name=name, passed=not wrong, detail=detail)
 
     def probed(name: str, pages: Sequence[Rows], also_wrong: int = 0) -> Check:
         wrong = also_wrong + sum(map(tally.count_wrong, pages))

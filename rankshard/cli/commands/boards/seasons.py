@@ -151,17 +151,11 @@ def layout(context: typer.Context, season: SeasonId, json: Json = False) -> None
     if json:
         show_json(answer)
         return
-    rows = [
-        (
-            f"{kind} {number}",
-            piece.members,
-            piece.first_region,
-            optional(piece, "first_score"),
-            ", ".join(piece.shards),
-        )
-        for kind, pieces in (("bucket", answer.buckets), ("directory", answer.directory))
-        for number, piece in enumerate(pieces)
-    ]
+    rows = []
+    for kind, pieces in (("bucket", answer.buckets), ("directory", answer.directory)):
+        for number, piece in enumerate(pieces):
+            start = piece.first_region, optional(piece, "first_score")
+            rows.append((f"{kind} {number}", piece.members, *start, ", ".join(piece.shards)))
     show(table(["piece", "members", "from region", "from score", "shards"], rows))
     say(f"{counted(answer.total, 'player')}, version {answer.leaderboard_version}")
 
