@@ -20,8 +20,9 @@ from rankshard.v1.seasons_pb2 import CloseSeasonRequest
 from rankshard_coordinator import metrics
 
 DRAWN = draw_shape(Random(0))
-SMALL_PIECES = replace(DRAWN.coordinator, replicas=1, piece_members=10, min_piece_members=3)
-SHAPE = replace(DRAWN, shards=2, coordinators=2, gateways=1, coordinator=SMALL_PIECES)
+SIZES = {"replicas": 1, "piece_members": 10, "min_piece_members": 3}
+SMALL = replace(DRAWN.coordinator, idle_seconds=1, **SIZES)
+SHAPE = replace(DRAWN, shards=2, coordinators=2, gateways=1, coordinator=SMALL)
 ERASURE = ErasePlayerRequest(player_id=LEAVER, request_id="r", reason="r")
 
 
@@ -56,8 +57,7 @@ class Script:
         assert (await self.gateway.stream(RebuildRequest(season_id="s")))[-1].progress.passed
 
     async def close(self):
-        self.game.checker.replay.is_closing = True
-        await self.gateway.call(CloseSeasonRequest(season_id="s"))
+        await self.close_unread(0)
         await self.see_it_all()
 
     async def write_and_let_heartbeats_pass(self):
@@ -91,6 +91,17 @@ class Script:
         with suppress(DeadlineExceeded):
             await self.gateway.call(ERASURE)
 
+    async def amend_and_let_it_be_unloaded(self):
+        await self.game.writer.apply([Write("p0", "fix", "correct", score=-1)])
+        await asyncio.sleep(3)
+        closing = Question("export", version=max(self.game.checker.versions.proposed))
+        assert (await self.game.reader.ask(self.gateway, closing)).answer
+
+    async def close_unread(self, seconds=10):
+        self.game.checker.replay.is_closing = True
+        await self.gateway.call(CloseSeasonRequest(season_id="s"))
+        await asyncio.sleep(seconds)
+
     async def close_and_erase(self):
         await self.close()
         await self.erase()
@@ -112,6 +123,7 @@ class Script:
         (Script.grow, Failpoint.SPLIT_COPIED, 0, Script.restart_shards),
         (Script.grow, Failpoint.BEFORE_PUBLISH, 1, Script.depose_leader),
         (Script.close, Failpoint.BEFORE_FINALIZE, 0, Script.restart_shards),
+        (Script.close_unread, Failpoint.AFTER_FINALIZE, 0, Script.amend_and_let_it_be_unloaded),
     ],
     ids=lambda value: getattr(value, "__name__", str(value)),
 )

@@ -157,10 +157,8 @@ class Board:
                 cause = self.why_load() or "its backlog is long"
             except RankshardError as error:
                 cause = str(error)
-            is_hopeless = self._state is BoardState.RETIRED or (
-                not wait_for_load and self.why_load()
-            )
-            if clock() > deadline or is_hopeless:
+            is_hopeless = not wait_for_load and self.why_load()
+            if clock() > deadline or is_hopeless or self._state is BoardState.RETIRED:
                 raise Unavailable(f"{self.label} is not up to date: {cause}")
             await self._published.wait(tuning.RETRY_SECONDS)
 
@@ -169,10 +167,8 @@ class Board:
     ) -> Manifest:
         """Under the lock: the same entries in other pieces, or a new copy from the ledger."""
         self._check_not_retired()
-        draft, on_commit = (
-            self.source.stamped(draft),
-            self.take_over if is_reloaded else self._commit,
-        )
+        draft = self.source.stamped(draft)
+        on_commit = self.take_over if is_reloaded else self._commit
         return await self._epochs.publish(
             self.name, draft, self._manifest, on_commit, forget_earlier=forget_earlier
         )

@@ -37,7 +37,8 @@ class Boards:
     def __post_init__(self) -> None:
         # By season uid and earlier revision.
         self._loaded: dict[tuple[int, int], Loaded] = {}
-        self._to_withdraw: set[str] = set()
+        # The `as_of` of each board that is unloaded, but whose manifest is still published.
+        self.to_withdraw: dict[str, int] = {}
 
     def __iter__(self) -> Iterator[Loaded]:
         return iter(self._loaded.values())
@@ -60,14 +61,14 @@ class Boards:
                 board = self._add(season, revision).board
                 board.take_over(decode_manifest(stored.body), heartbeat.as_of_board(board.name))
             else:
-                self._to_withdraw.add(stored.board)
+                self.to_withdraw[stored.board] = heartbeat.as_of_board(stored.board)
 
     def load_live_seasons(self) -> None:
         """Also any revision that has lost a piece while it is being read."""
         now = clock()
         for uid, season in self._catalog.by_uid.items():
             is_missing = not season.is_final and (uid, 0) not in self._loaded
-            if is_missing and board_name(uid) not in self._to_withdraw:
+            if is_missing and board_name(uid) not in self.to_withdraw:
                 self._add(season, 0)
         for (uid, _), loaded in self._loaded.items():
             if known := self._catalog.by_uid.get(uid):
@@ -77,7 +78,7 @@ class Boards:
 
     def want(self, season: Season, earlier_revision: int = 0) -> Builder:
         """Loads a board, or keeps it loaded."""
-        if board_name(season.uid, earlier_revision) in self._to_withdraw:
+        if board_name(season.uid, earlier_revision) in self.to_withdraw:
             raise Unavailable(f"season {season.season_id} is being unloaded; ask again")
         key = season.uid, earlier_revision
         loaded = self._loaded.get(key) or self._add(season, earlier_revision)
@@ -88,13 +89,14 @@ class Boards:
     async def unload(self) -> None:
         for key, loaded in list(self._loaded.items()):
             if not self._is_needed(loaded):
-                self._to_withdraw.add(loaded.board.name)
+                self.to_withdraw[loaded.board.name] = loaded.board.as_of
                 del self._loaded[key]
                 await loaded.builder.cancel()
                 await loaded.board.retire()
-        if names := sorted(self._to_withdraw):
+        if names := sorted(self.to_withdraw):
             await self._control.withdraw(self._term.claim, names)
-            self._to_withdraw.difference_update(names)
+            for name in names:
+                del self.to_withdraw[name]
         await self.rest()
 
     async def rest(self) -> None:

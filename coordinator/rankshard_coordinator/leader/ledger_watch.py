@@ -39,12 +39,12 @@ class LedgerWatch:
                 heads[uid] |= own
 
         self._boards.load_live_seasons()
-        behind = {}
+        # The heartbeat vouches for every published board that it does not name.
+        behind = dict(self._boards.to_withdraw)
         for board in (loaded.board for loaded in self._boards):
             if season := self._catalog.by_uid.get(board.season_uid):
                 is_unknown = failures and not failures.keys().isdisjoint(season.databases)
                 board.observe(None if is_unknown else heads.get(season.uid, {}), read_at)
-                # This names a board that is loading too, or the heartbeat would vouch for it.
                 if board.as_of < read_at:
                     behind[board.name] = board.as_of
         self._announce(read_at, behind)

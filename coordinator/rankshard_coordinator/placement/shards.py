@@ -57,11 +57,7 @@ class Shards:
 
     @property
     def reachable(self) -> list[Member]:
-        return [
-            member
-            for incarnation, member in self.members.items()
-            if incarnation not in self._silent
-        ]
+        return [each for each in self.members.values() if each.incarnation not in self._silent]
 
     def update(self, members: Sequence[Member]) -> None:
         listed = {member.incarnation: member for member in members}
@@ -144,10 +140,8 @@ class Shards:
     def assignments(self, pieces: Sequence[Piece]) -> list[tuple[Member, pb.AssignRequest]]:
         """What to tell each shard, given every published piece."""
         listed: defaultdict[int, dict[int, int]] = defaultdict(dict)
-        for replica in (
-            *self._building.values(),
-            *(one for piece in pieces for one in piece.replicas),
-        ):
+        published = (one for piece in pieces for one in piece.replicas)
+        for replica in (*self._building.values(), *published):
             listed[replica.incarnation][replica.replica_id] = replica.version
         in_use = {replica for versions in listed.values() for replica in versions}
         self._lost &= in_use
@@ -174,10 +168,8 @@ class Shards:
                 member.address, request, pb.AssignResponse, tuning.ASSIGN_SECONDS
             )
         except RankshardError:
-            if (
-                clock() - self._silent.setdefault(incarnation, clock())
-                > self._settings.lease_seconds
-            ):
+            silent_since = self._silent.setdefault(incarnation, clock())
+            if clock() - silent_since > self._settings.lease_seconds:
                 self._cut_off.add(incarnation)
             raise
         else:

@@ -72,12 +72,8 @@ class Readings:
         self, request: Any, region: str, call: Call, answer: Callable[[Reading], Awaitable[Reply]]
     ) -> Reply:
         """A request that names no version gets what the last such request got, if that holds."""
-        is_plain = not (
-            request.version
-            or request.revision
-            or request.after
-            or request.HasField("max_staleness")
-        )
+        names_a_version = request.version or request.revision or request.after
+        is_plain = not (names_a_version or request.HasField("max_staleness"))
         if is_plain and (reading := self._newest.get(request.season_id, region)):
             return await self._answer(
                 choice.Wanted(reading.season, reading.view), reading, call, answer
