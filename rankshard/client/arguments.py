@@ -77,7 +77,8 @@ def check_int64(**numbers: Any) -> None:
 
 
 def check_player_id(player_id: str) -> None:
-    check_type("player_id", player_id, str, "text")
+    if type(player_id) is not str:
+        check_type("player_id", player_id, str, "text")
     if fault := player_id_fault(player_id):
         raise InvalidArgument(fault)
 

@@ -52,6 +52,11 @@ def _check_field(kind: type[Message], name: str, value: Any) -> None:
         ) from None
 
 
+def _is_naive(time: object) -> bool:
+    """Protobuf would read it as UTC."""
+    return isinstance(time, datetime) and time.utcoffset() is None
+
+
 class _Checked(type):
     """Stands for a message class, which cannot be subclassed, and checks what it is given."""
 
@@ -59,10 +64,13 @@ class _Checked(type):
 
     def __call__(cls, **fields: Any) -> Any:
         for name in _TIMES:
-            # Protobuf would read it as UTC.
-            if isinstance(time := fields.get(name), datetime) and time.utcoffset() is None:
+            if name in fields and _is_naive(fields[name]):
                 raise InvalidArgument(f"{name} has no time zone")
-        return build(cls.kind, **fields)
+        try:
+            return cls.kind(**fields)
+        except _MISFITS:
+            # Only now, since passing the fields on costs as much as the message.
+            return build(cls.kind, **fields)
 
     def __instancecheck__(cls, value: object) -> bool:
         return isinstance(value, cls.kind)

@@ -37,7 +37,9 @@ def to_event(row: Row) -> StoredEvent:
 
 
 def _to_row(key: int, event: StoredEvent) -> Row:
-    return (key, *astuple(event.request), *astuple(event.answer)[:3], *astuple(event)[2:])
+    request, answer, at, sequence, attempt, revision = astuple(event)
+    outcome, message, score, _ = astuple(answer)
+    return (key, *astuple(request), outcome, message, score, at, sequence, attempt, revision)
 
 
 class Head(Struct):

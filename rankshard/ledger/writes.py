@@ -108,9 +108,8 @@ def _lane(database: Database) -> Batcher[_Write, _Reply]:
 
 async def _commit(database: Database, writes: list[_Write]) -> list[_Reply]:
     async with database.write() as transaction:
-        locked = await lock_heads(
-            transaction, {(each.season.uid, each.partition) for each in writes}
-        )
+        wanted = {(each.season.uid, each.partition) for each in writes}
+        locked = await lock_heads(transaction, wanted)
         heads = {(head.season_uid, head.partition): head for head in locked}
         decisions = await _read(transaction, writes, heads)
         replies: list[_Reply] = []

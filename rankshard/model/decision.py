@@ -108,10 +108,8 @@ class Decision:
             return pb.OUTCOME_INVALID, f"region {event.region!r} is not one of the season's"
         if not 0 <= (ranked_at := event.time(self.now)) <= self.now + MAX_AHEAD_SECONDS * SECOND:
             what = "assumed_at" if time is None else "completed_at"
-            when = (
-                "before 1970" if ranked_at < 0 else f"over {MAX_AHEAD_SECONDS // 60} minutes ahead"
-            )
-            return pb.OUTCOME_INVALID, f"{what} is {when}"
+            ahead = f"over {MAX_AHEAD_SECONDS // 60} minutes ahead"
+            return pb.OUTCOME_INVALID, f"{what} is {'before 1970' if ranked_at < 0 else ahead}"
         if event.action != pb.ACTION_SCORE:
             return None
         time = self.now if time is None else time
@@ -130,10 +128,8 @@ class Decision:
             return None
         is_old = erasure_digest(self.season_uid, event.player_id, event.event_id) in self.erased
         if is_old or (event.completed_at is not None and event.completed_at < erased_at):
-            return refusal or (
-                pb.OUTCOME_SUPERSEDED,
-                "it was completed before the player was erased",
-            )
+            cause = "it was completed before the player was erased"
+            return refusal or (pb.OUTCOME_SUPERSEDED, cause)
         if event.assumed_at is not None:
             return refusal or (pb.OUTCOME_SUPERSEDED, "it has no time, and the player was erased")
         if event.player_id in self.standings:

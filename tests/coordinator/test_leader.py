@@ -87,9 +87,8 @@ async def test_a_new_shard_is_not_ready_while_a_piece_lacks_a_replica():
     )
     new = ShardService(Store(ShardSettings()))
     for count, is_ready in ((1, False), (2, True), (1, True)):
-        await new.assign(
-            shards.assignments([manifest.Piece(False, b"", b"", replicas=replicas[:count])])[1][1]
-        )
+        piece = manifest.Piece(False, b"", b"", replicas=replicas[:count])
+        await new.assign(shards.assignments([piece])[1][1])
         assert new.has_joined == is_ready
 
 

@@ -75,9 +75,8 @@ def _fields_of(sent: scores_pb2.Adjustment) -> dict[str, Any]:
     if not ACTION_CORRECT <= sent.action <= ACTION_MOVE:
         raise InvalidArgument("action must be CORRECT, REMOVE, BAN, UNBAN or MOVE")
     given = {field.name: value for field, value in sent.ListFields()}
-    required = {ACTION_CORRECT: {"score"}, ACTION_MOVE: {"region", "profile_version"}}.get(
-        sent.action, set()
-    )
+    needs = {ACTION_CORRECT: {"score"}, ACTION_MOVE: {"region", "profile_version"}}
+    required = needs.get(sent.action, set())
     optional = {"score_version", "completed_at"} if sent.action == ACTION_CORRECT else set()
     action = scores_pb2.Action.Name(sent.action)
     if missing := required - given.keys():

@@ -29,9 +29,8 @@ class Scores:
             return await self._apply(season, request)
         except SeasonNotFound:
             # It may have been deleted and created again since the catalog was read.
-            return await self._apply(
-                await self._cluster.season(request.season_id, fresh=True), request
-            )
+            season = await self._cluster.season(request.season_id, fresh=True)
+            return await self._apply(season, request)
 
     async def _apply(
         self, season: Season, request: pb.ApplyScoresRequest

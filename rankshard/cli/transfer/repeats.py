@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from contextlib import closing
 from typing import NamedTuple
 
+from msgspec import json
+
 MOST_NAMED = 5
 
 
@@ -14,11 +16,12 @@ class Repeats(NamedTuple):
     some: tuple[str, ...] = ()
 
 
-def find_repeats(player_ids: Iterable[str]) -> Repeats:
+def find_repeats(batches: Iterable[list[str]]) -> Repeats:
     # With no name, it is a temporary file that SQLite deletes.
     with closing(sqlite3.connect("")) as db:
         db.execute("CREATE TABLE seen (id TEXT)")
-        db.executemany("INSERT INTO seen VALUES (?)", zip(player_ids))
+        as_json = (json.encode(player_ids).decode() for player_ids in batches)
+        db.executemany("INSERT INTO seen SELECT value FROM json_each(?)", zip(as_json))
         found = db.execute(
             "SELECT count(*) OVER (), id FROM seen GROUP BY id HAVING count(*) > 1"
             " ORDER BY count(*) DESC, id LIMIT ?",

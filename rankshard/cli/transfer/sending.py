@@ -38,9 +38,8 @@ def send(
             while len(flying) == _CALLS_IN_FLIGHT or any(players & call.players for call in flying):
                 call = flying.popleft()
                 yield call.lines, call.reply.result().results
-            flying.append(
-                _Call(lines, players, threads.submit(client.apply_scores, season, events))
-            )
+            reply = threads.submit(client.apply_scores, season, events)
+            flying.append(_Call(lines, players, reply))
         for call in flying:
             yield call.lines, call.reply.result().results
     finally:
@@ -59,6 +58,6 @@ def _event(row: Row, assumed_at: int) -> pb.ScoreEvent:
     if row.completed_microseconds is not None:
         event.completed_at.FromMicroseconds(row.completed_microseconds)
     else:
-        event.assumed_at.seconds, microseconds = divmod(assumed_at, 1_000_000)
-        event.assumed_at.nanos = 1_000 * microseconds
+        time = event.assumed_at
+        time.seconds, time.nanos = divmod(1_000 * assumed_at, 10**9)
     return event

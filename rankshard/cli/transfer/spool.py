@@ -39,9 +39,8 @@ class Spool:
         if len(self._waiting) == _BATCH_ROWS:
             self._flush()
 
-    def player_ids(self) -> Iterator[str]:
-        for _, rows in self._stored():
-            yield from [row.player_id for row in rows]
+    def player_ids(self) -> Iterator[list[str]]:
+        return ([row.player_id for row in rows] for _, rows in self._stored())
 
     def batches(self) -> Iterator[Batch]:
         self._flush()

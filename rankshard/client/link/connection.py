@@ -44,7 +44,7 @@ class Connection:
 
     def _seconds(self, timeout: float | None) -> float:
         seconds = self._timeout if timeout is None else timeout
-        if not isinstance(seconds, int | float) or math.isnan(seconds):
+        if not isinstance(seconds, (int, float)) or math.isnan(seconds):
             raise InvalidArgument("timeout is not a number")
         return min(seconds, tuning.LONGEST_TIMEOUT_SECONDS)
 
