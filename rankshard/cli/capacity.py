@@ -95,14 +95,13 @@ def plan(workload: Workload) -> Plan:
     )
     history = writes * workload.replicas * keys * larger * HISTORY_BYTES
     under_load = held * BYTES_UNDER_LOAD + history
+    prepared = writes * keys * (1 + workload.replicas) / 2
     return Plan(
         gateways=needed(cores("gateway")) + 1,
         shards=working + 1,
         coordinators=2,
         ledger_databases=needed(cores("database") / DATABASE_CORES),
-        leader_core_share=round(
-            cores("coordinator", writes * keys * (1 + workload.replicas) / 2), 2
-        ),
+        leader_core_share=round(cores("coordinator", prepared), 2),
         memory_at_rest_bytes=round(held * BYTES_AT_REST),
         memory_per_shard_bytes=PROCESS_BYTES + round(under_load / working),
         ledger_bytes_per_day=writes * 86_400 * LEDGER_BYTES_PER_EVENT,

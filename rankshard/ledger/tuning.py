@@ -20,6 +20,9 @@ REPLAY_ROWS = 5_000
 # PostgreSQL
 CONNECT_SECONDS = 3.0
 STATEMENT_SECONDS = 10.0
+# A connection may go silent in the pool. BEGIN soon shows that, and an unused one is not kept.
+BEGIN_SECONDS = 3.0
+IDLE_SECONDS = 10.0
 # A scan may rightly be silent for long, so after this the server is asked what it is doing.
 SCAN_SILENCE_SECONDS = 5.0
 CONNECTIONS = 10

@@ -67,9 +67,8 @@ class ShardService:
                 answer.column = snapshot.find(probes).tobytes()
                 self._recently_read[query.replica] = probes[: tuning.REMEMBERED_READS].copy()
             case "windows":
-                keys, spans = snapshot.windows(
-                    get_keys(query.windows.centres), query.windows.radius
-                )
+                centres = get_keys(query.windows.centres)
+                keys, spans = snapshot.windows(centres, query.windows.radius)
                 put_keys(answer.keys, keys)
                 answer.column = spans.tobytes()
             case "count_keys":
@@ -94,9 +93,8 @@ class ShardService:
                 continue
             delta = Delta(get_keys(change.keys), np.frombuffer(change.signs, np.int8))
             receipt.changes = len(delta)
-            begun.append(
-                (change, receipt, replica, partial(_prepare_change, base, replica.bounds, delta))
-            )
+            prepare = partial(_prepare_change, base, replica.bounds, delta)
+            begun.append((change, receipt, replica, prepare))
 
         size = sum(receipt.changes + 200 for receipt in receipts)
         results = await offload(size, lambda: [work() for *_, work in begun])

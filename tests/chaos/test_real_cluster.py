@@ -49,13 +49,10 @@ def test_a_planted_bug_is_caught(play, tmp_path, bug):
     assert report.has_caught_its_bug, report.violations
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        *("silent-client-links", "silent-server-links", "restore-under-tokens"),
-        *("postgres-failover", "lone-replica-cut-off"),
-    ],
-)
+SILENCES = ["silent-client-links", "silent-server-links", "lone-replica-cut-off"]
+
+
+@pytest.mark.parametrize("name", [*SILENCES, "restore-under-tokens", "postgres-failover"])
 def test_no_silence_restore_or_failover_breaks_a_promise(play, tmp_path, name):
     assert play(Plan(SCENARIOS[name], SEED, 0, tmp_path)).violations == []
 

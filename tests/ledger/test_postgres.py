@@ -192,9 +192,7 @@ async def test_a_scan_notices_a_silent_link_and_outlasts_a_slow_server(
     monkeypatch.setattr("rankshard.ledger.tuning.SCAN_SILENCE_SECONDS", 0.3)
     slow = f"{driver._text('ranked_players')} AND pg_sleep(2) IS NOT NULL"
     texts = driver._text
-    monkeypatch.setattr(
-        driver, "_text", lambda name: slow if name == "ranked_players" else texts(name)
-    )
+    monkeypatch.setattr(driver, "_text", lambda of: slow if of == "ranked_players" else texts(of))
     dsn, network = postgres.create_database(), Network()
     port = network.link("server", "ledger", postgres.port)
     ledger = await connect(dsn.replace(str(postgres.port), str(port), 1))
@@ -209,6 +207,12 @@ async def test_a_scan_notices_a_silent_link_and_outlasts_a_slow_server(
         return postgres.execute(dsn, "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'")
 
     try:
+        # A connection that went silent in the pool does not take a whole statement's time.
+        monkeypatch.setattr("rankshard.ledger.tuning.STATEMENT_SECONDS", 600)
+        assert await scan() == [1]
+        network.silence(["server"], ["ledger"])
+        with pytest.raises(LedgerUnavailable):
+            await asyncio.wait_for(scan(), 8)
         assert await scan() == [1]
         monkeypatch.setattr("rankshard.ledger.tuning.STATEMENT_SECONDS", 1.0)
         await ledger.close()

@@ -62,7 +62,7 @@ class PostgresDatabase(Database):
             self._pools[is_long] = await self._primary.pool(_SET)
         async with self._primary.borrowed(self._pools[is_long]) as connection:
             try:
-                await connection.execute(begin)
+                await connection.execute(begin, timeout=tuning.BEGIN_SECONDS)
                 try:
                     yield _Transaction(connection, self)
                 except RankshardError:

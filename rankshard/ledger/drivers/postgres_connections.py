@@ -81,6 +81,7 @@ class Primary:
         return await asyncpg.create_pool(
             min_size=0,
             max_size=tuning.CONNECTIONS,
+            max_inactive_connection_lifetime=tuning.IDLE_SECONDS,
             connect=lambda *_, **__: self.connect(settings, tuning.STATEMENT_SECONDS),
         )
 

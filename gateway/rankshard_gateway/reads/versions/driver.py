@@ -75,9 +75,8 @@ class Readings:
         names_a_version = request.version or request.revision or request.after
         is_plain = not (names_a_version or request.HasField("max_staleness"))
         if is_plain and (reading := self._newest.get(request.season_id, region)):
-            return await self._answer(
-                choice.Wanted(reading.season, reading.view), reading, call, answer
-            )
+            wanted = choice.Wanted(reading.season, reading.view)
+            return await self._answer(wanted, reading, call, answer)
         wanted = await self.wanted(request, region)
         adoptions = self._manifests.adoptions
         reading = await self.open(wanted, call)
