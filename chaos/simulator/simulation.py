@@ -91,6 +91,8 @@ def play(
             stack.enter_context(patch(constant, value))
         for each in witness.watching_shards(users.record, users.now):
             stack.enter_context(each)
+        for database in servers.databases:
+            stack.push(database.connections)
         loop.run(main())
     if isinstance(loop.failure, Broken):
         return Verdict(seed, trace, loop.failure.check, f"{loop.failure.check}: {loop.failure}")

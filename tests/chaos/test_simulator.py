@@ -1,6 +1,8 @@
+import gc
 import os
 import subprocess
 import sys
+import weakref
 from collections import Counter
 
 import pytest
@@ -66,6 +68,12 @@ def test_a_seed_gives_the_same_trace_whatever_ran_before_it():
     backwards = [simulate(seed).trace.digest() for seed in reversed(range(8))]
     assert forwards == backwards[::-1]
     assert len(set(forwards)) == len(forwards)
+
+
+def test_a_run_leaves_nothing_in_memory():
+    trace = weakref.ref(simulate(0).trace)
+    gc.collect()
+    assert trace() is None
 
 
 @pytest.mark.parametrize("seed", [1, 2])

@@ -3,7 +3,7 @@
 import asyncio
 import sqlite3
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, closing
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -68,6 +68,8 @@ class DatabaseServer:
         self.name = name
         self._loop = loop
         self._on_commit = on_commit
+        # SQLite hides its functions from the collector, so an open connection keeps the whole run.
+        self.connections = ExitStack()
         self.db = self.connect()
         self.db.executescript("PRAGMA page_size = 1024; PRAGMA user_version = 0")
         self.readers: list[_Session] = []
@@ -78,7 +80,7 @@ class DatabaseServer:
     def connect(self) -> sqlite3.Connection:
         db = sqlite3.connect(":memory:", isolation_level=None)
         db.create_function("now_us", 0, lambda: ledger_time(self._loop))
-        return db
+        return self.connections.enter_context(closing(db))
 
     def witness_commits(self) -> None:
         """By triggers, so that the checker hears what was stored, whichever code stored it."""
