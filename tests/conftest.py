@@ -3,6 +3,7 @@ import os
 import pytest
 
 from harness.servers import Postgres
+from rankshard.cli.local.cluster import LocalCluster
 from tests.support import clusters
 
 
@@ -26,6 +27,12 @@ def postgres(tmp_path_factory):
     folder = tmp_path_factory.mktemp("postgres")
     with Postgres(folder, fsync="off", synchronous_commit="off") as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with LocalCluster(tmp_path_factory.mktemp("cluster"), environment=clusters.QUICK) as cluster:
+        yield cluster
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import pytest
 
-from rankshard.cli.local.cluster import LocalCluster
 from rankshard.cli.main import main
 
 
@@ -20,17 +19,10 @@ class Ran:
         return json.loads(self.out)
 
 
-@pytest.fixture(scope="package")
-def shared_cluster(tmp_path_factory):
-    quick = {"RANKSHARD_EPOCH_SECONDS": "0.05"}
-    with LocalCluster(tmp_path_factory.mktemp("cluster"), environment=quick) as cluster:
-        yield cluster
-
-
 @pytest.fixture
-def cluster(shared_cluster, own_data_folder, monkeypatch):
-    monkeypatch.setenv("RANKSHARD_DATA", str(shared_cluster.data))
-    return shared_cluster
+def cluster(cluster, own_data_folder, monkeypatch):
+    monkeypatch.setenv("RANKSHARD_DATA", str(cluster.data))
+    return cluster
 
 
 @pytest.fixture

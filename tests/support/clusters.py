@@ -13,11 +13,8 @@ from rankshard_coordinator.leader.heartbeat import UNSTEADY
 
 ROOT = Path(__file__).parents[2]
 FIVE = {"a": 50, "b": 40, "c": 40, "d": 30, "e": 10}
-SETTINGS = {
-    "RANKSHARD_EPOCH_SECONDS": "0.05",
-    "RANKSHARD_PIECE_MEMBERS": "60",
-    "RANKSHARD_MIN_PIECE_MEMBERS": "10",
-}
+QUICK = {"RANKSHARD_EPOCH_SECONDS": "0.05"}
+SETTINGS = QUICK | {"RANKSHARD_PIECE_MEMBERS": "60", "RANKSHARD_MIN_PIECE_MEMBERS": "10"}
 
 
 class Cluster(LocalCluster):
