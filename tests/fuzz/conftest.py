@@ -31,12 +31,14 @@ def capped(pid):
 def fuzz():
     def run(check, *strategies, examples):
         settings = hypothesis.settings(
-            max_examples=examples * SCALE,
+            max_examples=examples,
             deadline=None,
             database=None,
             suppress_health_check=list(hypothesis.HealthCheck),
         )
-        hypothesis.seed(SEED)(settings(hypothesis.given(*strategies)(check)))()
+        # In rounds, since Hypothesis keeps a round's examples, and they count against the cap.
+        for seed in range(SEED * SCALE, (SEED + 1) * SCALE):
+            hypothesis.seed(seed)(settings(hypothesis.given(*strategies)(check)))()
 
     return run
 
