@@ -11,15 +11,15 @@ from rankshard.cli.local.cluster import LocalCluster
 from rankshard.errors import FailedPrecondition, PlayerNotFound
 from rankshard.v1.scores_pb2 import ScoreEvent
 from tests.operations.support import rankshard
-from tests.support.clusters import play
+from tests.support.clusters import QUICK, play
 
-QUICK = {"RANKSHARD_EPOCH_SECONDS": "0.05", "RANKSHARD_LEASE_SECONDS": "2"}
+SETTINGS = QUICK | {"RANKSHARD_LEASE_SECONDS": "2"}
 SCORES = {"a": 50, "b": 40, "é\\'\"": 40, "lowest": -(2**63), "cheat": 99, "gone": 7}
 RETRIED = [ScoreEvent(player_id="a", score=5, event_id="once")]
 
 
 def local(data, *ledger):
-    return LocalCluster(data, shards=1, ledger=ledger, environment=QUICK)
+    return LocalCluster(data, shards=1, ledger=ledger, environment=SETTINGS)
 
 
 def contents(client):

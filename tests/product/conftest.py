@@ -5,13 +5,13 @@ import pytest
 
 from rankshard.cli.local.cluster import LocalCluster
 from tests.product.support import Http
-from tests.support.clusters import play
+from tests.support.clusters import QUICK, play
 
 
 @pytest.fixture(scope="package")
 def cluster(tmp_path_factory):
     # Small pieces, so that a season of a few thousand players has several buckets.
-    settings = {"RANKSHARD_EPOCH_SECONDS": "0.05", "RANKSHARD_MIN_PIECE_MEMBERS": "200"}
+    settings = QUICK | {"RANKSHARD_MIN_PIECE_MEMBERS": "200"}
     with LocalCluster(tmp_path_factory.mktemp("cluster"), environment=settings) as cluster:
         yield cluster
 

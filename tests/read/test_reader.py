@@ -31,11 +31,12 @@ async def load(rules, players, buckets):
     pieces = [*first_buckets(key_format.for_buckets(entries).keys, buckets), *first_directory(3)]
     routed = route(with_pieces(empty, pieces), entries)
     pieces = []
-    for number, piece in enumerate(routed.manifest.pieces):
+    shares = zip(routed.manifest.pieces, routed.shares, strict=True)
+    for number, (piece, share) in enumerate(shares):
         filling = pb.Filling(replica=number, version=1, key_format=format_message(key_format))
         filling.is_directory = piece.is_directory
         filling.count, filling.checksum = piece.count, piece.checksum
-        put_keys(filling.keys, routed.shares[number].keys)
+        put_keys(filling.keys, share.keys)
         await shard.fill(pb.FillRequest(fillings=[filling], incarnation=shard.incarnation))
         pieces.append(replace(piece, replicas=(ReplicaRef("", "", 0, number, 1),)))
 

@@ -74,8 +74,8 @@ class Scores:
         check_id("request_id", request.request_id)
         reason = messages.check_note("reason", request.reason)
         erasures = self._ledger.erasures
-        ids = request.request_id, request.player_id
-        erasure = await erasures.request(*ids, call.key_name, reason)
+        request_id, player_id = request.request_id, request.player_id
+        erasure = await erasures.request(request_id, player_id, call.key_name, reason)
         while not erasure.is_done:
             if call.seconds_left < tuning.ERASURE_POLL_SECONDS:
                 raise DeadlineExceeded(
