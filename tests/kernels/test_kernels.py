@@ -263,6 +263,33 @@ def test_rows_are_encoded_as_protobuf_does(chance):
     assert table.nested(300, 7, start, counts) == twins.Sheet(sheets=sheets).SerializeToString()
 
 
+def test_a_row_may_lack_a_field_or_hold_a_message(chance):
+    count = some_count(chance)
+    names, numbers = some_texts(chance, count, "aé🎮"), chance.choices(EXTREMES, k=count)
+    has_whole, has_inner = (np.array(chance.choices([0, 1], k=count), bool) for _ in range(2))
+    whole = 2, "whole", np.array(numbers, np.int64), has_whole
+    inner = encoding.Table([(1, "text", column([name.encode() for name in names])), whole])
+    table = encoding.Table([whole, (200, "inner", inner, has_inner)])
+    del inner
+    rows = [{"whole": each if has else None} for each, has in zip(numbers, has_whole, strict=True)]
+    for row, name, has in zip(rows, names, has_inner, strict=True):
+        row["inner"] = {"text": name, **row} if has else None
+    sheet = twins.Sheet(rows=rows)
+    assert table.messages(7, 0, count) == sheet.SerializeToString()
+    assert json.loads(table.json(0, count)) == MessageToDict(sheet).get("rows", [])
+
+
+def test_integers_are_read_as_protobuf_does(chance):
+    fields = {"text": "é" * 70, "part": 0.5, "flag": True, "inner": {"whole": 9}, "small": 0.5}
+    rows = [
+        dict(chance.sample([*fields.items(), ("whole", number)], chance.randrange(7)))
+        for number in chance.choices(EXTREMES, k=some_count(chance))
+    ]
+    sheet = twins.Sheet(rows=rows, texts=["a"], plain=[1, 2]).SerializeToString()
+    for number, name in (2, "whole"), (100, "flag"):
+        assert encoding.integers_in(sheet, 7, number).tolist() == twins.integers_in(sheet, name)
+
+
 KEYS, ONES, INTS = column([b"12345678", b"23456789"]), np.ones(2, np.int8), np.zeros(2, np.int64)
 PLAIN = Packing(np.ones((8, 256), bool))
 RUNS, TABLE = Runs([Searchable(PLAIN, KEYS, None)]), encoding.Table([(1, "a", INTS)])
@@ -291,6 +318,12 @@ MISFITS = {
     "a fraction": lambda: texts.split_integers(b"1,2.5"),
     "narrow integers": lambda: encoding.packed_integers(1, ONES),
     "uneven columns": lambda: encoding.Table([(1, "a", INTS), (2, "b", INTS[:1])]),
+    "narrow numbers": lambda: encoding.Table([(1, "a", ONES)]),
+    "an uneven table": lambda: encoding.Table([(1, "a", INTS[:1]), (2, "b", TABLE)]),
+    "too few flags": lambda: encoding.Table([(1, "a", INTS, np.ones(1, bool))]),
+    "a message cut short": lambda: encoding.integers_in(b"\x0a\x03\x08\x01", 1, 1),
+    "a field past its message": lambda: encoding.integers_in(b"\x0a\x02\x08\x81\x01", 1, 1),
+    "a group": lambda: encoding.integers_in(b"\x0b\x0c", 1, 1),
     "rows past the end": lambda: TABLE.messages(1, 1, 3),
     "rows before the start": lambda: TABLE.json(-1, 1),
     "groups past the end": lambda: TABLE.nested(1, 1, 1, INTS + 1),

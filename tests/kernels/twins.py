@@ -122,6 +122,10 @@ def _sheet_type():
         ("flag", 100, "BOOL"),
     ):
         row.field.add(name=name, number=number, type=f"TYPE_{kind}", label=kinds.LABEL_OPTIONAL)
+    row.field.add(
+        name="inner", number=200, type="TYPE_MESSAGE", type_name="Row", label=kinds.LABEL_OPTIONAL
+    )
+    row.field.add(name="small", number=201, type="TYPE_FLOAT", label=kinds.LABEL_OPTIONAL)
     repeated = {"label": kinds.LABEL_REPEATED}
     packed = repeated | {"options": {"packed": True}}
     sheet.field.add(name="rows", number=7, type="TYPE_MESSAGE", type_name="Row", **repeated)
@@ -135,3 +139,7 @@ def _sheet_type():
 
 
 Sheet = _sheet_type()
+
+
+def integers_in(sheet, name):
+    return [getattr(row, name) for row in Sheet.FromString(sheet).rows]
