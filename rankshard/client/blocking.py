@@ -99,6 +99,7 @@ class Client:
 
     submit = _blocking(Calls.submit)
     apply_scores = _blocking(Calls.apply_scores)
+    apply_encoded_scores = _blocking(Calls.apply_encoded_scores)
     adjust_players = _blocking(Calls.adjust_players)
     correct = _blocking(Calls.correct)
     remove = _blocking(Calls.remove)

@@ -1,9 +1,11 @@
 """Builds messages from Python arguments, and names the argument that does not fit."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from google.protobuf.descriptor import Descriptor
 from google.protobuf.message import Message
 
 from rankshard.errors import InvalidArgument
@@ -15,6 +17,17 @@ _MISFITS = (TypeError, ValueError, AttributeError, OverflowError)
 # Where an argument has another name than its field.
 _ARGUMENTS = {"season_id": "season"}
 _TIMES = ("completed_at", "assumed_at")
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A request that is bytes already, with as much of a message as sending one needs."""
+
+    DESCRIPTOR: Descriptor
+    data: bytes
+
+    def SerializeToString(self) -> bytes:
+        return self.data
 
 
 def build(kind: type[Kind], /, **fields: Any) -> Kind:

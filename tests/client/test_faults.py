@@ -42,6 +42,15 @@ def test_a_retried_write_is_the_same_write(gateway, client):
     assert retries == [first, first]
 
 
+def test_encoded_events_are_sent_and_retried_as_they_are(gateway, client):
+    applied = scores.ApplyScoresResponse(write_token="token")
+    gateway.script(scores.ApplyScoresRequest, [rankshard.Unavailable("down")], [applied])
+    events = [scores.ScoreEvent(event_id="e", player_id="a", score=0)]
+    encoded = scores.ApplyScoresRequest(events=events).SerializeToString()
+    assert client.apply_encoded_scores("s", encoded) == applied
+    assert gateway.requests == [scores.ApplyScoresRequest(season_id="s", events=events)] * 2
+
+
 def test_a_retried_admin_write_keeps_its_request_id(gateway, client):
     done = scores.AdjustPlayersResponse()
     gateway.script(scores.AdjustPlayersRequest, [rankshard.Unavailable("down")], [done])

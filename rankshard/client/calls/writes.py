@@ -8,7 +8,7 @@ from typing import NotRequired, TypedDict, Unpack
 from rankshard.client import arguments, tuning
 from rankshard.client.link.batches import EventCalls
 from rankshard.client.link.connection import Connection
-from rankshard.client.messages import build, check_all
+from rankshard.client.messages import Encoded, build, check_all
 from rankshard.errors import InvalidArgument
 from rankshard.limits import MAX_BATCH
 from rankshard.v1 import scores_pb2 as pb
@@ -72,6 +72,15 @@ class Writes(Connection):
         if len(whole.results) > MAX_BATCH:
             whole.write_token = await self._token_for_all(season, timeout)
         return whole
+
+    async def apply_encoded_scores(
+        self, season: str, events: bytes, *, timeout: float | None = None
+    ) -> pb.ApplyScoresResponse:
+        """One call, whose `events` are a serialized ApplyScoresRequest with no other field."""
+        arguments.check_type("events", events, bytes, "bytes")
+        head = build(pb.ApplyScoresRequest, season_id=season)
+        request = Encoded(head.DESCRIPTOR, head.SerializeToString() + events)
+        return await self._call(request, pb.ApplyScoresResponse, timeout)
 
     async def _token_for_all(self, season: str, timeout: float | None) -> str:
         """A part's token covers only the partitions that it used. An empty call's covers all."""

@@ -15,7 +15,7 @@ from rankshard.client import tuning
 from rankshard.client.link.batches import Kind
 from rankshard.client.link.merging import Merger
 from rankshard.client.link.retries import Retries
-from rankshard.client.link.transport import Reply, Transport, is_unanswered
+from rankshard.client.link.transport import Reply, Request, Transport, is_unanswered
 from rankshard.errors import DeadlineExceeded, InvalidArgument, RankshardError
 
 
@@ -48,7 +48,7 @@ class Connection:
             raise InvalidArgument("timeout is not a number")
         return min(seconds, tuning.LONGEST_TIMEOUT_SECONDS)
 
-    async def _call(self, request: Message, reply: type[Reply], timeout: float | None) -> Reply:
+    async def _call(self, request: Request, reply: type[Reply], timeout: float | None) -> Reply:
         retries = Retries(time.monotonic(), self._seconds(timeout))
         while True:
             try:

@@ -13,12 +13,14 @@ from google.protobuf.message import Message
 
 from rankshard import errors
 from rankshard.client.link.merging import Merger, Send, TaskMerger, ThreadMerger
+from rankshard.client.messages import Encoded
 from rankshard.client.target import Target
 from rankshard.keepalive import KEEPALIVE
 from rankshard.statuses import error_sent
 from rankshard.v1 import leaderboard_pb2, operations_pb2, scores_pb2, seasons_pb2
 
 Reply = TypeVar("Reply", bound=Message)
+Request = Message | Encoded
 
 # Every method has a request type of its own, so a request says where it goes.
 _PATHS = {
@@ -39,7 +41,7 @@ class Transport(ABC):
         self._is_closed = False
 
     @abstractmethod
-    async def call(self, request: Message, reply: type[Reply], seconds: float) -> Reply: ...
+    async def call(self, request: Request, reply: type[Reply], seconds: float) -> Reply: ...
 
     async def stream(
         self, request: Message, reply: type[Reply], seconds: float
@@ -66,7 +68,7 @@ class Transport(ABC):
         """The error for an answer that has not come in time."""
         return _silence(self._target)
 
-    def _method(self, request: Message, reply: type[Message]) -> tuple[str, Any, Any]:
+    def _method(self, request: Request, reply: type[Message]) -> tuple[str, Any, Any]:
         self._check_open()
         path = _PATHS[request.DESCRIPTOR.full_name]
         return path, type(request).SerializeToString, reply.FromString
@@ -89,7 +91,7 @@ class BlockingTransport(Transport):
         super().__init__(target)
         self._channel: grpc.Channel = _open_channel(grpc, target)
 
-    async def call(self, request: Message, reply: type[Reply], seconds: float) -> Reply:
+    async def call(self, request: Request, reply: type[Reply], seconds: float) -> Reply:
         try:
             method = self._channel.unary_unary(*self._method(request, reply))
             answer: Reply = method(request, timeout=seconds, metadata=self._metadata)
@@ -131,7 +133,7 @@ class AsyncioTransport(Transport):
         # A channel belongs to the loop that opens it, and a client may be made before any loop.
         return _open_channel(grpc.aio, self._target)
 
-    async def call(self, request: Message, reply: type[Reply], seconds: float) -> Reply:
+    async def call(self, request: Request, reply: type[Reply], seconds: float) -> Reply:
         method = self._channel.unary_unary(*self._method(request, reply))
         try:
             answer: Reply = await method(request, timeout=seconds, metadata=self._metadata)
