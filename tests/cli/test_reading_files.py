@@ -8,23 +8,28 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rankshard.cli.transfer import tuning
 from rankshard.cli.transfer.export_formats import encode
 from rankshard.cli.transfer.rows import BadRow, RowReader
 from rankshard.cli.transfer.sources.columns import Columns
 from rankshard.cli.transfer.sources.text_source import read_text
-from rankshard.cli.transfer.spool import Spool
 from rankshard.cli.transfer.spreadsheet import mark_as_text
 from rankshard.cli.values import parse_duration, parse_integer, parse_time
 from rankshard.errors import InvalidArgument
 from rankshard.limits import MAX_SCORE, MIN_SCORE, player_id_fault
 from rankshard.v1.leaderboard_pb2 import ExportResponse
+from tests.support.imports import events_of, one_by_one
 
 CLEAN = "player_id,score\n007,12\nZoë,-1200\n"
 
 
-def numbered(text, given=None, **settings):
+def found(text, given=None, **settings):
     lines = io.StringIO(text, newline="")
     return list(read_text(lines, None, Columns.choose(given or {}), RowReader(**settings)))
+
+
+def numbered(text, given=None, **settings):
+    return list(one_by_one(found(text, given, **settings)))
 
 
 def read(text, given=None, **settings):
@@ -35,10 +40,7 @@ def read(text, given=None, **settings):
 
 
 def event_ids(text, label=""):
-    spool = Spool(io.BytesIO(), label)
-    for line, row in numbered(text):
-        spool.add(line, row)
-    return [row.event_id for _, rows in spool.batches() for row in rows]
+    return [event.event_id for _, event in sorted(events_of(found(text), label))]
 
 
 @pytest.mark.parametrize(
@@ -105,6 +107,17 @@ def test_an_upgrade_does_not_make_an_old_import_count_again():
     assert event_ids(CLEAN)[0] == "18ff5c047a449afc-0000000001"
 
 
+def test_nor_does_it_for_a_large_file_a_label_or_other_columns():
+    many = "player_id,score\n" + "".join(f"p{n * 7919 % 20_011},{n - 5}\n" for n in range(25_000))
+    assert event_ids(many) == [f"33102271cb395052-{place:010}" for place in range(1, 25_001)]
+    assert event_ids(many.replace("\n", "\n\n", 2)) == event_ids(many)
+    assert event_ids(many, "again")[-1] == "2b435f85b2c15de8-0000025000"
+    assert event_ids("player_id,score\n" + "a,1\n" * 10_000)[-1] == "45fd7657a86bc3f7-0000010000"
+    wide = "player_id,score,map,match_id,score_version,completed_at,event_id\n"
+    wide += "b,1,dust,m1,0,1709294400,\na,0,,,,,e1\na,-3, x ,,7,,\n"
+    assert event_ids(wide) == ["80104e40fc6c23ff-0000000001", "e1", "80104e40fc6c23ff-0000000003"]
+
+
 def test_an_id_is_never_trimmed_folded_or_read_as_a_number():
     ids = [" a", "a ", "A", "1e3", "1.0", "NULL", "'007", "e\u0301"]
     assert read("score,player_id\n" + "".join(f"1,{each}\n" for each in ids), spaces="keep") == [
@@ -142,6 +155,72 @@ def test_a_bad_row_is_named_by_line_and_cause(row, cause):
     assert (before, after) == ([("x", 1), ("y", 2)], ("z", 3))
     assert bad.startswith("line 6: ")
     assert cause in bad
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "player_id,score",
+        "player_id,score,map,match_id,region",
+        "player_id,score,rank,position,erased",
+    ],
+)
+@pytest.mark.parametrize("settings", [{}, {"spaces": "trim", "min_score": 0, "max_score": 100}])
+@pytest.mark.parametrize("rows_at_once", [1, 2, 100])
+def test_rows_checked_at_once_are_read_as_one_by_one(header, settings, rows_at_once, monkeypatch):
+    ids = [
+        "",
+        ".",
+        "..",
+        " b",
+        "b ",
+        "b c",
+        "b\u00a0",
+        "\x85",
+        "\ud800",
+        "a\u200db",
+        '"a\nb"',
+        '"b"c',
+    ]
+    ids += ["x" * 128, "x" * 129, "é" * 64, "é" * 65, "1e30", "1E+30", "-1.5e3", "'007", "'a"]
+    scores = ["", " 7 ", "+7", "1_0", "٣", "-1", "0", "101", "1.0", "1e15", 2**63, -(2**63) - 1]
+    odd = [*(f"{each},5" for each in ids), *(f"b,{each}" for each in scores), "", header]
+    odd += ["Total,3", "sum:,3", "Total,4", "b,1,x, m,eu", "b,1,,m,us", "b,1, ,m, eu", "b,1,,,TRUE"]
+    texts = [f"{header}\nx,1\ny,2\nw,0\n{row}\nz,3\nTotal,6\n" for row in odd]
+    monkeypatch.setattr(tuning, "ROWS_CHECKED_AT_ONCE", rows_at_once)
+    at_once = [numbered(text, regions=["eu"], **settings) for text in texts]
+    monkeypatch.setattr(RowReader, "read_plain", lambda *_: None)
+    assert at_once == [numbered(text, regions=["eu"], **settings) for text in texts]
+
+
+@pytest.mark.parametrize("rows_at_once", [1, 2, 3, 100])
+def test_a_cell_may_run_past_the_lines_checked_at_once(rows_at_once, monkeypatch):
+    monkeypatch.setattr(tuning, "ROWS_CHECKED_AT_ONCE", rows_at_once)
+    assert read('player_id,score,note\na,1,"\nb,2,\nc,3,"\nd,4,\ne,,\nf,5,"\ng,6,\n') == [
+        ("a", 1),
+        ("d", 4),
+        "line 6: score is missing",
+        "line 7: broken quotes from here to line 8 (unexpected end of data)",
+    ]
+
+
+def test_an_ordinary_file_is_not_checked_row_by_row(monkeypatch):
+    monkeypatch.delattr(RowReader, "read")
+    assert read("player_id,score,map,match_id\n1e30,0,,\nZoë B,-2,dust,m\n") == [
+        ("1e30", 0),
+        ("Zoë B", -2),
+    ]
+
+
+def test_bad_rows_are_named_up_to_where_a_file_cannot_be_read():
+    def lines():
+        yield from ["player_id,score\n", *["a,1\n"] * 150, "b,x\n"]
+        raise InvalidArgument("not text")
+
+    rows = []
+    with pytest.raises(InvalidArgument, match="not text"):
+        rows.extend(read_text(lines(), None, Columns.choose({}), RowReader()))
+    assert rows[-1] == (152, BadRow("score 'x' is not a number"))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """Whatever a file holds, each row is read or named as bad, or the file is refused by a message."""
 
-import io
 from contextlib import suppress
 from zoneinfo import ZoneInfo
 
@@ -9,12 +8,11 @@ from hypothesis import strategies as st
 from rich.progress import Progress
 
 from rankshard.cli.transfer.rows import BadRow, RowReader
-from rankshard.cli.transfer.sending import _event
 from rankshard.cli.transfer.sources.columns import OPTIONS, Columns
 from rankshard.cli.transfer.sources.files import read_lines
 from rankshard.cli.transfer.sources.text_source import read_text
-from rankshard.cli.transfer.spool import Spool
 from rankshard.errors import InvalidArgument
+from tests.support.imports import events_of, one_by_one
 
 AWKWARD = [
     *("", " ", "a", "5", "-0", "1e3", "1E+9999", "1e-9999", "9" * 5_000, "٣", "²", "1_0", "1,000"),
@@ -61,17 +59,14 @@ def test_no_file_ends_in_a_traceback(fuzz, own_memory_capped, tmp_path):
 
     def check(data, reader, encoding):
         file.write_bytes(data)
-        spool, lines = (
-            Spool(io.BytesIO(), ""),
-            read_lines(str(file), encoding, Progress(disable=True)),
-        )
+        rows, lines = [], read_lines(str(file), encoding, Progress(disable=True))
         with suppress(InvalidArgument):
-            for line, row in read_text(lines, None, Columns.choose({}), reader):
+            for line, row in one_by_one(read_text(lines, None, Columns.choose({}), reader)):
                 seen.add(isinstance(row, BadRow))
                 if not isinstance(row, BadRow):
-                    spool.add(line, row)
-        for _, rows in spool.batches():
-            assert all(_event(row, 0).SerializeToString() for row in rows)
+                    rows.append((line, row))
+        sent = [(line, event.player_id, event.score) for line, event in events_of(rows)]
+        assert sorted(sent) == [(line, row.player_id, row.score) for line, row in rows]
 
     files = st.one_of(TEXTS.map(str.encode), TEXTS.map(str.encode), st.binary())
     encodings = st.sampled_from(["utf-8-sig"] * 6 + ["utf-16", "cp1252", "utf-7", "hex", "nothing"])

@@ -1,19 +1,24 @@
 """Counts what became of an import's rows."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from rankshard.cli.terminal.results import ACCEPTED, describe_refusal
 from rankshard.cli.terminal.wording import counted, short_name
 from rankshard.cli.transfer.repeats import Repeats
+from rankshard.cli.transfer.tuning import MOST_ROWS_NAMED
 from rankshard.cli.values import quoted
+from rankshard.kernels.encoding import integers_in
+from rankshard.keys.columns import Ints
 from rankshard.v1 import scores_pb2 as pb
 
 
 @dataclass
 class ImportCounts:
-    """`complain` is given the line and the cause of each row that is bad or refused."""
+    """`complain` is given the line and the cause of the first rows that are bad or refused."""
 
     complain: Callable[[int, str], None]
     bad: int = 0
@@ -22,21 +27,29 @@ class ImportCounts:
     # Of the rows that were not duplicates.
     outcomes: Counter[int] = field(default_factory=Counter)
     repeats: Repeats = field(default_factory=Repeats)
+    # The first by line so far, with their causes. Rows are not sent in that order.
+    _refusals: list[tuple[int, str]] = field(default_factory=list)
 
     def add_bad_row(self, line: int, cause: str) -> None:
         self.bad += 1
-        self.complain(line, cause)
+        if self.bad <= MOST_ROWS_NAMED:
+            self.complain(line, cause)
 
-    def add_results(self, lines: Sequence[int], results: Sequence[pb.Result]) -> None:
-        for line, result in zip(lines, results, strict=True):
-            outcome = result.outcome
-            if result.duplicate:
-                self.duplicates += 1
-            else:
-                self.outcomes[outcome] += 1
-            if outcome not in ACCEPTED:
-                self.refused += 1
-                self.complain(line, describe_refusal(result))
+    def add_results(self, lines: Ints, reply: pb.ApplyScoresResponse) -> None:
+        encoded, results = reply.SerializeToString(), reply.RESULTS_FIELD_NUMBER
+        outcomes = integers_in(encoded, results, pb.Result.OUTCOME_FIELD_NUMBER)
+        is_duplicate = integers_in(encoded, results, pb.Result.DUPLICATE_FIELD_NUMBER) != 0
+        self.duplicates += int(is_duplicate.sum())
+        self.outcomes.update(dict(enumerate(np.bincount(outcomes[~is_duplicate]).tolist())))
+        is_refused = ~np.isin(outcomes, ACCEPTED, kind="sort")
+        self.refused += int(is_refused.sum())
+        for at in np.flatnonzero(is_refused)[lines[is_refused].argsort()[:MOST_ROWS_NAMED]]:
+            self._refusals.append((int(lines[at]), describe_refusal(reply.results[at])))
+        self._refusals = sorted(self._refusals)[: max(0, MOST_ROWS_NAMED - self.bad)]
+
+    def name_refused_rows(self) -> None:
+        for line, cause in self._refusals:
+            self.complain(line, cause)
 
     def counts(self) -> dict[str, int]:
         """They add up to `rows`."""
@@ -57,6 +70,6 @@ class ImportCounts:
         return f"{rows}: {', '.join(parts)}" if parts else rows
 
     def describe_repeats(self) -> str:
-        ids, some = self.repeats
+        ids, some = self.repeats.ids, self.repeats.some
         named = ", ".join(map(quoted, some)) + ", ..." * (ids > len(some))
         return f"{counted(ids, 'id is', 'ids are')} on more than one row: {named}"

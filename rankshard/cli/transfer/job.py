@@ -1,22 +1,25 @@
 """An import from end to end: check every row, then send them all."""
 
-import tempfile
+import time
 from collections.abc import Iterable
+from contextlib import closing
 
 from rich.progress import Progress
 
 from rankshard.cli.transfer.counts import ImportCounts
-from rankshard.cli.transfer.repeats import find_repeats
-from rankshard.cli.transfer.rows import BadRow, Numbered
+from rankshard.cli.transfer.events import encode_events
+from rankshard.cli.transfer.records import Records
+from rankshard.cli.transfer.rows import BadRow, GoodRows, Numbered
 from rankshard.cli.transfer.sending import send
 from rankshard.cli.transfer.spool import Spool
 from rankshard.client.blocking import Client
+from rankshard.v1.scores_pb2 import ApplyScoresResponse
 
 
 def run_import(
     client: Client,
     season: str,
-    rows: Iterable[Numbered],
+    rows: Iterable[Numbered | GoodRows],
     counts: ImportCounts,
     bar: Progress,
     *,
@@ -28,22 +31,36 @@ def run_import(
     Mending a row changes every derived id. Had the good rows been sent, a `sum` would count them
     again when the mended file is imported.
     """
-    # Checking a row takes over a microsecond, so no row is given a time that has yet to come.
     began_at = client.apply_scores(season, []).now.ToMicroseconds()
-    with tempfile.TemporaryFile(prefix="rankshard-import-") as file:
-        spool = Spool(file, label)
-        for line, row in rows:
+    started = time.monotonic()
+    with closing(Spool(label)) as spool:
+        for found in rows:
+            if isinstance(found, GoodRows):
+                spool.extend(found)
+                continue
+            line, row = found
             if isinstance(row, BadRow):
                 counts.add_bad_row(line, row.cause)
             else:
                 spool.add(line, row)
         if counts.bad and not skip_bad_rows:
             return False
-        counts.repeats = find_repeats(spool.player_ids())
+        digest, parts = spool.finish()
+        # Rows are given times a microsecond apart, and the last may be sent first. If checking was
+        # quicker than that, its time has yet to come.
+        time.sleep(max(0, started + spool.rows / 10**6 - time.monotonic()))
+
+        def call(batch: Records) -> ApplyScoresResponse:
+            return client.apply_encoded_scores(season, encode_events(batch, digest, began_at))
+
         task = bar.add_task("Sending", total=spool.rows)
-        for lines, results in send(client, season, spool.batches(), began_at):
-            counts.add_results(lines, results)
-            bar.advance(task, len(lines))
+        try:
+            for batch, reply in send(parts, call):
+                counts.add_results(batch["line"], reply)
+                counts.repeats.add(batch["player_id"])
+                bar.advance(task, len(batch))
+        finally:
+            counts.name_refused_rows()
     # The calls overlapped, so only a token drawn after them all covers them all.
     client.wait_until_readable(season, client.apply_scores(season, []).write_token)
     return True

@@ -1,30 +1,36 @@
-"""Finds the players who are on more than one row of an import. The ids wait on disk."""
+"""Finds the players who are on more than one row of an import."""
 
-import sqlite3
-from collections.abc import Iterable
-from contextlib import closing
-from typing import NamedTuple
+import numpy as np
 
-from msgspec import json
-
-MOST_NAMED = 5
+from rankshard.cli.transfer.tuning import MOST_REPEATS_NAMED
+from rankshard.keys.columns import Keys
 
 
-class Repeats(NamedTuple):
-    ids: int = 0
-    # Those on the most rows.
-    some: tuple[str, ...] = ()
+class Repeats:
+    """Is given every row's player id, in sorted order."""
 
+    def __init__(self) -> None:
+        self.ids = 0
+        # Of the players who have the most, in that order.
+        self._rows: dict[bytes, int] = {}
+        # This player may have more to come.
+        self._last, self._last_rows = b"", 0
 
-def find_repeats(batches: Iterable[list[str]]) -> Repeats:
-    # With no name, it is a temporary file that SQLite deletes.
-    with closing(sqlite3.connect("")) as db:
-        db.execute("CREATE TABLE seen (id TEXT)")
-        as_json = (json.encode(player_ids).decode() for player_ids in batches)
-        db.executemany("INSERT INTO seen SELECT value FROM json_each(?)", zip(as_json))
-        found = db.execute(
-            "SELECT count(*) OVER (), id FROM seen GROUP BY id HAVING count(*) > 1"
-            " ORDER BY count(*) DESC, id LIMIT ?",
-            [MOST_NAMED],
-        ).fetchall()
-    return Repeats(found[0][0], tuple(id for _, id in found)) if found else Repeats()
+    @property
+    def some(self) -> tuple[str, ...]:
+        """Those on the most rows."""
+        return tuple(player_id.decode() for player_id in self._rows)
+
+    def add(self, player_ids: Keys) -> None:
+        starts = np.flatnonzero(np.append(True, player_ids[1:] != player_ids[:-1]))
+        rows = np.diff(starts, append=len(player_ids))
+        if player_ids[0] == self._last:
+            rows[0] += self._last_rows
+            self.ids -= self._last_rows > 1
+        self._last, self._last_rows = player_ids[-1], int(rows[-1])
+        repeated = np.flatnonzero(rows > 1)
+        self.ids += len(repeated)
+        most = repeated[np.argsort(-rows[repeated], kind="stable")[:MOST_REPEATS_NAMED]]
+        self._rows.update(zip(player_ids[starts[most]].tolist(), rows[most].tolist(), strict=True))
+        ranked = sorted(self._rows.items(), key=lambda pair: (-pair[1], pair[0]))
+        self._rows = dict(ranked[:MOST_REPEATS_NAMED])

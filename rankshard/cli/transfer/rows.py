@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from rankshard.cli.transfer.spreadsheet import is_rounded
+from rankshard.cli.transfer.spreadsheet import is_any_id_rounded, is_rounded
 from rankshard.cli.values import EPOCH, NoTimeZone, parse_integer, parse_time, quoted, whole_number
-from rankshard.limits import MAX_SCORE, MIN_SCORE, id_fault, player_id_fault
+from rankshard.limits import MAX_ID_BYTES, MAX_SCORE, MIN_SCORE, id_fault, player_id_fault
 
 _MICROSECOND = timedelta(microseconds=1)
 
@@ -35,6 +35,13 @@ class WiderRow(Row):
 
 class BadRow(NamedTuple):
     cause: str
+
+
+class GoodRows(NamedTuple):
+    """Many in one, with their lines, so that passing them on costs nothing for each."""
+
+    lines: Sequence[int]
+    rows: list[Row]
 
 
 # A row, or why there is none, with the number of its line.
@@ -89,6 +96,36 @@ class RowReader:
             return BadRow(str(error))
         return row
 
+    def read_plain(
+        self,
+        player_ids: Sequence[str],
+        scores: Sequence[str],
+        extras: Mapping[str, Sequence[str]],
+        unused: Sequence[str],
+    ) -> list[Row] | None:
+        """What `read` makes of each row of these columns, but quicker. `unused` may be empty.
+
+        None if any row is bad or unusual: `read` must then judge each. So a new check in `read`
+        needs its like here, whereas a new way to write a score does not.
+        """
+        if not _are_plain_ids(player_ids):
+            return None
+        try:
+            numbers = list(map(int, scores))
+            if min(numbers) < self.min_score or max(numbers) > self.max_score:
+                return None
+            rows = list(map(Row, player_ids, numbers))
+            for at, text in enumerate(unused):
+                if text:
+                    rows[at] = WiderRow(player_ids[at], numbers[at], unused=text)
+            for field, cells in extras.items():
+                for row, cell in zip(rows, cells, strict=True):
+                    if cell.strip():
+                        self._fill(row, field, cell)
+        except ValueError:
+            return None
+        return rows
+
     def _id(self, what: str, text: str) -> str:
         if self.spaces != "keep" and (trimmed := text.strip()) != text:
             if not self.spaces:
@@ -142,6 +179,18 @@ class RowReader:
             raise ValueError(fault)
         else:
             setattr(row, field, text)
+
+
+def _are_plain_ids(ids: Sequence[str]) -> bool:
+    """True only if each is taken as it is, whatever the options."""
+    joined = "".join(ids)
+    return (
+        joined.isprintable()
+        and {"", ".", ".."}.isdisjoint(ids)
+        and max(map(len, ids if joined.isascii() else map(str.encode, ids))) <= MAX_ID_BYTES
+        and (" " not in joined or list(map(str.strip, ids)) == list(ids))
+        and not is_any_id_rounded(ids)
+    )
 
 
 def _text(what: str, cell: object) -> str:

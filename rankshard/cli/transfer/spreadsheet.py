@@ -10,6 +10,7 @@ _OTHER_EXPORT_COLUMNS = {"completed_at", "region", "erased"}
 # From 12 digits, a spreadsheet shortens a number unasked.
 _LONG_EXPONENT = 11
 _SHORTENED = re.compile(r"[+-]?\d(?:[.,](?P<fraction>\d+))?[eE](?P<sign>\+?)(?P<exponent>\d{1,3})")
+_SHORTENED_LINE = re.compile(rf"\n{_SHORTENED.pattern}$", re.MULTILINE)
 _MARK = "'"
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _MONTH_ENDINGS = "uary|ruary|ch|il|e|y|ust|t|tember|ober|ember"
@@ -32,6 +33,10 @@ def unmark(cell: str) -> str:
     return cell[1:] if cell.startswith(_MARK) and _NOT_PLAIN_TEXT.fullmatch(cell, 1) else cell
 
 
+def is_any_marked(cells: Sequence[str]) -> bool:
+    return _MARK in "".join(cells) and any(unmark(cell) != cell for cell in cells)
+
+
 def is_export(names: Sequence[str]) -> bool:
     first, others = names[: len(EXPORT_COLUMNS)], names[len(EXPORT_COLUMNS) :]
     return list(first) == EXPORT_COLUMNS and _OTHER_EXPORT_COLUMNS.issuperset(others)
@@ -49,3 +54,9 @@ def is_rounded(cell: str, *, is_id: bool) -> bool:
     decimals, exponent = len(number["fraction"] or ""), int(number["exponent"])
     is_from_program = exponent >= _LONG_EXPONENT or (bool(number["sign"]) and decimals > 1)
     return decimals < exponent and is_from_program
+
+
+def is_any_id_rounded(ids: Sequence[str]) -> bool:
+    """For ids with no newline, and no spaces around them."""
+    numbers = _SHORTENED_LINE.finditer("\n" + "\n".join(ids))
+    return any(is_rounded(number[0], is_id=True) for number in numbers)

@@ -1,7 +1,8 @@
 """import."""
 
 import hashlib
-from typing import Annotated, Any, Literal
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
 import typer
@@ -10,21 +11,21 @@ from rankshard.cli.options import SeasonId, connect, parser
 from rankshard.cli.parsing import Commands
 from rankshard.cli.terminal.output import progress_bar, say, show_json, warn
 from rankshard.cli.terminal.wording import counted
-from rankshard.cli.transfer.counts import ImportCounts
 from rankshard.cli.transfer.export_formats import Format
-from rankshard.cli.transfer.job import run_import
-from rankshard.cli.transfer.rows import RowReader, Spaces
+from rankshard.cli.transfer.rows import GoodRows, Numbered, RowReader, Spaces
 from rankshard.cli.transfer.sources.columns import Columns
 from rankshard.cli.transfer.sources.files import read_lines
 from rankshard.cli.transfer.sources.redis_source import is_url, read_sorted_set
 from rankshard.cli.transfer.sources.text_source import read_text
+from rankshard.cli.transfer.tuning import MOST_ROWS_NAMED
 from rankshard.errors import InvalidArgument
 from rankshard.limits import MAX_SCORE, MIN_SCORE
 from rankshard.v1.seasons_pb2 import OPERATOR_SUM
 
-commands = Commands()
+if TYPE_CHECKING:
+    from rankshard.cli.transfer.counts import ImportCounts
 
-_MOST_ROWS_NAMED = 100
+commands = Commands()
 
 
 def _column(default: str) -> Any:
@@ -88,6 +89,10 @@ def import_scores(
 
     Every row is checked before any is sent. Bad rows are named by line, and the status is then 1.
     """
+    # Imported here, so that other commands start without NumPy.
+    from rankshard.cli.transfer.counts import ImportCounts
+    from rankshard.cli.transfer.job import run_import
+
     is_redis = is_url(source)
     if is_redis != bool(redis_key):
         raise InvalidArgument("a URL such as redis://host/0 and --redis-key NAME go together")
@@ -115,10 +120,10 @@ def import_scores(
     unused = ["region"] * (not rules.regions) + ["score_version"] * is_sum
 
     def complain(number: int, cause: str) -> None:
-        if counts.bad + counts.refused <= _MOST_ROWS_NAMED:
-            warn(f"{'member' if is_redis else 'line'} {number}: {cause}")
+        warn(f"{'member' if is_redis else 'line'} {number}: {cause}")
 
     counts = ImportCounts(complain)
+    rows: Iterator[Numbered | GoodRows]
     with progress_bar() as bar:
         if is_redis:
             # A member's score is a total, which a sum must take once whatever it later becomes.
@@ -137,10 +142,10 @@ def _name_sorted_set(key: str, label: str) -> str:
     return "redis-" + hashlib.sha256(f"{label}\0{key}".encode()).hexdigest()[:16]
 
 
-def _report(counts: ImportCounts, json: bool, *, was_sent: bool, warn_of_sum: bool) -> None:
+def _report(counts: "ImportCounts", json: bool, *, was_sent: bool, warn_of_sum: bool) -> None:
     faults = counts.bad + counts.refused
-    if faults > _MOST_ROWS_NAMED:
-        warn(f"... and {faults - _MOST_ROWS_NAMED:,} more")
+    if faults > MOST_ROWS_NAMED:
+        warn(f"... and {faults - MOST_ROWS_NAMED:,} more")
     if json:
         repeats = {"repeated_ids": counts.repeats.ids, "some_repeated_ids": counts.repeats.some}
         show_json({**counts.counts(), **repeats})

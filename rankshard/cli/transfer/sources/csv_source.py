@@ -4,12 +4,18 @@ import csv
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
+from operator import eq
+from typing import TYPE_CHECKING
 
-from rankshard.cli.transfer.rows import ERASED, BadRow, Numbered, Row, RowReader
+from rankshard.cli.transfer.rows import ERASED, BadRow, GoodRows, Numbered, Row, RowReader
+from rankshard.cli.transfer.sources.batches import in_batches
 from rankshard.cli.transfer.sources.columns import Columns, join_unused, unused_places
-from rankshard.cli.transfer.spreadsheet import is_export, unmark
+from rankshard.cli.transfer.spreadsheet import is_any_marked, is_export, unmark
 from rankshard.errors import InvalidArgument
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 100
@@ -24,72 +30,132 @@ class _Header:
     # A space after a separator is padding only if the header has it too.
     is_padded: bool
 
+    def parse(self, lines: Iterable[str]) -> "Reader":
+        return csv.reader(
+            lines, delimiter=self.separator, skipinitialspace=self.is_padded, strict=True
+        )
 
-def read_csv(lines: Iterable[str], columns: Columns, reader: RowReader) -> Iterator[Numbered]:
+
+def read_csv(
+    lines: Iterable[str], columns: Columns, reader: RowReader
+) -> Iterator[Numbered | GoodRows]:
     lines = iter(lines)
     head = list(islice(lines, _HEADER_WITHIN_LINES))
     header = _find_header(head, columns)
-    places = columns.locate(header.names)
-    width, unused_at = len(header.names), unused_places(header.names, places.values())
-    player_at, score_at = places.pop("player_id"), places.pop("score")
-    is_ours = is_export(header.names)
-    erased_at = header.names.index("erased") if is_ours and "erased" in header.names else 0
-    total = rows = 0
-    for line, cells in _records(chain(head[header.last_line :], lines), header):
-        if isinstance(cells, BadRow):
-            yield line, cells
-            continue
-        if len(cells) < width:
-            cells += [""] * (width - len(cells))
-        player_id = cells[player_at]
+    table = _Table(header, columns, reader)
+    batches = in_batches(chain(head[header.last_line :], lines))
+    for batch in batches:
+        if rows := table.read_at_once(batch):
+            yield rows
+        else:
+            yield from table.read_one_by_one(batch, batches)
+
+
+class _Table:
+    """Makes rows of the lines under a header, which it must be given in order."""
+
+    def __init__(self, header: _Header, columns: Columns, reader: RowReader) -> None:
+        self._header, self._reader = header, reader
+        self._names = names = header.names
+        self._named = max(index for index, name in enumerate(names) if name.strip()) + 1
+        self._extras_at = places = columns.locate(names)
+        self._unused_at = unused_places(names, places.values())
+        self._player_at, self._score_at = places.pop("player_id"), places.pop("score")
+        self._is_ours = is_export(names)
+        self._erased_at = names.index("erased") if self._is_ours and "erased" in names else 0
+        self._next_line = header.last_line + 1
+        # Of the good rows so far.
+        self._total = self._count = 0
+
+    def read_at_once(self, lines: list[str]) -> GoodRows | None:
+        """None unless each line is plainly a good row."""
+        try:
+            records = list(self._header.parse(lines))
+            columns = list(zip(*records, strict=True))
+        except (csv.Error, ValueError):
+            return None
+        if len(records) != len(lines) or len(columns) != len(self._names):
+            return None
+        if self._is_ours and any(map(is_any_marked, columns)):
+            return None
+        if self._erased_at and any(map(_is_true, columns[self._erased_at])):
+            return None
+        extras = {field: columns[at] for field, at in self._extras_at.items()}
+        unused = list(map(self._unused, records)) if self._unused_at else []
+        rows = self._reader.read_plain(
+            columns[self._player_at], columns[self._score_at], extras, unused
+        )
+        if rows is None:
+            return None
+        scores = [row.score for row in rows if row.score]
+        # A score that is the sum of those above it may be a total.
+        if any(map(eq, scores, accumulate(scores, initial=self._total))):
+            return None
+        self._total += sum(scores)
+        self._count += len(rows)
+        self._next_line += len(rows)
+        return GoodRows(range(self._next_line - len(rows), self._next_line), rows)
+
+    def read_one_by_one(self, lines: list[str], later: Iterator[list[str]]) -> Iterator[Numbered]:
+        """Goes on into `later` batches of lines while a cell in quotes does."""
+        first = self._next_line
+
+        def take() -> Iterator[str]:
+            for batch in chain([lines], later):
+                self._next_line += len(batch)
+                yield from batch
+
+        records, line = self._header.parse(take()), first
+        # Until a record ends where a batch does. Only the first record takes the first batch.
+        while line == first or line < self._next_line:
+            try:
+                row = self._read(next(records))
+            except csv.Error as error:
+                last = first + records.line_num - 1
+                row = BadRow(f"broken quotes from here to line {last} ({error})")
+            if row is not None:
+                yield line, row
+            line = first + records.line_num
+
+    def _read(self, cells: list[str]) -> Row | BadRow | None:
+        if (width := len(self._names)) != len(cells):
+            # Such as 1,234 without quotes, which must not be read as 1.
+            if len(cells) > width and "".join(cells[self._named :]).strip():
+                cause = f"put quotes around a value that holds {self._header.separator!r}"
+                return BadRow(f"more cells than the header's {self._named}; {cause}")
+            cells = cells[:width] + [""] * (width - len(cells))
+        if self._erased_at and _is_true(cells[self._erased_at]):
+            return ERASED
+        player_id, places = cells[self._player_at], self._extras_at
         extras = {field: cells[at] for field, at in places.items()} if places else {}
-        unused = join_unused([(name, cells[at]) for name, at in unused_at]) if unused_at else ""
+        unused = self._unused(cells) if self._unused_at else ""
         # An export marks each id that could be misread. Any other is checked as usual.
-        is_id_exact = is_ours and unmark(player_id) != player_id
-        if is_ours:
+        is_id_exact = self._is_ours and unmark(player_id) != player_id
+        if self._is_ours:
             player_id = unmark(player_id)
             extras = {field: unmark(cell) for field, cell in extras.items()}
-        row = reader.read(player_id, cells[score_at], extras, unused, is_id_exact)
-        if erased_at and cells[erased_at].strip().lower() == "true":
-            row = ERASED
-        elif isinstance(row, Row):
-            if row.score == total != 0 and rows > 1 and player_id.strip(" :").lower() in _TOTALS:
-                row = BadRow(f"{player_id!r} is the total of the rows above it; delete the row")
-            else:
-                total, rows = total + row.score, rows + 1
-        # Empty rows, and the header again where files were joined, hold no score.
-        elif not "".join(cells).strip() or _without_bom(cells)[:width] == header.names:
-            continue
-        yield line, row
+        row = self._reader.read(player_id, cells[self._score_at], extras, unused, is_id_exact)
+        if isinstance(row, BadRow):
+            # Empty rows, and the header again where files were joined, hold no score.
+            is_skipped = not "".join(cells).strip() or _without_bom(cells) == self._names
+            return None if is_skipped else row
+        is_sum = row.score == self._total != 0 and self._count > 1
+        if is_sum and player_id.strip(" :").lower() in _TOTALS:
+            return BadRow(f"{player_id!r} is the total of the rows above it; delete the row")
+        self._total += row.score
+        self._count += 1
+        return row
+
+    def _unused(self, cells: list[str]) -> str:
+        return join_unused([(name, cells[at]) for name, at in self._unused_at])
+
+
+def _is_true(cell: str) -> bool:
+    return cell.strip().lower() == "true"
 
 
 def _without_bom(cells: list[str]) -> list[str]:
     return [cell.removeprefix("\N{BYTE ORDER MARK}") for cell in cells]
-
-
-def _records(lines: Iterable[str], header: _Header) -> Iterator[tuple[int, list[str] | BadRow]]:
-    records = csv.reader(
-        lines, delimiter=header.separator, skipinitialspace=header.is_padded, strict=True
-    )
-    width = len(header.names)
-    named = max(index for index, name in enumerate(header.names) if name.strip()) + 1
-    before = header.last_line
-    line = before + 1
-    while True:
-        try:
-            for cells in records:
-                # Such as 1,234 without quotes, which must not be read as 1.
-                if len(cells) > width and "".join(cells[named:]).strip():
-                    cause = f"put quotes around a value that holds {header.separator!r}"
-                    yield line, BadRow(f"more cells than the header's {named}; {cause}")
-                else:
-                    yield line, cells
-                line = before + records.line_num + 1
-            return
-        except csv.Error as error:
-            last = before + records.line_num
-            yield line, BadRow(f"broken quotes from here to line {last} ({error})")
-            line = last + 1
 
 
 def _find_header(head: Sequence[str], columns: Columns) -> _Header:

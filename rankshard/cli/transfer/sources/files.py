@@ -5,10 +5,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from rich.progress import Progress
 
+from rankshard.cli.transfer.sources.batches import in_batches
 from rankshard.errors import InvalidArgument
 
 LONGEST_LINE_CHARACTERS = 2**20
@@ -17,6 +19,10 @@ _PROGRESS_LINES = 10_000
 
 def read_lines(source: str, encoding: str, bar: Progress) -> Iterator[str]:
     """`source` is a path, or - for standard input. Lines keep their ends, whichever those are."""
+    return chain.from_iterable(_read_batches(source, encoding, bar))
+
+
+def _read_batches(source: str, encoding: str, bar: Progress) -> Iterator[list[str]]:
     with ExitStack() as stack:
         raw = sys.stdin.buffer if source == "-" else stack.enter_context(Path(source).open("rb"))
         size = 0 if source == "-" else Path(source).stat().st_size
@@ -27,15 +33,18 @@ def read_lines(source: str, encoding: str, bar: Progress) -> Iterator[str]:
             raise InvalidArgument(f"--encoding {encoding} is not a known encoding") from None
         stack.callback(text.detach)
         try:
-            lines = iter(partial(text.readline, LONGEST_LINE_CHARACTERS), "")
-            for number, line in enumerate(lines, 1):
-                if len(line) == LONGEST_LINE_CHARACTERS:
+            before = 0
+            for lines in in_batches(iter(partial(text.readline, LONGEST_LINE_CHARACTERS), "")):
+                if LONGEST_LINE_CHARACTERS in (lengths := list(map(len, lines))):
+                    at = lengths.index(LONGEST_LINE_CHARACTERS)
+                    yield lines[:at]
                     raise InvalidArgument(
-                        f"line {number} is over the limit of {LONGEST_LINE_CHARACTERS:,} "
+                        f"line {before + at + 1} is over the limit of {LONGEST_LINE_CHARACTERS:,} "
                         "characters; put each row on a line of its own, as `jq -c '.[]'` does"
                     )
-                yield line
-                if size and not number % _PROGRESS_LINES:
+                yield lines
+                before += len(lines)
+                if size and before % _PROGRESS_LINES < len(lines):
                     bar.update(task, completed=raw.tell())
         except UnicodeError as error:
             raise InvalidArgument(

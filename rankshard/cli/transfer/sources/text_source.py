@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from rankshard.cli.transfer.export_formats import Format
-from rankshard.cli.transfer.rows import Numbered, RowReader
+from rankshard.cli.transfer.rows import GoodRows, Numbered, RowReader
 from rankshard.cli.transfer.sources.columns import Columns
 from rankshard.cli.transfer.sources.csv_source import read_csv
 from rankshard.cli.transfer.sources.jsonl_source import read_jsonl
@@ -15,7 +15,7 @@ _JSON_OPENINGS = ('{"', '[{"', "{'")
 
 def read_text(
     lines: Iterable[str], form: Format | None, columns: Columns, reader: RowReader
-) -> Iterator[Numbered]:
+) -> Iterator[Numbered | GoodRows]:
     """Without a `form`, the text is JSON Lines if a line near its top opens an object."""
     lines = iter(lines)
     head = list(islice(lines, _TELLING_LINES))

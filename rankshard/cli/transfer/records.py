@@ -1,0 +1,74 @@
+"""Checked rows in a NumPy array, which is sorted and sent with no Python object for a row."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rankshard.cli.transfer.rows import Row
+from rankshard.kernels.texts import split_lines
+from rankshard.keys.columns import Keys
+
+# Its columns are a Row's fields, the row's `line`, and its `place` among the good rows, from 1.
+# Each is as wide as its own values need, and is widened where arrays are joined.
+Records = NDArray[np.void]
+
+
+def to_records(rows: Sequence[Row], lines: Sequence[int], first_place: int) -> Records:
+    return _from_columns(
+        {
+            "player_id": _texts([row.player_id for row in rows]),
+            "place": np.arange(first_place, first_place + len(rows)),
+            "line": np.array(lines, np.int64),
+            "score": np.array([row.score for row in rows], np.int64),
+            "event_id": _texts([row.event_id for row in rows]),
+            "match_id": _texts([row.match_id for row in rows]),
+            "region": _texts([row.region for row in rows]),
+            **_optional("completed_microseconds", [row.completed_microseconds for row in rows]),
+            **_optional("score_version", [row.score_version for row in rows]),
+        }
+    )
+
+
+def joined(parts: Sequence[Records]) -> Records:
+    kind = np.result_type(*{part.dtype for part in parts})
+    # As plain bytes, or NumPy would copy a column at a time.
+    plain = [part.astype(kind, copy=False).view(f"V{kind.itemsize}") for part in parts]
+    return np.concatenate(plain).view(kind)
+
+
+def narrowed(records: Records) -> Records:
+    """Without the padding that a long text, which is now elsewhere, called for."""
+    kinds = [(name, _narrowest(records[name])) for name in records.dtype.names or ()]
+    return records.astype(kinds, copy=False)
+
+
+def _narrowest(column: NDArray[Any]) -> np.dtype[Any]:
+    if column.dtype.kind != "S" or column.itemsize == 1:
+        return column.dtype
+    return np.dtype(f"S{max(1, np.strings.str_len(column).max())}")
+
+
+def _from_columns(columns: Mapping[str, NDArray[Any]]) -> Records:
+    records = np.empty(len(columns["place"]), [(name, columns[name].dtype) for name in columns])
+    for name, column in columns.items():
+        records[name] = column
+    return records
+
+
+def _texts(texts: list[str]) -> Keys:
+    if not any(texts):
+        return np.zeros(len(texts), "S1")
+    # No id or region has a newline.
+    return split_lines("\n".join(texts).encode())
+
+
+def _optional(name: str, numbers: list[int | None]) -> dict[str, NDArray[Any]]:
+    """The numbers, and a column that says which rows have one."""
+    if numbers.count(None) == len(numbers):
+        return {name: np.zeros(len(numbers), np.int8), f"has_{name}": np.zeros(len(numbers), bool)}
+    return {
+        name: np.array([number or 0 for number in numbers], np.int64),
+        f"has_{name}": np.array([number is not None for number in numbers]),
+    }

@@ -1,0 +1,108 @@
+"""Sorts any number of records by player, and then by place, in runs on disk."""
+
+import heapq
+import os
+import pickle
+import tempfile
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from itertools import chain
+from operator import itemgetter
+from typing import IO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rankshard.cli.transfer import tuning
+from rankshard.cli.transfer.records import Records, joined, narrowed
+from rankshard.kernels.sorting import fold
+from rankshard.keys.columns import side_by_side
+
+# A file of sorted blocks. It has no name, so only this process can have written what it unpickles.
+_Run = IO[bytes]
+_KEY = itemgetter("player_id", "place")
+
+
+class Sorter:
+    def __init__(self) -> None:
+        self._waiting: list[Records] = []
+        # A level's runs have been through so many merges.
+        self._levels: list[list[_Run]] = []
+
+    def close(self) -> None:
+        for run in chain(*self._levels):
+            run.close()
+
+    def add(self, records: Records) -> None:
+        self._waiting.append(records)
+        if sum(map(len, self._waiting)) >= tuning.RUN_ROWS:
+            self._write_waiting()
+
+    def in_order(self) -> Iterator[Records]:
+        """All that were added, in parts that are not empty."""
+        if self._waiting:
+            self._write_waiting()
+        return _merge(chain(*self._levels))
+
+    def _write_waiting(self) -> None:
+        run = _write([_sort(self._waiting)])
+        for runs in self._levels:
+            runs.append(run)
+            if len(runs) < tuning.RUNS_MERGED_AT_ONCE:
+                return
+            run = _write(_merge(runs))
+            while runs:
+                runs.pop().close()
+        self._levels.append([run])
+
+
+def _sort(parts: list[Records]) -> Records:
+    """Empties `parts`, to free their memory before it takes more."""
+    records = joined(parts)
+    parts.clear()
+    return records.take(_order(records))
+
+
+def _order(records: Records) -> NDArray[np.uint32]:
+    ids, indexes = records["player_id"], np.arange(len(records), dtype=np.uint32)
+    keys = side_by_side(ids, records["place"].astype(">u8"), indexes)
+    fold(keys, np.ones(len(keys), np.int8))
+    return keys.getfield(np.uint32, keys.itemsize - indexes.itemsize)
+
+
+def _merge(runs: Iterable[_Run]) -> Iterator[Records]:
+    """Takes blocks in the order of their first records, so none to come is before the next one's.
+
+    Of the records after that one, it holds at most a block from each run.
+    """
+    held: list[Records] = []
+    fresh = 0
+    for block in heapq.merge(*map(_read, runs), key=lambda block: _KEY(block[0])):
+        if fresh >= tuning.RUN_ROWS:
+            records = _sort(held)
+            cut = bisect_left(records, _KEY(block[0]), key=_KEY)
+            yield records[:cut]
+            held, fresh = [records[cut:].copy()], 0
+        held.append(block)
+        fresh += len(block)
+    if held:
+        yield _sort(held)
+
+
+def _write(parts: Iterable[Records]) -> _Run:
+    with ExitStack() as on_error:
+        run = on_error.enter_context(tempfile.TemporaryFile(prefix="rankshard-import-"))
+        for records in parts:
+            for start in range(0, len(records), tuning.BLOCK_ROWS):
+                block = narrowed(records[start : start + tuning.BLOCK_ROWS])
+                pickle.dump(block, run, pickle.HIGHEST_PROTOCOL)
+        on_error.pop_all()
+    return run
+
+
+def _read(run: _Run) -> Iterator[Records]:
+    end = run.seek(0, os.SEEK_END)
+    run.seek(0)
+    while run.tell() < end:
+        yield pickle.load(run)
