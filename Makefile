@@ -9,7 +9,7 @@ IN_VENV = PATH="$(abspath $(VENV))/bin:$$PATH"
 INSTALL = "$(VENV)/bin/python" -m pip install --quiet --disable-pip-version-check
 # What the installed package is compiled from.
 BUILT_FROM = pyproject.toml constraints.txt hatch_build.py \
-	$(wildcard rankshard/kernels/*.py rankshard/kernels/*.pxd)
+	$(shell find rankshard/kernels -name '*.py' -o -name '*.pxd')
 
 .PHONY: demo test quick fuzz lint sanitize stubs lock clean
 
@@ -55,7 +55,7 @@ lock:
 
 clean:
 	rm -rf "$(VENV)" .servers dist .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
-	rm -f rankshard/kernels/*.so
+	find rankshard/kernels -name '*.so' -delete
 	find . -name __pycache__ -type d -prune -exec rm -rf {} +
 
 $(VENV)/pyvenv.cfg:

@@ -14,9 +14,9 @@ KERNELS = Path("rankshard/kernels")
 DIRECTIVES = {"language_level": 3, "cdivision": True}
 
 
-def compile_kernels(scratch: Path) -> list[Path]:
-    """Run from the top of the source. CC, CFLAGS and LDFLAGS apply as usual."""
-    sources = sorted(set(KERNELS.glob("*.py")) - {KERNELS / "__init__.py"})
+def compile_kernels(scratch: Path) -> dict[Path, Path]:
+    """Each library, and where it belongs. CC, CFLAGS and LDFLAGS apply as usual."""
+    sources = sorted(source for source in KERNELS.rglob("*.py") if source.stem != "__init__")
     modules = [
         Extension(
             ".".join(source.with_suffix("").parts), [str(source)], extra_compile_args=["-O3", "-g0"]
@@ -31,19 +31,19 @@ def compile_kernels(scratch: Path) -> list[Path]:
     command.parallel = os.cpu_count()
     command.ensure_finalized()
     command.run()
-    return [Path(library) for library in command.get_outputs()]
+    return {each: each.relative_to(command.build_lib) for each in map(Path, command.get_outputs())}
 
 
 class KernelsHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         self._scratch = tempfile.TemporaryDirectory()
-        for library in compile_kernels(Path(self._scratch.name)):
+        for library, place in compile_kernels(Path(self._scratch.name)).items():
             if version == "editable":
                 # A new file, since a running server has the old one mapped.
-                (KERNELS / library.name).unlink(missing_ok=True)
-                shutil.copy(library, KERNELS)
+                place.unlink(missing_ok=True)
+                shutil.copy(library, place)
             else:
-                build_data["force_include"][str(library)] = str(KERNELS / library.name)
+                build_data["force_include"][str(library)] = str(place)
         build_data.update(pure_python=False, infer_tag=True)
 
     def finalize(self, *_: object) -> None:

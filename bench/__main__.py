@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from bench.drivers.load import Figures
-from bench.measures import board, seasons, tie, writes
+from bench.measures import board, job, long_work, seasons, tie, writes
 from bench.options import Options, Record
 from bench.population import SHORT, STEAM, UUIDS, Game
 
@@ -29,6 +29,9 @@ PARTS: dict[str, Callable[[Path, Options, Record], None]] = {
     "short-small": partial(_smaller_board, SHORT),
     "steam-small": partial(_smaller_board, STEAM),
     "writes": writes.run,
+    "veterans": writes.run_veterans,
+    "job": job.run,
+    "long-work": long_work.run,
     "tie": tie.run,
     "seasons": seasons.run,
 }

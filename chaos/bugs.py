@@ -69,8 +69,8 @@ def _early_close() -> Actions:
         reader = closer.reconciler.shards.reader(manifest)
         listed = await reader.keys(0, 0, manifest.totals[0])
         _, entries = await reader.find(reader.format.player_ids(listed))
-        await ledger.revisions.discard_chunks(board.season_uid, term)
-        await ledger.revisions.store_chunk(board.season_uid, 0, entries, term)
+        await ledger.closing.discard_chunks(board.season_uid, term)
+        await ledger.closing.store_chunk(board.season_uid, 0, entries, term)
         await closer.finalize(board, manifest, 1)
         raise Unavailable("it is FINAL already")
 

@@ -1,7 +1,7 @@
 """Turns what the servers and the ledger do into the checker's records."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -12,7 +12,11 @@ from chaos.checker.history import ALIAS_PREFIX, Commit, Cut, JournalRecord, Piec
 from chaos.checker.model import Result, Write
 from rankshard.control.store import Stored
 from rankshard.failpoints import Failpoint
-from rankshard.ledger.partition import season_of_key
+from rankshard.internal.v2.ledger_pb2 import Block, Standing
+from rankshard.ledger.formats.blocks import BLOCK_EVENTS, decode
+from rankshard.ledger.formats.entries import pointers_in
+from rankshard.ledger.formats.rows import split_key
+from rankshard.model.events import StoredEvent
 from rankshard.model.manifest import Manifest, decode_manifest
 from rankshard.v1.scores_pb2 import Action, Outcome
 
@@ -48,44 +52,76 @@ def publication(at: float, sent_at: float, stored: Stored) -> history.Published:
 
 
 def commits(at: float, written: Iterable[tuple[str, Mapping[str, Any]]]) -> list[Commit]:
-    """One for each season, from the rows that a transaction wrote, each with its table's name."""
+    """One for each season, from the rows that a transaction wrote, each with its table's name.
+
+    Bytes are given in hexadecimal.
+    """
     by_season: defaultdict[int, defaultdict[str, list[Any]]] = defaultdict(
         lambda: defaultdict(list)
     )
     for table, row in written:
-        # An erasure stores the player's rows again, under an alias.
-        is_renamed = row.get("player_id", "").startswith(ALIAS_PREFIX)
-        if not is_renamed or row.get("action") == Action.ACTION_ERASE:
-            by_season[season_of_key(row["season_uid"])][table].append(row)
-    return [_commit(at, uid, tables) for uid, tables in by_season.items()]
+        by_season[row.get("season_uid") or split_key(row["partition_key"])[0]][table].append(row)
+    return [
+        _commit(at, uid, tables)
+        for uid, tables in by_season.items()
+        if tables["blocks"] or tables["seasons"]
+    ]
 
 
-def player_row(row: Mapping[str, Any]) -> Row:
-    return Row(row["player_id"], row["score"], bool(row["banned"]))
+def player_rows(stored: Iterable[tuple[str, bytes]]) -> list[Row]:
+    """From ids and standings. An erasure's rows are left out."""
+    standings = {name: Standing.FromString(own) for name, own in stored if _is_a_player(name)}
+    return [
+        Row(name, one.score if one.HasField("score") else None, bool(one.banned))
+        for name, one in standings.items()
+    ]
 
 
 def outcome_name(outcome: Outcome.ValueType) -> str:
     return Outcome.Name(outcome).removeprefix("OUTCOME_")
 
 
+def _is_a_player(player_id: str) -> bool:
+    return player_id.isprintable() and not player_id.startswith(ALIAS_PREFIX)
+
+
+def _bytes(digits: str) -> bytes:
+    return bytes.fromhex(digits.removeprefix("\\x"))
+
+
 def _commit(at: float, season_uid: int, tables: Mapping[str, list[Any]]) -> Commit:
-    events = [_event(row) for row in sorted(tables["events"], key=lambda row: row["sequence"])]
+    events = list(_events(tables))
     if tables["heads"]:
         # A gateway writes each of a season's partitions in a transaction of its own.
-        [head], rows = tables["heads"], list(map(player_row, tables["players"]))
+        [head] = tables["heads"]
+        rows = player_rows((row["player_id"], _bytes(row["standing"])) for row in tables["players"])
         return Commit(at, season_uid, head["part"], head["position"], events, rows)
     season = json.decode(tables["seasons"][-1]["record"]) if tables["seasons"] else {}
     revision, problem = season.get("revision", 0), season.get("problem", "")
     return Commit(at, season_uid, None, revision, events, problem=problem)
 
 
-def _event(row: Mapping[str, Any]) -> history.Stored:
-    action = Action.Name(row["action"]).removeprefix("ACTION_").lower()
-    version = row["profile_version" if action == "move" else "score_version"]
-    rest = (row[column] for column in ("completed_at", "region", "assumed_at"))
-    write = Write(row["player_id"], row["event_id"], action, row["score"], version, *rest)
-    result = Result(outcome_name(row["outcome"]), row["score_after"])
-    return history.Stored(write, result, row["received_at"])
+def _events(tables: Mapping[str, list[Any]]) -> Iterator[history.Stored]:
+    """Those of the new blocks, in order. Each must be on a list that was written with it."""
+    lists = [(row["player_id"], row["recent"]) for row in tables["players"]]
+    lists += [(row["player_id"], row["entries"]) for row in tables["spills"]]
+    owners = {pointer: name for name, own in lists for pointer in pointers_in(_bytes(own))}
+    for row in sorted(tables["blocks"], key=lambda row: row["number"]):
+        block, first = Block.FromString(_bytes(row["body"])), row["number"] * BLOCK_EVENTS
+        for pointer in range(first, first + len(block.events)):
+            event = decode(block, owners[pointer], pointer)
+            if _is_a_player(owners[pointer]) or event.request.action == Action.ACTION_ERASE:
+                yield _stored(event)
+
+
+def _stored(event: StoredEvent) -> history.Stored:
+    sent, answer = event.request, event.answer
+    action = Action.Name(sent.action).removeprefix("ACTION_").lower()
+    version = sent.profile_version if action == "move" else sent.score_version
+    rest = sent.completed_at, sent.region, sent.assumed_at
+    write = Write(sent.player_id, sent.event_id, action, sent.score, version, *rest)
+    result = Result(outcome_name(answer.outcome), answer.score_after)
+    return history.Stored(write, result, event.received_at)
 
 
 def _cut_of(manifest: Manifest) -> Cut:

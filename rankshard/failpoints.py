@@ -30,11 +30,13 @@ class Failpoint(StrEnum):
     BEFORE_SHADOW = "before-shadow"
     BEFORE_SEAL = "before-seal"  # (closer, board)
     SEASON_SEALED = "season-sealed"
-    CHUNKS_DISCARDED = "chunks-discarded"
     CHUNK_STORED = "chunk-stored"
     BEFORE_FINALIZE = "before-finalize"
     AFTER_FINALIZE = "after-finalize"
     SEASON_ERASED = "season-erased"
+    # Of a prune, a purge, or an erasure within one season.
+    STEP_TAKEN = "step-taken"
+    UPGRADE_STEP_TAKEN = "upgrade-step-taken"
 
     # Values, which are altered. An action is given the value first, and returns what to use.
     ADDRESS = "address"

@@ -1,55 +1,58 @@
 """Writes straight into a SQLite ledger, to load and feed a board faster than events could."""
 
 import asyncio
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-from msgspec import json
 
 from bench.population import Population
-from rankshard.keys.columns import CHECKSUM_MODULUS
-from rankshard.keys.delta import Delta
+from rankshard.keys.blobs import Blobs
+from rankshard.keys.columns import CHECKSUM_MODULUS, Ints
+from rankshard.keys.delta import NO_DELTA, Delta
 from rankshard.keys.formats import entry_checksum
 from rankshard.ledger import Ledger, open_ledger
-from rankshard.ledger.partition import Commit, lock_heads
+from rankshard.ledger.formats.entries import ENTRY_BYTES
+from rankshard.ledger.formats.rows import NO_PLACE, PlayerRows
+from rankshard.ledger.formats.standings import encode_columns
+from rankshard.ledger.heads import Advances, Head, lock_heads
+from rankshard.model.column_decision import PLAYER, StandingColumns
 from rankshard.model.season import PlayWindow, Rules, Season, era_of
 from rankshard_gateway import tokens
 
 SEASON = "bench"
 _ROWS = 500_000
-_INSERT = """
-    INSERT INTO players (season_uid, player_id, score, reached_at, view, banned, completed_at,
-        event_id, fence)
-    SELECT ?1, CAST(substr(?2, 1 + key * ?3, ?3) AS TEXT), value, 0, 0, 0, 0, '', 0
-    FROM json_each(?4)"""
 
 
 def fill_ledger(data: Path, population: Population) -> Season:
-    """The players' rows and their head, without their events."""
+    """The players' rows, as large as an import leaves them, and their head. There are no events."""
 
-    async def create() -> Season:
+    async def fill() -> Season:
         ledger = await open_ledger(str(data), [])
-        try:
-            return await ledger.seasons.create(SEASON, Rules(), PlayWindow(), 1)
-        finally:
-            await ledger.close()
-
-    season, checksum = asyncio.run(create()), 0
-    with closing(sqlite3.connect(data / "ledger.db")) as file:
-        file.execute("PRAGMA synchronous = OFF")
+        season = await ledger.seasons.create(SEASON, Rules(), PlayWindow(), 1)
         for start in range(0, population.size, _ROWS):
             players = np.arange(start, min(start + _ROWS, population.size))
-            scores = json.encode(population.scores[players].tolist()).decode()
-            ids = population.ids[players]
-            with file:
-                file.execute(_INSERT, (season.uid, ids.tobytes(), ids.itemsize, scores))
-            checksum += entry_checksum(Delta.adding(population.entries(players)))
-        with file:
-            totals = population.size, checksum % CHECKSUM_MODULUS
-            file.execute("UPDATE heads SET count = ?, checksum = ?", totals)
-    return season
+            async with ledger.databases[0].write() as transaction:
+                [head] = (await lock_heads(transaction, [(season.uid, 0)])).values()
+                await transaction.store_players(_rows(head, population, players))
+                checksum = head.checksum + entry_checksum(Delta.adding(population.entries(players)))
+                head.count, head.checksum = start + len(players), checksum % CHECKSUM_MODULUS
+                advances = Advances()
+                advances.add(head, NO_DELTA)
+                await advances.store(transaction)
+        await ledger.close()
+        return season
+
+    return asyncio.run(fill())
+
+
+def _rows(head: Head, population: Population, players: Ints) -> PlayerRows:
+    numbers, zeros = np.zeros(len(players), PLAYER), np.zeros(len(players), np.int64)
+    numbers["has_score"], numbers["score"] = True, population.scores[players]
+    numbers["reached_at"] = head.now
+    standings = encode_columns(StandingColumns(numbers, np.zeros(len(players), "S1")))
+    recents = Blobs(bytes(ENTRY_BYTES), zeros, zeros + ENTRY_BYTES)
+    ids = population.ids[players]
+    return PlayerRows(zeros + head.key, ids, standings, recents, zeros, zeros + NO_PLACE)
 
 
 class Feeder:
@@ -77,10 +80,10 @@ class Feeder:
 
     async def _append(self, delta: Delta) -> str:
         async with self._database.write() as transaction:
-            [head] = await lock_heads(transaction, [(self._season.uid, 0)])
-            commit = Commit()
-            commit.advance(head, delta)
-            await commit.store(transaction)
+            [head] = (await lock_heads(transaction, [(self._season.uid, 0)])).values()
+            advances = Advances()
+            advances.add(head, delta)
+            await advances.store(transaction)
         return tokens.encode(
             tokens.WriteToken(self._season.uid, {0: head.position}, 0, {0: era_of(head.nonce)})
         )

@@ -1,11 +1,10 @@
 """Durable writes from end to end: an import, then score events, on each ledger and on Valkey."""
 
-import os
+import asyncio
 import sqlite3
-import subprocess
-import sys
-from contextlib import closing
-from itertools import count
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,89 +12,136 @@ import uvloop
 
 from bench import checks
 from bench.drivers.callers import connect, pids_of
-from bench.drivers.load import Meter, at_rate, flat_out, percentiles
+from bench.drivers.load import Figures, Meter, at_rate, flat_out, percentiles
 from bench.drivers.peer import Peer
+from bench.drivers.players import import_file, play, write_shuffled
 from bench.drivers.prepared import SEASON
 from bench.options import Options, Record
 from bench.population import SERIAL, Population
 from harness.servers import Postgres, Valkey
-from rankshard import Outcome, ScoreEvent
+from rankshard import AsyncClient
 from rankshard.cli.local.cluster import LocalCluster
 
 EVENTS_PER_CALL = 2_000
-CALLERS = 6
+CALLERS = 16
+# How many events each player of the smaller board has when it is measured. At the last, most of
+# them have left the player's row.
+EVENTS_EACH = (1, 50, 150)
+# How many more each gets meanwhile.
+MEASURED_EACH = 10
+
+
+@dataclass(frozen=True)
+class Rig:
+    name: str
+    cluster: LocalCluster
+    database_pids: dict[str, int]
+    stored_bytes: Callable[[], int]
+
+    def meter(self) -> Meter:
+        return Meter(pids_of(self.cluster) | self.database_pids)
+
+
+@contextmanager
+def on_sqlite(folder: Path) -> Iterator[Rig]:
+    def stored_bytes() -> int:
+        with closing(sqlite3.connect(cluster.data / "ledger.db")) as file:
+            pages = "pragma_page_count, pragma_freelist_count, pragma_page_size"
+            query = f"SELECT (page_count - freelist_count) * page_size FROM {pages}"
+            return int(file.execute(query).fetchone()[0])
+
+    with LocalCluster(folder / "sqlite") as cluster:
+        yield Rig("sqlite", cluster, {}, stored_bytes)
+
+
+@contextmanager
+def on_postgres(folder: Path, shared_buffers: str = "1GB") -> Iterator[Rig]:
+    def stored_bytes() -> int:
+        query = "SELECT sum(pg_database_size(oid)) FROM pg_database"
+        return int(postgres.execute(postgres.dsn(), query))
+
+    with (
+        Postgres(
+            folder / "postgres", shared_buffers=shared_buffers, max_wal_size="8GB"
+        ) as postgres,
+        LocalCluster(folder / "on-postgres", ledger=[postgres.create_database()]) as cluster,
+    ):
+        yield Rig("postgres", cluster, {"postgres": postgres.pid}, stored_bytes)
 
 
 def run(folder: Path, options: Options, record: Record) -> None:
-    population = Population(options.imported, SERIAL)
-    everyone = np.arange(population.size)
-    file = folder / "players.csv"
-    rows = zip(population.names(everyone), population.scores.tolist(), strict=True)
-    file.write_text("player_id,score\n" + "".join(f"{name},{score}\n" for name, score in rows))
-
-    durable = ("--appendonly", "yes", "--appendfsync", "always")
-    with Valkey(folder / "valkey", *durable) as valkey:
-        peer = Peer(valkey, population, 2 * options.seconds)
+    population = Population(options.fewer_players, SERIAL)
+    file = write_shuffled(population, folder / "players.csv")
+    with Valkey(folder / "valkey", "--appendonly", "yes", "--appendfsync", "always") as valkey:
+        peer = Peer(valkey, population, options.write_seconds)
         peer.load()
         record("valkey_writes", peer.durable_writes())
-    with LocalCluster(folder / "sqlite") as cluster:
-        uvloop.run(_measure(cluster, None, file, options, record))
-    with (
-        Postgres(folder / "postgres", shared_buffers="1GB", max_wal_size="8GB") as postgres,
-        LocalCluster(folder / "on-postgres", ledger=[postgres.create_database()]) as cluster,
-    ):
-        uvloop.run(_measure(cluster, postgres, file, options, record))
+    for start in (on_postgres, on_sqlite):
+        with start(folder) as rig:
+            uvloop.run(_measure(rig, file, options, record))
 
 
-def _sqlite_bytes(data: Path) -> int:
-    with closing(sqlite3.connect(data / "ledger.db")) as file:
-        pages = "pragma_page_count, pragma_freelist_count, pragma_page_size"
-        query = f"SELECT (page_count - freelist_count) * page_size FROM {pages}"
-        return int(file.execute(query).fetchone()[0])
+def run_veterans(folder: Path, options: Options, record: Record) -> None:
+    for start in (on_postgres, on_sqlite):
+        with start(folder) as rig:
+            uvloop.run(_measure_veterans(rig, options, record))
 
 
-def _postgres_bytes(postgres: Postgres) -> int:
-    query = "SELECT sum(pg_database_size(oid)) FROM pg_database"
-    return int(postgres.execute(postgres.dsn(), query))
+async def load(rig: Rig, client: AsyncClient, file: Path, rows: int) -> Figures:
+    await client.create_season(SEASON)
+    meter, size_before = rig.meter(), rig.stored_bytes()
+    await asyncio.to_thread(import_file, rig.cluster, file)
+    figures = meter.figures(rows)
+    return figures | {"ledger_bytes_per_row": (rig.stored_bytes() - size_before) / rows}
 
 
-async def _measure(
-    cluster: LocalCluster, postgres: Postgres | None, file: Path, options: Options, record: Record
-) -> None:
-    population = Population(options.imported, SERIAL)
-    name, extra = ("postgres", {"postgres": postgres.pid}) if postgres else ("sqlite", {})
-
-    def stored_bytes() -> int:
-        return _postgres_bytes(postgres) if postgres else _sqlite_bytes(cluster.data)
-
-    async with connect(cluster) as client:
-        await client.create_season(SEASON)
-        meter, size_before = Meter(pids_of(cluster) | extra), stored_bytes()
-        command = [sys.executable, "-m", "rankshard.cli.main", "import", SEASON, str(file)]
-        subprocess.run(command, env=os.environ | cluster.variables, check=True, capture_output=True)
-        growth = (stored_bytes() - size_before) / population.size
-        record(f"import_{name}", meter.figures(population.size) | {"ledger_bytes_per_row": growth})
-        numbers = count()
+async def _measure(rig: Rig, file: Path, options: Options, record: Record) -> None:
+    population = Population(options.fewer_players, SERIAL)
+    async with connect(rig.cluster) as client:
+        record(f"import_{rig.name}", await load(rig, client, file, population.size))
 
         async def write() -> None:
-            players = population.pick(EVENTS_PER_CALL)
-            scores = population.draw_scores(EVENTS_PER_CALL)
-            pairs = zip(population.names(players), scores.tolist(), numbers, strict=False)
-            events = [
-                ScoreEvent(player_id=id, score=score, event_id=f"match-{n:010}")
-                for id, score, n in pairs
-            ]
-            results = (await client.apply_scores(SEASON, events)).results
-            if results[0].outcome not in (Outcome.OUTCOME_APPLIED, Outcome.OUTCOME_UNCHANGED):
-                raise RuntimeError(results[0].message)
-            np.maximum.at(population.scores, players, scores)
+            await play(client, population, population.pick(EVENTS_PER_CALL))
 
-        meter, size_before = Meter(pids_of(cluster) | extra), stored_bytes()
-        written = EVENTS_PER_CALL * await flat_out(write, CALLERS, 2 * options.seconds)
+        meter, size_before = rig.meter(), rig.stored_bytes()
+        written = EVENTS_PER_CALL * await flat_out(write, CALLERS, options.write_seconds)
         figures = meter.figures(written)
-        figures["ledger_bytes_per_event"] = (stored_bytes() - size_before) / written
+        figures["ledger_bytes_per_event"] = (rig.stored_bytes() - size_before) / written
         figures["offered_per_second"] = offered = 0.5 * figures["per_second"]
         figures |= percentiles(await at_rate(write, offered / EVENTS_PER_CALL, options.seconds))
-        await client.top(SEASON, 1, after=(await client.apply_scores(SEASON, [])).write_token)
-        await checks.board(client, population)
-        record(f"writes_{name}", figures)
+        await _check(client, population)
+        record(f"writes_{rig.name}", figures)
+
+
+async def _measure_veterans(rig: Rig, options: Options, record: Record) -> None:
+    """Players are drawn at random, so the counts are averages."""
+    population = Population(options.veterans, SERIAL)
+
+    async def send(count: int) -> None:
+        calls = iter(range(0, count, EVENTS_PER_CALL))
+
+        async def keep_calling() -> None:
+            for _ in calls:
+                await play(client, population, population.pick(EVENTS_PER_CALL))
+
+        await asyncio.gather(*(keep_calling() for _ in range(CALLERS)))
+
+    async with connect(rig.cluster) as client:
+        await client.create_season(SEASON)
+        population.scores[:] = 0
+        for players in np.array_split(np.arange(population.size), -(-population.size // 10_000)):
+            await play(client, population, players)
+        sent, size_before = 1, rig.stored_bytes()
+        for each in EVENTS_EACH:
+            await send((each - sent) * population.size)
+            meter, sent = rig.meter(), each + MEASURED_EACH
+            await send(MEASURED_EACH * population.size)
+            figures = meter.figures(MEASURED_EACH * population.size)
+            growth = (rig.stored_bytes() - size_before) / ((sent - 1) * population.size)
+            record(f"{rig.name}_after_{each}", figures | {"ledger_bytes_per_event": growth})
+        await _check(client, population)
+
+
+async def _check(client: AsyncClient, population: Population) -> None:
+    await client.top(SEASON, 1, after=(await client.apply_scores(SEASON, [])).write_token)
+    await checks.board(client, population)

@@ -164,7 +164,7 @@ class Row(NamedTuple):
 
 
 class Stored(NamedTuple):
-    """A row of the ledger's table of events."""
+    """An event as the ledger keeps it."""
 
     write: Write
     result: Result

@@ -113,8 +113,11 @@ class Season:
         self.players: dict[str, Player] = {}
         # By `ids_of`: each content that has been sent with them, and what it was told.
         self.results: dict[tuple[str, str, bool], dict[Write, Result]] = {}
+        self.erased: set[str] = set()
 
     def submit(self, write: Write, now: int, is_closed: bool = False) -> Result:
+        if write.player_id in self.erased:
+            return Result("SUPERSEDED", None)
         rules, earlier = self.rules, self.results.setdefault(ids_of(write), {})
         if write in earlier:
             return earlier[write]._replace(is_duplicate=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from chaos.checker.findings import Broken, require
-from chaos.checker.history import Attempt, Commit, Cut, Sent
+from chaos.checker.history import LEAVER, Attempt, Commit, Cut, Sent
 from chaos.checker.model import Result, Write
 
 # Longer than any retry is put off. A run's memory is bounded by this, and not by its length.
@@ -46,6 +46,9 @@ class Receipts:
 
     def acknowledge(self, attempt: Attempt) -> None:
         for write, result in zip(attempt.writes, attempt.results, strict=True):
+            if write.player_id == LEAVER and result == Result("SUPERSEDED", None):
+                # Nothing is kept of an id that has been erased.
+                continue
             if not (stored := self._stored.get(write)):
                 raise Broken("lost", f"{write} was answered, and is not in the ledger")
             is_same = result._replace(is_duplicate=False) == stored.result

@@ -72,10 +72,12 @@ class Replay:
         """Returns the player's id."""
         write, given, now = event
         if write.action == "erase":
+            season.erased.add(LEAVER)
             # A FINAL revision keeps the entry, under an alias.
             if not self.revisions:
                 season.players.pop(LEAVER, None)
             return LEAVER
+        require(write.player_id not in season.erased, "outcome", f"{write} has an erased id")
         is_closed = bool(self.revisions) or now > self.closed_at
         is_closed |= self.is_closing and given.outcome == "OUT_OF_SEASON"
         right = season.submit(write, now, is_closed)

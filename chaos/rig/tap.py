@@ -10,6 +10,7 @@ from msgspec import json
 
 from chaos import witness
 from chaos.checker.history import Commit, Row
+from rankshard.ledger.formats.rows import keys_of_partitions
 
 SCRIPT = Path(__file__).with_suffix(".sql")
 _SECONDS = 10.0
@@ -65,12 +66,13 @@ class Tap:
         return [one for written in transactions.values() for one in witness.commits(now, written)]
 
     async def players(self, season_uid: int) -> list[Row]:
-        rows = await self.fetch("SELECT * FROM players WHERE season_uid = $1", season_uid)
-        return [witness.player_row(row) for row in rows]
+        query = "SELECT player_id, standing FROM players WHERE partition_key BETWEEN $1 AND $2"
+        return witness.player_rows(await self.fetch(query, *keys_of_partitions(season_uid)))
 
     async def count_events(self, season_uid: int) -> int:
-        [row] = await self.fetch("SELECT count(*) FROM events WHERE season_uid = $1", season_uid)
-        return int(row[0])
+        query = "SELECT sum(scores + actions) FROM blocks WHERE partition_key BETWEEN $1 AND $2"
+        [row] = await self.fetch(query, *keys_of_partitions(season_uid))
+        return int(row[0] or 0)
 
     async def slow_commits(self, seconds: float) -> bool:
         return bool(await self.fetch("UPDATE chaos_commit SET seconds = $1 RETURNING 1", seconds))

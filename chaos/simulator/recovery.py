@@ -52,6 +52,8 @@ async def require_recovery(users: Users, workload: Workload) -> None:
         return "it is stale" if answer.is_stale else ""
 
     async def recover(game: Game) -> None:
+        if workload.will_erase:
+            await until("no answer to a late result", partial(workload.report_leaver, game))
         await until(f"no write to {game.season_id}", partial(workload.score, game))
         for gateway in users.gateways:
             what = f"{game.season_id} is behind on {gateway.name}"

@@ -45,7 +45,7 @@ class Workload:
     async def create_seasons(self) -> None:
         for game in self.games:
             await self._users.any_gateway().call(creation(game.season_id, game.checker.rules))
-            if self.will_erase:
+            if self.will_erase and (game is self.games[0] or self._chance(0.5)):
                 await game.writer.apply([Write(LEAVER, "farewell", score=10**9)])
             await self.score(game, self._random.choice([1, 8, 20]))
 
@@ -59,6 +59,7 @@ class Workload:
             (self._close, random.choice([0, 1]) / seconds),
             (self._examine, random.choice([0, 0, 1]) / seconds),
             (self.erase, self.will_erase / seconds),
+            (self.report_leaver, 3 * self.will_erase / seconds),
         ]
         plan = [
             self._at(random.uniform(0, seconds), action, random.choice(self.games))
@@ -74,6 +75,10 @@ class Workload:
         request = scores_pb2.ErasePlayerRequest(player_id=LEAVER, request_id="one", reason="asked")
         await self._users.any_gateway().call(request)
         self._users.trace.count("erasure")
+
+    async def report_leaver(self, game: Game) -> str:
+        """A result that may arrive before the erasure, during it, or after."""
+        return await self._send(game, [Write(LEAVER, f"late{next(self._ids)}", score=10**9)])
 
     async def _examine(self, game: Game) -> None:
         trace, is_rebuild = self._users.trace, self._chance(2 / 3)
@@ -113,7 +118,7 @@ class Workload:
         if (draw := self._random.random()) < 0.75:
             return await self.score(game, self._random.randint(1, 4))
         game, writes = self._random.choice(self._batches[-4:])
-        if draw > 0.95 and writes[0].action == "score":
+        if draw > 0.95 and writes[0].action == "score" and writes[0].player_id != LEAVER:
             # The same id with other content.
             writes = [writes[0]._replace(score=100 + next(self._ids))]
         return await self._send(game, writes)

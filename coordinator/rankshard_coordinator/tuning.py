@@ -25,6 +25,10 @@ LONGEST_REST_SECONDS = 4.0
 MOVES = 200
 CLOSES = 16
 ERASURES = 8
+# Prunes and purges.
+REMOVALS = 4
+# The seasons whose boards one erasure works on together. It records its progress after so many.
+ERASED_SEASONS = 100
 # Copies of a changed end or grace to the heads in other databases.
 UPDATES = 4
 # Scans and copies are counted apart. Of each kind, only one at a time is on a large board.

@@ -71,6 +71,7 @@ def _handlers(cluster: Cluster) -> dict[str, Callable[[Any, Call], Any]]:
         "ApplyScores": scores.apply_scores,
         "AdjustPlayers": scores.adjust_players,
         "ErasePlayer": scores.erase_player,
+        "ReadmitPlayer": scores.readmit_player,
         "GetHistory": scores.get_history,
         "CreateSeason": seasons.create_season,
         "GetSeason": seasons.get_season,

@@ -9,12 +9,12 @@ from rankshard.limits import check_at_most, id_fault
 from rankshard.model.season import SECOND
 
 # The years 1 to 9999, as in RFC 3339.
-_FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799
+FIRST_SECOND, LAST_SECOND = -62_135_596_800, 253_402_300_799
 
 
 def microseconds(time: Timestamp | Duration, field: str) -> int:
     seconds, nanos = time.seconds, time.nanos
-    if not _FIRST_SECOND <= seconds <= _LAST_SECOND or abs(nanos) >= 10**9:
+    if not FIRST_SECOND <= seconds <= LAST_SECOND or abs(nanos) >= 10**9:
         raise InvalidArgument(f"{field} is not a valid time")
     return seconds * SECOND + nanos // 1_000
 

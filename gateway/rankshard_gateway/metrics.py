@@ -1,12 +1,12 @@
 """The outcomes of events, and a gateway's state as read at each scrape."""
 
-from collections.abc import Iterator, Sequence
-from operator import attrgetter
+from collections.abc import Iterator
 
+import numpy as np
 from prometheus_client import Counter, Metric
 
+from rankshard.keys.columns import Ints
 from rankshard.limits import STALE_AFTER_SECONDS
-from rankshard.model.events import WriteAnswer
 from rankshard.model.season import SECOND
 from rankshard.runtime.metrics import gauge
 from rankshard.runtime.rpc.budget import Budget
@@ -21,15 +21,12 @@ _BY_OUTCOME: dict[int, Counter] = {
     for name, number in Outcome.items()
     if number
 }
-_outcome_of = attrgetter("outcome")
 
 
-def count_outcomes(answers: Sequence[WriteAnswer]) -> None:
-    """No line of Python runs for each event."""
-    outcomes = bytes(map(_outcome_of, answers))
-    for outcome, counter in _BY_OUTCOME.items():
-        if outcome in outcomes:
-            counter.inc(outcomes.count(outcome))
+def count_outcomes(outcomes: Ints) -> None:
+    for outcome, count in enumerate(np.bincount(outcomes).tolist()):
+        if count:
+            _BY_OUTCOME[outcome].inc(count)
 
 
 def gateway_state(cluster: Cluster, budget: Budget) -> Iterator[Metric]:

@@ -52,8 +52,8 @@ class ExportToken(Token, frozen=True, tag=3):
 
 
 class HistoryToken(Token, frozen=True, tag=4):
-    received_at: Count
-    sequence: Count
+    cursor: tuple[Count, Count, Count]
+    newest_first: bool
 
 
 class NameToken(Token, frozen=True, tag=5):

@@ -33,7 +33,7 @@ MISS_PAUSE_SECONDS = 0.01
 MANIFESTS_SECONDS = 0.5
 REPLACED_MANIFESTS = 20_000
 REPLACED_SECONDS = 300.0
-ERASURE_POLL_SECONDS = 0.1
+JOB_POLL_SECONDS = 0.1
 
 # Asking the leader
 LOAD_SECONDS = 2.0
@@ -73,3 +73,7 @@ FEWEST_EXPORT_ENTRIES = 100
 # How many exports may be making a run. The others take turns, and leave the core to other reads.
 EXPORTS_AT_ONCE = 2
 HOLD_EVERY_SECONDS = 5.0
+
+# Writes
+# A call with fewer events is quicker to take one at a time than in columns.
+COLUMN_EVENTS = 8

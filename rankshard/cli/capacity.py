@@ -22,7 +22,7 @@ COSTS = {
     "grpc_rank": Cost(gateway=340, shard=100),
     "http_top": Cost(gateway=70),
     "changes": Cost(shard=1.4, coordinator=0.45),
-    "writes_postgres": Cost(gateway=16, database=23),
+    "writes_postgres": Cost(gateway=6.2, database=26),
 }
 # Those hold for ids up to a UUID's length. Beyond it they are taken to grow with the id.
 MEASURED_ID_BYTES = 36
@@ -36,7 +36,7 @@ BYTES_UNDER_LOAD = 45
 # Old versions: for each change a second.
 HISTORY_BYTES = 2_200
 PROCESS_BYTES = 100_000_000
-LEDGER_BYTES_PER_EVENT = 253
+LEDGER_BYTES_PER_EVENT = 100
 
 # No server is planned to be busier than this, even while another is down.
 BUSY_SHARE = 0.7

@@ -33,6 +33,7 @@ for group in (demo, up, scores, importing, exporting, reads, moderation, status,
     app.add_typer(group.commands)
 seasons.commands.add_typer(revisions.commands)
 app.add_typer(seasons.commands, name="season", rich_help_panel="Manage")
+app.add_typer(moderation.player_commands, name="player", rich_help_panel="Moderate")
 app.add_typer(keys.commands, name="key", rich_help_panel="Manage")
 app.add_typer(ledger.commands, name="ledger", rich_help_panel="Manage")
 

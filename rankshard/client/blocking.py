@@ -107,6 +107,7 @@ class Client:
     unban = _blocking(Calls.unban)
     move = _blocking(Calls.move)
     erase = _blocking(Calls.erase)
+    readmit = _blocking(Calls.readmit)
     history = _iterating(Calls.history)
 
     create_season = _blocking(Calls.create_season)

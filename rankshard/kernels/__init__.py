@@ -1,7 +1,7 @@
-"""The inner loops, compiled with Cython. They know byte strings and signs, and nothing of seasons.
+"""The inner loops, compiled with Cython. All but one know bytes and signs, and nothing of seasons.
 
 Each checks its buffers at entry, and then runs without the interpreter lock unless it handles
-Python's own objects. Each has a plain twin in tests/kernels/twins.py, and its types in a stub.
+Python's own objects. Each has a plain twin in the tests, and its types in a stub.
 """
 
 from importlib.machinery import EXTENSION_SUFFIXES

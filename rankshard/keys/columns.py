@@ -7,12 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankshard.kernels.ranges import grouped, slots_between
+from rankshard.kernels.sorting import fold
 
 # NumPy pads these with NULs and drops trailing ones. No key ends in one, since no id holds one.
 Keys = NDArray[np.bytes_]
 Ints = NDArray[np.int64]
 Words = NDArray[np.uint64]
 Signs = NDArray[np.int8]
+Flags = NDArray[np.bool_]
+Records = NDArray[np.void]
 
 # Wider than any fixed field, so that fields can be read from it.
 NO_KEYS: Keys = np.empty(0, "S24")
@@ -27,7 +30,7 @@ def from_texts(texts: Sequence[str]) -> Keys:
 
 
 def to_texts(keys: Keys) -> list[str]:
-    return [key.decode() for key in keys.tolist()]
+    return list(map(bytes.decode, keys.tolist()))
 
 
 def from_buffer(width: int, data: bytes) -> Keys:
@@ -47,6 +50,14 @@ def side_by_side(*columns: NDArray[Any]) -> Keys:
 def tail(keys: Keys, offset: int) -> Keys:
     """A view of each key from `offset` on."""
     return keys.getfield(f"S{keys.itemsize - offset}", offset)
+
+
+def stable_order(keys: Keys) -> Ints:
+    """As NumPy's stable argsort gives it, but sooner."""
+    marked = side_by_side(keys, np.arange(len(keys), dtype=">u8"))
+    fold(marked, np.ones(len(keys), np.int8))
+    order: Ints = marked.getfield(">u8", keys.itemsize).astype(np.int64)
+    return order
 
 
 def by_range(bounds: Keys, keys: Keys) -> tuple[Ints, Ints]:

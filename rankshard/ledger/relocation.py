@@ -77,8 +77,9 @@ async def _copy(source: sqlite3.Connection, target: Connection, report: Report) 
     # Taking the catalog's lock keeps out a second move, and a cluster that is running already.
     await target.execute(
         "UPDATE meta"
-        " SET term = greatest(term, $1), catalog_version = greatest(catalog_version, $2)",
-        *source.execute("SELECT term, catalog_version FROM meta").fetchone(),
+        " SET leader_term = greatest(leader_term, $1),"
+        " catalog_serial = greatest(catalog_serial, $2), digest_key = $3",
+        *source.execute("SELECT leader_term, catalog_serial, digest_key FROM meta").fetchone(),
     )
     for table in tables:
         if await target.fetchval(f'SELECT EXISTS (SELECT FROM "{table}")'):

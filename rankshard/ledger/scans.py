@@ -4,21 +4,26 @@ import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
-from itertools import groupby
-from operator import attrgetter
+from functools import partial
+
+import numpy as np
 
 from rankshard.errors import RevisionNotFound
+from rankshard.keys.blobs import Blobs
 from rankshard.keys.columns import NO_KEYS, Keys, from_texts
 from rankshard.keys.delta import NO_DELTA, Delta
 from rankshard.ledger import tuning
 from rankshard.ledger.catalog.records import databases_of, from_rows, read_season
 from rankshard.ledger.drivers.database import Database, Row, Transaction
+from rankshard.ledger.formats.rows import Standings, keys_of_partitions
+from rankshard.ledger.formats.standings import entry_keys
 from rankshard.ledger.outbox import in_order, watermarks_from
-from rankshard.ledger.partition import to_event
+from rankshard.ledger.players.events import Spot, Stretch, walk
+from rankshard.ledger.revisions.chunks import changes, each_chunk
 from rankshard.model.decision import entry_delta
-from rankshard.model.events import StoredEvent
 from rankshard.model.season import Revision, Rules, Season, Watermark
 from rankshard.model.standing import Standing, advance
+from rankshard.runtime.tasks import offload
 from rankshard.v1.scores_pb2 import OUTCOME_APPLIED, OUTCOME_UNCHANGED
 
 
@@ -42,12 +47,11 @@ class Scans:
         """About one entry in a thousand, at random."""
         rows: list[Row] = []
         for database in databases_of(self._databases, season):
-            rows += await database.fetch("sample_entries", season.uid)
+            rows += await database.fetch("sample_standings", *keys_of_partitions(season.uid))
         if not rows:
             return NO_KEYS
-        player_ids, scores, times, views = zip(*rows, strict=True)
-        key_format = season.rules.key_format
-        return key_format.entries(from_texts(player_ids), score=scores, time=times, view=views)
+        player_ids, standings = zip(*rows, strict=True)
+        return entry_keys(season.rules, Standings(from_texts(player_ids), Blobs.of(standings)))
 
     @asynccontextmanager
     async def standings(self, season: Season, *, replay: bool = False) -> AsyncIterator[Scan]:
@@ -75,48 +79,43 @@ class Scans:
             season = await read_season(transaction, season_uid)
             if not 1 <= number <= season.revision:
                 raise RevisionNotFound(f"season {season.season_id} has no revision {number}")
-            rows = await transaction.fetch("revisions_of_season", season_uid)
-            revision = from_rows(Revision, rows)[number - 1]
-            later = await transaction.fetch("read_amendments", season_uid, 1, number)
+            rows = await transaction.fetch("revision_by_number", season_uid, number)
+            [revision] = from_rows(Revision, rows)
+            amendments = await changes(transaction, season, 1, number)
 
             async def chunks() -> AsyncGenerator[Keys]:
-                for place in await transaction.fetch("list_chunks", season_uid):
-                    if place[0] == 1:
-                        [(packed,)] = await transaction.fetch("read_chunk", season_uid, *place)
-                        yield Delta.unpack(packed).keys
+                async for _, stored in each_chunk(transaction, season, 1):
+                    yield stored.keys
 
             async with aclosing(chunks()) as found:
-                amendments = Delta.join([Delta.unpack(packed) for (packed,) in later])
                 yield Scan(season, (revision.watermark,), found, amendments, revision.finalized_at)
 
 
 async def _ranked(transaction: Transaction, season: Season) -> AsyncGenerator[Keys]:
-    async with aclosing(transaction.ranked_players(season)) as chunks:
-        async for player_ids, views, scores, times in chunks:
-            yield season.rules.key_format.entries(player_ids, view=views, score=scores, time=times)
+    async with aclosing(transaction.scan_standings(season)) as pages:
+        async for page in pages:
+            yield await offload(len(page.player_ids), partial(entry_keys, season.rules, page))
 
 
 async def _replayed(transaction: Transaction, season: Season) -> AsyncGenerator[Keys]:
-    after: tuple[str, str, int] = ("", "", 0)
-    events: list[StoredEvent] = []
-    while rows := await transaction.fetch("events_after", season.uid, *after, tuning.REPLAY_ROWS):
-        events += map(to_event, rows)
-        last = events[-1].request
-        after = (last.player_id, last.event_id, events[-1].attempt)
-        if len(events) >= tuning.SCAN_ROWS and events[0].request.player_id != last.player_id:
-            # The last player may have more events.
-            whole = [event for event in events if event.request.player_id != last.player_id]
-            events = events[len(whole) :]
-            yield await asyncio.to_thread(_replay, season.rules, whole)
-    yield await asyncio.to_thread(_replay, season.rules, events)
+    first_key, last_key = keys_of_partitions(season.uid)
+    after: Spot | None = first_key, "", 0
+    unfinished: dict[str, Standing] = {}
+    parts: list[Keys] = []
+    while after:
+        stretch = await walk(transaction, after, last_key, tuning.REPLAY_ROWS)
+        parts.append(await asyncio.to_thread(_replay, season.rules, stretch, unfinished))
+        if not (after := stretch.after) or sum(map(len, parts)) >= tuning.SCAN_ROWS:
+            yield np.concatenate(parts)
+            parts = []
 
 
-def _replay(rules: Rules, events: Sequence[StoredEvent]) -> Keys:
-    changes = []
-    for player_id, own in groupby(events, attrgetter("request.player_id")):
-        standing = blank = Standing(player_id)
-        for event in sorted(own, key=attrgetter("sequence")):
-            if event.answer.outcome in (OUTCOME_APPLIED, OUTCOME_UNCHANGED):
-                standing, _, _ = advance(rules, standing, event.request, event.received_at)
-        changes.append((blank, standing))
-    return entry_delta(rules, changes).keys
+def _replay(rules: Rules, stretch: Stretch, standings: dict[str, Standing]) -> Keys:
+    """Takes out of `standings` those who have no more events, and returns their entries."""
+    for _, event in stretch.events:
+        if event.answer.outcome in (OUTCOME_APPLIED, OUTCOME_UNCHANGED):
+            player_id = event.request.player_id
+            old = standings.get(player_id) or Standing(player_id)
+            standings[player_id], _, _ = advance(rules, old, event.request, event.received_at)
+    blanks = [Standing(row.player_id) for row in stretch.rows]
+    return entry_delta(rules, [(one, standings.pop(one.player_id, one)) for one in blanks]).keys

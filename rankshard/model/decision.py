@@ -1,47 +1,61 @@
 """The write decision: what a batch of events does to a partition, on any ledger."""
 
-import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct, json
 from msgspec.structs import replace
 
 from rankshard.keys.columns import from_texts
 from rankshard.keys.delta import NO_DELTA, Delta
 from rankshard.limits import MAX_AHEAD_SECONDS
 from rankshard.model.events import StoredEvent, WriteAnswer, WriteRequest
-from rankshard.model.season import SECOND, PlayWindow, Rules
+from rankshard.model.season import SECOND, Note, PlayWindow, Rules
 from rankshard.model.standing import Standing, advance
 from rankshard.v1 import scores_pb2 as pb
 from rankshard.v1.seasons_pb2 import OPERATOR_SUM
 
 # Every write reads the rows that share its id, so a sender stuck on one id must not add for ever.
 KEPT_ATTEMPTS = 20
+_STILL_BANNED = json.encode(Note("the ban has outlasted an erasure")).decode()
 
 Refusal = tuple[pb.Outcome.ValueType, str]
 
 
-def erasure_digest(season_uid: int, player_id: str, event_id: str = "") -> bytes:
-    """Recognises an erased player, or one of their events, without holding the id."""
-    text = f"{player_id}\0{event_id}".encode()
-    return hashlib.blake2b(text, digest_size=16, key=str(season_uid).encode()).digest()
+class Occasion(Struct, frozen=True):
+    """All that a commit to a partition is judged by, other than its players."""
+
+    rules: Rules
+    window: PlayWindow
+    is_sealed: bool
+    now: int
+
+    @property
+    def is_closed(self) -> bool:
+        return self.is_sealed or self.window.is_over(self.now)
+
+
+class Erased(Struct, frozen=True):
+    """What a season needs to know of an id that has been erased."""
+
+    # Until it is readmitted.
+    is_out: bool
+    # 0 if that was before the season was created.
+    erased_at: int = 0
+    # None if the erasure left no word on that.
+    is_banned: bool | None = None
+    # Those of the events at hand that are known to be from before.
+    old_event_ids: frozenset[str] = frozenset()
 
 
 @dataclass
 class Decision:
     """Give it what the ledger holds on a batch's players and ids, then each event in order."""
 
-    season_uid: int
-    rules: Rules
-    window: PlayWindow
-    is_sealed: bool
-    now: int
-    # That of the partition's last event.
-    sequence: int
+    occasion: Occasion
     standings: dict[str, Standing] = field(default_factory=dict)
-    # When each digest was erased.
-    erased: Mapping[bytes, int] = field(default_factory=dict)
+    erased: Mapping[str, Erased] = field(default_factory=dict)
     # The events to store.
     kept: list[StoredEvent] = field(default_factory=list)
     # By player and event id.
@@ -60,8 +74,10 @@ class Decision:
         return next((old for old in earlier if request.repeats(old.request)), None)
 
     def decide(self, request: WriteRequest) -> WriteAnswer:
-        player_id, attempt = request.player_id, 0
+        player_id, now = request.player_id, self.occasion.now
         refusal: Refusal | None = None
+        if (erased := self.erased.get(player_id)) and erased.is_out:
+            return WriteAnswer(pb.OUTCOME_SUPERSEDED, "the id is erased, and is not readmitted")
         if earlier := self._earlier.get(ids := (player_id, request.event_id), ()):
             if original := self.original_of(request):
                 return replace(original.answer, is_duplicate=True)
@@ -70,23 +86,20 @@ class Decision:
             if any((old.request.action == pb.ACTION_SCORE) == is_score for old in earlier):
                 what = "event_id" if is_score else "request_id"
                 refusal = pb.OUTCOME_CONFLICT, f"the player has this {what} with other content"
-            attempt = 1 + max(old.attempt for old in earlier)
-        refusal = refusal or self._refusal(request)
+        if erased and request.event_id in erased.old_event_ids:
+            refusal = refusal or (pb.OUTCOME_SUPERSEDED, "it was sent before an erasure")
+        if not (refusal := refusal or self._refusal(request)) and erased:
+            self._take_back(player_id, erased)
         standing = self.standings.get(player_id) or Standing(player_id)
-        if self.erased and (erased := self._erasure_refusal(request, refusal)):
-            return WriteAnswer(*erased, standing.score)
         if refusal:
             answer = WriteAnswer(*refusal, standing.score)
-            if attempt >= KEPT_ATTEMPTS:
+            if len(earlier) >= KEPT_ATTEMPTS:
                 return answer
         else:
-            after, outcome, message = advance(self.rules, standing, request, self.now)
+            after, outcome, message = advance(self.occasion.rules, standing, request, now)
             answer = WriteAnswer(outcome, message, after.score)
-            if after != standing:
-                self._before.setdefault(player_id, standing)
-                self.standings[player_id] = after
-        self.sequence += 1
-        event = StoredEvent(request, answer, self.now, self.sequence, attempt)
+            self._change(standing, after)
+        event = StoredEvent(request, answer, now)
         self._earlier[ids] = (*earlier, event)
         self.kept.append(event)
         return answer
@@ -96,47 +109,45 @@ class Decision:
 
     def delta(self) -> Delta:
         changes = zip(self._before.values(), self.changed_standings(), strict=True)
-        return entry_delta(self.rules, changes)
+        return entry_delta(self.occasion.rules, changes)
+
+    def _change(self, before: Standing, after: Standing) -> None:
+        if after != before:
+            self._before.setdefault(before.player_id, before)
+            self.standings[before.player_id] = after
+
+    def _take_back(self, player_id: str, erased: Erased) -> None:
+        """A readmitted player keeps their ban, and results from before the erasure do not count."""
+        old = new = self.standings.get(player_id) or Standing(player_id)
+        if erased.is_banned and player_id not in self.standings:
+            ban = WriteRequest(player_id, "", pb.ACTION_BAN, note=_STILL_BANNED)
+            self.kept.append(StoredEvent(ban, WriteAnswer(pb.OUTCOME_APPLIED), self.occasion.now))
+            new = replace(old, banned=1)
+        self._change(old, replace(new, moderated_at=max(old.moderated_at, erased.erased_at)))
 
     def _refusal(self, event: WriteRequest) -> Refusal | None:
-        rules, window, time = self.rules, self.window, event.completed_at
+        rules, window, now = self.occasion.rules, self.occasion.window, self.occasion.now
+        time = event.completed_at
         if event.score is not None and not rules.min_score <= event.score <= rules.max_score:
             return pb.OUTCOME_INVALID, f"score is outside {rules.min_score} to {rules.max_score}"
         if event.score_version is not None and rules.operator == OPERATOR_SUM:
             return pb.OUTCOME_INVALID, "score_version has no meaning under the operator sum"
         if event.region and event.region not in rules.regions:
             return pb.OUTCOME_INVALID, f"region {event.region!r} is not one of the season's"
-        if not 0 <= (ranked_at := event.time(self.now)) <= self.now + MAX_AHEAD_SECONDS * SECOND:
+        if not 0 <= (ranked_at := event.time(now)) <= now + MAX_AHEAD_SECONDS * SECOND:
             what = "assumed_at" if time is None else "completed_at"
             ahead = f"over {MAX_AHEAD_SECONDS // 60} minutes ahead"
             return pb.OUTCOME_INVALID, f"{what} is {'before 1970' if ranked_at < 0 else ahead}"
         if event.action != pb.ACTION_SCORE:
             return None
-        time = self.now if time is None else time
-        if self.is_sealed or window.is_over(self.now):
+        time = now if time is None else time
+        if self.occasion.is_closed:
             return pb.OUTCOME_OUT_OF_SEASON, "it arrived after the season closed"
         if window.starts_at is not None and time < window.starts_at:
             return pb.OUTCOME_OUT_OF_SEASON, "it was completed before the season started"
         if window.ends_at is not None and time >= window.ends_at:
             return pb.OUTCOME_OUT_OF_SEASON, "it was completed after the season ended"
         return None
-
-    def _erasure_refusal(self, event: WriteRequest, refusal: Refusal | None) -> Refusal | None:
-        """An erased id comes back only with a new result that counts. Nothing else is stored."""
-        erased_at = self.erased.get(erasure_digest(self.season_uid, event.player_id))
-        if erased_at is None:
-            return None
-        is_old = erasure_digest(self.season_uid, event.player_id, event.event_id) in self.erased
-        if is_old or (event.completed_at is not None and event.completed_at < erased_at):
-            cause = "it was completed before the player was erased"
-            return refusal or (pb.OUTCOME_SUPERSEDED, cause)
-        if event.assumed_at is not None:
-            return refusal or (pb.OUTCOME_SUPERSEDED, "it has no time, and the player was erased")
-        if event.player_id in self.standings:
-            return None
-        if event.action != pb.ACTION_SCORE:
-            return pb.OUTCOME_SUPERSEDED, "the player has been erased"
-        return refusal
 
 
 def entry_delta(rules: Rules, changes: Iterable[tuple[Standing, Standing]]) -> Delta:

@@ -46,9 +46,7 @@ class StoredEvent(Struct, frozen=True, gc=False):
     request: WriteRequest
     answer: WriteAnswer
     received_at: int
-    # Its place among its partition's events.
-    sequence: int
-    # How many earlier ones have this player and event id.
-    attempt: int = 0
     # The revision that it made, if it amended a FINAL season.
     revision: int = 0
+    # Where its partition keeps it, once it does. A player's later events have higher ones.
+    pointer: int = 0

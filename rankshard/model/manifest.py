@@ -10,10 +10,14 @@ from operator import itemgetter
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
+from rankshard.errors import FailedPrecondition
 from rankshard.keys.columns import CHECKSUM_MODULUS
 from rankshard.model.season import Rules, Watermark
 from rankshard.v1.seasons_pb2 import STATE_OPEN, State
 
+# The first byte of a stored manifest. A server that would lose a field of it must not read it.
+FORMAT = 2
+_FIRST_ARRAY_MARK = 0x90
 # How many boards a heartbeat may name, which keeps it well within what etcd takes.
 MOST_BEHIND = 10_000
 
@@ -107,7 +111,23 @@ def total_checksum(parts: Sequence[Piece] | Sequence[Watermark]) -> int:
 
 
 encode = msgpack.Encoder().encode
-decode_manifest = msgpack.Decoder(Manifest).decode
+_decode = msgpack.Decoder(Manifest).decode
+
+
+def encode_manifest(manifest: Manifest) -> bytes:
+    return bytes([FORMAT]) + encode(manifest)
+
+
+def decode_manifest(stored: bytes) -> Manifest:
+    # Format 1 had the same fields, and began with them.
+    if stored[0] >= _FIRST_ARRAY_MARK:
+        return _decode(stored)
+    if stored[0] > FORMAT:
+        raise FailedPrecondition(
+            f"a manifest has format {stored[0]}, and this release knows only up to {FORMAT}: "
+            "upgrade this server"
+        )
+    return _decode(stored[1:])
 
 
 def decode_heartbeat(stored: bytes | None) -> Heartbeat:

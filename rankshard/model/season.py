@@ -65,6 +65,9 @@ class Season(Struct, frozen=True):
     finalized_at: int = 0
     # Whether the heads in other databases than the first may still have an earlier window.
     is_window_pending: bool = False
+    # Whether a prune is under way, and how many events those that have ended dropped.
+    is_pruning: bool = False
+    events_pruned: int = 0
 
     @property
     def is_final(self) -> bool:

@@ -10,7 +10,7 @@ from rankshard.v1.seasons_pb2 import OPERATOR_BEST, OPERATOR_SUM
 
 
 class Standing(Struct, frozen=True, gc=False):
-    """What the ledger keeps of a player, in the order of the columns of its table."""
+    """What the ledger keeps of a player."""
 
     player_id: str
     score: int | None = None
@@ -23,7 +23,7 @@ class Standing(Struct, frozen=True, gc=False):
     event_id: str = ""
     score_version: int | None = None
     profile_version: int | None = None
-    # When the latest correction or removal was made.
+    # When the latest correction, removal or erasure was made.
     moderated_at: int = 0
 
 
@@ -68,9 +68,14 @@ def _score(rules: Rules, old: Standing, event: WriteRequest, now: int) -> Effect
     elif _is_outdated(version, old.score_version):
         return old, pb.OUTCOME_SUPERSEDED, f"score_version is not above {old.score_version}"
     if is_undated and old.moderated_at:
-        return old, pb.OUTCOME_SUPERSEDED, "it has no time, and the player was corrected or removed"
+        cause = "it has no time, and the player was corrected, removed or erased"
+        return old, pb.OUTCOME_SUPERSEDED, cause
     if time < old.moderated_at:
-        return old, pb.OUTCOME_SUPERSEDED, "it was completed before a correction or removal"
+        return (
+            old,
+            pb.OUTCOME_SUPERSEDED,
+            "it was completed before a correction, removal or erasure",
+        )
 
     sent = event.score or 0
     if is_undated and old.completed_at and sent != old.score:

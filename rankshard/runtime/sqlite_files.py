@@ -13,6 +13,8 @@ from rankshard.errors import FailedPrecondition
 # For STRICT tables.
 OLDEST_VERSION = 3, 37
 
+# Each page that a commit changes is written twice, whole, and a score changes a few bytes of one.
+_PAGE_BYTES = 2048
 # On macOS a plain fsync leaves the data in the drive's cache.
 _DURABLE = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON;"
 
@@ -32,7 +34,8 @@ def connect(path: Path, log_bytes: int, pragmas: str) -> sqlite3.Connection:
     db = sqlite3.connect(path, 0, isolation_level=None, cached_statements=256)
     try:
         db.executescript(
-            f"PRAGMA page_size = 4096; PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 0;"
+            f"PRAGMA page_size = {_PAGE_BYTES}; PRAGMA journal_mode = WAL;"
+            "PRAGMA wal_autocheckpoint = 0;"
             f"PRAGMA journal_size_limit = {log_bytes}; {_DURABLE} {pragmas}"
         )
     except sqlite3.Error:

@@ -123,8 +123,9 @@ class ShardService:
             if version and (not replica or replica.version < version):
                 response.missing.append(replica_id)
         store.retire_all_but(set(listed))
-        for replica_id in self._recently_read.keys() - store.replicas.keys():
-            del self._recently_read[replica_id]
+        cleansed = store.forget_past_of(set(request.erased_in))
+        for replica_id in cleansed | (self._recently_read.keys() - store.replicas.keys()):
+            self._recently_read.pop(replica_id, None)
         self.assigned_at, self.may_stop = clock(), request.may_stop
         self.has_joined |= request.is_replicated
         response.memory_bytes = store.nbytes
@@ -157,7 +158,8 @@ class ShardService:
             return pb.Receipt(refusal="it is finished already")
         # A late copy of this call may come when the keys are gone.
         if (content.count, content.checksum) == (message.count, message.checksum):
-            self.store.replicas[message.replica] = Replica(filling.bounds, message.version, content)
+            replica = Replica(filling.bounds, message.version, content)
+            self.store.add(message.replica, replica, message.season_uid)
         return pb.Receipt(count=content.count, checksum=content.checksum)
 
     async def audit(self, request: pb.AuditRequest) -> pb.AuditResponse:

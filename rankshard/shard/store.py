@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
@@ -21,11 +22,14 @@ class Store:
         self._settings = settings
         self.replicas: dict[int, Replica] = {}
         self.fillings: dict[int, Filling] = {}
+        self._season_uids: dict[int, int] = {}
         # Since when the leader has not listed these.
         self._retired_at: dict[int, float] = {}
         # When each replica that may have runs to merge last changed.
         self._changed_at: dict[int, float] = {}
         self._with_history: set[int] = set()
+        # Those whose largest run may hold an erased id.
+        self._to_rewrite: set[int] = set()
         self._history_seconds = settings.history_seconds
         self._old_bytes = 0
         self._changed = Signal()
@@ -34,6 +38,10 @@ class Store:
     @property
     def nbytes(self) -> int:
         return sum(each.nbytes + each.history.nbytes for each in self.replicas.values())
+
+    def add(self, replica_id: int, replica: Replica, season_uid: int) -> None:
+        self.replicas[replica_id] = replica
+        self._season_uids[replica_id] = season_uid
 
     def commit(self, replica_id: int, version: int) -> None:
         if self.replicas[replica_id].commit(version, clock()):
@@ -51,6 +59,22 @@ class Store:
             is_held = replica and replica.is_held(now) and self._may_hold
             if now - retired_at > self._history_seconds and not is_held:
                 self._drop(replica_id)
+
+    def forget_past_of(self, season_uids: set[int]) -> set[int]:
+        """Drops the keys that they once had, unless a long read holds them. Returns replicas."""
+        if not season_uids:
+            return set()
+        now, theirs = clock(), {id for id, uid in self._season_uids.items() if uid in season_uids}
+        for replica_id in sorted(theirs):
+            replica = self.replicas[replica_id]
+            if replica_id in self._retired_at and not replica.is_held(now):
+                self._drop(replica_id)
+                continue
+            replica.forget(math.inf, now)
+            self._changed_at[replica_id] = now
+            self._to_rewrite.add(replica_id)
+        self._changed.notify()
+        return theirs
 
     async def forget(self) -> None:
         """Shortens the history while it is over its budget, and lets it grow back after."""
@@ -82,6 +106,8 @@ class Store:
             size = 0
             for replica_id, changed_at in list(self._changed_at.items()):
                 is_idle = looked_at - changed_at > tuning.IDLE_SECONDS
+                is_idle |= replica_id in self._to_rewrite
+                self._to_rewrite.discard(replica_id)
                 if replica_id not in self.replicas or (changed_at < since and not is_idle):
                     continue
                 if is_idle and self._changed_at[replica_id] == changed_at:
@@ -110,7 +136,13 @@ class Store:
                 replica.replace(group, merged)
 
     def _drop(self, replica_id: int) -> None:
-        for kept in (self.replicas, self.fillings, self._changed_at, self._retired_at):
+        for kept in (
+            self.replicas,
+            self.fillings,
+            self._season_uids,
+            self._changed_at,
+            self._retired_at,
+        ):
             kept.pop(replica_id, None)
         self._with_history.discard(replica_id)
 

@@ -104,6 +104,7 @@ class GetStatusResponse(_message.Message):
     LOADED_BOARDS_FIELD_NUMBER: _builtins.int
     BUILDS_FIELD_NUMBER: _builtins.int
     AS_OF_FIELD_NUMBER: _builtins.int
+    JOBS_FIELD_NUMBER: _builtins.int
     healthy: _builtins.bool
     """True if there are no problems."""
     leader: _builtins.str
@@ -125,6 +126,10 @@ class GetStatusResponse(_message.Message):
     def as_of(self) -> _timestamp_pb2.Timestamp:
         """The leader's latest heartbeat."""
 
+    @_builtins.property
+    def jobs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Closes, erasures, prunes and deletions under way, and how far each has got, in words."""
+
     def __init__(
         self,
         *,
@@ -138,10 +143,11 @@ class GetStatusResponse(_message.Message):
         loaded_boards: _builtins.int = ...,
         builds: _abc.Iterable[_builtins.str] | None = ...,
         as_of: _timestamp_pb2.Timestamp | None = ...,
+        jobs: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "builds", b"builds", "closing_seasons", b"closing_seasons", "final_seasons", b"final_seasons", "healthy", b"healthy", "leader", b"leader", "loaded_boards", b"loaded_boards", "open_seasons", b"open_seasons", "problems", b"problems", "shards", b"shards"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "builds", b"builds", "closing_seasons", b"closing_seasons", "final_seasons", b"final_seasons", "healthy", b"healthy", "jobs", b"jobs", "leader", b"leader", "loaded_boards", b"loaded_boards", "open_seasons", b"open_seasons", "problems", b"problems", "shards", b"shards"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -32,7 +32,9 @@ class _OutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Outcome.Value
     OUTCOME_UNCHANGED: _Outcome.ValueType  # 2
     """Valid, but no better."""
     OUTCOME_SUPERSEDED: _Outcome.ValueType  # 3
-    """Its version is not above the player's, or it may predate their correction or removal."""
+    """Its version is not above the player's, it may predate their correction or removal, or
+    they have been erased.
+    """
     OUTCOME_CONFLICT: _Outcome.ValueType  # 4
     """The player already has this id with other content."""
     OUTCOME_BANNED: _Outcome.ValueType  # 5
@@ -47,7 +49,9 @@ OUTCOME_APPLIED: Outcome.ValueType  # 1
 OUTCOME_UNCHANGED: Outcome.ValueType  # 2
 """Valid, but no better."""
 OUTCOME_SUPERSEDED: Outcome.ValueType  # 3
-"""Its version is not above the player's, or it may predate their correction or removal."""
+"""Its version is not above the player's, it may predate their correction or removal, or
+they have been erased.
+"""
 OUTCOME_CONFLICT: Outcome.ValueType  # 4
 """The player already has this id with other content."""
 OUTCOME_BANNED: Outcome.ValueType  # 5
@@ -416,6 +420,51 @@ class ErasePlayerResponse(_message.Message):
 Global___ErasePlayerResponse: _TypeAlias = ErasePlayerResponse  # noqa: Y015
 
 @_typing.final
+class ReadmitPlayerRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PLAYER_ID_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    player_id: _builtins.str
+    request_id: _builtins.str
+    reason: _builtins.str
+    def __init__(
+        self,
+        *,
+        player_id: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["player_id", b"player_id", "reason", b"reason", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadmitPlayerRequest: _TypeAlias = ReadmitPlayerRequest  # noqa: Y015
+
+@_typing.final
+class ReadmitPlayerResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WAS_ERASED_FIELD_NUMBER: _builtins.int
+    was_erased: _builtins.bool
+    """False if the id has never been erased, in which case nothing has changed."""
+    def __init__(
+        self,
+        *,
+        was_erased: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["was_erased", b"was_erased"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadmitPlayerResponse: _TypeAlias = ReadmitPlayerResponse  # noqa: Y015
+
+@_typing.final
 class GetHistoryRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -423,11 +472,14 @@ class GetHistoryRequest(_message.Message):
     PLAYER_ID_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    NEWEST_FIRST_FIELD_NUMBER: _builtins.int
     season_id: _builtins.str
     player_id: _builtins.str
     limit: _builtins.int
     """At most 1,000, which is the default."""
     page_token: _builtins.str
+    newest_first: _builtins.bool
+    """The same for every page."""
     def __init__(
         self,
         *,
@@ -435,10 +487,11 @@ class GetHistoryRequest(_message.Message):
         player_id: _builtins.str = ...,
         limit: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        newest_first: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["limit", b"limit", "page_token", b"page_token", "player_id", b"player_id", "season_id", b"season_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["limit", b"limit", "newest_first", b"newest_first", "page_token", b"page_token", "player_id", b"player_id", "season_id", b"season_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -51,6 +51,11 @@ class ScoreServiceStub:
                 request_serializer=rankshard_dot_v1_dot_scores__pb2.ErasePlayerRequest.SerializeToString,
                 response_deserializer=rankshard_dot_v1_dot_scores__pb2.ErasePlayerResponse.FromString,
                 _registered_method=True)
+        self.ReadmitPlayer = channel.unary_unary(
+                '/rankshard.v1.ScoreService/ReadmitPlayer',
+                request_serializer=rankshard_dot_v1_dot_scores__pb2.ReadmitPlayerRequest.SerializeToString,
+                response_deserializer=rankshard_dot_v1_dot_scores__pb2.ReadmitPlayerResponse.FromString,
+                _registered_method=True)
         self.GetHistory = channel.unary_unary(
                 '/rankshard.v1.ScoreService/GetHistory',
                 request_serializer=rankshard_dot_v1_dot_scores__pb2.GetHistoryRequest.SerializeToString,
@@ -79,13 +84,21 @@ class ScoreServiceServicer:
 
     def ErasePlayer(self, request, context):
         """Takes a player's id out of every season, and returns when the ledger no longer holds it.
+        The id is then refused in every season, present and future.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReadmitPlayer(self, request, context):
+        """Lets an erased id play again. It lifts no ban.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetHistory(self, request, context):
-        """Lists a player's events, refused ones too, and admin actions, oldest first.
+        """Lists a player's events, refused ones too, and admin actions, by default oldest first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -108,6 +121,11 @@ def add_ScoreServiceServicer_to_server(servicer, server):
                     servicer.ErasePlayer,
                     request_deserializer=rankshard_dot_v1_dot_scores__pb2.ErasePlayerRequest.FromString,
                     response_serializer=rankshard_dot_v1_dot_scores__pb2.ErasePlayerResponse.SerializeToString,
+            ),
+            'ReadmitPlayer': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReadmitPlayer,
+                    request_deserializer=rankshard_dot_v1_dot_scores__pb2.ReadmitPlayerRequest.FromString,
+                    response_serializer=rankshard_dot_v1_dot_scores__pb2.ReadmitPlayerResponse.SerializeToString,
             ),
             'GetHistory': grpc.unary_unary_rpc_method_handler(
                     servicer.GetHistory,
@@ -198,6 +216,33 @@ class ScoreService:
             '/rankshard.v1.ScoreService/ErasePlayer',
             rankshard_dot_v1_dot_scores__pb2.ErasePlayerRequest.SerializeToString,
             rankshard_dot_v1_dot_scores__pb2.ErasePlayerResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadmitPlayer(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/rankshard.v1.ScoreService/ReadmitPlayer',
+            rankshard_dot_v1_dot_scores__pb2.ReadmitPlayerRequest.SerializeToString,
+            rankshard_dot_v1_dot_scores__pb2.ReadmitPlayerResponse.FromString,
             options,
             channel_credentials,
             insecure,

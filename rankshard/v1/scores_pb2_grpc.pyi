@@ -41,9 +41,13 @@ class ScoreServiceStub:
     the board makes one revision, and returns when that is FINAL.
     """
     ErasePlayer: _grpc.UnaryUnaryMultiCallable[_scores_pb2.ErasePlayerRequest, _scores_pb2.ErasePlayerResponse]
-    """Takes a player's id out of every season, and returns when the ledger no longer holds it."""
+    """Takes a player's id out of every season, and returns when the ledger no longer holds it.
+    The id is then refused in every season, present and future.
+    """
+    ReadmitPlayer: _grpc.UnaryUnaryMultiCallable[_scores_pb2.ReadmitPlayerRequest, _scores_pb2.ReadmitPlayerResponse]
+    """Lets an erased id play again. It lifts no ban."""
     GetHistory: _grpc.UnaryUnaryMultiCallable[_scores_pb2.GetHistoryRequest, _scores_pb2.GetHistoryResponse]
-    """Lists a player's events, refused ones too, and admin actions, oldest first."""
+    """Lists a player's events, refused ones too, and admin actions, by default oldest first."""
 
 @_typing.type_check_only
 class ScoreServiceAsyncStub(ScoreServiceStub):
@@ -58,9 +62,13 @@ class ScoreServiceAsyncStub(ScoreServiceStub):
     the board makes one revision, and returns when that is FINAL.
     """
     ErasePlayer: _aio.UnaryUnaryMultiCallable[_scores_pb2.ErasePlayerRequest, _scores_pb2.ErasePlayerResponse]  # type: ignore[assignment]
-    """Takes a player's id out of every season, and returns when the ledger no longer holds it."""
+    """Takes a player's id out of every season, and returns when the ledger no longer holds it.
+    The id is then refused in every season, present and future.
+    """
+    ReadmitPlayer: _aio.UnaryUnaryMultiCallable[_scores_pb2.ReadmitPlayerRequest, _scores_pb2.ReadmitPlayerResponse]  # type: ignore[assignment]
+    """Lets an erased id play again. It lifts no ban."""
     GetHistory: _aio.UnaryUnaryMultiCallable[_scores_pb2.GetHistoryRequest, _scores_pb2.GetHistoryResponse]  # type: ignore[assignment]
-    """Lists a player's events, refused ones too, and admin actions, oldest first."""
+    """Lists a player's events, refused ones too, and admin actions, by default oldest first."""
 
 class ScoreServiceServicer(metaclass=_abc_1.ABCMeta):
     """A reply follows the ledger's commit. A call that fails with UNAVAILABLE or DEADLINE_EXCEEDED may
@@ -90,7 +98,17 @@ class ScoreServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _scores_pb2.ErasePlayerRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_scores_pb2.ErasePlayerResponse, _abc.Awaitable[_scores_pb2.ErasePlayerResponse]]:
-        """Takes a player's id out of every season, and returns when the ledger no longer holds it."""
+        """Takes a player's id out of every season, and returns when the ledger no longer holds it.
+        The id is then refused in every season, present and future.
+        """
+
+    @_abc_1.abstractmethod
+    def ReadmitPlayer(
+        self,
+        request: _scores_pb2.ReadmitPlayerRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_scores_pb2.ReadmitPlayerResponse, _abc.Awaitable[_scores_pb2.ReadmitPlayerResponse]]:
+        """Lets an erased id play again. It lifts no ban."""
 
     @_abc_1.abstractmethod
     def GetHistory(
@@ -98,6 +116,6 @@ class ScoreServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _scores_pb2.GetHistoryRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_scores_pb2.GetHistoryResponse, _abc.Awaitable[_scores_pb2.GetHistoryResponse]]:
-        """Lists a player's events, refused ones too, and admin actions, oldest first."""
+        """Lists a player's events, refused ones too, and admin actions, by default oldest first."""
 
 def add_ScoreServiceServicer_to_server(servicer: ScoreServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -124,7 +124,8 @@ class SeasonServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def PruneSeason(self, request, context):
-        """Drops a FINAL season's score events. Its revisions and admin audit stay.
+        """Drops a FINAL season's score events. Its revisions and admin audit stay. The work goes on if
+        the call ends first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

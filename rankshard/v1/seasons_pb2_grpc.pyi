@@ -47,7 +47,9 @@ class SeasonServiceStub:
     failed, another call tries again.
     """
     PruneSeason: _grpc.UnaryUnaryMultiCallable[_seasons_pb2.PruneSeasonRequest, _seasons_pb2.PruneSeasonResponse]
-    """Drops a FINAL season's score events. Its revisions and admin audit stay."""
+    """Drops a FINAL season's score events. Its revisions and admin audit stay. The work goes on if
+    the call ends first.
+    """
     DeleteSeason: _grpc.UnaryUnaryMultiCallable[_seasons_pb2.DeleteSeasonRequest, _seasons_pb2.DeleteSeasonResponse]
     """Deletes a season and all that it holds."""
     ListRevisions: _grpc.UnaryUnaryMultiCallable[_seasons_pb2.ListRevisionsRequest, _seasons_pb2.ListRevisionsResponse]
@@ -73,7 +75,9 @@ class SeasonServiceAsyncStub(SeasonServiceStub):
     failed, another call tries again.
     """
     PruneSeason: _aio.UnaryUnaryMultiCallable[_seasons_pb2.PruneSeasonRequest, _seasons_pb2.PruneSeasonResponse]  # type: ignore[assignment]
-    """Drops a FINAL season's score events. Its revisions and admin audit stay."""
+    """Drops a FINAL season's score events. Its revisions and admin audit stay. The work goes on if
+    the call ends first.
+    """
     DeleteSeason: _aio.UnaryUnaryMultiCallable[_seasons_pb2.DeleteSeasonRequest, _seasons_pb2.DeleteSeasonResponse]  # type: ignore[assignment]
     """Deletes a season and all that it holds."""
     ListRevisions: _aio.UnaryUnaryMultiCallable[_seasons_pb2.ListRevisionsRequest, _seasons_pb2.ListRevisionsResponse]  # type: ignore[assignment]
@@ -132,7 +136,9 @@ class SeasonServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _seasons_pb2.PruneSeasonRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_seasons_pb2.PruneSeasonResponse, _abc.Awaitable[_seasons_pb2.PruneSeasonResponse]]:
-        """Drops a FINAL season's score events. Its revisions and admin audit stay."""
+        """Drops a FINAL season's score events. Its revisions and admin audit stay. The work goes on if
+        the call ends first.
+        """
 
     @_abc_1.abstractmethod
     def DeleteSeason(

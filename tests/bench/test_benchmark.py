@@ -14,8 +14,9 @@ from rankshard.v1.leaderboard_pb2 import GetNeighborsResponse
 from tests.support.clusters import ROOT
 
 SMALL = (
-    "--players=30000 --fewer-players=30000 --readers=10000 --imported=5000 --tied=30000 "
-    "--seconds=0.2 --feed-seconds=1 --seasons=40 "
+    "--players=30000 --fewer-players=30000 --readers=10000 "
+    "--veterans=400 --tied=30000 --seconds=0.2 --feed-seconds=1 --seasons=40 "
+    "--write-seconds=0.3 --job-seconds=1 --event-rate=2000 --work-scale=0.002 "
     "--change-rate=10000 --screen-rate=5000 --top-change-rate=20000"
 )
 
@@ -26,7 +27,10 @@ def recorded():
 
 @pytest.mark.timeout(420)
 def test_a_small_run_checks_its_answers_and_gives_every_recorded_measure(tmp_path):
-    out, parts = tmp_path / "results.json", ["uuid", "writes", "tie", "seasons"]
+    out, parts = (
+        tmp_path / "results.json",
+        ["uuid", "writes", "veterans", "job", "long-work", "tie", "seasons"],
+    )
     command = [sys.executable, "-m", "bench", *parts, *SMALL.split(), f"--out={out}"]
     subprocess.run(command, cwd=ROOT, check=True)
     results = json.loads(out.read_text())
@@ -48,6 +52,8 @@ def test_the_plan_assumes_no_more_than_was_measured(measure):
 
     for server, assumed in vars(capacity.COSTS[measure]).items():
         measured = max(microseconds(recorded()[part][measure], server) for part in parts)
+        if server == "database" and assumed:
+            measured = max(measured, microseconds(recorded()["job"]["job"], server))
         assert not assumed or measured <= assumed <= 1.5 * measured
 
 

@@ -12,8 +12,13 @@ from chaos.checker.receipts import KEEP_SECONDS
 SEASON = 7
 SCORES = {"a": 50, "b": 40, "c": 40, "d": 30, "e": 10}
 ROWS = [Row(player, score) for player, score in SCORES.items()]
-RANKS, POSITIONS = [1, 2, 2, 4, 5], [1, 2, 3, 4, 5]
-A, B, C, D, E = BOARD = list(map(Entry, SCORES, SCORES.values(), RANKS, POSITIONS))
+A, B, C, D, E = BOARD = [
+    Entry("a", 50, rank=1, position=1),
+    Entry("b", 40, rank=2, position=2),
+    Entry("c", 40, rank=2, position=3),
+    Entry("d", 30, rank=4, position=4),
+    Entry("e", 10, rank=5, position=5),
+]
 TOP = Question("top", size=100)
 
 

@@ -71,6 +71,16 @@ def test_an_erased_player_is_gone_when_the_command_returns(run, new_season, scor
     assert "leaving" not in scores(closed)
     assert list(scores(closed).values()) == [5, 1]
     assert scores(season) == {"a": 1}
+    assert "erased" in run("submit", season, "leaving", 7, status=1).err
+    assert "never been erased" in run("player", "readmit", "a", "--reason", "asked to").out
+    assert "Readmitted" in run("player", "readmit", "leaving", "--reason", "asked to").out
+    for score in (7, 8):
+        run("submit", season, "leaving", score)
+    newest_first = run("history", season, "leaving", "--newest-first").out.splitlines()
+    assert newest_first[:0:-1] == run("history", season, "leaving").out.splitlines()[1:]
+    assert len(newest_first) == 3
+    run("season", "prune", closed)
+    assert "has been pruned" in run("history", closed, "a").out
 
 
 def test_a_refusal_is_named_and_fails(run, new_season):

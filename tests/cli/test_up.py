@@ -16,6 +16,7 @@ from rankshard import Client, FailedPrecondition
 from rankshard.cli.local import watch
 from rankshard.cli.local.cluster import LocalCluster
 from rankshard.client.target import read_variables
+from rankshard.internal.v2.ledger_pb2 import Standing
 from tests.support.clusters import new_season, one_machine, play
 
 ANY_PORTS = ("--port", "0", "--http-port", "0")
@@ -91,7 +92,8 @@ def test_up_outlives_its_servers_and_they_do_not_outlive_it(start, run, tmp_path
     assert not pids(tmp_path)
     assert [file.name for file in tmp_path.glob("*.db*")] == ["ledger.db"]
     with closing(sqlite3.connect(tmp_path / "ledger.db")) as ledger:
-        assert ledger.execute("SELECT score FROM players").fetchall() == [(5,)]
+        [(standing,)] = ledger.execute("SELECT standing FROM players")
+    assert Standing.FromString(standing).score == 5
 
 
 def test_a_server_that_cannot_start_is_named_and_nothing_is_left(tmp_path):

@@ -233,7 +233,7 @@ def test_a_close_holds_exactly_what_was_counted_wherever_the_leader_dies(cluster
             }:
                 return
 
-    steps = ["before-seal", "season-sealed", "chunks-discarded", "chunk-stored"]
+    steps = ["before-seal", "season-sealed", "chunk-stored"]
     steps += ["before-finalize", "after-finalize"]
     with ThreadPoolExecutor(3) as threads:
         writers = [threads.submit(race, writer) for writer in range(3)]
@@ -259,3 +259,22 @@ def test_an_erasure_is_finished_by_the_next_leader(cluster, client):
     assert not (cluster.data / "season-erased").exists()
     assert not cluster.ledger_holds("to-be-erased")
     assert [client.top(season).total for season in seasons] == [6, 5]
+
+
+def test_long_work_goes_on_under_the_next_leader_from_the_middle_of_a_season(cluster, client):
+    season = new_season(client, FIVE)
+    client.apply_scores(season, [ScoreEvent(player_id="has-many", score=1) for _ in range(5_000)])
+    client.close_season(season)
+
+    def through_a_death(work):
+        (cluster.data / "step-taken").touch()
+        answer = work()
+        wait_until(lambda: not (cluster.data / "step-taken").exists(), "the leader's death")
+        return answer
+
+    through_a_death(lambda: client.erase("has-many", reason="asked"))
+    assert not cluster.ledger_holds("has-many")
+    assert through_a_death(lambda: client.prune_season(season)).events_dropped == 5_005
+    assert client.prune_season(season).events_dropped == 0
+    through_a_death(lambda: client.delete_season(season))
+    wait_until(lambda: not cluster.ledger_holds(season), "the purge")

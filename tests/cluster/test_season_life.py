@@ -66,7 +66,7 @@ def test_in_the_grace_only_results_completed_in_time_count(client):
 
 def test_a_failed_reconciliation_leaves_the_season_closing_and_says_why(cluster, client):
     season = new_season(client, FIVE | {"tampered": 20, "leaves-meanwhile": 1})
-    cluster.sql("UPDATE players SET score = 45 WHERE player_id = 'tampered'")
+    cluster.tamper("tampered", 45)
     with pytest.raises(errors.ReconciliationFailed, match="score sum"):
         client.close_season(season)
     assert client.get_season(season).state == State.STATE_CLOSING
@@ -80,7 +80,7 @@ def test_a_failed_reconciliation_leaves_the_season_closing_and_says_why(cluster,
     assert list(client.verify(season, replay=True))[-1].passed
     client.erase("leaves-meanwhile", reason="asked")
     assert not cluster.ledger_holds("leaves-meanwhile")
-    cluster.sql("UPDATE players SET score = 20 WHERE player_id = 'tampered'")
+    cluster.tamper("tampered", 20)
     assert client.close_season(season).revision == 1
 
 
@@ -177,7 +177,7 @@ def test_an_erased_id_is_nowhere_and_final_ranks_stay(cluster, client, ties):
     gone = f"m-gone-{ties}"
     scores = {"a": 50, "k": 40, gone: 40, "x": 40, "y": 40, "z": 10}
     final, still_open = (new_season(client, ties=ties, regions=["eu"]) for _ in range(2))
-    sent = {"event_id": f"{gone}:1", "match_id": f"{gone} alone"}
+    sent = {"event_id": f"{gone}:1", "match_id": f"match9{gone}"}
     others = {name: score for name, score in scores.items() if name != gone}
     alike = {"completed_at": datetime(2020, 1, 1, tzinfo=UTC), "region": "eu"}
     for season in (final, still_open):
@@ -223,6 +223,8 @@ def test_an_erased_id_is_nowhere_and_final_ranks_stay(cluster, client, ties):
     assert [row[0] for row in entries_of(client.top(final).entries)] == ["a", "k", "y"]
     with pytest.raises(errors.PlayerNotFound):
         client.rank(final, gone, revision=1)
+    assert play(client, still_open, {gone: 1})[0].outcome == Outcome.OUTCOME_SUPERSEDED
+    assert client.readmit(gone, reason="came back").was_erased
     assert play(client, still_open, {gone: 1})[0].outcome == Outcome.OUTCOME_APPLIED
 
 
@@ -267,7 +269,7 @@ def test_an_erasure_ends_a_final_export_rather_than_let_it_skip_a_player(cluster
 
 def test_an_erasure_that_is_stuck_holds_up_no_other(cluster, client):
     damaged, _ = new_season(client, {"stuck-one": 1}), new_season(client, {"other-one": 1})
-    cluster.sql("UPDATE players SET score = 2 WHERE player_id = 'stuck-one'")
+    cluster.tamper("stuck-one", 2)
     with pytest.raises(errors.DeadlineExceeded):
         client.erase("stuck-one", reason="asked", request_id="stuck", timeout=1)
     assert client.erase("other-one", reason="asked", timeout=PATIENCE).seasons == 1

@@ -1,8 +1,13 @@
 """What the leader does, and says, when its work keeps failing."""
 
+import asyncio
 import signal
+import zlib
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
+import asyncpg
 import pytest
 
 from harness.servers import wait_until
@@ -64,6 +69,37 @@ def test_a_close_that_keeps_failing_is_logged_and_shown_and_ends_once_it_can(clu
     wait_until(lambda: trouble in log.read_text(), "the log")
     mend()
     wait_until(lambda: client.get_season(season).revision, "the close")
+
+
+@pytest.mark.parametrize(
+    ("job", "table", "shown"),
+    [
+        ("close", "revisions", "closing season {}: reading the ledger, 1 of 1"),
+        ("prune", "blocks", "pruning season {}: 1 players read, 0 events"),
+        ("delete", "blocks", "deleting season {}"),
+        ("erase", "blocks", "season 1 of 1"),
+    ],
+)
+def test_status_shows_how_far_a_long_job_has_got(cluster, client, job, table, shown):
+    season = new_season(client)
+    # In the first database, so that the job has come to them before it is held.
+    player_id = next(id for n in range(99) if zlib.crc32((id := f"{season}{n}").encode()) % 2 == 0)
+    play(client, season, {player_id: 1})
+    if job == "prune":
+        client.close_season(season)
+    work = partial(client.erase, player_id, reason="asked")
+    if job != "erase":
+        work = partial(getattr(client, f"{job}_season"), season)
+    with asyncio.Runner() as loop, ThreadPoolExecutor(1) as thread:
+        holder = loop.run(asyncpg.connect(cluster.dsns[0]))
+        loop.run(holder.execute(f"BEGIN; LOCK {table} IN SHARE MODE"))
+        working = thread.submit(work)
+        try:
+            cluster.status_when(lambda status: shown.format(season) in str(status.jobs), "the job")
+        finally:
+            loop.run(holder.close())
+        working.result()
+    cluster.status_when(lambda status: not status.jobs, "its end")
 
 
 def test_status_names_leaders_that_lose_their_lease_one_after_another(cluster):

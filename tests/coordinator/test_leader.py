@@ -31,7 +31,7 @@ async def test_a_job_that_fails_is_logged_once_shown_and_tried_ever_less_often(
     jobs, attempts, now = Jobs(SimpleNamespace(tasks=Background()), 1), [], 0.0
     monkeypatch.setattr(tasks, "clock", lambda: now)
 
-    async def job():
+    async def job(_):
         attempts.append(now)
         raise error
 

@@ -122,6 +122,8 @@ class Script:
         (Script.grow, Failpoint.SPLIT_COPIED, 0, Script.close),
         (Script.grow, Failpoint.SPLIT_COPIED, 0, Script.restart_shards),
         (Script.grow, Failpoint.BEFORE_PUBLISH, 1, Script.depose_leader),
+        (Script.grow, Failpoint.SPLIT_COPIED, 0, Script.erase),
+        (Script.close, Failpoint.CHUNK_STORED, 0, Script.restart_shards),
         (Script.close, Failpoint.BEFORE_FINALIZE, 0, Script.restart_shards),
         (Script.close_unread, Failpoint.AFTER_FINALIZE, 0, Script.amend_and_let_it_be_unloaded),
     ],

@@ -23,7 +23,7 @@ from rankshard_coordinator.tuning import NAMED_SEASONS
 from tests.k8s.deployment import COORDINATOR, GATEWAY, SHARD, Deployment
 from tests.k8s.prometheus import Prometheus, alert_rules
 from tests.operations.support import K8S, connect, fetch
-from tests.support.clusters import ROOT, play
+from tests.support.clusters import ROOT, play, tampering
 
 PLAYERS = 25_000
 _TLS_FILES = ("ca", "cert", "key")
@@ -210,9 +210,7 @@ class TestMetrics:
     def test_a_damaged_row_fires_the_checksum_alert(self, cluster, prometheus):
         cluster.client.create_season("damaged")
         play(cluster.client, "damaged", {"victim": 10})
-        cluster.postgres.execute(
-            cluster.dsn, "UPDATE players SET score = 11 WHERE player_id = 'victim'"
-        )
+        cluster.postgres.execute(cluster.dsn, tampering("victim", 11)["postgres"])
         assert not list(cluster.client.verify("damaged"))[-1].passed
         firing = 'ALERTS{alertname="RankshardChecksumErrors",alertstate="firing"}'
         wait_for_value(prometheus, firing, 1)

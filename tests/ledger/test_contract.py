@@ -5,58 +5,21 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from msgspec.structs import astuple
 
 from harness.servers import free_port
-from rankshard import FailedPrecondition, LedgerUnavailable, Operator, Outcome, SeasonExists
+from rankshard import FailedPrecondition, LedgerUnavailable, Operator, SeasonExists
 from rankshard.control.store import LeadershipLost
 from rankshard.keys.columns import to_texts
-from rankshard.keys.delta import Delta
 from rankshard.keys.formats import entry_checksum
 from rankshard.ledger import open_ledger
 from rankshard.ledger.catalog.mirror import Catalog
-from rankshard.ledger.drivers import schema, sqlite
-from rankshard.ledger.drivers.statements import Statement, statements
+from rankshard.ledger.drivers import database, schema
 from rankshard.ledger.outbox import Diverged
-from rankshard.model.events import WriteRequest
 from rankshard.model.manifest import total_checksum
 from rankshard.model.season import SECOND, PlayWindow, Rules, Watermark
-from rankshard.model.standing import Standing
+from tests.ledger.steps import TERM, create, dump, scanned, send, tables
 
 FAR = 10**9
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def place(request, tmp_path):
-    if request.param == "sqlite":
-        return str(tmp_path), []
-    server = request.getfixturevalue("postgres")
-    return "", [server.create_database(), server.create_database()]
-
-
-@pytest.fixture
-async def ledger(place):
-    opened = await open_ledger(*place)
-    yield opened
-    await opened.close()
-
-
-async def create(ledger, window=None, **rules):
-    return await ledger.seasons.create("s", Rules(**rules), window or PlayWindow(), 2)
-
-
-async def send(ledger, season, *events):
-    """Each event is a player, an event id, a score and other fields."""
-    made = [WriteRequest(*each[:2], score=each[2], **dict(*each[3:])) for each in events]
-    answers = (await ledger.writes.apply(season, made)).answers
-    return [(Outcome.Name(one.outcome)[8:], one.score_after) for one in answers]
-
-
-async def scanned(ledger, season, **options):
-    async with ledger.scans.standings(season, **options) as scan:
-        return scan.watermarks, Delta.join(
-            [Delta.adding(chunk) async for chunk in scan.chunks]
-        ).folded()
 
 
 async def tail(ledger, season, watermarks=None, room=FAR):
@@ -74,7 +37,7 @@ async def test_the_window_and_earlier_commits_decide_and_refused_events_are_kept
     events += [("a", "old", 9, {"score_version": 2}), ("a", "old", 7)]
     expected = [*[("OUT_OF_SEASON", None)] * 2, ("APPLIED", 5), ("SUPERSEDED", 5), ("CONFLICT", 5)]
     assert [(await send(ledger, season, event))[0] for event in 2 * events] == 2 * expected
-    assert len(await ledger.writes.history(season, "a", (0, 0), 99)) == 5
+    assert len((await ledger.history.page(season, "a", 99)).events) == 5
 
 
 async def test_a_purged_season_leaves_the_catalog_and_every_copy_of_it(ledger):
@@ -82,28 +45,11 @@ async def test_a_purged_season_leaves_the_catalog_and_every_copy_of_it(ledger):
     await copy.refresh()
     await ledger.seasons.delete(season.uid)
     await copy.refresh()
-    await ledger.seasons.purge(copy.unpurged[season.uid])
+    await ledger.removal.purge(copy.unpurged[season.uid], TERM, print)
     successor = await create(ledger)
     assert (await ledger.seasons.news(-1)).seasons == [successor]
     await copy.refresh()
     assert (copy.by_uid, copy.unpurged) == ({successor.uid: successor}, {})
-
-
-async def test_a_ledger_of_format_1_keeps_its_rows_and_names_its_aliases(place, monkeypatch):
-    alias, every = "erased-0123456789abcdef", schema.migrations
-    with monkeypatch.context() as patch:
-        patch.setattr(schema, "migrations", lambda dialect: every(dialect)[:1])
-        patch.setitem(statements("sqlite"), "begin_era", Statement("SELECT $1", ()))
-        patch.setattr(sqlite, "_text", sqlite._text.__wrapped__)
-        old = await open_ledger(*place)
-        async with old.databases[0].write() as transaction:
-            rows = [(-7, *astuple(Standing(name, 1))) for name in (alias, "erased-bob")]
-            await transaction.execute_for("store_standings", rows)
-        await old.close()
-    new = await open_ledger(*place)
-    assert to_texts(await new.revisions.aliases(7)) == [alias]
-    assert await send(new, await create(new), ("a", "1", 1)) == [("APPLIED", 1)]
-    await new.close()
 
 
 async def test_racing_gateways_count_each_event_once(ledger, place):
@@ -205,8 +151,8 @@ async def test_a_deleted_season_frees_its_id_and_leaves_no_rows(ledger):
     await send(ledger, season, ("a", "1", 1))
     await ledger.seasons.delete(season.uid)
     [deleted] = (await ledger.seasons.news(0)).seasons
-    await ledger.seasons.purge(deleted)
-    assert await ledger.writes.history(season, "a", (0, 0), 9) == []
+    await ledger.removal.purge(deleted, TERM, print)
+    assert (await ledger.history.page(season, "a", 9)).events == []
     assert (await create(ledger, descending=False)).uid != season.uid
 
 
@@ -227,16 +173,27 @@ async def test_a_ledger_from_a_later_release_is_refused(tmp_path):
         await open_ledger(str(tmp_path), [])
 
 
-async def test_a_later_migration_is_applied_once(ledger, place, monkeypatch):
-    season = await create(ledger)
-
-    released = schema.migrations
-    monkeypatch.setattr(
-        schema, "migrations", lambda dialect: [*released(dialect), "CREATE TABLE t (n int)"]
-    )
-    for _ in range(2):
-        await (await open_ledger(*place)).close()
-    assert (await ledger.databases[-1].fetch("read_meta"))[0][0] == len(released("sqlite")) + 1
+async def test_a_later_migration_is_applied_once_and_stops_the_older_writers(
+    ledger, place, monkeypatch
+):
+    season, released = await create(ledger), schema.migrations
+    await send(ledger, season, ("a", "1", 1))
+    later = ";\n".join(f"ALTER TABLE {table} ADD COLUMN n int" for table in await tables(ledger))
+    with monkeypatch.context() as patch:
+        for module in (schema, database):
+            patch.setattr(module, "migrations", lambda dialect: [*released(dialect), later])
+        for number in range(2):
+            newer = await open_ledger(*place)
+            # Its statements name their columns, so it does not mind the new ones.
+            assert await send(newer, season, ("a", "2", 2)) == [("APPLIED", 2)]
+            await newer.seasons.create(f"other-{number}", Rules(), PlayWindow(), 1)
+            await newer.api_keys.create(f"key-{number}", 1)
+            await newer.close()
+    before = await dump(ledger)
+    for write in (send(ledger, season, ("a", "3", 3)), ledger.seasons.delete(season.uid)):
+        with pytest.raises(LedgerUnavailable, match=r"now has format 3.*upgrade it"):
+            await write
+    assert await dump(ledger) == before
     assert await ledger.seasons.get(season.uid) == season
 
 

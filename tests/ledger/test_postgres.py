@@ -190,9 +190,9 @@ async def test_a_scan_notices_a_silent_link_and_outlasts_a_slow_server(
     postgres, connect, monkeypatch
 ):
     monkeypatch.setattr("rankshard.ledger.tuning.SCAN_SILENCE_SECONDS", 0.3)
-    slow = f"{driver._text('ranked_players')} AND pg_sleep(2) IS NOT NULL"
+    slow = f"{driver._text('all_standings')} AND pg_sleep(2) IS NOT NULL"
     texts = driver._text
-    monkeypatch.setattr(driver, "_text", lambda of: slow if of == "ranked_players" else texts(of))
+    monkeypatch.setattr(driver, "_text", lambda of: slow if of == "all_standings" else texts(of))
     dsn, network = postgres.create_database(), Network()
     port = network.link("server", "ledger", postgres.port)
     ledger = await connect(dsn.replace(str(postgres.port), str(port), 1))

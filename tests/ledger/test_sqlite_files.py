@@ -1,5 +1,6 @@
 """What keeps a commit in a SQLite file, for the ledger and the control store alike."""
 
+import re
 import sqlite3
 from contextlib import closing, suppress
 
@@ -9,6 +10,7 @@ from rankshard import FailedPrecondition, RankshardError
 from rankshard.control import open_control
 from rankshard.ledger import open_ledger
 from rankshard.ledger.drivers import statements
+from rankshard.ledger.drivers.sqlite import _text
 from rankshard.runtime import sqlite_files
 from rankshard.settings import ServerSettings
 
@@ -84,3 +86,19 @@ async def test_a_bug_in_a_statement_is_no_outage(tmp_path, monkeypatch):
         await ledger.databases[0].fetch("wrong")
     await ledger.close()
     assert raised.value.code == "INTERNAL"
+
+
+async def test_no_statement_reads_a_whole_partition_to_find_a_few_rows(tmp_path):
+    await (await open_ledger(str(tmp_path), [])).close()
+    large = re.compile(r"(SCAN|SEARCH) (players|spills|blocks)\b")
+    with closing(sqlite3.connect(tmp_path / "ledger.db")) as file:
+        file.create_function("now_us", 0, int)
+        steps = []
+        for name, statement in statements.statements("sqlite").items():
+            if name.islower() and not re.search(r"\w_1\b", statement.text):
+                text = _text(name, 4 if statement.columns else 0)
+                count = max(map(int, re.findall(r"\?(\d+)", text)), default=text.count("?"))
+                plan = file.execute(f"EXPLAIN QUERY PLAN {text}", [1] * count)
+                steps += [(name, row[3]) for row in plan if large.match(row[3])]
+    narrow = re.compile("player_id|number|rowid|sampled_players")
+    assert {name for name, step in steps if not narrow.search(step)} == {"last_block"}

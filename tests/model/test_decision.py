@@ -7,7 +7,7 @@ import pytest
 from chaos.checker import model
 from chaos.witness import outcome_name
 from rankshard import Action, Operator
-from rankshard.model.decision import KEPT_ATTEMPTS, Decision, erasure_digest
+from rankshard.model.decision import KEPT_ATTEMPTS, Decision, Erased, Occasion
 from rankshard.model.events import WriteRequest
 from rankshard.model.season import SECOND, PlayWindow, Rules
 
@@ -63,23 +63,31 @@ def action(name):
     ],
 )
 def test_every_outcome(rules, requests, expected):
-    *_, last = map(Decision(1, Rules(**rules), WINDOW, False, NOW, 0).decide, requests)
+    *_, last = map(Decision(Occasion(Rules(**rules), WINDOW, False, NOW)).decide, requests)
     again = " again" * last.is_duplicate
     assert f"{outcome_name(last.outcome)} {last.score_after}{again}" == expected
 
 
 def test_a_sender_stuck_on_one_event_id_cannot_make_writes_ever_slower():
-    decision = Decision(1, Rules(), WINDOW, False, NOW, 0)
+    decision = Decision(Occasion(Rules(), WINDOW, False, NOW))
     answers = [outcome_name(decision.decide(event("stuck", n)).outcome) for n in range(500)]
     assert (answers, len(decision.kept)) == (["APPLIED", *["CONFLICT"] * 499], KEPT_ATTEMPTS)
 
 
-def test_an_erased_id_returns_only_with_a_new_result_and_nothing_else_is_stored():
-    erased = {erasure_digest(1, "a"): 50, erasure_digest(1, "a", "old"): 50}
-    decision = Decision(1, Rules(), WINDOW, False, NOW, 0, erased=erased)
-    sent = [event("old"), event("1", completed_at=49), action("BAN"), event("new")]
+@pytest.mark.parametrize(
+    ("erased", "expected", "kept"),
+    [
+        (Erased(True, 50), ["SUPERSEDED"] * 4, 0),
+        (Erased(False, 50, old_event_ids=frozenset({"old"})), ["SUPERSEDED"] * 3 + ["APPLIED"], 4),
+        (Erased(False), ["APPLIED"] + ["UNCHANGED"] * 3, 4),
+        (Erased(False, is_banned=True), ["BANNED"] * 4, 5),
+    ],
+)
+def test_an_erased_id_counts_only_once_it_is_readmitted(erased, expected, kept):
+    decision = Decision(Occasion(Rules(), WINDOW, False, NOW), erased={"a": erased})
+    sent = [event("old"), event("1", completed_at=49), event("2", assumed_at=NOW), event("new")]
     answers = [outcome_name(decision.decide(each).outcome) for each in sent]
-    assert (answers, len(decision.kept)) == (["SUPERSEDED"] * 3 + ["APPLIED"], 1)
+    assert (answers, len(decision.kept)) == (expected, kept)
 
 
 @pytest.mark.parametrize("operator", ["best", "latest", "sum"])
@@ -89,9 +97,10 @@ def test_random_play_gets_the_models_answers_and_board(operator, ties):
     rules = Rules(
         operator=Operator.Value(f"OPERATOR_{operator.upper()}"), first_wins=ties == "first"
     )
-    decision = Decision(1, rules, PlayWindow(), False, NOW, 0)
+    decision = Decision(Occasion(rules, PlayWindow(), False, NOW))
     for now in range(NOW, NOW + 3_000):
-        decision.now, name, score = now, f"p{random.randrange(200)}", random.randrange(4)
+        decision.occasion = Occasion(rules, PlayWindow(), False, now)
+        name, score = f"p{random.randrange(200)}", random.randrange(4)
         kind = random.choice(["score"] * 20 + ["correct", "remove", "ban", "unban", "unban"])
         timing = random.choice([[], ["completed_at"], ["assumed_at"]]) * (kind == "score")
         times = {field: now - random.randrange(999) for field in timing}

@@ -26,7 +26,16 @@ MAX_MEGABYTES = 16
 ROLES = ["read", "write", "admin"]
 # Written out, so that a change to the gateway's own table shows here.
 ADMIN_METHODS = {
-    *("AdjustPlayers", "ErasePlayer", "GetHistory", "GetLayout", "GetStatus", "Verify", "Rebuild"),
+    *(
+        "AdjustPlayers",
+        "ErasePlayer",
+        "ReadmitPlayer",
+        "GetHistory",
+        "GetLayout",
+        "GetStatus",
+        "Verify",
+        "Rebuild",
+    ),
     *("CreateSeason", "UpdateSeason", "CloseSeason", "PruneSeason", "DeleteSeason"),
     *("CreateKey", "ListKeys", "RevokeKey"),
 }

@@ -87,7 +87,7 @@ def test_a_failed_move_changes_nothing(data, postgres, tmp_path):
     dsn = postgres.create_database()
     with closing(sqlite3.connect(data / "ledger.db")) as ledger, ledger:
         # PostgreSQL refuses a NUL in text, and by then it has taken the earlier tables.
-        ledger.execute("UPDATE events SET match_id = char(0)")
+        ledger.execute("UPDATE players SET player_id = player_id || char(0)")
     failed = rankshard("ledger", "move", "--data", data, "--ledger", dsn, status=1)
     assert "seasons: 2 rows" in failed.stderr
     assert "the move failed" in failed.stderr

@@ -50,6 +50,7 @@ ONCE_FINAL = {
     "GetStatus": {},
     "Verify": {},
     "Rebuild": {},
+    "ReadmitPlayer": {"player_id": "never-erased", "request_id": "readmit-1", "reason": "asked"},
     "ErasePlayer": {"player_id": "never-played", "request_id": "erase-1", "reason": "asked"},
     "PruneSeason": {},
     "DeleteSeason": {},

@@ -1,5 +1,6 @@
 """Clusters of real processes for the tests, with pieces so small that a few players split them."""
 
+import asyncio
 import secrets
 import signal
 import sqlite3
@@ -9,6 +10,11 @@ from pathlib import Path
 from harness.servers import PATIENCE, Etcd, Postgres, wait_until
 from rankshard import DeadlineExceeded, ScoreEvent, Unavailable
 from rankshard.cli.local.cluster import LocalCluster
+from rankshard.control import open_control
+from rankshard.control.store import Cursor
+from rankshard.ledger.formats import standings
+from rankshard.model.standing import Standing
+from rankshard.settings import ServerSettings
 from rankshard_coordinator.leader.heartbeat import UNSTEADY
 
 ROOT = Path(__file__).parents[2]
@@ -70,6 +76,9 @@ class Cluster(LocalCluster):
         with closing(sqlite3.connect(self.data / "ledger.db", timeout=30)) as ledger, ledger:
             return ledger.execute(statement).fetchall()
 
+    def tamper(self, player_id, score):
+        self.sql(tampering(player_id, score)["postgres" if self.postgres else "sqlite"])
+
     def ledger_holds(self, text):
         """Whether any cell of any table has this text in it, as text or among other bytes."""
         if self.postgres:
@@ -81,6 +90,19 @@ class Cluster(LocalCluster):
             with closing(sqlite3.connect(self.data / "ledger.db", timeout=30)) as ledger:
                 dump = "".join(ledger.iterdump())
         return text in dump or text.encode().hex() in dump.lower()
+
+    def manifests(self):
+        """The bytes of all that are published."""
+
+        async def read():
+            where = ServerSettings(data=str(self.data), etcd=self.etcd.url if self.etcd else "")
+            control = await open_control(where)
+            try:
+                return (await control.changes(Cursor())).manifests
+            finally:
+                await control.close()
+
+        return b"".join(each.body for each in asyncio.run(read()))
 
     def assert_no_internal_errors(self):
         for server in self.servers.values():
@@ -104,6 +126,15 @@ def on_servers(folder, settings=None, databases=2, **options):
         with cluster:
             yield cluster
             cluster.assert_no_internal_errors()
+
+
+def tampering(player_id, score):
+    """For each kind of database: a statement that gives a player a score that no event did."""
+    digits = standings.encode(Standing(player_id, score)).hex()
+    return {
+        kind: f"UPDATE players SET standing = {value} WHERE player_id = '{player_id}'"
+        for kind, value in {"sqlite": f"x'{digits}'", "postgres": f"'\\x{digits}'"}.items()
+    }
 
 
 def new_season(client, scores=None, **rules):

@@ -1,6 +1,7 @@
 """Ledger databases in memory: the production SQL on SQLite, behind the simulated wires."""
 
 import asyncio
+import secrets
 import sqlite3
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager, closing
@@ -25,7 +26,8 @@ STATEMENT_SECONDS = 10.0
 _WITNESSED = {
     "seasons": ("INSERT ON seasons", "UPDATE ON seasons"),
     "heads": ("UPDATE ON heads WHEN old.sequence <> new.sequence",),
-    "events": ("INSERT ON events",),
+    "blocks": ("INSERT ON blocks",),
+    "spills": ("INSERT ON spills",),
     "players": ("INSERT ON players", "UPDATE ON players"),
 }
 
@@ -80,6 +82,8 @@ class DatabaseServer:
     def connect(self) -> sqlite3.Connection:
         db = sqlite3.connect(":memory:", isolation_level=None)
         db.create_function("now_us", 0, lambda: ledger_time(self._loop))
+        # SQLite's own has no seed. With this one, a tiny board has sampled players too.
+        db.create_function("random", 0, lambda: secrets.randbits(3))
         return self.connections.enter_context(closing(db))
 
     def witness_commits(self) -> None:
@@ -88,8 +92,10 @@ class DatabaseServer:
             "witness", 2, lambda table, row: self.written.append((table, json.decode(row)))
         )
         for table, changes in _WITNESSED.items():
-            columns = self.db.execute("SELECT name FROM pragma_table_info(?)", [table])
-            pairs = ", ".join(f"'{name}', new.{name}" for (name,) in columns)
+            columns = self.db.execute("SELECT name, type FROM pragma_table_info(?)", [table])
+            pairs = ", ".join(
+                f"'{name}', {'hex' * (kind == 'BLOB')}(new.{name})" for name, kind in columns
+            )
             for number, change in enumerate(changes):
                 self.db.execute(
                     f"CREATE TEMP TRIGGER {table}_{number} AFTER {change} "
@@ -119,13 +125,14 @@ class SimulatedDatabase(Database):
     dialect = "sqlite"
 
     def __init__(self, server: DatabaseServer, lanes: int, wires: Wires, process: Process) -> None:
+        super().__init__()
         self.lanes = lanes
         self._server = server
         self._wires = wires
         self._process = process
 
     @asynccontextmanager
-    async def write(self) -> AsyncIterator[Transaction]:
+    async def write_in_any_format(self) -> AsyncIterator[Transaction]:
         server, wires, own = self._server, self._wires, self._process.name
         await self._cross(own, server.name, "begin")
         session = await server.begin()

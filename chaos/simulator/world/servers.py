@@ -13,7 +13,6 @@ from chaos.simulator.world.shape import Shape
 from rankshard.control.store import Member, Stored
 from rankshard.internal.v2 import cluster_pb2 as pb
 from rankshard.ledger import Ledger
-from rankshard.ledger.drivers import schema
 from rankshard.shard.server import Registration, run_shard
 from rankshard.shard.service import ShardService
 from rankshard.shard.store import Store
@@ -61,7 +60,7 @@ class Servers:
 
     async def install(self) -> None:
         ledger = self._ledger(self._loop.world)
-        await schema.prepare(ledger.databases)
+        await ledger.prepare()
         _, secret = await ledger.api_keys.create("simulator", ROLE_ADMIN)
         self._authorization = f"Bearer {secret}"
         for database in self.databases:

@@ -54,6 +54,10 @@ def draw_shape(random: Random) -> Shape:
         constants={
             "rankshard.runtime.tuning.INLINE_KEYS": choose([0, 4_000]),
             "rankshard.ledger.tuning.SCAN_ROWS": choose([7, 1_000]),
+            "rankshard.ledger.tuning.RECENT_EVENTS": choose([2, 6, 64]),
+            "rankshard.ledger.tuning.STEP_ROWS": choose([2, 2_000]),
+            "rankshard.ledger.formats.entries.CHUNK_ENTRIES": choose([2, 64]),
+            "rankshard_gateway.tuning.COLUMN_EVENTS": choose([1, 1, 3]),
             "rankshard_coordinator.tuning.COPY_KEYS": choose([5, 1_000]),
             "rankshard_gateway.tuning.EXPORT_ENTRIES": choose([7, 1_000]),
         },

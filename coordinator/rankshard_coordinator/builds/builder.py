@@ -15,6 +15,7 @@ from rankshard_coordinator.builds.load import Loader
 from rankshard_coordinator.builds.reshape import Reshaper
 from rankshard_coordinator.epochs.board import Board
 from rankshard_coordinator.epochs.routing import Mismatch
+from rankshard_coordinator.placement.plan import bounds_at, merges_at
 from rankshard_coordinator.placement.shards import Reserve
 
 _log = logging.getLogger(__name__)
@@ -51,6 +52,8 @@ class Builder:
         self.backoff = Backoff()
         # The version and the shards' generation for which there was nothing to reshape.
         self._planned = (0, -1)
+        # Bounds between buckets that spell an erased id.
+        self._unwanted: set[bytes] = set()
 
     def load_if_needed(self) -> None:
         """A reshape gives way to a load, and a load ends if the missing replicas come back."""
@@ -67,6 +70,11 @@ class Builder:
         manifest, shards, placement = self.board.manifest, self._shards, self._reshaper.placement
         if not manifest or not self._is_free or self.board.why_load():
             return False
+        if merges := merges_at(manifest, self._unwanted):
+            build = Build(Kind.RESHAPE, "merge, for an erasure")
+            self._start(build, partial(self._reshaper.reshape, self.board, merges[:1]))
+            return True
+        self._unwanted.clear()
         # Most boards are small and idle, and nothing about them has changed.
         state = manifest.version, shards.generation
         if state == self._planned and placement.is_small(manifest) and not may_move:
@@ -78,6 +86,21 @@ class Builder:
             # Whatever failed last is no longer needed.
             self._planned, self.backoff.problem = state, ""
         return bool(plan)
+
+    async def dissolve_bounds_at(self, player_id: str, seconds: float) -> None:
+        """For an id that has left the board. A build that began before may yet cut there."""
+        deadline, earlier = clock() + seconds, self.build
+
+        async def pause() -> None:
+            if clock() > deadline:
+                raise Unavailable(f"a build of {self.board.label} is taking long")
+            await asyncio.sleep(tuning.RETRY_SECONDS)
+
+        while earlier and self.build is earlier:
+            await pause()
+        self._unwanted |= (bounds := bounds_at(self.board.sound_manifest(), player_id))
+        while self._unwanted & bounds:
+            await pause()
 
     @asynccontextmanager
     async def rebuilding(self) -> AsyncIterator[Reserve]:

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from rankshard.errors import Unavailable
 from rankshard.internal.v2.cluster_pb2 import Filling
 from rankshard.keys.delta import Delta
-from rankshard.keys.formats import KeyFormat
 from rankshard.model.manifest import Manifest, Piece, ReplicaRef
 from rankshard.read.wire import format_message, put_keys
 from rankshard.runtime.tasks import all_of
@@ -41,22 +40,20 @@ class Filler:
     shards: Shards
     epochs: Epochs
 
-    async def fill(
-        self, key_format: KeyFormat, pieces: Sequence[Piece], shares: Sequence[Delta]
-    ) -> None:
+    async def fill(self, board: Manifest, pieces: Sequence[Piece], shares: Sequence[Delta]) -> None:
         calls = []
         for piece, share in zip(pieces, shares, strict=True):
             for replica in piece.replicas if len(share) else ():
-                filling = _filling(key_format, piece, replica)
+                filling = _filling(board, piece, replica)
                 put_keys(filling.keys, share.keys)
                 calls.append(self.shards.fill(replica, filling, len(share)))
         await all_of(*calls)
 
-    async def finish(self, key_format: KeyFormat, pieces: Sequence[Piece]) -> list[Piece]:
+    async def finish(self, board: Manifest, pieces: Sequence[Piece]) -> list[Piece]:
         version = self.term.next_version()
 
         async def finish(piece: Piece, replica: ReplicaRef) -> ReplicaRef:
-            filling = _filling(key_format, piece, replica)
+            filling = _filling(board, piece, replica)
             filling.version, filling.count, filling.checksum = version, piece.count, piece.checksum
             receipt = await self.shards.fill(replica, filling, piece.count)
             if not receipt.refusal and receipt.count < piece.count:
@@ -82,11 +79,12 @@ class Filler:
         return draft
 
 
-def _filling(key_format: KeyFormat, piece: Piece, replica: ReplicaRef) -> Filling:
+def _filling(board: Manifest, piece: Piece, replica: ReplicaRef) -> Filling:
     return Filling(
         replica=replica.replica_id,
         low=piece.low,
         high=piece.high,
         is_directory=piece.is_directory,
-        key_format=format_message(key_format),
+        key_format=format_message(board.rules.key_format),
+        season_uid=board.season_uid,
     )

@@ -33,15 +33,19 @@ class Loader:
         self, board: Board, reserve: Reserve, report: Report, replay: bool = False
     ) -> Manifest:
         """Not yet published. The caller has pinned the outbox."""
-        source, season, key_format = board.source, board.season, board.season.rules.key_format
+        source, season = board.source, board.season
+        key_format = season.rules.key_format
         size = sum(head.count for head in await self.ledger.outbox.heads(season))
-        scans, as_of = self.ledger.scans, source.catalog.read_at
+        as_of = source.catalog.read_at
         async with self.scan_slots.for_size(size), source.scan(replay) as scan:
             total = sum(each.count for each in scan.watermarks)
             # A small board is its own sample.
-            is_small = total < tuning.LARGE_BOARD
-            early = [chunk async for chunk in scan.chunks] if is_small else []
-            sample = np.concatenate([NO_KEYS, *early]) if is_small else await scans.sample(season)
+            if total < tuning.LARGE_BOARD:
+                early = [chunk async for chunk in scan.chunks]
+                sample = np.concatenate([NO_KEYS, *early])
+            else:
+                early = []
+                sample = await self.ledger.scans.sample(season)
             totals = (0,) * (1 + len(season.rules.regions))
             draft = Manifest(season.uid, season.rules, scan.watermarks, (), (), totals, as_of)
             draft = with_pieces(draft, self._first_layout(key_format, sample, total, reserve))
@@ -52,7 +56,7 @@ class Loader:
             async def load(chunk: Keys) -> Manifest:
                 nonlocal unsent
                 routing = offload(len(chunk), partial(route, draft, Delta.adding(chunk)))
-                routed, _ = await both(routing, self.filler.fill(key_format, draft.pieces, unsent))
+                routed, _ = await both(routing, self.filler.fill(draft, draft.pieces, unsent))
                 unsent = routed.shares
                 report("loading", routed.manifest.totals[0], total)
                 return routed.manifest
@@ -61,10 +65,10 @@ class Loader:
                 draft = await load(chunk)
             async for chunk in scan.chunks:
                 draft = await load(chunk)
-            await self.filler.fill(key_format, draft.pieces, unsent)
+            await self.filler.fill(draft, draft.pieces, unsent)
         await Failpoint.BOARD_SCANNED.reach()
         report("sorting", 0, 0)
-        draft = with_pieces(draft, await self.filler.finish(key_format, draft.pieces))
+        draft = with_pieces(draft, await self.filler.finish(draft, draft.pieces))
         rest = await source.rest_of(scan, draft)
         check_whole(draft := await self.filler.epochs.prepare(rest.leads_to, rest.delta))
         return draft

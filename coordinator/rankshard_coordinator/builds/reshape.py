@@ -76,11 +76,11 @@ class Reshaper:
             for start in range(0, piece.count, tuning.COPY_KEYS):
                 keys = await self._keys_of(piece, start, start + tuning.COPY_KEYS)
                 shares, pieces = await offload(len(keys), partial(share, keys))
-                await self.filler.fill(key_format, pieces, shares)
+                await self.filler.fill(published, pieces, shares)
         if routing.content_of(pieces) != routing.content_of(old_pieces):
             board.found_wrong(why := "a replica does not hold what the manifest says")
             raise routing.Mismatch(why)
-        pieces = await self.filler.finish(key_format, pieces)
+        pieces = await self.filler.finish(published, pieces)
         if plan.verb is Verb.SPLIT:
             await Failpoint.SPLIT_COPIED.reach()
         return pieces

@@ -17,7 +17,7 @@ from rankshard.errors import ControlUnavailable, Unavailable
 from rankshard.failpoints import Failpoint
 from rankshard.internal.v2.cluster_pb2 import Change, Receipt
 from rankshard.keys.delta import Delta
-from rankshard.model.manifest import Manifest, Piece, ReplicaRef, encode
+from rankshard.model.manifest import Manifest, Piece, ReplicaRef, encode_manifest
 from rankshard.read.wire import put_keys
 from rankshard.runtime.tasks import offload, uninterrupted
 from rankshard_coordinator import metrics, tuning
@@ -119,7 +119,7 @@ class Epochs:
         version = self._term.next_version()
         oldest = version if forget_earlier else previous.oldest_version if previous else 0
         manifest = replace(draft, version=version, oldest_version=oldest)
-        stored = Stored(board, version, encode(manifest))
+        stored = Stored(board, version, encode_manifest(manifest))
 
         async def commit() -> Manifest:
             with metrics.EPOCH_PUBLISH.time():

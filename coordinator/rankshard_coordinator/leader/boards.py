@@ -1,7 +1,7 @@
 """The boards that the leader has: every live season, and the revisions that are being read."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from rankshard.control.store import ControlStore, Stored
@@ -47,8 +47,8 @@ class Boards:
         loaded = self._loaded.get((season_uid, 0))
         return loaded.board if loaded else None
 
-    def of_season(self, season_uid: int) -> list[Board]:
-        return [each.board for each in self if each.board.season_uid == season_uid]
+    def builders_of(self, season_uids: Collection[int]) -> list[Builder]:
+        return [each.builder for each in self if each.board.season_uid in season_uids]
 
     def pieces(self) -> list[Piece]:
         manifests = filter(None, (each.board.manifest for each in self))

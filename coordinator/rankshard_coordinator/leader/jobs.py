@@ -9,6 +9,9 @@ from rankshard.runtime.tasks import Backoff
 from rankshard_coordinator.term import Term
 
 Step = Callable[[], Awaitable[None]]
+# Is told how far a job has got, in words.
+Report = Callable[[str], None]
+Job = Callable[[Report], Awaitable[None]]
 
 
 async def attempt(term: Term, problems: dict[str, str], name: str, step: Step) -> None:
@@ -30,24 +33,30 @@ class Jobs:
         self._term = term
         self._slots = asyncio.Semaphore(at_once)
         self._started: set[str] = set()
+        # Of those that are at work.
+        self.progress: dict[str, str] = {}
         self._backoffs: dict[str, Backoff] = {}
 
     @property
     def problems(self) -> dict[str, str]:
         return {name: backoff.problem for name, backoff in self._backoffs.items()}
 
-    def start_due(self, due: dict[str, Step]) -> None:
+    def start_due(self, due: dict[str, Job]) -> None:
         """Starts each job that is not under way. `due` has all that are still to do, by name."""
         self._backoffs = {name: each for name, each in self._backoffs.items() if name in due}
-        for name, step in due.items():
+        for name, job in due.items():
             if name not in self._started and self._backoffs.get(name, Backoff()).is_over:
                 self._started.add(name)
-                self._term.tasks.start(self._run(name, step))
+                self._term.tasks.start(self._run(name, job))
 
-    async def _run(self, name: str, step: Step) -> None:
+    async def _run(self, name: str, job: Job) -> None:
+        def report(text: str) -> None:
+            self.progress[name] = text
+
         try:
             async with self._slots:
-                await step()
+                report("under way")
+                await job(report)
         except LeadershipLost as error:
             self._term.end(str(error))
         except Exception as error:
@@ -56,3 +65,4 @@ class Jobs:
             self._backoffs.pop(name, None)
         finally:
             self._started.discard(name)
+            self.progress.pop(name, None)

@@ -63,9 +63,8 @@ class Leader:
         self.boards = boards = Boards(term, control, catalog, settings.idle_seconds, new_builder)
         self.examiner = Examiner(term, loader, reconciler)
         self.heart = Heart(control, term.claim, last_heartbeat, catalog.read_at)
-        self._jobs = SeasonJobs(
-            term, ledger, catalog, boards, Closer(term, ledger, catalog, reconciler)
-        )
+        closer = Closer(term, ledger, catalog, reconciler)
+        self.jobs = SeasonJobs(term, ledger, catalog, boards, closer, shards)
         self._ledger_watch = LedgerWatch(ledger, catalog, boards, self._after_tick)
         self._shard_watch = ShardWatch(term, control, shards, placement, boards)
         self._compactor = Compactor(control, term.claim, inherited.cursor, settings.history_seconds)
@@ -76,7 +75,7 @@ class Leader:
     @property
     def problems(self) -> list[str]:
         """The loops and the jobs that are failing."""
-        failing = self._loop_problems | self._jobs.problems
+        failing = self._loop_problems | self.jobs.problems
         return [*self.heart.problems(self.catalog.now()), *failing.values()]
 
     async def run(self) -> None:
@@ -88,7 +87,7 @@ class Leader:
             "listing the shards": (self._shard_watch.list_members, tuning.MEMBERS_SECONDS),
             "placing pieces": (self._shard_watch.place, min(tuning.PLACE_SECONDS, 2 * each_epoch)),
             "unloading boards": (self.boards.unload, each_epoch),
-            "erasing and deleting": (self._jobs.purge_and_erase, each_epoch),
+            "looking for erasures": (self.jobs.start_erasures, each_epoch),
             "compacting the control store": (self._compactor.compact, tuning.COMPACT_SECONDS),
         }
         running = [
@@ -103,4 +102,4 @@ class Leader:
 
     def _after_tick(self, as_of: int, behind: dict[str, int]) -> None:
         self.heart.announce(as_of, behind)
-        self._jobs.close_and_update()
+        self.jobs.start_for_seasons()

@@ -35,6 +35,7 @@ def status_of(leader: Leader) -> GetStatusResponse:
         final_seasons=states[STATE_FINAL],
         loaded_boards=sum(1 for each in leader.boards if each.board.manifest),
         builds=islice(builds, tuning.STATUS_LINES),
+        jobs=leader.jobs.progress[: tuning.STATUS_LINES],
     )
     for key, member in leader.shards.members.items():
         shard = status.shards.add(name=member.name, address=member.address, pieces=pieces[key])

@@ -1,19 +1,21 @@
-"""Takes a season to FINAL. Each step can be repeated, so any leader can begin again."""
+"""Takes a season to FINAL. Any leader can go on from the last chunk that was stored."""
 
 import asyncio
 import logging
+from collections.abc import Callable
+from contextlib import aclosing
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
 from rankshard.errors import LedgerUnavailable, Unavailable
 from rankshard.failpoints import Failpoint
-from rankshard.keys.columns import Keys
 from rankshard.ledger import Ledger
 from rankshard.ledger.catalog.mirror import Catalog
+from rankshard.ledger.revisions.closing import chunks_for
 from rankshard.model.manifest import Manifest, total_checksum
 from rankshard.model.season import Season, Watermark
 from rankshard.v1.seasons_pb2 import STATE_CLOSING, STATE_OPEN
-from rankshard_coordinator import tuning
+from rankshard_coordinator import metrics, tuning
 from rankshard_coordinator.epochs.board import Board
 from rankshard_coordinator.term import Term
 from rankshard_coordinator.verify.reconcile import Reconciler, failures
@@ -38,7 +40,7 @@ class Closer:
         """Whoever holds it knows that the season does not become FINAL meanwhile."""
         return self._locks.setdefault(season_uid, asyncio.Lock())
 
-    async def close(self, board: Board) -> None:
+    async def close(self, board: Board, report: Callable[[str], None]) -> None:
         ledger, uid, term = self.ledger, board.season_uid, self.term.number
         async with self.season_lock(uid):
             if board.season.state == STATE_OPEN:
@@ -51,26 +53,40 @@ class Closer:
             await Failpoint.SEASON_SEALED.reach()
             # The heads can no longer move, so this holds all that will ever count.
             manifest = await board.caught_up(tuning.CLOSE_WAIT_SECONDS)
-            await ledger.revisions.discard_chunks(uid, term)
-            await Failpoint.CHUNKS_DISCARDED.reach()
-            chunks = 0
-
-            async def keep(entries: Keys) -> None:
-                nonlocal chunks
-                await ledger.revisions.store_chunk(uid, chunks, entries, term)
-                await Failpoint.CHUNK_STORED.reach()
+            inherited = chunks = await ledger.closing.count_chunks(uid)
+            async for entries in ledger.closing.entries_after(board.season, inherited):
+                await ledger.closing.store_chunk(uid, chunks, entries, term)
                 chunks += 1
+                report(f"stored {chunks:,} of about {chunks_for(manifest.totals[0]):,} chunks")
+                await Failpoint.CHUNK_STORED.reach()
+            # The copy may have outlasted the layout.
+            manifest = await board.caught_up(tuning.CLOSE_WAIT_SECONDS)
+            if await self._passes(board, manifest, inherited > 0, report):
+                await self.finalize(board, manifest, chunks)
+                _log.info("%s is FINAL, with %d players", board.label, manifest.totals[0])
 
-            checks = await self.reconciler.reconcile(board, manifest, lambda *_: None, keep=keep)
-            if failed := failures(checks):
-                _log.error("%s failed its reconciliation: %s", board.label, failed)
-                await ledger.seasons.set_problem(uid, f"reconciliation failed: {failed}", term)
-                await self.catalog.refresh()
-                return
-            if await ledger.outbox.heads(board.season) != manifest.watermarks:
-                raise Unavailable("the ledger has moved since it was sealed")
-            await self.finalize(board, manifest, chunks)
-        _log.info("%s is FINAL, with %d players", board.label, manifest.totals[0])
+    async def _passes(
+        self, board: Board, manifest: Manifest, was_resumed: bool, report: Callable[[str], None]
+    ) -> bool:
+        """Compares the board with what has been stored. If they differ, that is dropped."""
+        ledger, uid, term = self.ledger, board.season_uid, self.term.number
+        async with aclosing(ledger.closing.stored_entries(board.season)) as stored:
+            checks = await self.reconciler.reconcile_with(
+                manifest,
+                stored,
+                lambda phase, done, total: report(f"{phase}, {done:,} of {total:,}"),
+            )
+        has_moved = await ledger.outbox.heads(board.season) != manifest.watermarks
+        if not (failed := failures(checks)) and not has_moved:
+            return True
+        await ledger.closing.discard_chunks(uid, term)
+        if has_moved or was_resumed:
+            raise Unavailable("the ledger has changed since the close began")
+        metrics.WRONG_IN_RECONCILE.inc()
+        _log.error("%s failed its reconciliation: %s", board.label, failed)
+        await ledger.seasons.set_problem(uid, f"reconciliation failed: {failed}", term)
+        await self.catalog.refresh()
+        return False
 
     async def finalize(self, board: Board, manifest: Manifest, chunks: int) -> None:
         """Makes the stored chunks revision 1. The manifest has the same entries."""
@@ -81,7 +97,7 @@ class Closer:
             await Failpoint.BEFORE_FINALIZE.reach()
             while True:
                 try:
-                    is_final = await self.ledger.revisions.finalize(*arguments)
+                    is_final = await self.ledger.closing.finalize(*arguments)
                     await self.catalog.refresh()
                     break
                 except LedgerUnavailable:

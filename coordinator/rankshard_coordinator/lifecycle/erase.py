@@ -1,20 +1,25 @@
 """Carries out an erasure: in the ledger, then on the boards, and last in the outbox."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from rankshard.errors import SeasonNotFound, Unavailable
+from msgspec.structs import replace
+
+from rankshard.errors import SeasonNotFound
 from rankshard.failpoints import Failpoint
 from rankshard.ledger import Ledger
 from rankshard.ledger.catalog.mirror import Catalog
-from rankshard.ledger.erasure.erasures import Erasure
-from rankshard.model.season import Season
+from rankshard.ledger.erasure.requests import Erasure
 from rankshard.runtime.tasks import all_of
+from rankshard.v1.seasons_pb2 import STATE_CLOSING
 from rankshard_coordinator import tuning
-from rankshard_coordinator.epochs.board import Board
+from rankshard_coordinator.builds.builder import Builder
+from rankshard_coordinator.placement.shards import Shards
 from rankshard_coordinator.term import Term
+
+Report = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -22,37 +27,92 @@ class Eraser:
     term: Term
     ledger: Ledger
     catalog: Catalog
+    shards: Shards
     season_lock: Callable[[int], asyncio.Lock]
-    boards_of: Callable[[int], list[Board]]
+    builders_of: Callable[[Collection[int]], list[Builder]]
 
-    async def erase(self, erasure: Erasure) -> None:
+    async def carry_out(self, erasure: Erasure, report: Report) -> None:
         erasures, term = self.ledger.erasures, self.term.number
         # It may have been finished since it was listed, and must not strike a second time.
         if (erasure := await erasures.progress(erasure)).is_done:
             return
-        if erasure.season_uids is None:
-            erasure = await erasures.locate(erasure, list(self.catalog.by_uid.values()), term)
-        erased: list[tuple[Season, int]] = []
-        for uid in erasure.season_uids or ():
-            async with self.season_lock(uid):
-                with suppress(SeasonNotFound):
-                    season = await self.ledger.seasons.get(uid)
-                    # A close that failed or was cut short leaves entries behind.
-                    await self.ledger.revisions.discard_chunks(uid, term)
-                    erased.append((season, await erasures.erase(erasure, season, term)))
-                    await Failpoint.SEASON_ERASED.reach()
-        await self.catalog.refresh()
-        await all_of(*(self._take_off_boards(erasure.player_id, *each) for each in erased))
-        await self.catalog.refresh()
-        if self.catalog.unpurged:
-            raise Unavailable("a deleted season, which may hold the id, is not yet purged")
+        if erasure.is_readmission:
+            seasons = list(self.catalog.by_uid.values())
+            was_erased = await self.ledger.erasing.readmit(erasure.player_id, seasons, term)
+            erasure = replace(erasure, was_erased=was_erased)
+        else:
+            erasure = await self._erase(erasure, report)
         await erasures.finish(erasure, term)
 
-    async def _take_off_boards(self, player_id: str, season: Season, position: int) -> None:
-        for board in self.boards_of(season.uid):
-            await board.caught_up(tuning.ERASE_WAIT_SECONDS)
-            async with board.lock:
-                await board.publish(board.sound_manifest(), forget_earlier=True)
-        partition = season.partition_of(player_id)
-        while not await self.ledger.outbox.is_trimmed(season, partition, position):
+    async def _erase(self, erasure: Erasure, report: Report) -> Erasure:
+        ledger, term, size = self.ledger, self.term.number, tuning.ERASED_SEASONS
+        report("looking for the player")
+        await ledger.erasing.exclude(erasure, term)
+        if (uids := erasure.season_uids) is None:
+            await self.catalog.refresh()
+            uids = await ledger.erasing.locate(
+                erasure.player_id, list(self.catalog.by_uid.values())
+            )
+            erasure = await ledger.erasures.store(replace(erasure, season_uids=uids), term)
+        for number in range(erasure.seasons_done, len(uids)):
+            at = f"season {number + 1:,} of {len(uids):,}"
+            await self._from_ledger(erasure, uids[number], at, report)
+            if (number + 1) % size == 0:
+                erasure = await ledger.erasures.store(
+                    replace(erasure, seasons_done=number + 1), term
+                )
+        erasure = replace(erasure, seasons_done=len(uids))
+        for start in range(erasure.boards_done, len(uids), size):
+            erasure = await ledger.erasures.store(replace(erasure, boards_done=start), term)
+            report(f"off the boards of {start:,} of {len(uids):,} seasons")
+            await self._from_boards(erasure.player_id, uids[start : start + size])
+        await self.catalog.refresh()
+        await self._outlast_removals(report)
+        return erasure
+
+    async def _from_ledger(self, erasure: Erasure, uid: int, at: str, report: Report) -> None:
+        ledger, term = self.ledger, self.term.number
+        report(at)
+        async with self.season_lock(uid):
+            with suppress(SeasonNotFound):
+                season = await ledger.seasons.get(uid)
+                # A close that was cut short has left entries behind.
+                if season.state == STATE_CLOSING:
+                    await ledger.closing.discard_chunks(uid, term)
+                await ledger.erasing.erase(
+                    erasure, season, term, lambda what: report(f"{at}, {what}")
+                )
+                await Failpoint.SEASON_ERASED.reach()
+
+    async def _from_boards(self, player_id: str, uids: Sequence[int]) -> None:
+        await self.catalog.refresh()
+        seasons = [season for uid in uids if (season := self.catalog.by_uid.get(uid))]
+        heads = [await self.ledger.outbox.heads(season) for season in seasons]
+        await all_of(*(_from_board(builder, player_id) for builder in self.builders_of(set(uids))))
+        self.shards.forget_past_of(uids)
+        for season, own in zip(seasons, heads, strict=True):
+            partition = season.partition_of(player_id)
+            while not await self.ledger.outbox.is_trimmed(
+                season, partition, own[partition].position
+            ):
+                await asyncio.sleep(tuning.RETRY_SECONDS)
+
+    async def _outlast_removals(self, report: Report) -> None:
+        """A season that is being purged or pruned may have rows that no look for the id finds."""
+
+        def under_way() -> set[int]:
+            pruning = (uid for uid, season in self.catalog.by_uid.items() if season.is_pruning)
+            return {*self.catalog.unpurged, *pruning}
+
+        awaited = under_way()
+        while awaited := awaited & under_way():
+            report("waiting for a deletion or a prune, of a season that may hold the id")
             await asyncio.sleep(tuning.RETRY_SECONDS)
+
+
+async def _from_board(builder: Builder, player_id: str) -> None:
+    board = builder.board
+    await board.caught_up(tuning.ERASE_WAIT_SECONDS)
+    await builder.dissolve_bounds_at(player_id, tuning.ERASE_WAIT_SECONDS)
+    async with board.lock:
+        await board.publish(board.sound_manifest(), forget_earlier=True)

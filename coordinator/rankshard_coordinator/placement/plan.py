@@ -191,6 +191,17 @@ def boundary(is_directory: bool, before: bytes, after: bytes) -> bytes:
     return next(after[:length] for length in range(1, len(after) + 1) if after[:length] > before)
 
 
+def bounds_at(manifest: Manifest, player_id: str) -> set[bytes]:
+    """Those between buckets that end with the whole id."""
+    head_bytes = manifest.rules.key_format.head_bytes
+    return {each.low for each in manifest.buckets if each.low[head_bytes:] == player_id.encode()}
+
+
+def merges_at(manifest: Manifest, bounds: Collection[bytes]) -> list[Reshape]:
+    pairs = pairwise(manifest.buckets if bounds else ())
+    return [Reshape(Verb.MERGE, pair) for pair in pairs if pair[1].low in bounds]
+
+
 def cut(is_directory: bool, low: bytes, high: bytes, bounds: Iterable[bytes]) -> list[Piece]:
     inner = sorted({bound for bound in bounds if bound > low})
     return [Piece(is_directory, *ends) for ends in pairwise([low, *inner, high])]

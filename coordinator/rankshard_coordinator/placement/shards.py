@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -49,6 +49,8 @@ class Shards:
         # Those that have been silent for so long that their replicas do not count, lease or no.
         self._cut_off: set[int] = set()
         self._building: dict[int, ReplicaRef] = {}
+        # The seasons in which an id has been erased since each shard was last told.
+        self._erased_in: dict[int, set[int]] = {}
         self._lanes: LRUCache[tuple[int, type], Batcher[Any, pb.Receipt]] = LRUCache(1_000)
 
     @property
@@ -65,14 +67,12 @@ class Shards:
             self._trust_absent_until = 0.0
             self.generation += 1
         if listed != self.members:
-            self.members, self._names = listed, {member.name for member in members}
-            self._silent = {
-                incarnation: at for incarnation, at in self._silent.items() if incarnation in listed
-            }
+            self.members = listed
+            self._names = {member.name for member in members}
             self._cut_off &= listed.keys()
-            self.memory_bytes = {
-                incarnation: self.memory_bytes.get(incarnation, 0) for incarnation in listed
-            }
+            for known in (self._silent, self._erased_in, self.memory_bytes):
+                for incarnation in known.keys() - listed.keys():
+                    del known[incarnation]
             self._changed_at = clock()
             self.generation += 1
 
@@ -101,6 +101,11 @@ class Shards:
         if replica not in self._lost:
             self._lost.add(replica)
             self.generation += 1
+
+    def forget_past_of(self, season_uids: Collection[int]) -> None:
+        """With their next assignments, the shards drop all but the keys that these now have."""
+        for incarnation in self.members:
+            self._erased_in.setdefault(incarnation, set()).update(season_uids)
 
     @contextmanager
     def building(self) -> Iterator[Reserve]:
@@ -163,11 +168,13 @@ class Shards:
     async def assign(self, member: Member, request: pb.AssignRequest) -> None:
         incarnation = member.incarnation
         before = incarnation in self._silent, incarnation in self._cut_off
+        request.erased_in.extend(sorted(self._erased_in.pop(incarnation, ())))
         try:
             reply = await self._network.call(
                 member.address, request, pb.AssignResponse, tuning.ASSIGN_SECONDS
             )
         except RankshardError:
+            self._erased_in.setdefault(incarnation, set()).update(request.erased_in)
             silent_since = self._silent.setdefault(incarnation, clock())
             if clock() - silent_since > self._settings.lease_seconds:
                 self._cut_off.add(incarnation)

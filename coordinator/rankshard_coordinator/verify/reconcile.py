@@ -1,6 +1,7 @@
 """Compares one version of a board with the ledger, while epochs and reads go on."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
 
@@ -46,15 +47,27 @@ class Reconciler:
     scan_slots: BuildSlots
 
     async def reconcile(
-        self,
-        board: Board,
-        manifest: Manifest,
-        report: Report,
-        replay: bool = False,
-        keep: Callable[[Keys], Awaitable[None]] | None = None,
+        self, board: Board, manifest: Manifest, report: Report, replay: bool = False
     ) -> list[Check]:
-        """The caller has pinned the outbox at the manifest. `keep` gets the ledger's entries."""
-        reader, source = self.shards.reader(manifest), board.source_of(manifest)
+        """With a scan of its source. The caller has pinned the outbox at the manifest."""
+        source = board.source_of(manifest)
+
+        async def scanned() -> AsyncGenerator[Delta]:
+            async with source.scan(replay) as scan:
+                async for chunk in scan.chunks:
+                    yield Delta.adding(chunk)
+            async for delta in source.back_to(manifest, scan):
+                yield delta
+
+        async with aclosing(scanned()) as entries:
+            checks = await self.reconcile_with(manifest, entries, report)
+        metrics.WRONG_IN_RECONCILE.inc(bool(failures(checks)))
+        return checks
+
+    async def reconcile_with(
+        self, manifest: Manifest, entries: AsyncIterator[Delta], report: Report
+    ) -> list[Check]:
+        reader = self.shards.reader(manifest)
         key_format, total = reader.format, manifest.totals[0]
 
         async def is_found_again(rows: Rows) -> bool:
@@ -68,17 +81,10 @@ class Reconciler:
                 unfindable = (await all_of(*map(is_found_again, probes))).count(False)
         tally = Tally(manifest, probes)
         async with self.scan_slots.for_size(total):
-            async with source.scan(replay) as scan:
-                async for chunk in scan.chunks:
-                    await offload(len(chunk), partial(tally.add, Delta.adding(chunk)))
-                    if keep:
-                        await keep(chunk)
-                    report("reading the ledger", tally.manifest.totals[0], total)
-            async for delta in source.back_to(manifest, scan):
+            async for delta in entries:
                 await offload(len(delta), partial(tally.add, delta))
-        checks = _compare(manifest, audits, probes, unfindable, tally)
-        metrics.WRONG_IN_RECONCILE.inc(bool(failures(checks)))
-        return checks
+                report("reading the ledger", tally.manifest.totals[0], total)
+        return _compare(manifest, audits, probes, unfindable, tally)
 
     async def audit(self, manifest: Manifest, report: Report) -> list[Audited]:
         audits: list[Audited] = []

@@ -79,9 +79,14 @@ class Seasons:
         await self._stored.seal(season)
         return pb.CloseSeasonResponse(season=from_season(season))
 
-    async def prune_season(self, request: pb.PruneSeasonRequest, _: Call) -> pb.PruneSeasonResponse:
-        dropped = await self._stored.prune(await self._uid(request.season_id))
-        return pb.PruneSeasonResponse(events_dropped=dropped)
+    async def prune_season(
+        self, request: pb.PruneSeasonRequest, call: Call
+    ) -> pb.PruneSeasonResponse:
+        before = season = await self._stored.begin_prune(await self._uid(request.season_id))
+        while season.is_pruning:
+            await call.pause_for("the prune")
+            season = await self._stored.get(season.uid)
+        return pb.PruneSeasonResponse(events_dropped=season.events_pruned - before.events_pruned)
 
     async def delete_season(
         self, request: pb.DeleteSeasonRequest, _: Call

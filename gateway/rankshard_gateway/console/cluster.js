@@ -1,4 +1,4 @@
-// The cluster's health: problems, leader, shards and builds.
+// The cluster's health: problems, leader, shards, builds and jobs.
 
 import { get, repeat } from "./api.js";
 import { byId, counted, element, render, setBadge, table, whole } from "./dom.js";
@@ -31,6 +31,6 @@ function draw(status) {
     element("p", {}, `Leader: ${status.leader || "none"}`),
     element("p", {}, `Seasons: ${seasons.join(", ")}`),
     table(["Shard", "#Keys", "#MB"], shards),
-    ...status.builds.map((build) => element("p", { class: "quiet" }, build)),
+    ...[...status.builds, ...status.jobs].map((work) => element("p", { class: "quiet" }, work)),
   );
 }

@@ -66,6 +66,7 @@ ROUTES = (
     Route("POST", f"{_OWN_SEASON}/players:adjust", "AdjustPlayers"),
     Route("GET", f"/internal{_PLAYER}/history", "GetHistory"),
     Route("POST", "/internal/v1/players:erase", "ErasePlayer"),
+    Route("POST", "/internal/v1/players:readmit", "ReadmitPlayer"),
     Route("POST", "/internal/v1/seasons", "CreateSeason", "season"),
     Route("POST", f"{_OWN_SEASON}:close", "CloseSeason"),
     Route("POST", f"{_OWN_SEASON}:prune", "PruneSeason"),

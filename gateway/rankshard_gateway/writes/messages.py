@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from msgspec import json
 from msgspec.structs import asdict
 
 from rankshard import limits
 from rankshard.errors import InvalidArgument
+from rankshard.keys.blobs import to_messages
+from rankshard.keys.columns import Ints
 from rankshard.limits import check_at_most, id_fault, player_id_fault
 from rankshard.model.events import StoredEvent, WriteAnswer, WriteRequest
+from rankshard.model.score_columns import AnswerColumns
 from rankshard.model.season import Note
 from rankshard.v1 import scores_pb2
 from rankshard.v1.scores_pb2 import ACTION_CORRECT, ACTION_MOVE, ACTION_SCORE, OUTCOME_INVALID
@@ -52,6 +56,17 @@ def to_request(sent: scores_pb2.ScoreEvent) -> WriteRequest | WriteAnswer:
         or (request.region and id_fault("region", request.region))
     )
     return WriteAnswer(OUTCOME_INVALID, fault) if fault else request
+
+
+def to_requests(
+    call: scores_pb2.ApplyScoresRequest, answers: AnswerColumns
+) -> tuple[Ints, list[WriteRequest]]:
+    """Those that are well formed, and their rows. The others get their answers."""
+    parsed = dict(enumerate(map(to_request, call.events)))
+    good = {row: each for row, each in parsed.items() if isinstance(each, WriteRequest)}
+    bad = {row: each for row, each in parsed.items() if isinstance(each, WriteAnswer)}
+    answers.put(np.array(list(bad), np.int64), list(bad.values()))
+    return np.array(list(good), np.int64), list(good.values())
 
 
 def to_actions(call: scores_pb2.AdjustPlayersRequest, actor: str) -> list[WriteRequest]:
@@ -100,6 +115,23 @@ def add_results(
         result = add(outcome=answer.outcome, score=answer.score_after)
         if answer.message or answer.is_duplicate:
             result.message, result.duplicate = answer.message, answer.is_duplicate
+
+
+def add_answers(response: scores_pb2.ApplyScoresResponse, answers: AnswerColumns) -> None:
+    count = len(answers.outcomes)
+    if len(answers.others) == count:
+        add_results(response, [answers.others[row] for row in range(count)])
+        return
+    fields = {"outcome": (answers.outcomes, None), "score": (answers.scores, None)}
+    results = to_messages(scores_pb2.Result.DESCRIPTOR, fields, response.RESULTS_FIELD_NUMBER)
+    response.MergeFromString(results.data)
+    for row, answer in answers.others.items():
+        result = response.results[row]
+        result.message, result.duplicate = answer.message, answer.is_duplicate
+        if answer.score_after is None:
+            result.ClearField("score")
+        else:
+            result.score = answer.score_after
 
 
 def to_history_item(event: StoredEvent) -> scores_pb2.HistoryItem:

@@ -1,13 +1,17 @@
 """ScoreService: score events, admin writes, erasure and history."""
 
-import asyncio
 from contextlib import suppress
+from functools import partial
+from typing import Any
 
-from rankshard.errors import ControlUnavailable, DeadlineExceeded, SeasonNotFound
-from rankshard.ledger.writes import Written
+from rankshard.errors import ControlUnavailable, InvalidArgument, SeasonNotFound
+from rankshard.ledger.erasure.requests import Erasure
+from rankshard.ledger.history import START
+from rankshard.ledger.writes.lanes import Written
 from rankshard.limits import MAX_BATCH, MAX_PAGE, check_at_most, check_player_id
-from rankshard.model.events import WriteRequest
+from rankshard.model.score_columns import AnswerColumns
 from rankshard.model.season import Season
+from rankshard.runtime.tasks import offload
 from rankshard.v1 import scores_pb2 as pb
 from rankshard_gateway import metrics, tokens, tuning
 from rankshard_gateway.call import Call
@@ -15,6 +19,7 @@ from rankshard_gateway.cluster import Cluster
 from rankshard_gateway.fields import check_id, page_limit
 from rankshard_gateway.tokens import HistoryToken, WriteToken
 from rankshard_gateway.writes import messages
+from rankshard_gateway.writes.columns import to_columns
 
 
 class Scores:
@@ -35,18 +40,22 @@ class Scores:
     async def _apply(
         self, season: Season, request: pb.ApplyScoresRequest
     ) -> pb.ApplyScoresResponse:
-        parsed = list(map(messages.to_request, request.events))
-        events = [each for each in parsed if isinstance(each, WriteRequest)]
-        written = await self._ledger.writes.apply(season, events)
-        answers = written.answers
-        if len(events) < len(parsed):
-            stored = iter(answers)
-            answers = [next(stored) if isinstance(each, WriteRequest) else each for each in parsed]
+        writes, count = self._ledger.writes, len(request.events)
+        written: Written[Any]
+        answers = AnswerColumns.blank(count)
+        if count < tuning.COLUMN_EVENTS:
+            rows, requests = messages.to_requests(request, answers)
+            written = await writes.apply(season, requests)
+            answers.put(rows, written.answers)
+        else:
+            rows, events = await offload(4 * count, partial(to_columns, request, answers))
+            written = await writes.apply_columns(season, events)
+            answers.put_all(rows, written.answers)
         response = pb.ApplyScoresResponse(write_token=tokens.encode(_token(season, written)))
-        if not parsed:
+        if not count:
             response.now.FromMicroseconds(written.now)
-        messages.add_results(response, answers)
-        metrics.count_outcomes(answers)
+        messages.add_answers(response, answers)
+        metrics.count_outcomes(answers.outcomes)
         return response
 
     async def adjust_players(
@@ -55,7 +64,7 @@ class Scores:
         season = await self._cluster.season(request.season_id, fresh=True)
         events = messages.to_actions(request, call.key_name)
         if season.is_final:
-            answers, revision = await self._ledger.revisions.amend(season, events)
+            answers, revision = await self._ledger.amendments.amend(season, events)
             token = WriteToken(season.uid, {}, revision.number, {}, revision.finalized_at)
             await self._cluster.catalog.refresh()
         else:
@@ -70,39 +79,49 @@ class Scores:
     async def erase_player(
         self, request: pb.ErasePlayerRequest, call: Call
     ) -> pb.ErasePlayerResponse:
-        check_player_id(request.player_id)
-        check_id("request_id", request.request_id)
-        reason = messages.check_note("reason", request.reason)
-        erasures = self._ledger.erasures
-        request_id, player_id = request.request_id, request.player_id
-        erasure = await erasures.request(request_id, player_id, call.key_name, reason)
-        while not erasure.is_done:
-            if call.seconds_left < tuning.ERASURE_POLL_SECONDS:
-                raise DeadlineExceeded(
-                    "the erasure is recorded and goes on; ask again to wait for it"
-                )
-            await asyncio.sleep(tuning.ERASURE_POLL_SECONDS)
-            erasure = await erasures.progress(erasure)
+        erasure = await self._see_through(request, call)
         await self._cluster.catalog.refresh()
         with suppress(ControlUnavailable):
             await self._cluster.manifests.refresh()
         return pb.ErasePlayerResponse(seasons=len(erasure.season_uids or ()))
 
+    async def readmit_player(
+        self, request: pb.ReadmitPlayerRequest, call: Call
+    ) -> pb.ReadmitPlayerResponse:
+        erasure = await self._see_through(request, call)
+        return pb.ReadmitPlayerResponse(was_erased=erasure.was_erased)
+
+    async def _see_through(
+        self, request: pb.ErasePlayerRequest | pb.ReadmitPlayerRequest, call: Call
+    ) -> Erasure:
+        check_player_id(request.player_id)
+        check_id("request_id", request.request_id)
+        reason = messages.check_note("reason", request.reason)
+        erasures, readmit = self._ledger.erasures, isinstance(request, pb.ReadmitPlayerRequest)
+        asked = request.request_id, request.player_id, call.key_name, reason
+        erasure = await erasures.request(*asked, readmit=readmit)
+        while not erasure.is_done:
+            await call.pause_for("the readmission" if readmit else "the erasure")
+            erasure = await erasures.progress(erasure)
+        return erasure
+
     async def get_history(self, request: pb.GetHistoryRequest, _: Call) -> pb.GetHistoryResponse:
         check_player_id(request.player_id)
-        limit = page_limit(request.limit, MAX_PAGE)
-        token = HistoryToken(0, 0)
+        limit, newest_first = page_limit(request.limit, MAX_PAGE), request.newest_first
+        token = HistoryToken(START, newest_first)
         if request.page_token:
             token = tokens.decode(HistoryToken, request.page_token, "page_token")
+        if token.newest_first != newest_first:
+            raise InvalidArgument("newest_first must be as it was for the page before")
         season = await self._cluster.season(request.season_id, fresh=True)
-        after = token.received_at, token.sequence
-        events = await self._ledger.writes.history(season, request.player_id, after, limit + 1)
-        response = pb.GetHistoryResponse(items=map(messages.to_history_item, events[:limit]))
-        if len(events) > limit:
-            last = events[limit - 1]
-            response.next_page_token = tokens.encode(HistoryToken(last.received_at, last.sequence))
-        return response
+        events, cursor = await self._ledger.history.page(
+            season, request.player_id, limit, token.cursor, newest_first
+        )
+        return pb.GetHistoryResponse(
+            items=map(messages.to_history_item, events),
+            next_page_token=tokens.encode(HistoryToken(cursor, newest_first)) if cursor else "",
+        )
 
 
-def _token(season: Season, written: Written) -> WriteToken:
+def _token(season: Season, written: Written[Any]) -> WriteToken:
     return WriteToken(season.uid, written.positions, 0, written.eras)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rankshard.cli.local.folder import write_variables
+from rankshard.cli.terminal.output import warn
 from rankshard.client.target import read_variables
 from rankshard.errors import AlreadyExists
 from rankshard.v1.operations_pb2 import ROLE_ADMIN, ROLE_READ, ROLE_WRITE
@@ -24,7 +25,7 @@ async def ensure_keys(data: Path, dsns: Sequence[str]) -> dict[str, str]:
     path = data / "keys.env"
     saved = read_variables(path)
     secrets: dict[str, str] = {}
-    ledger = await open_ledger(str(data), list(dsns))
+    ledger = await open_ledger(str(data), list(dsns), warn)
     try:
         for variable, (name, role) in KEYS.items():
             if variable in saved and await ledger.api_keys.is_valid(saved[variable]):

@@ -6,18 +6,15 @@ import pickle
 import tempfile
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import chain
 from operator import itemgetter
 from typing import IO
 
-import numpy as np
-from numpy.typing import NDArray
-
 from rankshard.cli.transfer import tuning
 from rankshard.cli.transfer.records import Records, joined, narrowed
-from rankshard.kernels.sorting import fold
-from rankshard.keys.columns import side_by_side
+from rankshard.keys.columns import side_by_side, stable_order
 
 # A file of sorted blocks. It has no name, so only this process can have written what it unpickles.
 _Run = IO[bytes]
@@ -29,8 +26,12 @@ class Sorter:
         self._waiting: list[Records] = []
         # A level's runs have been through so many merges.
         self._levels: list[list[_Run]] = []
+        # One run is sorted and written while the next is gathered.
+        self._thread = ThreadPoolExecutor(1)
+        self._writing: Future[None] | None = None
 
     def close(self) -> None:
+        self._thread.shutdown()
         for run in chain(*self._levels):
             run.close()
 
@@ -43,10 +44,18 @@ class Sorter:
         """All that were added, in parts that are not empty."""
         if self._waiting:
             self._write_waiting()
+        if self._writing:
+            self._writing.result()
         return _merge(chain(*self._levels))
 
     def _write_waiting(self) -> None:
-        run = _write([_sort(self._waiting)])
+        if self._writing:
+            self._writing.result()
+        self._writing = self._thread.submit(self._write_run, self._waiting)
+        self._waiting = []
+
+    def _write_run(self, parts: list[Records]) -> None:
+        run = _write([_sort(parts)])
         for runs in self._levels:
             runs.append(run)
             if len(runs) < tuning.RUNS_MERGED_AT_ONCE:
@@ -61,14 +70,8 @@ def _sort(parts: list[Records]) -> Records:
     """Empties `parts`, to free their memory before it takes more."""
     records = joined(parts)
     parts.clear()
-    return records.take(_order(records))
-
-
-def _order(records: Records) -> NDArray[np.uint32]:
-    ids, indexes = records["player_id"], np.arange(len(records), dtype=np.uint32)
-    keys = side_by_side(ids, records["place"].astype(">u8"), indexes)
-    fold(keys, np.ones(len(keys), np.int8))
-    return keys.getfield(np.uint32, keys.itemsize - indexes.itemsize)
+    keys = side_by_side(records["player_id"], records["place"].astype(">u8"))
+    return records.take(stable_order(keys))
 
 
 def _merge(runs: Iterable[_Run]) -> Iterator[Records]:

@@ -181,7 +181,7 @@ class Writes(Connection):
         request_id: str = "",
         timeout: float = tuning.LONG_TIMEOUT_SECONDS,
     ) -> pb.ErasePlayerResponse:
-        """Takes a player's id out of every season, for good."""
+        """Takes a player's id out of every season, and keeps it out until it is readmitted."""
         arguments.check_player_id(player_id)
         request = build(
             pb.ErasePlayerRequest,
@@ -191,12 +191,37 @@ class Writes(Connection):
         )
         return await self._call(request, pb.ErasePlayerResponse, timeout)
 
-    async def history(
-        self, season: str, player_id: str, *, timeout: float | None = None
-    ) -> AsyncGenerator[pb.HistoryItem]:
-        """A player's events, refused ones too, and admin actions, oldest first."""
+    async def readmit(
+        self,
+        player_id: str,
+        *,
+        reason: str,
+        request_id: str = "",
+        timeout: float = tuning.LONG_TIMEOUT_SECONDS,
+    ) -> pb.ReadmitPlayerResponse:
+        """Lets an erased id play again. It lifts no ban."""
         arguments.check_player_id(player_id)
-        request = build(pb.GetHistoryRequest, season_id=season, player_id=player_id)
+        request = build(
+            pb.ReadmitPlayerRequest,
+            player_id=player_id,
+            reason=reason,
+            request_id=request_id or arguments.new_id(),
+        )
+        return await self._call(request, pb.ReadmitPlayerResponse, timeout)
+
+    async def history(
+        self,
+        season: str,
+        player_id: str,
+        *,
+        newest_first: bool = False,
+        timeout: float | None = None,
+    ) -> AsyncGenerator[pb.HistoryItem]:
+        """A player's events, refused ones too, and admin actions, by default oldest first."""
+        arguments.check_player_id(player_id)
+        request = build(
+            pb.GetHistoryRequest, season_id=season, player_id=player_id, newest_first=newest_first
+        )
         while True:
             page = await self._call(request, pb.GetHistoryResponse, timeout)
             for item in page.items:

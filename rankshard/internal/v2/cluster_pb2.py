@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from rankshard.v1 import operations_pb2 as rankshard_dot_v1_dot_operations__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#rankshard/internal/v2/cluster.proto\x12\x15rankshard.internal.v2\x1a\x1drankshard/v1/operations.proto\"#\n\x04Keys\x12\r\n\x05width\x18\x01 \x01(\r\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"\x8c\x01\n\tKeyFormat\x12\x36\n\x06\x66ields\x18\x01 \x03(\x0b\x32&.rankshard.internal.v2.KeyFormat.Field\x12\x14\n\x0cshares_ranks\x18\x02 \x01(\x08\x1a\x31\n\x05\x46ield\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04size\x18\x02 \x01(\r\x12\x0c\n\x04\x66lip\x18\x03 \x01(\x06\"\xfd\x02\n\x05Query\x12\x0f\n\x07replica\x18\x01 \x01(\x06\x12\x0f\n\x07version\x18\x02 \x01(\x03\x12+\n\x04\x66ind\x18\x03 \x01(\x0b\x32\x1b.rankshard.internal.v2.KeysH\x00\x12\x37\n\x07windows\x18\x04 \x01(\x0b\x32$.rankshard.internal.v2.Query.WindowsH\x00\x12\x31\n\ncount_keys\x18\x05 \x01(\x0b\x32\x1b.rankshard.internal.v2.KeysH\x00\x12\x33\n\x05slice\x18\x06 \x01(\x0b\x32\".rankshard.internal.v2.Query.SliceH\x00\x12\x0e\n\x04hold\x18\x07 \x01(\x08H\x00\x1aG\n\x07Windows\x12,\n\x07\x63\x65ntres\x18\x01 \x01(\x0b\x32\x1b.rankshard.internal.v2.Keys\x12\x0e\n\x06radius\x18\x02 \x01(\x05\x1a$\n\x05Slice\x12\r\n\x05start\x18\x01 \x01(\x03\x12\x0c\n\x04stop\x18\x02 \x01(\x03\x42\x05\n\x03\x61sk\"Q\n\x06\x41nswer\x12\x0c\n\x04held\x18\x01 \x01(\x08\x12\x0e\n\x06\x63olumn\x18\x02 \x01(\x0c\x12)\n\x04keys\x18\x03 \x01(\x0b\x32\x1b.rankshard.internal.v2.Keys\"<\n\x0bReadRequest\x12-\n\x07queries\x18\x01 \x03(\x0b\x32\x1c.rankshard.internal.v2.Query\">\n\x0cReadResponse\x12.\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\x1d.rankshard.internal.v2.Answer\"z\n\x06\x43hange\x12\x0f\n\x07replica\x18\x01 \x01(\x06\x12\x14\n\x0c\x62\x61se_version\x18\x02 \x01(\x03\x12\x0f\n\x07version\x18\x03 \x01(\x03\x12)\n\x04keys\x18\x04 \x01(\x0b\x32\x1b.rankshard.internal.v2.Keys\x12\r\n\x05signs\x18\x05 \x01(\x0c\"L\n\x07Receipt\x12\x0f\n\x07refusal\x18\x01 \x01(\t\x12\x0f\n\x07\x63hanges\x18\x02 \x01(\x03\x12\r\n\x05\x63ount\x18\x03 \x01(\x03\x12\x10\n\x08\x63hecksum\x18\x04 \x01(\x06\"N\n\x0ePrepareRequest\x12\x0c\n\x04term\x18\x01 \x01(\x03\x12.\n\x07\x63hanges\x18\x02 \x03(\x0b\x32\x1d.rankshard.internal.v2.Change\"C\n\x0fPrepareResponse\x12\x30\n\x08receipts\x18\x01 \x03(\x0b\x32\x1e.rankshard.internal.v2.Receipt\"j\n\rAssignRequest\x12\x0c\n\x04term\x18\x01 \x01(\x03\x12\x10\n\x08replicas\x18\x02 \x01(\x0c\x12\x10\n\x08versions\x18\x03 \x01(\x0c\x12\x10\n\x08may_stop\x18\x04 \x01(\x08\x12\x15\n\ris_replicated\x18\x05 \x01(\x08\"\xb9\x01\n\x0e\x41ssignResponse\x12\x0f\n\x07missing\x18\x01 \x03(\x06\x12L\n\x0c\x62usy_seconds\x18\x02 \x03(\x0b\x32\x36.rankshard.internal.v2.AssignResponse.BusySecondsEntry\x12\x14\n\x0cmemory_bytes\x18\x03 \x01(\x03\x1a\x32\n\x10\x42usySecondsEntry\x12\x0b\n\x03key\x18\x01 \x01(\x06\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\xde\x01\n\x07\x46illing\x12\x0f\n\x07replica\x18\x01 \x01(\x06\x12\x0b\n\x03low\x18\x02 \x01(\x0c\x12\x0c\n\x04high\x18\x03 \x01(\x0c\x12\x14\n\x0cis_directory\x18\x04 \x01(\x08\x12\x34\n\nkey_format\x18\x05 \x01(\x0b\x32 .rankshard.internal.v2.KeyFormat\x12)\n\x04keys\x18\x06 \x01(\x0b\x32\x1b.rankshard.internal.v2.Keys\x12\x0f\n\x07version\x18\x07 \x01(\x03\x12\r\n\x05\x63ount\x18\x08 \x01(\x03\x12\x10\n\x08\x63hecksum\x18\t \x01(\x06\"b\n\x0b\x46illRequest\x12\x0c\n\x04term\x18\x01 \x01(\x03\x12\x30\n\x08\x66illings\x18\x02 \x03(\x0b\x32\x1e.rankshard.internal.v2.Filling\x12\x13\n\x0bincarnation\x18\x03 \x01(\x06\"@\n\x0c\x46illResponse\x12\x30\n\x08receipts\x18\x01 \x03(\x0b\x32\x1e.rankshard.internal.v2.Receipt\"0\n\x0c\x41uditRequest\x12\x0f\n\x07replica\x18\x01 \x01(\x06\x12\x0f\n\x07version\x18\x02 \x01(\x03\"\x96\x01\n\rAuditResponse\x12\x0c\n\x04held\x18\x01 \x01(\x08\x12\r\n\x05\x63ount\x18\x02 \x01(\x03\x12\x10\n\x08\x63hecksum\x18\x03 \x01(\x06\x12\x11\n\tscore_sum\x18\x04 \x01(\x06\x12\x0f\n\x07\x64\x65\x66\x65\x63ts\x18\x05 \x01(\x03\x12\x32\n\rrecently_read\x18\x06 \x01(\x0b\x32\x1b.rankshard.internal.v2.Keys\"3\n\x0bLoadRequest\x12\x12\n\nseason_uid\x18\x01 \x01(\x03\x12\x10\n\x08revision\x18\x02 \x01(\x05\"5\n\x0cLoadResponse\x12\x0f\n\x07problem\x18\x01 \x01(\t\x12\x14\n\x0cidle_seconds\x18\x02 \x01(\x01\"\x10\n\x0eInspectRequest\"B\n\x0fInspectResponse\x12/\n\x06status\x18\x01 \x01(\x0b\x32\x1f.rankshard.v1.GetStatusResponse\"E\n\x0e\x45xamineRequest\x12\x12\n\nseason_uid\x18\x01 \x01(\x03\x12\x0f\n\x07rebuild\x18\x02 \x01(\x08\x12\x0e\n\x06replay\x18\x03 \x01(\x08\";\n\x0f\x45xamineResponse\x12(\n\x08progress\x18\x01 \x01(\x0b\x32\x16.rankshard.v1.Progress2\xb9\x03\n\x0cShardService\x12S\n\x04Read\x12\".rankshard.internal.v2.ReadRequest\x1a#.rankshard.internal.v2.ReadResponse(\x01\x30\x01\x12X\n\x07Prepare\x12%.rankshard.internal.v2.PrepareRequest\x1a&.rankshard.internal.v2.PrepareResponse\x12U\n\x06\x41ssign\x12$.rankshard.internal.v2.AssignRequest\x1a%.rankshard.internal.v2.AssignResponse\x12O\n\x04\x46ill\x12\".rankshard.internal.v2.FillRequest\x1a#.rankshard.internal.v2.FillResponse\x12R\n\x05\x41udit\x12#.rankshard.internal.v2.AuditRequest\x1a$.rankshard.internal.v2.AuditResponse2\x9b\x02\n\x12\x43oordinatorService\x12O\n\x04Load\x12\".rankshard.internal.v2.LoadRequest\x1a#.rankshard.internal.v2.LoadResponse\x12X\n\x07Inspect\x12%.rankshard.internal.v2.InspectRequest\x1a&.rankshard.internal.v2.InspectResponse\x12Z\n\x07\x45xamine\x12%.rankshard.internal.v2.ExamineRequest\x1a&.rankshard.internal.v2.ExamineResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#rankshard/internal/v2/cluster.proto\x12\x15rankshard.internal.v2\x1a\x1drankshard/v1/operations.proto\"#\n\x04Keys\x12\r\n\x05width\x18\x01 \x01(\r\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"\x8c\x01\n\tKeyFormat\x12\x36\n\x06\x66ields\x18\x01 \x03(\x0b\x32&.rankshard.internal.v2.KeyFormat.Field\x12\x14\n\x0cshares_ranks\x18\x02 \x01(\x08\x1a\x31\n\x05\x46ield\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04size\x18\x02 \x01(\r\x12\x0c\n\x04\x66lip\x18\x03 \x01(\x06\"\xfd\x02\n\x05Query\x12\x0f\n\x07replica\x18\x01 \x01(\x06\x12\x0f\n\x07version\x18\x02 \x01(\x03\x12+\n\x04\x66ind\x18\x03 \x01(\x0b\x32\x1b.rankshard.internal.v2.KeysH\x00\x12\x37\n\x07windows\x18\x04 \x01(\x0b\x32$.rankshard.internal.v2.Query.WindowsH\x00\x12\x31\n\ncount_keys\x18\x05 \x01(\x0b\x32\x1b.rankshard.internal.v2.KeysH\x00\x12\x33\n\x05slice\x18\x06 \x01(\x0b\x32\".rankshard.internal.v2.Query.SliceH\x00\x12\x0e\n\x04hold\x18\x07 \x01(\x08H\x00\x1aG\n\x07Windows\x12,\n\x07\x63\x65ntres\x18\x01 \x01(\x0b\x32\x1b.rankshard.internal.v2.Keys\x12\x0e\n\x06radius\x18\x02 \x01(\x05\x1a$\n\x05Slice\x12\r\n\x05start\x18\x01 \x01(\x03\x12\x0c\n\x04stop\x18\x02 \x01(\x03\x42\x05\n\x03\x61sk\"Q\n\x06\x41nswer\x12\x0c\n\x04held\x18\x01 \x01(\x08\x12\x0e\n\x06\x63olumn\x18\x02 \x01(\x0c\x12)\n\x04keys\x18\x03 \x01(\x0b\x32\x1b.rankshard.internal.v2.Keys\"<\n\x0bReadRequest\x12-\n\x07queries\x18\x01 \x03(\x0b\x32\x1c.rankshard.internal.v2.Query\">\n\x0cReadResponse\x12.\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\x1d.rankshard.internal.v2.Answer\"z\n\x06\x43hange\x12\x0f\n\x07replica\x18\x01 \x01(\x06\x12\x14\n\x0c\x62\x61se_version\x18\x02 \x01(\x03\x12\x0f\n\x07version\x18\x03 \x01(\x03\x12)\n\x04keys\x18\x04 \x01(\x0b\x32\x1b.rankshard.internal.v2.Keys\x12\r\n\x05signs\x18\x05 \x01(\x0c\"L\n\x07Receipt\x12\x0f\n\x07refusal\x18\x01 \x01(\t\x12\x0f\n\x07\x63hanges\x18\x02 \x01(\x03\x12\r\n\x05\x63ount\x18\x03 \x01(\x03\x12\x10\n\x08\x63hecksum\x18\x04 \x01(\x06\"N\n\x0ePrepareRequest\x12\x0c\n\x04term\x18\x01 \x01(\x03\x12.\n\x07\x63hanges\x18\x02 \x03(\x0b\x32\x1d.rankshard.internal.v2.Change\"C\n\x0fPrepareResponse\x12\x30\n\x08receipts\x18\x01 \x03(\x0b\x32\x1e.rankshard.internal.v2.Receipt\"}\n\rAssignRequest\x12\x0c\n\x04term\x18\x01 \x01(\x03\x12\x10\n\x08replicas\x18\x02 \x01(\x0c\x12\x10\n\x08versions\x18\x03 \x01(\x0c\x12\x10\n\x08may_stop\x18\x04 \x01(\x08\x12\x15\n\ris_replicated\x18\x05 \x01(\x08\x12\x11\n\terased_in\x18\x06 \x03(\x03\"\xb9\x01\n\x0e\x41ssignResponse\x12\x0f\n\x07missing\x18\x01 \x03(\x06\x12L\n\x0c\x62usy_seconds\x18\x02 \x03(\x0b\x32\x36.rankshard.internal.v2.AssignResponse.BusySecondsEntry\x12\x14\n\x0cmemory_bytes\x18\x03 \x01(\x03\x1a\x32\n\x10\x42usySecondsEntry\x12\x0b\n\x03key\x18\x01 \x01(\x06\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\xf2\x01\n\x07\x46illing\x12\x0f\n\x07replica\x18\x01 \x01(\x06\x12\x0b\n\x03low\x18\x02 \x01(\x0c\x12\x0c\n\x04high\x18\x03 \x01(\x0c\x12\x14\n\x0cis_directory\x18\x04 \x01(\x08\x12\x34\n\nkey_format\x18\x05 \x01(\x0b\x32 .rankshard.internal.v2.KeyFormat\x12)\n\x04keys\x18\x06 \x01(\x0b\x32\x1b.rankshard.internal.v2.Keys\x12\x0f\n\x07version\x18\x07 \x01(\x03\x12\r\n\x05\x63ount\x18\x08 \x01(\x03\x12\x10\n\x08\x63hecksum\x18\t \x01(\x06\x12\x12\n\nseason_uid\x18\n \x01(\x03\"b\n\x0b\x46illRequest\x12\x0c\n\x04term\x18\x01 \x01(\x03\x12\x30\n\x08\x66illings\x18\x02 \x03(\x0b\x32\x1e.rankshard.internal.v2.Filling\x12\x13\n\x0bincarnation\x18\x03 \x01(\x06\"@\n\x0c\x46illResponse\x12\x30\n\x08receipts\x18\x01 \x03(\x0b\x32\x1e.rankshard.internal.v2.Receipt\"0\n\x0c\x41uditRequest\x12\x0f\n\x07replica\x18\x01 \x01(\x06\x12\x0f\n\x07version\x18\x02 \x01(\x03\"\x96\x01\n\rAuditResponse\x12\x0c\n\x04held\x18\x01 \x01(\x08\x12\r\n\x05\x63ount\x18\x02 \x01(\x03\x12\x10\n\x08\x63hecksum\x18\x03 \x01(\x06\x12\x11\n\tscore_sum\x18\x04 \x01(\x06\x12\x0f\n\x07\x64\x65\x66\x65\x63ts\x18\x05 \x01(\x03\x12\x32\n\rrecently_read\x18\x06 \x01(\x0b\x32\x1b.rankshard.internal.v2.Keys\"3\n\x0bLoadRequest\x12\x12\n\nseason_uid\x18\x01 \x01(\x03\x12\x10\n\x08revision\x18\x02 \x01(\x05\"5\n\x0cLoadResponse\x12\x0f\n\x07problem\x18\x01 \x01(\t\x12\x14\n\x0cidle_seconds\x18\x02 \x01(\x01\"\x10\n\x0eInspectRequest\"B\n\x0fInspectResponse\x12/\n\x06status\x18\x01 \x01(\x0b\x32\x1f.rankshard.v1.GetStatusResponse\"E\n\x0e\x45xamineRequest\x12\x12\n\nseason_uid\x18\x01 \x01(\x03\x12\x0f\n\x07rebuild\x18\x02 \x01(\x08\x12\x0e\n\x06replay\x18\x03 \x01(\x08\";\n\x0f\x45xamineResponse\x12(\n\x08progress\x18\x01 \x01(\x0b\x32\x16.rankshard.v1.Progress2\xb9\x03\n\x0cShardService\x12S\n\x04Read\x12\".rankshard.internal.v2.ReadRequest\x1a#.rankshard.internal.v2.ReadResponse(\x01\x30\x01\x12X\n\x07Prepare\x12%.rankshard.internal.v2.PrepareRequest\x1a&.rankshard.internal.v2.PrepareResponse\x12U\n\x06\x41ssign\x12$.rankshard.internal.v2.AssignRequest\x1a%.rankshard.internal.v2.AssignResponse\x12O\n\x04\x46ill\x12\".rankshard.internal.v2.FillRequest\x1a#.rankshard.internal.v2.FillResponse\x12R\n\x05\x41udit\x12#.rankshard.internal.v2.AuditRequest\x1a$.rankshard.internal.v2.AuditResponse2\x9b\x02\n\x12\x43oordinatorService\x12O\n\x04Load\x12\".rankshard.internal.v2.LoadRequest\x1a#.rankshard.internal.v2.LoadResponse\x12X\n\x07Inspect\x12%.rankshard.internal.v2.InspectRequest\x1a&.rankshard.internal.v2.InspectResponse\x12Z\n\x07\x45xamine\x12%.rankshard.internal.v2.ExamineRequest\x1a&.rankshard.internal.v2.ExamineResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -61,35 +61,35 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PREPARERESPONSE']._serialized_start=1148
   _globals['_PREPARERESPONSE']._serialized_end=1215
   _globals['_ASSIGNREQUEST']._serialized_start=1217
-  _globals['_ASSIGNREQUEST']._serialized_end=1323
-  _globals['_ASSIGNRESPONSE']._serialized_start=1326
-  _globals['_ASSIGNRESPONSE']._serialized_end=1511
-  _globals['_ASSIGNRESPONSE_BUSYSECONDSENTRY']._serialized_start=1461
-  _globals['_ASSIGNRESPONSE_BUSYSECONDSENTRY']._serialized_end=1511
-  _globals['_FILLING']._serialized_start=1514
-  _globals['_FILLING']._serialized_end=1736
-  _globals['_FILLREQUEST']._serialized_start=1738
-  _globals['_FILLREQUEST']._serialized_end=1836
-  _globals['_FILLRESPONSE']._serialized_start=1838
-  _globals['_FILLRESPONSE']._serialized_end=1902
-  _globals['_AUDITREQUEST']._serialized_start=1904
-  _globals['_AUDITREQUEST']._serialized_end=1952
-  _globals['_AUDITRESPONSE']._serialized_start=1955
-  _globals['_AUDITRESPONSE']._serialized_end=2105
-  _globals['_LOADREQUEST']._serialized_start=2107
-  _globals['_LOADREQUEST']._serialized_end=2158
-  _globals['_LOADRESPONSE']._serialized_start=2160
-  _globals['_LOADRESPONSE']._serialized_end=2213
-  _globals['_INSPECTREQUEST']._serialized_start=2215
-  _globals['_INSPECTREQUEST']._serialized_end=2231
-  _globals['_INSPECTRESPONSE']._serialized_start=2233
-  _globals['_INSPECTRESPONSE']._serialized_end=2299
-  _globals['_EXAMINEREQUEST']._serialized_start=2301
-  _globals['_EXAMINEREQUEST']._serialized_end=2370
-  _globals['_EXAMINERESPONSE']._serialized_start=2372
-  _globals['_EXAMINERESPONSE']._serialized_end=2431
-  _globals['_SHARDSERVICE']._serialized_start=2434
-  _globals['_SHARDSERVICE']._serialized_end=2875
-  _globals['_COORDINATORSERVICE']._serialized_start=2878
-  _globals['_COORDINATORSERVICE']._serialized_end=3161
+  _globals['_ASSIGNREQUEST']._serialized_end=1342
+  _globals['_ASSIGNRESPONSE']._serialized_start=1345
+  _globals['_ASSIGNRESPONSE']._serialized_end=1530
+  _globals['_ASSIGNRESPONSE_BUSYSECONDSENTRY']._serialized_start=1480
+  _globals['_ASSIGNRESPONSE_BUSYSECONDSENTRY']._serialized_end=1530
+  _globals['_FILLING']._serialized_start=1533
+  _globals['_FILLING']._serialized_end=1775
+  _globals['_FILLREQUEST']._serialized_start=1777
+  _globals['_FILLREQUEST']._serialized_end=1875
+  _globals['_FILLRESPONSE']._serialized_start=1877
+  _globals['_FILLRESPONSE']._serialized_end=1941
+  _globals['_AUDITREQUEST']._serialized_start=1943
+  _globals['_AUDITREQUEST']._serialized_end=1991
+  _globals['_AUDITRESPONSE']._serialized_start=1994
+  _globals['_AUDITRESPONSE']._serialized_end=2144
+  _globals['_LOADREQUEST']._serialized_start=2146
+  _globals['_LOADREQUEST']._serialized_end=2197
+  _globals['_LOADRESPONSE']._serialized_start=2199
+  _globals['_LOADRESPONSE']._serialized_end=2252
+  _globals['_INSPECTREQUEST']._serialized_start=2254
+  _globals['_INSPECTREQUEST']._serialized_end=2270
+  _globals['_INSPECTRESPONSE']._serialized_start=2272
+  _globals['_INSPECTRESPONSE']._serialized_end=2338
+  _globals['_EXAMINEREQUEST']._serialized_start=2340
+  _globals['_EXAMINEREQUEST']._serialized_end=2409
+  _globals['_EXAMINERESPONSE']._serialized_start=2411
+  _globals['_EXAMINERESPONSE']._serialized_end=2470
+  _globals['_SHARDSERVICE']._serialized_start=2473
+  _globals['_SHARDSERVICE']._serialized_end=2914
+  _globals['_COORDINATORSERVICE']._serialized_start=2917
+  _globals['_COORDINATORSERVICE']._serialized_end=3200
 # @@protoc_insertion_point(module_scope)

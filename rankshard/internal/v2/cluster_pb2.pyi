@@ -378,6 +378,7 @@ class AssignRequest(_message.Message):
     VERSIONS_FIELD_NUMBER: _builtins.int
     MAY_STOP_FIELD_NUMBER: _builtins.int
     IS_REPLICATED_FIELD_NUMBER: _builtins.int
+    ERASED_IN_FIELD_NUMBER: _builtins.int
     term: _builtins.int
     replicas: _builtins.bytes
     """Parallel int64 columns. A replica that is not listed is retired. Version 0 only keeps it."""
@@ -386,6 +387,10 @@ class AssignRequest(_message.Message):
     """True once a draining shard holds nothing that the others cannot serve."""
     is_replicated: _builtins.bool
     """True if no piece is waiting for another replica, so that any one shard could stop."""
+    @_builtins.property
+    def erased_in(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The uids of seasons that an id has left. The shard drops what it has of their past."""
+
     def __init__(
         self,
         *,
@@ -394,10 +399,11 @@ class AssignRequest(_message.Message):
         versions: _builtins.bytes = ...,
         may_stop: _builtins.bool = ...,
         is_replicated: _builtins.bool = ...,
+        erased_in: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["is_replicated", b"is_replicated", "may_stop", b"may_stop", "replicas", b"replicas", "term", b"term", "versions", b"versions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["erased_in", b"erased_in", "is_replicated", b"is_replicated", "may_stop", b"may_stop", "replicas", b"replicas", "term", b"term", "versions", b"versions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -467,6 +473,7 @@ class Filling(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     COUNT_FIELD_NUMBER: _builtins.int
     CHECKSUM_FIELD_NUMBER: _builtins.int
+    SEASON_UID_FIELD_NUMBER: _builtins.int
     replica: _builtins.int
     low: _builtins.bytes
     """The replica refuses keys outside [low, high). An empty `high` is no bound."""
@@ -477,6 +484,7 @@ class Filling(_message.Message):
     count: _builtins.int
     """With the version: what the whole replica must hold, or else it is dropped."""
     checksum: _builtins.int
+    season_uid: _builtins.int
     @_builtins.property
     def key_format(self) -> Global___KeyFormat: ...
     @_builtins.property
@@ -495,10 +503,11 @@ class Filling(_message.Message):
         version: _builtins.int = ...,
         count: _builtins.int = ...,
         checksum: _builtins.int = ...,
+        season_uid: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["key_format", b"key_format", "keys", b"keys"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checksum", b"checksum", "count", b"count", "high", b"high", "is_directory", b"is_directory", "key_format", b"key_format", "keys", b"keys", "low", b"low", "replica", b"replica", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checksum", b"checksum", "count", b"count", "high", b"high", "is_directory", b"is_directory", "key_format", b"key_format", "keys", b"keys", "low", b"low", "replica", b"replica", "season_uid", b"season_uid", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

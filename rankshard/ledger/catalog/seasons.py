@@ -10,8 +10,8 @@ from rankshard.errors import InvalidArgument, SeasonExists, SeasonNotFinal, Seas
 from rankshard.ledger.catalog import records
 from rankshard.ledger.catalog.api_keys import ApiKey
 from rankshard.ledger.drivers.database import Database
-from rankshard.ledger.partition import amendments_key
-from rankshard.limits import MAX_AHEAD_SECONDS
+from rankshard.ledger.formats.rows import AMENDMENTS
+from rankshard.limits import MAX_AHEAD_SECONDS, check_at_most
 from rankshard.model.season import SECOND, PlayWindow, Rules, Season
 from rankshard.v1.seasons_pb2 import STATE_CLOSING, STATE_FINAL, STATE_OPEN
 
@@ -19,19 +19,6 @@ from rankshard.v1.seasons_pb2 import STATE_CLOSING, STATE_FINAL, STATE_OPEN
 _TERM_ORIGIN_SECONDS = 1_767_225_600
 # How far a caller's idea of now may be from the ledger's.
 _CLOCK_ERROR = MAX_AHEAD_SECONDS * SECOND
-_DROP_ALL = (
-    # First, so that no write lands behind the rest.
-    "drop_heads",
-    "drop_outbox",
-    "drop_score_events",
-    "drop_admin_actions",
-    "drop_players",
-    "drop_chunks",
-    "drop_revisions",
-    "drop_tombstones",
-    "drop_eras",
-    "drop_aliases",
-)
 
 
 @dataclass(frozen=True)
@@ -77,6 +64,7 @@ class Seasons:
     ) -> Season:
         """`partitions` is for each database that can write several at once."""
         count = len(self._databases) * (partitions if self._home.lanes > 1 else 1)
+        check_at_most("partitions of a season", count, AMENDMENTS)
         placed = tuple(number % len(self._databases) for number in range(count))
         async with records.change_catalog(self._home) as change:
             if found := records.from_rows(
@@ -145,16 +133,13 @@ class Seasons:
             season = await records.read_season(change.transaction, season_uid)
             await change.store(replace(season, problem=problem))
 
-    async def prune(self, season_uid: int) -> int:
+    async def begin_prune(self, season_uid: int) -> Season:
+        """The leader does the work."""
         async with records.change_catalog(self._home) as change:
             season = await records.read_season(change.transaction, season_uid)
             if season.state != STATE_FINAL:
                 raise SeasonNotFinal(f"season {season.season_id} is not FINAL; close it first")
-            await change.store(replace(season, pruned=True))
-        databases = records.databases_of(self._databases, season)
-        return sum(
-            [await _drop(database, "drop_score_events", season_uid) for database in databases]
-        )
+            return await change.store(replace(season, pruned=True, is_pruning=True))
 
     async def delete(self, season_uid: int) -> None:
         """Frees the id at once. The leader then purges the rows."""
@@ -165,22 +150,7 @@ class Seasons:
         for database in records.databases_of(self._databases, season):
             await database.execute("drop_heads", season_uid)
 
-    async def purge(self, deleted: Season) -> None:
-        for database in records.databases_of(self._databases, deleted):
-            for statement in _DROP_ALL:
-                for key in (deleted.uid, amendments_key(deleted.uid)):
-                    await _drop(database, statement, key)
-        async with records.change_catalog(self._home) as change:
-            await change.transaction.execute("drop_season", deleted.uid)
-
     async def _execute(
         self, change: records.CatalogChange, database: Database, name: str, *values: object
     ) -> None:
         await (change.transaction if database is self._home else database).execute(name, *values)
-
-
-async def _drop(database: Database, statement: str, season_uid: int) -> int:
-    total = 0
-    while dropped := await database.execute(statement, season_uid):
-        total += dropped
-    return total

@@ -1,23 +1,33 @@
 """One PostgreSQL database of a cluster's ledger."""
 
 import asyncio
-import binascii
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import cache
+from typing import Any
 
 import numpy as np
+from msgspec import json
 
 from rankshard.errors import RankshardError
-from rankshard.kernels.texts import split_lines
-from rankshard.keys.columns import tail
+from rankshard.kernels.hashing import hashes
+from rankshard.kernels.records.blobs import split_copied
+from rankshard.keys.blobs import Blobs
 from rankshard.ledger import tuning
 from rankshard.ledger.drivers import postgres_connections
-from rankshard.ledger.drivers.database import Database, Players, Row, Transaction
+from rankshard.ledger.drivers.database import Database, Row, Transaction
 from rankshard.ledger.drivers.statements import statements
+from rankshard.ledger.formats.rows import (
+    NO_PLACE,
+    PlayerRows,
+    Standings,
+    keys_of_partitions,
+)
 from rankshard.model.season import Season
 
-_LINE_HEAD = np.dtype([("view", ">u2"), ("score", ">i8"), ("time", ">i8")])
+_NEW = ["partition_key", "player_id", "standing", "recent", "spilled", "is_sampled"]
+_A_DAY_SECONDS = 86_400
+_COPY_HEADER_BYTES = 19
 _SETTINGS = {
     # A gateway that freezes while it holds a head must not stop the partition for long.
     "idle_in_transaction_session_timeout": "5s",
@@ -42,11 +52,12 @@ class PostgresDatabase(Database):
     lanes = 4
 
     def __init__(self, dsn: str, number: int) -> None:
+        super().__init__()
         self._primary = postgres_connections.Primary(dsn, number)
         # By whether they are for long reads, which must not keep the others waiting.
         self._pools: dict[bool, postgres_connections.Pool] = {}
 
-    def write(self) -> AbstractAsyncContextManager[Transaction]:
+    def write_in_any_format(self) -> AbstractAsyncContextManager[Transaction]:
         return self._transaction("BEGIN ISOLATION LEVEL READ COMMITTED", False)
 
     def read(self, *, is_long: bool = False) -> AbstractAsyncContextManager[Transaction]:
@@ -93,27 +104,41 @@ class _Transaction(Transaction):
     async def execute(self, name: str, *values: object) -> int:
         return int((await self._connection.execute(_text(name), *values)).rpartition(" ")[2])
 
-    async def fetch_for(self, name: str, batch: Sequence[Row]) -> Sequence[Row]:
-        return await self.fetch(name, *zip(*batch, strict=True)) if batch else []
+    async def fetch_columns(self, name: str, *columns: Sequence[Any]) -> Sequence[Row]:
+        if not columns or not len(columns[0]):
+            return []
+        kinds = [kind for _, kind in statements("postgres")[name].columns]
+        return await self.fetch(name, *map(_array, columns, kinds))
 
-    async def execute_for(self, name: str, batch: Sequence[Row]) -> None:
-        if name == "insert_events" and len(batch) >= tuning.COPY_ROWS:
-            columns = [column for column, _ in statements("postgres")[name].columns]
-            await self._connection.copy_records_to_table("events", records=batch, columns=columns)
-        else:
-            await self.fetch_for(name, batch)
+    async def store_players(self, rows: PlayerRows) -> None:
+        is_new = rows.places == NO_PLACE
+        old, new = rows.take(np.flatnonzero(~is_new)), rows.take(np.flatnonzero(is_new))
+        places, spilled = old.places.tolist(), old.spilled.tolist()
+        await self.fetch_columns(
+            "update_players", places, old.standings.tolist(), old.recents.tolist(), spilled
+        )
+        if len(new):
+            # Not by a random default, with which COPY would insert one row at a time.
+            is_sampled = (hashes(new.player_ids) % tuning.SAMPLED_ONE_IN == 0).astype(np.int64)
+            records = zip(*new.to_lists(), is_sampled.tolist(), strict=True)
+            await self._connection.copy_records_to_table("players", records=records, columns=_NEW)
 
     async def run_script(self, script: str) -> None:
-        await self._connection.execute(script)
+        unhurried = f"SET LOCAL statement_timeout = 0; SET LOCAL enable_seqscan = on; {script}"
+        await self._connection.execute(unhurried, timeout=_A_DAY_SECONDS)
 
-    async def ranked_players(self, season: Season) -> AsyncGenerator[Players]:
+    async def scan_standings(self, season: Season) -> AsyncGenerator[Standings]:
+        """In the table's own order, which is quickest."""
         received: asyncio.Queue[bytes] = asyncio.Queue(4)
 
         async def copy() -> None:
             try:
-                text = _text("ranked_players")
                 await self._connection.copy_from_query(
-                    text, season.uid, output=received.put, timeout=86_400
+                    _text("all_standings"),
+                    *keys_of_partitions(season.uid),
+                    output=received.put,
+                    format="binary",
+                    timeout=_A_DAY_SECONDS,
                 )
             finally:
                 if not copying.cancelling():
@@ -122,15 +147,15 @@ class _Transaction(Transaction):
         [(backend,)] = await self.fetch("backend")
         copying = asyncio.create_task(copy())
         try:
-            lines = bytearray()
+            copied, start = bytearray(), _COPY_HEADER_BYTES
             while data := await self._receive(received, backend):
-                lines += data
-                if len(lines) >= tuning.SCAN_BYTES:
-                    whole, _, lines = lines.rpartition(b"\n")
-                    yield await asyncio.to_thread(_players, whole)
+                copied += data
+                if len(copied) >= tuning.SCAN_BYTES:
+                    standings, end = await asyncio.to_thread(_standings, bytes(copied[start:]))
+                    copied, start = copied[start + end :], 0
+                    yield standings
             await copying
-            if lines:
-                yield await asyncio.to_thread(_players, lines.removesuffix(b"\n"))
+            yield (await asyncio.to_thread(_standings, bytes(copied[start:])))[0]
         finally:
             copying.cancel()
 
@@ -154,12 +179,15 @@ async def _roll_back(connection: postgres_connections.Connection) -> None:
         connection.terminate()
 
 
-def _players(lines: bytearray) -> Players:
-    # Ids hold no control character, so the backslash is all that COPY escapes.
-    rows = split_lines(bytes(lines).replace(b"\\\\", b"\\"))
-    digits = 2 * _LINE_HEAD.itemsize
-    head = np.frombuffer(binascii.unhexlify(rows.astype(f"S{digits}").tobytes()), _LINE_HEAD)
-    return Players(tail(rows, digits), head["view"], head["score"], head["time"])
+def _standings(copied: bytes) -> tuple[Standings, int]:
+    """Those of the whole rows, and where these end."""
+    starts, lengths, end = split_copied(copied, 2)
+    return Standings.alternating(Blobs(copied, starts, lengths)), end
+
+
+def _array(column: Sequence[Any], kind: str) -> object:
+    # asyncpg takes several times as long to encode numbers as the server takes to parse them.
+    return f"{{{json.encode(column).decode()[1:-1]}}}" if kind == "bigint" else column
 
 
 @cache
@@ -167,5 +195,8 @@ def _text(name: str) -> str:
     statement = statements("postgres")[name]
     if not statement.columns:
         return statement.text
-    arrays = [f"${number}::{kind}[]" for number, (_, kind) in enumerate(statement.columns, 1)]
-    return statement.with_batch(f"SELECT * FROM unnest({', '.join(arrays)})")
+    arrays = [
+        f"unnest(${number}{'::text' * (kind == 'bigint')}::{kind}[])"
+        for number, (_, kind) in enumerate(statement.columns, 1)
+    ]
+    return statement.with_batch(f"SELECT {', '.join(arrays)}")

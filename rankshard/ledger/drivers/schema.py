@@ -10,14 +10,17 @@ from rankshard.model.season import ERA_BITS
 
 
 async def prepare(databases: Sequence[Database]) -> None:
-    ledger_id = 0
+    ledger_id, digest_key = 0, b""
     for number, database in enumerate(databases):
-        ledger_id = await _prepare(database, number, ledger_id)
+        ledger_id, digest_key = await _prepare(database, number, ledger_id, digest_key)
 
 
-async def _prepare(database: Database, number: int, ledger_id: int) -> int:
+async def _prepare(
+    database: Database, number: int, ledger_id: int, digest_key: bytes
+) -> tuple[int, bytes]:
+    """Takes the first database's id and key, and returns this one's."""
     scripts = migrations(database.dialect)
-    async with database.write() as transaction:
+    async with database.write_schema() as transaction:
         [(has_meta,)] = await transaction.fetch("lock_schema")
         if not has_meta:
             await transaction.run_script(scripts[0])
@@ -38,9 +41,13 @@ async def _prepare(database: Database, number: int, ledger_id: int) -> int:
         if ledger_id not in (0, found_id):
             raise FailedPrecondition(f"{name} belongs to another cluster's ledger")
         for script in scripts[format_version:]:
+            await transaction.fetch("lock_meta")
             await transaction.run_script(script)
             await transaction.execute("set_format_version", len(scripts))
+        [(found_key, _)] = await transaction.fetch("read_digest_key")
+        if (digest_key := digest_key or found_key or secrets.token_bytes(32)) != found_key:
+            await transaction.execute("set_digest_key", digest_key)
         # PostgreSQL can tell by itself that it may have been restored.
         if database.dialect == "sqlite":
             await transaction.execute("begin_era", secrets.randbits(ERA_BITS))
-    return int(found_id)
+    return found_id, digest_key

@@ -9,29 +9,24 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, S
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from functools import cache, partial
-from itertools import chain
 from pathlib import Path
-from typing import TypeVar
-
-from msgspec import json
+from typing import Any, TypeVar
 
 from rankshard.errors import LedgerUnavailable, RankshardError
 from rankshard.failpoints import Failpoint
-from rankshard.kernels.texts import split_integers, split_lines
+from rankshard.kernels.records.blobs import to_bytearrays
 from rankshard.ledger import tuning
-from rankshard.ledger.drivers.database import Database, Players, Row, Transaction
+from rankshard.ledger.drivers.database import Database, Row, Transaction
 from rankshard.ledger.drivers.statements import statements
+from rankshard.ledger.formats.rows import PlayerRows, Standings, partition_key
 from rankshard.model.season import Season
 from rankshard.runtime import sqlite_files
+from rankshard.runtime.tasks import clock, offload
 
 Result = TypeVar("Result")
 
 # A batch is cut into these sizes, so that few distinct statements are compiled.
-_CHUNK_ROWS = (256, 64, 16, 4, 1)
-# Each row that Python fetches gives up the interpreter lock, and may wait to get it back. These
-# statements return their rows, of this many columns, as one JSON value.
-_JSON_COLUMNS = {"find_standings": 11, "find_events": 20}
-_PRAGMAS = "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = FAST;"
+_CHUNK_ROWS = (1024, 256, 64, 16, 4, 1)
 # The codes that blame the statement, and not the file or the machine.
 _FAULTS = (
     sqlite3.SQLITE_ERROR,
@@ -50,6 +45,7 @@ class SqliteDatabase(Database):
     lanes = 1
 
     def __init__(self, path: Path) -> None:
+        super().__init__()
         self._path = path
         self._connections = [Connection(path, cache_megabytes=256)]
         self._connections += [Connection(path) for _ in range(tuning.READERS)]
@@ -59,7 +55,7 @@ class SqliteDatabase(Database):
             (self._readers if number else self._writer).put_nowait(connection)
 
     @asynccontextmanager
-    async def write(self) -> AsyncIterator[Transaction]:
+    async def write_in_any_format(self) -> AsyncIterator[Transaction]:
         writer = await self._writer.get()
         try:
             async with writer.transaction(is_write=True):
@@ -67,6 +63,16 @@ class SqliteDatabase(Database):
                 yield writer
         finally:
             self._writer.put_nowait(writer)
+
+    @asynccontextmanager
+    async def write_schema(self) -> AsyncIterator[Transaction]:
+        # The sort for a new index, or the journal of a dropped table, may not fit in memory.
+        own = Connection(self._path, temp_store="FILE")
+        try:
+            async with own.transaction(is_write=True):
+                yield own
+        finally:
+            await own.close()
 
     @asynccontextmanager
     async def read(self, *, is_long: bool = False) -> AsyncIterator[Transaction]:
@@ -85,24 +91,40 @@ class SqliteDatabase(Database):
 
 
 class Connection(Transaction):
-    def __init__(self, path: Path, cache_megabytes: int = 8) -> None:
+    def __init__(self, path: Path, cache_megabytes: int = 8, temp_store: str = "MEMORY") -> None:
         self._path = path
-        self._cache_megabytes = cache_megabytes
+        self._pragmas = (
+            f"PRAGMA cache_size = -{cache_megabytes * 1024}; PRAGMA temp_store = {temp_store};"
+            " PRAGMA secure_delete = ON;"
+        )
         self._thread = ThreadPoolExecutor(1, "ledger")
         self._db: sqlite3.Connection | None = None
+        # When its last transaction ended, and how long those since its last early checkpoint took.
+        self._ended_at = self._untidy_seconds = 0.0
+
+    @property
+    def recent_events(self) -> int:
+        # A row of over a quarter of a page would take a second page for itself.
+        return -(-tuning.RECENT_EVENTS // 2)
 
     @asynccontextmanager
     async def transaction(self, *, is_write: bool) -> AsyncIterator[None]:
         def begin() -> sqlite3.Cursor:
             db = self.connected()
             if is_write:
-                return sqlite_files.begin_write(db, self._path, tuning.LOG_BYTES)
+                return sqlite_files.begin_write(db, self._path, 0 if tidies else tuning.LOG_BYTES)
             return db.execute("BEGIN")
 
+        # A full log takes long to checkpoint, and pays only while the writer never rests.
+        has_rested = clock() - self._ended_at > tuning.RESTED_SECONDS
+        tidies = has_rested and self._untidy_seconds > tuning.UNTIDY_SECONDS
         try:
             await self.run(partial(_when_unlocked, begin))
+            began = clock()
             yield
             await self.run(lambda: self.connected().commit())
+            self._ended_at = clock()
+            self._untidy_seconds = self._ended_at - began + (0 if tidies else self._untidy_seconds)
         except BaseException:
             # Not awaited, since the caller may be cancelled. The thread keeps the order.
             with suppress(RuntimeError):
@@ -120,39 +142,47 @@ class Connection(Transaction):
     async def execute(self, name: str, *values: object) -> int:
         return await self.run(lambda: self.connected().execute(_text(name), values).rowcount)
 
-    async def fetch_for(self, name: str, batch: Sequence[Row]) -> Sequence[Row]:
+    async def fetch_columns(self, name: str, *columns: Sequence[Any]) -> Sequence[Row]:
         def fetch_all() -> list[Row]:
             rows: list[Row] = []
-            for chunk in _chunks(batch):
-                values = list(chain.from_iterable(chunk))
-                found = self.connected().execute(_text(name, len(chunk)), values).fetchall()
-                rows += json.decode(found[0][0]) if name in _JSON_COLUMNS else found
+            for start, size in _chunks(len(columns[0])):
+                values: list[object] = [None] * (size * len(columns))
+                for number, column in enumerate(columns):
+                    values[number :: len(columns)] = column[start : start + size]
+                rows += self.connected().execute(_text(name, size), values)
             return rows
 
-        return await self.run(fetch_all) if batch else []
+        return await self.run(fetch_all) if columns and len(columns[0]) else []
 
-    async def execute_for(self, name: str, batch: Sequence[Row]) -> None:
-        await self.fetch_for(name, batch)
+    async def store_players(self, rows: PlayerRows) -> None:
+        # Python asks each `bytes` how to adapt it, which takes as long as storing it does.
+        columns = await offload(len(rows), partial(rows.to_lists, to_bytearrays))
+        await self.fetch_columns("store_players", *columns)
 
     async def run_script(self, script: str) -> None:
         # executescript() would commit first.
         await self.run(lambda: [self.connected().execute(part) for part in script.split(";\n")])
 
-    async def ranked_players(self, season: Season) -> AsyncGenerator[Players]:
-        wanted = bool(season.rules.regions), season.rules.first_wins
+    async def scan_standings(self, season: Season) -> AsyncGenerator[Standings]:
+        """In ranges between sampled players. Each is read while the one before is taken apart."""
 
-        def read_after(player_id: str) -> asyncio.Future[Sequence[Row]]:
-            return asyncio.ensure_future(
-                self.fetch("ranked_players", season.uid, player_id, tuning.SCAN_ROWS, *wanted)
-            )
+        def read(key: int, after: str) -> tuple[str | bytes, bytes | None]:
+            db, skipped = self.connected(), tuning.SCAN_ROWS // tuning.SAMPLED_ONE_IN
+            [(last,)] = db.execute(_text("sampled_player_after"), (key, after, skipped))
+            [(rows,)] = db.execute(_text("standings_between"), (key, after, last))
+            return last, rows
 
-        ahead = read_after("")
-        try:
-            while (row := (await ahead)[0])[0]:
-                ahead = read_after(row[0][row[0].rfind(b"\n") + 1 :].decode())
-                yield await asyncio.to_thread(_players, *row)
-        finally:
-            ahead.cancel()
+        for key in (partition_key(season.uid, each) for each in range(len(season.databases))):
+            ahead = asyncio.ensure_future(self.run(partial(read, key, "")))
+            try:
+                last: str | bytes = ""
+                while isinstance(last, str):
+                    last, rows = await ahead
+                    if isinstance(last, str):
+                        ahead = asyncio.ensure_future(self.run(partial(read, key, last)))
+                    yield await offload(len(rows or "") // 32, partial(Standings.from_found, rows))
+            finally:
+                ahead.cancel()
 
     async def run(self, work: Callable[[], Result]) -> Result:
         try:
@@ -168,14 +198,9 @@ class Connection(Transaction):
 
     def connected(self) -> sqlite3.Connection:
         if self._db is None:
-            cache = f"PRAGMA cache_size = -{self._cache_megabytes * 1024};"
-            self._db = sqlite_files.connect(self._path, tuning.LOG_BYTES, _PRAGMAS + cache)
+            self._db = sqlite_files.connect(self._path, tuning.LOG_BYTES, self._pragmas)
             self._db.create_function("now_us", 0, lambda: time.time_ns() // 1000)
         return self._db
-
-
-def _players(player_ids: bytes, *numbers: bytes) -> Players:
-    return Players(split_lines(player_ids), *map(split_integers, numbers))
 
 
 def _when_unlocked(begin: Callable[[], sqlite3.Cursor]) -> None:
@@ -196,11 +221,12 @@ def _when_unlocked(begin: Callable[[], sqlite3.Cursor]) -> None:
         time.sleep(tuning.LOCK_RETRY_SECONDS)
 
 
-def _chunks(batch: Sequence[Row]) -> Iterator[Sequence[Row]]:
+def _chunks(count: int) -> Iterator[tuple[int, int]]:
+    """The start and the size of each."""
     start = 0
     for size in _CHUNK_ROWS:
-        while len(batch) - start >= size:
-            yield batch[start : start + size]
+        while count - start >= size:
+            yield start, size
             start += size
 
 
@@ -210,10 +236,4 @@ def _text(name: str, batch_rows: int = 0) -> str:
     if not batch_rows:
         return re.sub(r"\$(\d+)", r"?\1", statement.text)
     row = f"({', '.join('?' * len(statement.columns))})"
-    text = statement.with_batch(f"VALUES {', '.join([row] * batch_rows)}")
-    if name not in _JSON_COLUMNS:
-        return text
-    names = ", ".join(f"c{number}" for number in range(_JSON_COLUMNS[name]))
-    return (
-        f"WITH found ({names}) AS ({text}) SELECT json_group_array(json_array({names})) FROM found"
-    )
+    return statement.with_batch(f"VALUES {', '.join([row] * batch_rows)}")

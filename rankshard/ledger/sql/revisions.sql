@@ -1,5 +1,5 @@
 -- name: insert_revision
-INSERT INTO revisions VALUES ($1, $2, $3, $4);
+INSERT INTO revisions (season_uid, revision, catalog_version, record) VALUES ($1, $2, $3, $4);
 
 -- name: replace_revision
 UPDATE revisions SET record = $3 WHERE season_uid = $1 AND revision = $2;
@@ -16,12 +16,21 @@ INSERT INTO aliases (season_uid, alias) VALUES ($1, $2) ON CONFLICT DO NOTHING;
 -- name: aliases_of_season
 SELECT alias FROM aliases WHERE season_uid = $1;
 
+-- name: find_alias
+SELECT 1 FROM aliases WHERE season_uid = $1 AND alias = $2;
+
+-- name: store_shift
+INSERT INTO shifts (season_uid, score) VALUES ($1, $2) ON CONFLICT DO NOTHING;
+
+-- name: shifts_of_season
+SELECT score FROM shifts WHERE season_uid = $1;
+
 -- name: revisions_since
 SELECT catalog_version, record FROM revisions
 WHERE catalog_version > $1 AND (season_uid = $2 OR $2 = 0) ORDER BY catalog_version LIMIT $3;
 
 -- name: store_chunk
-INSERT INTO revision_chunks VALUES ($1, $2, $3, $4)
+INSERT INTO revision_chunks (season_uid, revision, chunk, delta) VALUES ($1, $2, $3, $4)
 ON CONFLICT (season_uid, revision, chunk) DO UPDATE SET delta = excluded.delta;
 
 -- name: list_chunks
@@ -30,5 +39,9 @@ SELECT revision, chunk FROM revision_chunks WHERE season_uid = $1 ORDER BY revis
 -- name: read_chunk
 SELECT delta FROM revision_chunks WHERE season_uid = $1 AND revision = $2 AND chunk = $3;
 
+-- name: delete_chunk
+DELETE FROM revision_chunks WHERE season_uid = $1 AND revision = $2 AND chunk = $3;
+
 -- name: read_amendments
-SELECT delta FROM revision_chunks WHERE season_uid = $1 AND revision > $2 AND revision <= $3;
+SELECT revision, chunk, delta FROM revision_chunks
+WHERE season_uid = $1 AND revision > $2 AND revision <= $3;

@@ -161,7 +161,7 @@ def _report(counts: "ImportCounts", json: bool, *, was_sent: bool, warn_of_sum: 
     elif faults and warn_of_sum:
         warn(
             "This season sums scores, and an edited file is a new import. "
-            "Put the mended rows in a file of their own, or the others will count twice."
+            "If you mend rows, put them in a file of their own, or the others will count twice."
         )
     if faults:
         raise typer.Exit(1)

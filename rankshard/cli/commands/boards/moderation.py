@@ -15,6 +15,7 @@ from rankshard.client.calls.writes import Audit
 from rankshard.v1 import scores_pb2 as pb
 
 commands = Commands()
+player_commands = Commands(help="Act on one player in every season.")
 
 Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why. Kept for the audit.")]
 Evidence = Annotated[str, typer.Option(metavar="TEXT", help="Needed on a FINAL season.")]
@@ -104,12 +105,31 @@ def erase(
     """Take a player's id out of every season, for good.
 
     The player leaves open boards. In events and FINAL revisions a random alias replaces the id.
+    Every season then refuses the id, until `player readmit`.
     """
     response = options.connect(context).erase(player, reason=reason, request_id=request_id)
     if json:
         show_json(response)
     else:
         say(f"Erased {player} from {counted(response.seasons, 'season')}.")
+
+
+@player_commands.command()
+def readmit(
+    context: typer.Context,
+    player: options.PlayerId,
+    reason: Reason,
+    request_id: RequestId = "",
+    json: options.Json = False,
+) -> None:
+    """Let an erased id play again. It gets nothing back, and a ban stays."""
+    response = options.connect(context).readmit(player, reason=reason, request_id=request_id)
+    if json:
+        show_json(response)
+    elif response.was_erased:
+        say(f"Readmitted {player}.")
+    else:
+        say(f"{player} has never been erased, so nothing has changed.")
 
 
 def _finish(

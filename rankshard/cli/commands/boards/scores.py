@@ -53,15 +53,21 @@ def history(
     context: typer.Context,
     season: options.SeasonId,
     player: options.PlayerId,
+    newest_first: Annotated[
+        bool, typer.Option("--newest-first", help="Begin with the latest.")
+    ] = False,
     json: options.Json = False,
 ) -> None:
     """List a player's events, refused ones too, and admin actions."""
-    items = list(options.connect(context).history(season, player))
+    client = options.connect(context)
+    items = list(client.history(season, player, newest_first=newest_first))
     if json:
         show_json(pb.GetHistoryResponse(items=items))
     elif items:
         headers = ["received", "action", "score", "outcome", "score after", "id", "details"]
         show(table(headers, map(_history_row, items)))
+    elif client.get_season(season).pruned:
+        say(f"Season {season} has been pruned, and has no admin action on {player}.")
     else:
         say(f"Season {season} has received nothing for {player}.")
 

@@ -48,7 +48,7 @@ def admin_key(
     folder = "" if ledger else str(ledger_file(data or default_data_folder()).parent)
 
     async def create() -> str:
-        opened = await open_ledger(folder, (ledger or [])[:1])
+        opened = await open_ledger(folder, (ledger or [])[:1], warn)
         try:
             return (await opened.api_keys.create(name, ROLE_ADMIN))[1]
         finally:

@@ -20,9 +20,10 @@ def status(context: typer.Context, json: Json = False) -> None:
         show_json(answer)
     else:
         show_fields(_summary(answer))
-        headers = ["shard", "address", "state", "pieces", "keys", "memory"]
-        print()
-        show(table(headers, map(_shard_row, answer.shards)))
+        if answer.leader:
+            headers = ["shard", "address", "state", "pieces", "keys", "memory"]
+            print()
+            show(table(headers, map(_shard_row, answer.shards)))
     for problem in answer.problems:
         warn(f"problem: {problem}")
     if not answer.healthy:
@@ -30,14 +31,18 @@ def status(context: typer.Context, json: Json = False) -> None:
 
 
 def _summary(answer: pb.GetStatusResponse) -> dict[str, object]:
+    if not answer.leader:
+        # Only a leader knows the rest.
+        return {"cluster": "NOT HEALTHY", "leader": "none"}
     return {
         "cluster": "healthy" if answer.healthy else "NOT HEALTHY",
-        "leader": answer.leader or "none",
+        "leader": answer.leader,
         "as of": moment(answer.as_of),
         "seasons": f"{answer.open_seasons:,} open, {answer.closing_seasons:,} closing, "
         f"{answer.final_seasons:,} final",
         "loaded boards": answer.loaded_boards,
         "builds": "; ".join(answer.builds),
+        "jobs": "; ".join(answer.jobs),
     }
 
 

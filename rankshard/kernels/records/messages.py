@@ -1,0 +1,223 @@
+"""Turns flat protobuf messages into columns and back. Their fields are integers or strings.
+
+What is read here was written by protobuf or by this module, never by a client.
+"""
+
+import cython
+import numpy as np
+from cython import Py_ssize_t, p_const_uchar, p_uchar
+from cython.cimports.libc.stdint import int64_t, uint64_t
+from cython.cimports.libc.string import memchr, memcpy, memmove
+from cython.cimports.rankshard.kernels.buffers import Buffer, bytes_of, dense, ints_of, strided
+from cython.cimports.rankshard.kernels.records.blobs import Spans
+
+_VARINT = cython.declare(cython.int, 0)
+_DELIMITED = cython.declare(cython.int, 2)
+# Field numbers up to this have a tag of one byte.
+_LAST_NUMBER = cython.declare(cython.int, 15)
+# A tag, and any integer or length.
+_ROOM = cython.declare(Py_ssize_t, 11)
+
+# For a string, the value is its length and `end` is its end.
+Read = cython.struct(number=uint64_t, is_string=cython.bint, value=uint64_t, end=p_const_uchar)
+Column = cython.struct(
+    tag=cython.uchar, data=p_const_uchar, stride=Py_ssize_t, width=Py_ssize_t, is_set=p_const_uchar
+)
+
+
+def split_repeated(message: bytes, number: uint64_t) -> tuple:
+    """The start and the length of each item of one repeated field of messages."""
+    data: p_const_uchar = message
+    end: p_const_uchar = data + len(message)
+    starts, lengths = np.empty((2, len(message) // 2 + 1), np.int64)
+    own_starts: cython.pointer[int64_t] = ints_of(starts)
+    own_lengths: cython.pointer[int64_t] = ints_of(lengths)
+    count: Py_ssize_t = 0
+    field: Read = Read(0, False, 0, data)
+    with cython.nogil:
+        while field.end < end:
+            _next_field(cython.address(field), end)
+            if field.number == number and field.is_string:
+                own_starts[count], own_lengths[count] = field.end - field.value - data, field.value
+                count += 1
+    return starts[:count].copy(), lengths[:count].copy()
+
+
+def split_named(rows: bytes) -> tuple:
+    """Takes rows with a NUL between them: a name, and then a message whose first tag is below 32.
+
+    Only a name's first byte may be that low. Returns the start and the length of each of the two.
+    """
+    data: p_const_uchar = rows
+    end: p_const_uchar = data + len(rows)
+    starts, lengths = np.empty((2, len(rows) + 2), np.int64)
+    own_starts: cython.pointer[int64_t] = ints_of(starts)
+    own_lengths: cython.pointer[int64_t] = ints_of(lengths)
+    count: Py_ssize_t = 0
+    field: Read = Read(0, False, 0, data)
+    with cython.nogil:
+        while field.end < end:
+            name: p_const_uchar = field.end
+            message: p_const_uchar = name + 1
+            while message < end and message[0] >= 32:
+                message += 1
+            field.end = message
+            while field.end < end and field.end[0]:
+                _next_field(cython.address(field), end)
+            own_starts[count], own_lengths[count] = name - data, message - name
+            own_starts[count + 1], own_lengths[count + 1] = message - data, field.end - message
+            field.end, count = field.end + 1, count + 2
+    return starts[:count].copy(), lengths[:count].copy()
+
+
+def read_fields(messages: object, kinds: bytes) -> tuple:
+    """Three tables, by field number and then by message: values, lengths, and whether it is set.
+
+    `kinds` has, for each number, "i" for an integer or "s" for a string. Any other is refused.
+    A string's value is its start in the buffer. Whatever is unset or does not apply is 0.
+    """
+    spans: Spans = Spans(messages)
+    own_kinds: p_const_uchar = kinds
+    numbers: uint64_t = len(kinds)
+    values, lengths = np.zeros((2, numbers, spans.count), np.int64)
+    are_set = np.zeros(values.shape, np.bool_)
+    own_values: cython.pointer[int64_t] = ints_of(values.reshape(-1))
+    own_lengths: cython.pointer[int64_t] = ints_of(lengths.reshape(-1))
+    own_are_set: p_uchar = bytes_of(are_set.reshape(-1))
+    field: Read = Read(0, False, 0, cython.NULL)
+    row: Py_ssize_t
+    with cython.nogil:
+        for row in range(spans.count):
+            field.end = spans.data + spans.starts[row]
+            end: p_const_uchar = field.end + spans.lengths[row]
+            while field.end < end:
+                _next_field(cython.address(field), end)
+                kind: cython.uchar = ord("s") if field.is_string else ord("i")
+                if field.number >= numbers or own_kinds[field.number] != kind:
+                    raise ValueError("a message has an unknown field")
+                at: Py_ssize_t = field.number * spans.count + row
+                own_values[at], own_are_set[at] = field.value, True
+                if field.is_string:
+                    own_values[at] = field.end - field.value - spans.data
+                    own_lengths[at] = field.value
+    return values, lengths, are_set
+
+
+def write_fields(fields: list, outer_number: cython.int) -> tuple:
+    """The messages' bytes, and their lengths. With an outer number, each is a field that has it.
+
+    A field is a number, a column of int64 or of text, and whether each row sets it or else None.
+    An empty text is left out.
+    """
+    count: Py_ssize_t = len(fields[0][1])
+    field_count: Py_ssize_t = len(fields)
+    if field_count > _LAST_NUMBER or not 0 <= outer_number <= _LAST_NUMBER:
+        raise ValueError("there are too many fields, or the outer number is out of range")
+    columns = cython.declare(Column[15])
+    kept, row_bytes = [], _ROOM
+    at: Py_ssize_t
+    for at in range(field_count):
+        number, column, is_set = fields[at]
+        source: Buffer = strided(column)
+        is_text = column.dtype.kind == "S"
+        if not 0 < number <= _LAST_NUMBER or source.count != count:
+            raise ValueError(f"field {number} is out of range, or has another length")
+        if not is_text and column.dtype != np.int64:
+            raise ValueError(f"field {number} is neither text nor int64")
+        tag = number << 3 | (_DELIMITED if is_text else _VARINT)
+        columns[at] = Column(tag, source.data, source.stride, source.width, cython.NULL)
+        if is_set is not None:
+            flags: Buffer = dense(is_set, 1, count)
+            columns[at].is_set = flags.data
+            kept.append(flags)
+        kept.append(source)
+        row_bytes += _ROOM + source.width * is_text
+    room, lengths = np.empty(int(count) * row_bytes, np.uint8), np.empty(count, np.int64)
+    own_lengths: cython.pointer[int64_t] = ints_of(lengths)
+    first: p_uchar = bytes_of(room)
+    end: p_uchar = first
+    row: Py_ssize_t
+    with cython.nogil:
+        for row in range(count):
+            start: p_uchar = end
+            body: p_uchar = start + (_ROOM if outer_number else 0)
+            end = body
+            for at in range(field_count):
+                end = _put_field(end, columns + at, row)
+            if outer_number:
+                size: Py_ssize_t = end - body
+                start[0] = outer_number << 3 | _DELIMITED
+                end = _put_varint(start + 1, size)
+                memmove(end, body, size)
+                end += size
+            own_lengths[row] = end - start
+    return first[: end - first], lengths
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(-1)
+def _next_field(field: cython.pointer[Read], end: p_const_uchar) -> cython.int:
+    tag: uint64_t = 0
+    at: p_const_uchar = _varint(field.end, end, cython.address(tag))
+    at = _varint(at, end, cython.address(field.value)) if at else at
+    field.number, field.is_string = tag >> 3, tag & 7 == _DELIMITED
+    if not at or (tag & 7 != _VARINT and not field.is_string):
+        raise ValueError("a message is cut short, or has a field of another type")
+    if field.is_string and field.value > cython.cast(uint64_t, end - at):
+        raise ValueError("a message is cut short")
+    field.end = at + field.value if field.is_string else at
+    return 0
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _varint(
+    at: p_const_uchar, end: p_const_uchar, value: cython.pointer[uint64_t]
+) -> p_const_uchar:
+    """Returns what follows it, or null."""
+    shift: cython.int = 0
+    value[0] = 0
+    while at < end and shift < 64:
+        value[0] |= cython.cast(uint64_t, at[0] & 0x7F) << shift
+        if at[0] < 0x80:
+            return at + 1
+        at, shift = at + 1, shift + 7
+    return cython.NULL
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _put_field(end: p_uchar, column: cython.pointer[Column], row: Py_ssize_t) -> p_uchar:
+    own: p_const_uchar = column.data + row * column.stride
+    value: uint64_t = 0
+    if column.is_set and not column.is_set[row]:
+        return end
+    end[0] = column.tag
+    if column.tag & 7 == _VARINT:
+        memcpy(cython.address(value), own, 8)
+        return _put_varint(end + 1, value)
+    padding = cython.cast(p_const_uchar, memchr(own, 0, column.width))
+    value = padding - own if padding else column.width
+    if not value:
+        return end
+    end = _put_varint(end + 1, value)
+    memcpy(end, own, value)
+    return end + value
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _put_varint(end: p_uchar, value: uint64_t) -> p_uchar:
+    while value >= 0x80:
+        end[0] = value & 0x7F | 0x80
+        end, value = end + 1, value >> 7
+    end[0] = value
+    return end + 1

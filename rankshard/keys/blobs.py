@@ -1,0 +1,82 @@
+"""Columns of byte strings of any length and content, and of the protobuf messages in them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from google.protobuf.descriptor import Descriptor
+
+from rankshard.kernels.records.blobs import joined, padded, to_list
+from rankshard.kernels.records.messages import read_fields, write_fields
+from rankshard.keys.columns import Flags, Ints, Keys
+
+
+@dataclass(frozen=True, slots=True)
+class Blobs:
+    data: bytes
+    starts: Ints
+    lengths: Ints
+
+    @staticmethod
+    def adjacent(data: bytes, lengths: Ints) -> "Blobs":
+        return Blobs(data, lengths.cumsum() - lengths, lengths)
+
+    @staticmethod
+    def of(strings: Sequence[bytes]) -> "Blobs":
+        return Blobs.adjacent(b"".join(strings), np.array(list(map(len, strings)), np.int64))
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, chosen: Ints | Flags) -> "Blobs":
+        return Blobs(self.data, self.starts[chosen], self.lengths[chosen])
+
+    def __add__(self, other: "Blobs") -> "Blobs":
+        """Row by row."""
+        return Blobs.adjacent(joined(self, other), self.lengths + other.lengths)
+
+    def tolist(self) -> list[bytes]:
+        return to_list(self)
+
+    def padded(self) -> Keys:
+        """For texts, which end in no NUL."""
+        return padded(self)
+
+
+class Fields:
+    """Messages of one type, as a column for each field. An unknown field is a ValueError."""
+
+    def __init__(self, kind: Descriptor, messages: Blobs) -> None:
+        self._data, self._fields = messages.data, kind.fields_by_name
+        self._values, self._lengths, self._are_set = read_fields(messages, _kinds_of(kind))
+
+    def has(self, name: str) -> Flags:
+        flags: Flags = self._are_set[self._fields[name].number]
+        return flags
+
+    def integers(self, name: str) -> Ints:
+        values: Ints = self._values[self._fields[name].number]
+        return values
+
+    def strings(self, name: str) -> Blobs:
+        """Texts, or messages."""
+        return Blobs(self._data, self.integers(name), self._lengths[self._fields[name].number])
+
+
+@cache
+def _kinds_of(kind: Descriptor) -> bytes:
+    kinds = bytearray(b"-" * (max(kind.fields_by_number) + 1))
+    for field in kind.fields:
+        kinds[field.number] = ord(
+            "s" if field.type in (field.TYPE_STRING, field.TYPE_MESSAGE) else "i"
+        )
+    return bytes(kinds)
+
+
+def to_messages(
+    kind: Descriptor, columns: Mapping[str, tuple[Ints | Keys, Flags | None]], outer_number: int = 0
+) -> Blobs:
+    """Takes each field's values, and which are set if not all are."""
+    fields = [(kind.fields_by_name[name].number, *column) for name, column in columns.items()]
+    return Blobs.adjacent(*write_fields(sorted(fields, key=lambda field: field[0]), outer_number))

@@ -1,0 +1,139 @@
+"""The ledger's part of an erasure or a readmission. Every step can be repeated."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+
+from rankshard.errors import SeasonNotFound
+from rankshard.ledger import tuning
+from rankshard.ledger.catalog.records import change_catalog, database_of, databases_of, to_json
+from rankshard.ledger.drivers.database import Database
+from rankshard.ledger.erasure import rows
+from rankshard.ledger.erasure.renaming import NOBODY, Renaming
+from rankshard.ledger.erasure.requests import Erasure
+from rankshard.ledger.erasure.revisions import erase_from_revisions
+from rankshard.ledger.formats import standings
+from rankshard.ledger.formats.rows import AMENDMENTS, LAST_KEY, partition_key, split_key
+from rankshard.ledger.heads import Advances, Where, lock_heads
+from rankshard.ledger.players.events import find_rows
+from rankshard.ledger.players.exclusions import (
+    Exclusion,
+    Exclusions,
+    find_tombstones,
+    spread_exclusions,
+)
+from rankshard.model.decision import entry_delta
+from rankshard.model.events import StoredEvent, WriteAnswer, WriteRequest
+from rankshard.model.season import Note, Season
+from rankshard.model.standing import Standing
+from rankshard.v1.scores_pb2 import ACTION_ERASE, OUTCOME_APPLIED
+
+
+class Erasing:
+    def __init__(self, databases: Sequence[Database]) -> None:
+        self._databases = databases
+        self._home = databases[0]
+
+    async def exclude(self, erasure: Erasure, term: int) -> None:
+        """From then on, no season takes the id anew."""
+        await self._store(erasure.player_id, Exclusion(erasure.requested_at), term)
+
+    async def readmit(self, player_id: str, seasons: Collection[Season], term: int) -> bool:
+        """False if the id has never been erased."""
+        erased_at = 0
+        for database in self._databases:
+            async with database.read() as transaction:
+                found = await (await Exclusions.read(transaction)).find([player_id])
+                ids = [(season.uid, player_id, "") for season in seasons]
+                old = await find_tombstones(transaction, ids)
+            erased_at = max([erased_at, *old.values(), *(one.erased_at for one in found.values())])
+        if erased_at:
+            await self._store(player_id, Exclusion(erased_at, is_readmitted=True), term)
+        return erased_at > 0
+
+    async def _store(self, player_id: str, exclusion: Exclusion, term: int) -> None:
+        async with change_catalog(self._home, term) as change:
+            exclusions = await Exclusions.read(change.transaction)
+            await exclusions.store(player_id, exclusion, change.version)
+        await spread_exclusions(self._databases)
+
+    async def locate(self, player_id: str, seasons: Collection[Season]) -> tuple[int, ...]:
+        """The uids of those that hold the id, which has been excluded."""
+        wanted = defaultdict[Database, list[Where]](list)
+        for season in seasons:
+            partition = season.partition_of(player_id)
+            wanted[database_of(self._databases, season, partition)].append((season.uid, partition))
+            wanted[self._home].append((season.uid, AMENDMENTS))
+        keys = set()
+        for database, places in wanted.items():
+            for start in range(0, len(places), tuning.STEP_SEASONS):
+                some = places[start : start + tuning.STEP_SEASONS]
+                # One may have looked for the exclusion too soon.
+                await _wait_for_writers(database, {one for one in some if one[1] != AMENDMENTS})
+                async with database.read() as transaction:
+                    players = [(partition_key(*each), player_id) for each in some]
+                    found = await find_rows(transaction, players)
+                keys |= {row.key for row in found.values() if row.exists}
+        for database in self._databases:
+            noting = await rows.blocks_noting(database, 0, LAST_KEY, Renaming(player_id, NOBODY))
+            keys |= {key for key, _ in noting}
+        return tuple(sorted({split_key(key)[0] for key in keys}))
+
+    async def erase(
+        self, erasure: Erasure, season: Season, term: int, report: Callable[[str], None]
+    ) -> None:
+        """Takes the id out of one season, which must not become FINAL meanwhile."""
+        renaming = Renaming.within(season, erasure.player_id, erasure.seed)
+        partition = season.partition_of(erasure.player_id)
+        own = database_of(self._databases, season, partition)
+        key, amendments = (partition_key(season.uid, each) for each in (partition, AMENDMENTS))
+        if season.revision:
+            async with own.read() as transaction:
+                [row] = (await find_rows(transaction, [(key, erasure.player_id)])).values()
+            at_close = standings.decode(row)
+            await erase_from_revisions(self._home, season.uid, renaming, at_close, term, report)
+            await rows.take_spills(self._home, amendments, renaming, term)
+        await _take_from_partition(own, season, erasure, renaming, term)
+        report("their earlier events")
+        await rows.take_spills(own, key, renaming, term)
+        for database in databases_of(self._databases, season):
+            first_key = partition_key(season.uid, 0)
+            noting = await rows.blocks_noting(database, first_key, amendments, renaming)
+            await rows.rename_in_notes(database, noting, renaming, term)
+
+
+async def _wait_for_writers(database: Database, places: set[Where]) -> None:
+    """Those that hold these heads now."""
+    if database.lanes == 1:
+        # Its one writer has let go of them for the last transaction that we made.
+        return
+    async with database.write() as transaction:
+        places = places - (await lock_heads(transaction, places, only_free=True)).keys()
+    for place in sorted(places):
+        async with database.write() as transaction:
+            await lock_heads(transaction, [place])
+
+
+async def _take_from_partition(
+    database: Database, season: Season, erasure: Erasure, renaming: Renaming, term: int
+) -> None:
+    where = season.uid, season.partition_of(renaming.player_id)
+    # A step holds the catalog, so it had better not meet a head that is stuck.
+    await _wait_for_writers(database, {where})
+    async with database.step(term) as transaction:
+        if not (head := (await lock_heads(transaction, [where])).get(where)):
+            raise SeasonNotFound("the season has been deleted")
+        [row] = (await find_rows(transaction, [(head.key, renaming.player_id)])).values()
+        if not row.exists:
+            return
+        standing = standings.decode(row) or Standing(row.player_id)
+        note = to_json(Note(renaming.in_own_text(erasure.reason)))
+        request = WriteRequest(renaming.alias, "", ACTION_ERASE, note=note, actor=erasure.actor)
+        audit = StoredEvent(request, WriteAnswer(OUTCOME_APPLIED), head.now)
+        # A FINAL season's entry stays, under the alias.
+        kept, changes = (standing, []) if season.revision else (None, [(standing, Standing(""))])
+        head.last_block = await rows.take_row(
+            transaction, row, renaming, kept, [audit], head.last_block
+        )
+        advances = Advances()
+        advances.add(head, entry_delta(season.rules, changes))
+        await advances.store(transaction)

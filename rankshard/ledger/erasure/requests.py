@@ -1,0 +1,93 @@
+"""Requests to erase a player or to readmit one. Each is recorded, and the leader carries it out."""
+
+import secrets
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from rankshard.errors import AlreadyExists, Unavailable
+from rankshard.ledger.catalog import records
+from rankshard.ledger.drivers.database import Database
+from rankshard.ledger.erasure.renaming import NOBODY, Renaming
+from rankshard.ledger.players.exclusions import Exclusions, salted_digest
+
+
+class Erasure(Struct, frozen=True):
+    # Of the request id, which may hold the player's id.
+    request: str
+    # Of both, by which a retry is told from another request with the same id.
+    content: str
+    actor: str
+    requested_at: int
+    # These three are cleared when it is done. A readmission keeps its reason, without the id.
+    player_id: str
+    reason: str
+    seed: str
+    # The seasons that held the id, once they have been looked for.
+    season_uids: tuple[int, ...] | None = None
+    # How many of those it has left: in the ledger, and then on the boards.
+    seasons_done: int = 0
+    boards_done: int = 0
+    is_readmission: bool = False
+    # What a readmission found.
+    was_erased: bool = False
+
+    @property
+    def is_done(self) -> bool:
+        return not self.player_id
+
+
+class Erasures:
+    def __init__(self, home: Database) -> None:
+        self._home = home
+
+    async def request(
+        self, request_id: str, player_id: str, actor: str, reason: str, *, readmit: bool = False
+    ) -> Erasure:
+        request = salted_digest(int(readmit), "", request_id).hex()
+        content = salted_digest(0, player_id, request_id).hex()
+        async with records.change_catalog(self._home) as change:
+            rows = await change.transaction.fetch("erasure_by_id", request)
+            for found in records.from_rows(Erasure, rows):
+                if found.content != content:
+                    verb = "readmit" if readmit else "erase"
+                    raise AlreadyExists(f"this request_id was used to {verb} another player")
+                exclusions = await Exclusions.read(change.transaction)
+                now = (await exclusions.find([player_id])).get(player_id)
+                if found.is_done and now and now.is_readmitted != readmit:
+                    raise AlreadyExists(
+                        "this request_id has been carried out, and the player has been "
+                        f"{'erased' if readmit else 'readmitted'} since; give a new one"
+                    )
+                return found
+            asked = actor, change.version, player_id, reason, secrets.token_hex(16)
+            erasure = Erasure(request, content, *asked, is_readmission=readmit)
+            await change.transaction.execute("store_erasure", request, 0, records.to_json(erasure))
+        return erasure
+
+    async def progress(self, erasure: Erasure) -> Erasure:
+        found = records.from_rows(Erasure, await self._home.fetch("erasure_by_id", erasure.request))
+        if not found:
+            raise Unavailable("the ledger has lost the request; send it again")
+        return found[0]
+
+    async def to_do(self) -> list[Erasure]:
+        """Only the first for each player, whose others must wait for it."""
+        found = records.from_rows(Erasure, await self._home.fetch("erasures_to_do"))
+        first: dict[str, Erasure] = {}
+        for erasure in sorted(found, key=lambda erasure: erasure.requested_at):
+            first.setdefault(erasure.player_id, erasure)
+        return list(first.values())
+
+    async def store(self, erasure: Erasure, term: int) -> Erasure:
+        async with self._home.write_as_leader(term) as transaction:
+            values = (erasure.request, int(erasure.is_done), records.to_json(erasure))
+            await transaction.execute("store_erasure", *values)
+        return erasure
+
+    async def finish(self, erasure: Erasure, term: int) -> None:
+        done = replace(erasure, player_id="", reason="", seed="")
+        if erasure.is_readmission:
+            renaming = Renaming(erasure.player_id, NOBODY)
+            done = replace(done, reason=renaming.in_own_text(erasure.reason))
+        await self.store(done, term)

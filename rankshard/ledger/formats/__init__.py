@@ -1,0 +1,1 @@
+"""The stored forms of players and events. No I/O."""

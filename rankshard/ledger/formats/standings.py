@@ -1,0 +1,56 @@
+"""A standing as its row holds it: one at a time, and in columns."""
+
+import numpy as np
+
+from rankshard.internal.v2 import ledger_pb2 as pb
+from rankshard.keys.blobs import Blobs, Fields, to_messages
+from rankshard.keys.columns import Flags, Ints, Keys
+from rankshard.ledger.formats.rows import PlayerRow, Standings
+from rankshard.model.column_decision import PLAYER, StandingColumns
+from rankshard.model.season import Rules
+from rankshard.model.standing import Standing
+
+_KIND = pb.Standing.DESCRIPTOR
+_OPTIONAL = ("score", "score_version", "profile_version")
+_PLAIN = ("view", "banned", "completed_at", "moderated_at")
+
+
+def encode(standing: Standing) -> bytes:
+    fields = {name: getattr(standing, name) for name in Standing.__struct_fields__[1:]}
+    return pb.Standing(**fields).SerializeToString()
+
+
+def decode(row: PlayerRow) -> Standing | None:
+    if not row.standing:
+        return None
+    fields = pb.Standing.FromString(row.standing).ListFields()
+    return Standing(row.player_id, **{field.name: value for field, value in fields})
+
+
+def encode_columns(standings: StandingColumns) -> Blobs:
+    numbers = standings.numbers
+    columns: dict[str, tuple[Ints | Keys, Flags | None]] = {
+        "reached_at": (numbers["reached_at"], None),
+        "event_id": (standings.event_ids, None),
+        **{name: (numbers[name], numbers[f"has_{name}"] != 0) for name in _OPTIONAL},
+        **{name: (numbers[name], numbers[name] != 0) for name in _PLAIN},
+    }
+    return to_messages(_KIND, columns)
+
+
+def decode_columns(standings: Blobs) -> StandingColumns:
+    fields, numbers = Fields(_KIND, standings), np.zeros(len(standings), PLAYER)
+    for name in ("reached_at", *_OPTIONAL, *_PLAIN):
+        numbers[name] = fields.integers(name)
+    for name in _OPTIONAL:
+        numbers[f"has_{name}"] = fields.has(name)
+    return StandingColumns(numbers, fields.strings("event_id").padded())
+
+
+def entry_keys(rules: Rules, page: Standings) -> Keys:
+    """Of those who are on the board."""
+    fields = Fields(_KIND, page.standings)
+    is_listed = fields.has("score") & ~fields.has("banned")
+    rows = slice(None) if is_listed.all() else is_listed
+    score, time, view = (fields.integers(name)[rows] for name in ("score", "reached_at", "view"))
+    return rules.key_format.entries(page.player_ids[rows], score=score, time=time, view=view)

@@ -1,0 +1,1 @@
+"""Reading and storing players with their events, within a transaction."""

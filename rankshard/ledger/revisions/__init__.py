@@ -1,0 +1,1 @@
+"""The stored boards of FINAL seasons."""

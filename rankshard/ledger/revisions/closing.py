@@ -1,0 +1,100 @@
+"""Makes revision 1 of a sealed season, a chunk at a time. The chunks are the record of progress."""
+
+from collections.abc import AsyncGenerator, Sequence
+from functools import partial
+
+import numpy as np
+from msgspec.structs import replace
+
+from rankshard.keys.columns import NO_KEYS, Keys
+from rankshard.keys.delta import Delta
+from rankshard.ledger import tuning
+from rankshard.ledger.catalog.records import change_catalog, database_of, read_season
+from rankshard.ledger.drivers.database import Database
+from rankshard.ledger.formats.rows import partition_key
+from rankshard.ledger.formats.standings import entry_keys
+from rankshard.ledger.revisions.chunks import each_chunk
+from rankshard.ledger.revisions.stored import add_revision
+from rankshard.model.season import Revision, Season, Watermark
+from rankshard.runtime.tasks import offload
+from rankshard.v1.seasons_pb2 import STATE_CLOSING, STATE_FINAL
+
+# Players who are read in order lie all over a table, so a chunk's are read in this many parts.
+_READS_A_CHUNK = 5
+
+
+def chunks_for(players: int) -> int:
+    return -(-players // tuning.SCAN_ROWS)
+
+
+class Closing:
+    def __init__(self, databases: Sequence[Database]) -> None:
+        self._databases = databases
+        self._home = databases[0]
+
+    async def count_chunks(self, season_uid: int) -> int:
+        return len(await self._home.fetch("list_chunks", season_uid))
+
+    async def entries_after(self, season: Season, chunks: int) -> AsyncGenerator[Keys]:
+        """Those that follow so many stored chunks, by partition and then by id."""
+        first, after = await self._end_of(season, chunks - 1) if chunks else (0, "")
+        limit, parts = -(-tuning.SCAN_ROWS // _READS_A_CHUNK), list[Keys]()
+        for partition in range(first, len(season.databases)):
+            database = database_of(self._databases, season, partition)
+            key, count = partition_key(season.uid, partition), limit
+            while count == limit:
+                async with database.read() as transaction:
+                    page = await transaction.standings_after(key, after, limit)
+                count = len(page.player_ids)
+                after = page.player_ids[-1].decode() if count == limit else ""
+                parts.append(await offload(count, partial(entry_keys, season.rules, page)))
+                if sum(map(len, parts)) >= tuning.SCAN_ROWS:
+                    yield np.concatenate(parts)
+                    parts = []
+        if len(rest := np.concatenate([NO_KEYS, *parts])):
+            yield rest
+
+    async def store_chunk(self, season_uid: int, chunk: int, entries: Keys, term: int) -> None:
+        packed = await offload(len(entries), Delta.adding(entries).pack)
+        async with self._home.step(term) as transaction:
+            if (await read_season(transaction, season_uid)).state == STATE_CLOSING:
+                await transaction.execute("store_chunk", season_uid, 1, chunk, packed)
+
+    async def stored_entries(self, season: Season) -> AsyncGenerator[Delta]:
+        async with self._home.read(is_long=True) as home:
+            async for _, stored in each_chunk(home, season, 1):
+                yield stored
+
+    async def discard_chunks(self, season_uid: int, term: int) -> None:
+        dropped = 1
+        while dropped:
+            async with self._home.step(term) as transaction:
+                is_closing = (await read_season(transaction, season_uid)).state == STATE_CLOSING
+                dropped = is_closing and await transaction.execute("drop_chunks", season_uid)
+
+    async def finalize(
+        self, season_uid: int, chunks: int, total: Watermark, version: int, term: int
+    ) -> bool:
+        """Makes the stored chunks revision 1. False if the ledger no longer has them all."""
+        async with change_catalog(self._home, term) as change:
+            season = await read_season(change.transaction, season_uid)
+            if season.state != STATE_CLOSING:
+                return season.state == STATE_FINAL
+            if len(await change.transaction.fetch("list_chunks", season_uid)) != chunks:
+                return False
+            final = replace(season, state=STATE_FINAL, final_version=version, problem="")
+            first = Revision(season_uid, 1, total.count, total.checksum, change.now)
+            await add_revision(change, final, first)
+            return True
+
+    async def _end_of(self, season: Season, chunk: int) -> tuple[int, str]:
+        """The last partition that it has, and the last id there. It is the end if it is gone."""
+
+        def last(packed: bytes) -> tuple[int, str]:
+            player_ids = season.rules.key_format.player_ids(Delta.unpack(packed).keys)
+            names = map(bytes.decode, player_ids.tolist())
+            return max((season.partition_of(name), name) for name in names)
+
+        for (packed,) in await self._home.fetch("read_chunk", season.uid, 1, chunk):
+            return await offload(len(packed), partial(last, packed))
+        return len(season.databases), ""

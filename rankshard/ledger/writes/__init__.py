@@ -1,0 +1,1 @@
+"""Writes to open seasons."""

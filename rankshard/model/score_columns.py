@@ -1,0 +1,84 @@
+"""Many score events and their answers, in columns, so that none needs a Python object."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import numpy as np
+
+from rankshard.keys.columns import Flags, Ints, Keys, to_texts
+from rankshard.model.events import WriteAnswer, WriteRequest
+from rankshard.v1.scores_pb2 import ACTION_SCORE
+
+
+@dataclass(frozen=True, slots=True)
+class ScoreColumns:
+    """Well-formed events."""
+
+    player_ids: Keys
+    event_ids: Keys
+    match_ids: Keys
+    regions: Keys
+    scores: Ints
+    has_score_version: Flags
+    score_versions: Ints
+    # No event has both. `times` holds whichever it has.
+    has_completed_at: Flags
+    has_assumed_at: Flags
+    times: Ints
+
+    @staticmethod
+    def join(parts: Sequence["ScoreColumns"]) -> "ScoreColumns":
+        return ScoreColumns(
+            *(np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS)
+        )
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def take(self, rows: Ints) -> "ScoreColumns":
+        return ScoreColumns(*(getattr(self, name).take(rows) for name in _COLUMNS))
+
+    def requests(self) -> list[WriteRequest]:
+        def optional(values: Ints, are_set: Flags) -> list[int | None]:
+            pairs = zip(values.tolist(), are_set.tolist(), strict=True)
+            return [value if is_set else None for value, is_set in pairs]
+
+        count = len(self)
+        columns: tuple[list[Any], ...] = (
+            *map(to_texts, (self.player_ids, self.event_ids)),
+            [ACTION_SCORE] * count,
+            self.scores.tolist(),
+            to_texts(self.match_ids),
+            optional(self.score_versions, self.has_score_version),
+            optional(self.times, self.has_completed_at),
+            to_texts(self.regions),
+            # What only an admin's action has.
+            *([unset] * count for unset in (None, "", "")),
+            optional(self.times, self.has_assumed_at),
+        )
+        return list(map(WriteRequest, *columns))
+
+
+_COLUMNS = [column.name for column in fields(ScoreColumns)]
+
+
+@dataclass(frozen=True, slots=True)
+class AnswerColumns:
+    outcomes: Ints
+    scores: Ints
+    # By row: each answer that may be more than an outcome and a score.
+    others: dict[int, WriteAnswer] = field(default_factory=dict)
+
+    @staticmethod
+    def blank(count: int) -> "AnswerColumns":
+        return AnswerColumns(np.zeros(count, np.int64), np.zeros(count, np.int64))
+
+    def put(self, rows: Ints, answers: Sequence[WriteAnswer]) -> None:
+        self.outcomes[rows] = [answer.outcome for answer in answers]
+        self.others.update(zip(rows.tolist(), answers, strict=True))
+
+    def put_all(self, rows: Ints, answers: "AnswerColumns") -> None:
+        self.outcomes[rows], self.scores[rows] = answers.outcomes, answers.scores
+        places = rows[list(answers.others)].tolist()
+        self.others.update(zip(places, answers.others.values(), strict=True))

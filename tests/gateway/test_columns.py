@@ -1,0 +1,80 @@
+"""A call read as columns, against the same call read one event at a time."""
+
+from random import Random
+
+import pytest
+
+from rankshard.model.events import WriteAnswer
+from rankshard.model.score_columns import AnswerColumns
+from rankshard.v1.scores_pb2 import ApplyScoresRequest, ApplyScoresResponse, Result, ScoreEvent
+from rankshard_gateway.writes.columns import to_columns
+from rankshard_gateway.writes.messages import add_answers, to_requests
+
+TEXTS = [
+    "",
+    ".",
+    "..",
+    "...",
+    "a\0",
+    "\x7f",
+    "\x85",
+    "\xa0",
+    "é" * 64,
+    "é" * 65,
+    "x" * 128,
+    "y" * 999,
+]
+NUMBERS = [None, 0, -1, 2**63 - 1, -(2**63)]
+SECONDS = [0, -1, 253_402_300_799, 253_402_300_800, -62_135_596_801, 2**63 - 1]
+NANOS = [0, -1, 999_999_999, 10**9, -(10**9), 1_999]
+# A later client's fields of each wire type, and our own numbers with another type.
+UNKNOWN = [
+    b"\xf8\1\5",
+    b"\x7a\1x",
+    b"\x7d1234",
+    b"\x7b\x7c",
+    b"\x1a\1x",
+    b"\x10\7",
+    b"\x32\2\x18\1",
+]
+
+
+def draw(chance):
+    def usually(usual, others):
+        return chance.choice(others) if chance.random() < 0.1 else usual
+
+    times = {
+        name: {"seconds": usually(10**9, SECONDS), "nanos": usually(5_000, NANOS)}
+        for name in ("completed_at", "assumed_at")
+        if chance.random() < 0.3
+    }
+    texts = {"player_id": "p", "event_id": "e", "match_id": "", "region": ""}
+    texts = {name: usually(usual, TEXTS) for name, usual in texts.items()}
+    return ScoreEvent(
+        score=usually(5, NUMBERS), score_version=usually(None, NUMBERS), **texts, **times
+    )
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_same_events_are_taken_and_the_same_causes_given(seed):
+    chance = Random(seed)
+    call = ApplyScoresRequest(season_id="s", events=[draw(chance) for _ in range(seed**2)])
+    for event in call.events[: seed % 3]:
+        event.MergeFromString(chance.choice(UNKNOWN))
+    plain, in_columns = (AnswerColumns.blank(len(call.events)) for _ in range(2))
+    expected_rows, expected = to_requests(call, plain)
+    rows, columns = to_columns(call, in_columns)
+    assert (rows.tolist(), columns.requests()) == (expected_rows.tolist(), expected)
+    assert in_columns.others == plain.others
+
+
+def test_a_score_of_zero_is_told_from_none():
+    answers, response = AnswerColumns.blank(3), ApplyScoresResponse(write_token="t")
+    answers.outcomes[:] = 1, 5, 2
+    answers.others.update({1: WriteAnswer(5, "why"), 2: WriteAnswer(2, "", -3, True)})
+    add_answers(response, answers)
+    assert list(response.results) == [
+        Result(outcome=1, score=0),
+        Result(outcome=5, message="why"),
+        Result(outcome=2, score=-3, duplicate=True),
+    ]
