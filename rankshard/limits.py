@@ -15,12 +15,19 @@ MAX_RADIUS = 100
 MAX_SCREENS = 2_000
 MAX_FRIENDS = 5_000
 MAX_REGIONS = 256
+MAX_TIEBREAKS = 4
+MAX_TIERS = 16
+# Of a tie-break or a tier.
+MAX_LABEL_BYTES = 64
+MAX_METADATA_BYTES = 1_024
+# In the windows of one call, where each entry may have that much metadata.
+MAX_DETAILED_ENTRIES = 50_000
 # Room for a full batch of events in which every id is as long as it may be, as JSON too.
 MAX_MESSAGE_BYTES = 16 * 2**20
 # Of a gRPC request that has no list of events, adjustments or players.
 MAX_PLAIN_BYTES = 64 * 2**10
 # Room for every field of each event in a full batch.
-MAX_JSON_VALUES = 12 * MAX_BATCH
+MAX_JSON_VALUES = 24 * MAX_BATCH
 
 DEFAULT_PAGE = 100
 DEFAULT_RADIUS = 10
@@ -60,6 +67,16 @@ def id_fault(what: str, text: str) -> str:
             return f"{what} is not valid UTF-8"
     if len(text) > MAX_ID_BYTES // 4 and len(text.encode()) > MAX_ID_BYTES:
         return f"{what} is over the limit of {MAX_ID_BYTES} bytes"
+    return ""
+
+
+def metadata_fault(metadata: str) -> str:
+    if "\0" in metadata:
+        return "metadata has a NUL character"
+    if not metadata.isascii() and _SURROGATE.search(metadata):
+        return "metadata is not valid UTF-8"
+    if len(metadata.encode()) > MAX_METADATA_BYTES:
+        return f"metadata is over the limit of {MAX_METADATA_BYTES:,} bytes"
     return ""
 
 

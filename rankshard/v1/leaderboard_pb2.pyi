@@ -48,18 +48,42 @@ class Entry(_message.Message):
     TOP_PERCENT_FIELD_NUMBER: _builtins.int
     GLOBAL_RANK_FIELD_NUMBER: _builtins.int
     ERASED_FIELD_NUMBER: _builtins.int
+    SCORE_TEXT_FIELD_NUMBER: _builtins.int
+    TIEBREAKS_FIELD_NUMBER: _builtins.int
+    TIEBREAK_TEXTS_FIELD_NUMBER: _builtins.int
+    TIER_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
+    EVENT_ID_FIELD_NUMBER: _builtins.int
+    ACHIEVED_AT_FIELD_NUMBER: _builtins.int
     player_id: _builtins.str
     score: _builtins.int
     rank: _builtins.int
-    """1 + the number of players strictly better."""
+    """1 + the number of players strictly better. Under TIES_DENSE, those who tie count as one."""
     position: _builtins.int
     """The place in the list, from 1. Equals are listed by the UTF-8 bytes of player_id."""
     top_percent: _builtins.float
-    """100 * rank / total. Set on the entry of the player asked about."""
+    """100 * rank / total. On a friends board this and the tier go by global_rank."""
     global_rank: _builtins.int
     """The rank on the whole board. Set on a friends board."""
     erased: _builtins.bool
     """Set, in a FINAL revision, if player_id is the alias of an erased player."""
+    score_text: _builtins.str
+    """The score as it is written, unless the season's format is "whole"."""
+    tier: _builtins.str
+    """The first of the season's tiers that the entry meets in this view, if any."""
+    metadata: _builtins.str
+    """In a season with details, these are of the event that set the score: under OPERATOR_SUM, the
+    last completed. A correction has no event_id, and a result of unknown time no achieved_at.
+    """
+    event_id: _builtins.str
+    @_builtins.property
+    def tiebreaks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """One for each of the season's tie-breaks. The texts are there unless all of them are "whole"."""
+
+    @_builtins.property
+    def tiebreak_texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def achieved_at(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
         self,
         *,
@@ -70,21 +94,44 @@ class Entry(_message.Message):
         top_percent: _builtins.float | None = ...,
         global_rank: _builtins.int | None = ...,
         erased: _builtins.bool | None = ...,
+        score_text: _builtins.str | None = ...,
+        tiebreaks: _abc.Iterable[_builtins.int] | None = ...,
+        tiebreak_texts: _abc.Iterable[_builtins.str] | None = ...,
+        tier: _builtins.str | None = ...,
+        metadata: _builtins.str | None = ...,
+        event_id: _builtins.str | None = ...,
+        achieved_at: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_erased", b"_erased", "_global_rank", b"_global_rank", "_top_percent", b"_top_percent", "erased", b"erased", "global_rank", b"global_rank", "top_percent", b"top_percent"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_erased", b"_erased", "_event_id", b"_event_id", "_global_rank", b"_global_rank", "_metadata", b"_metadata", "_score_text", b"_score_text", "_tier", b"_tier", "_top_percent", b"_top_percent", "achieved_at", b"achieved_at", "erased", b"erased", "event_id", b"event_id", "global_rank", b"global_rank", "metadata", b"metadata", "score_text", b"score_text", "tier", b"tier", "top_percent", b"top_percent"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_erased", b"_erased", "_global_rank", b"_global_rank", "_top_percent", b"_top_percent", "erased", b"erased", "global_rank", b"global_rank", "player_id", b"player_id", "position", b"position", "rank", b"rank", "score", b"score", "top_percent", b"top_percent"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_erased", b"_erased", "_event_id", b"_event_id", "_global_rank", b"_global_rank", "_metadata", b"_metadata", "_score_text", b"_score_text", "_tier", b"_tier", "_top_percent", b"_top_percent", "achieved_at", b"achieved_at", "erased", b"erased", "event_id", b"event_id", "global_rank", b"global_rank", "metadata", b"metadata", "player_id", b"player_id", "position", b"position", "rank", b"rank", "score", b"score", "score_text", b"score_text", "tiebreak_texts", b"tiebreak_texts", "tiebreaks", b"tiebreaks", "tier", b"tier", "top_percent", b"top_percent"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__erased: _TypeAlias = _typing.Literal["erased"]  # noqa: Y015
     _WhichOneofArgType__erased: _TypeAlias = _typing.Literal["_erased", b"_erased"]  # noqa: Y015
+    _WhichOneofReturnType__event_id: _TypeAlias = _typing.Literal["event_id"]  # noqa: Y015
+    _WhichOneofArgType__event_id: _TypeAlias = _typing.Literal["_event_id", b"_event_id"]  # noqa: Y015
     _WhichOneofReturnType__global_rank: _TypeAlias = _typing.Literal["global_rank"]  # noqa: Y015
     _WhichOneofArgType__global_rank: _TypeAlias = _typing.Literal["_global_rank", b"_global_rank"]  # noqa: Y015
+    _WhichOneofReturnType__metadata: _TypeAlias = _typing.Literal["metadata"]  # noqa: Y015
+    _WhichOneofArgType__metadata: _TypeAlias = _typing.Literal["_metadata", b"_metadata"]  # noqa: Y015
+    _WhichOneofReturnType__score_text: _TypeAlias = _typing.Literal["score_text"]  # noqa: Y015
+    _WhichOneofArgType__score_text: _TypeAlias = _typing.Literal["_score_text", b"_score_text"]  # noqa: Y015
+    _WhichOneofReturnType__tier: _TypeAlias = _typing.Literal["tier"]  # noqa: Y015
+    _WhichOneofArgType__tier: _TypeAlias = _typing.Literal["_tier", b"_tier"]  # noqa: Y015
     _WhichOneofReturnType__top_percent: _TypeAlias = _typing.Literal["top_percent"]  # noqa: Y015
     _WhichOneofArgType__top_percent: _TypeAlias = _typing.Literal["_top_percent", b"_top_percent"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__erased) -> _WhichOneofReturnType__erased | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__event_id) -> _WhichOneofReturnType__event_id | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__global_rank) -> _WhichOneofReturnType__global_rank | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__metadata) -> _WhichOneofReturnType__metadata | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__score_text) -> _WhichOneofReturnType__score_text | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tier) -> _WhichOneofReturnType__tier | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__top_percent) -> _WhichOneofReturnType__top_percent | None: ...
 
@@ -328,6 +375,13 @@ class BatchGetRanksResponse(_message.Message):
     SCORES_FIELD_NUMBER: _builtins.int
     POSITIONS_FIELD_NUMBER: _builtins.int
     ERASED_FIELD_NUMBER: _builtins.int
+    SCORE_TEXTS_FIELD_NUMBER: _builtins.int
+    TIEBREAKS_FIELD_NUMBER: _builtins.int
+    TIEBREAK_TEXTS_FIELD_NUMBER: _builtins.int
+    TIERS_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
+    EVENT_IDS_FIELD_NUMBER: _builtins.int
+    ACHIEVED_MICROSECONDS_FIELD_NUMBER: _builtins.int
     leaderboard_version: _builtins.int
     state: _seasons_pb2.State.ValueType
     revision: _builtins.int
@@ -349,6 +403,24 @@ class BatchGetRanksResponse(_message.Message):
     def erased(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bool]:
         """As in Entry. Empty unless the revision has an erased player."""
 
+    @_builtins.property
+    def score_texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """More columns, as in Entry. Each is empty unless the season uses it. The two of tie-breaks have
+        all of one entry's and then the next one's. A time is since 1970, or 0 if there is none.
+        """
+
+    @_builtins.property
+    def tiebreaks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def tiebreak_texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def tiers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def metadata(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def event_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def achieved_microseconds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     def __init__(
         self,
         *,
@@ -362,10 +434,17 @@ class BatchGetRanksResponse(_message.Message):
         scores: _abc.Iterable[_builtins.int] | None = ...,
         positions: _abc.Iterable[_builtins.int] | None = ...,
         erased: _abc.Iterable[_builtins.bool] | None = ...,
+        score_texts: _abc.Iterable[_builtins.str] | None = ...,
+        tiebreaks: _abc.Iterable[_builtins.int] | None = ...,
+        tiebreak_texts: _abc.Iterable[_builtins.str] | None = ...,
+        tiers: _abc.Iterable[_builtins.str] | None = ...,
+        metadata: _abc.Iterable[_builtins.str] | None = ...,
+        event_ids: _abc.Iterable[_builtins.str] | None = ...,
+        achieved_microseconds: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "erased", b"erased", "leaderboard_version", b"leaderboard_version", "positions", b"positions", "ranks", b"ranks", "revision", b"revision", "scores", b"scores", "stale", b"stale", "state", b"state", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["achieved_microseconds", b"achieved_microseconds", "as_of", b"as_of", "erased", b"erased", "event_ids", b"event_ids", "leaderboard_version", b"leaderboard_version", "metadata", b"metadata", "positions", b"positions", "ranks", b"ranks", "revision", b"revision", "score_texts", b"score_texts", "scores", b"scores", "stale", b"stale", "state", b"state", "tiebreak_texts", b"tiebreak_texts", "tiebreaks", b"tiebreaks", "tiers", b"tiers", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -493,7 +572,7 @@ class BatchGetNeighborsRequest(_message.Message):
     def max_staleness(self) -> _duration_pb2.Duration: ...
     @_builtins.property
     def player_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """At most 2,000."""
+        """At most 2,000. In a season with details, their windows may hold up to 50,000 entries."""
 
     def __init__(
         self,
@@ -561,6 +640,13 @@ class BatchGetNeighborsResponse(_message.Message):
     TOP_ENTRIES_FIELD_NUMBER: _builtins.int
     WINDOWS_FIELD_NUMBER: _builtins.int
     ERASED_FIELD_NUMBER: _builtins.int
+    SCORE_TEXTS_FIELD_NUMBER: _builtins.int
+    TIEBREAKS_FIELD_NUMBER: _builtins.int
+    TIEBREAK_TEXTS_FIELD_NUMBER: _builtins.int
+    TIERS_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
+    EVENT_IDS_FIELD_NUMBER: _builtins.int
+    ACHIEVED_MICROSECONDS_FIELD_NUMBER: _builtins.int
     leaderboard_version: _builtins.int
     state: _seasons_pb2.State.ValueType
     revision: _builtins.int
@@ -594,6 +680,22 @@ class BatchGetNeighborsResponse(_message.Message):
     def erased(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bool]:
         """One more column, as in Entry. Empty unless the revision has an erased player."""
 
+    @_builtins.property
+    def score_texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As in BatchGetRanksResponse."""
+
+    @_builtins.property
+    def tiebreaks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def tiebreak_texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def tiers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def metadata(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def event_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def achieved_microseconds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     def __init__(
         self,
         *,
@@ -611,10 +713,17 @@ class BatchGetNeighborsResponse(_message.Message):
         top_entries: _abc.Iterable[Global___Entry] | None = ...,
         windows: _abc.Iterable[Global___Window] | None = ...,
         erased: _abc.Iterable[_builtins.bool] | None = ...,
+        score_texts: _abc.Iterable[_builtins.str] | None = ...,
+        tiebreaks: _abc.Iterable[_builtins.int] | None = ...,
+        tiebreak_texts: _abc.Iterable[_builtins.str] | None = ...,
+        tiers: _abc.Iterable[_builtins.str] | None = ...,
+        metadata: _abc.Iterable[_builtins.str] | None = ...,
+        event_ids: _abc.Iterable[_builtins.str] | None = ...,
+        achieved_microseconds: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "counts", b"counts", "erased", b"erased", "leaderboard_version", b"leaderboard_version", "player_ids", b"player_ids", "positions", b"positions", "ranks", b"ranks", "revision", b"revision", "scores", b"scores", "stale", b"stale", "state", b"state", "top_entries", b"top_entries", "total", b"total", "windows", b"windows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["achieved_microseconds", b"achieved_microseconds", "as_of", b"as_of", "counts", b"counts", "erased", b"erased", "event_ids", b"event_ids", "leaderboard_version", b"leaderboard_version", "metadata", b"metadata", "player_ids", b"player_ids", "positions", b"positions", "ranks", b"ranks", "revision", b"revision", "score_texts", b"score_texts", "scores", b"scores", "stale", b"stale", "state", b"state", "tiebreak_texts", b"tiebreak_texts", "tiebreaks", b"tiebreaks", "tiers", b"tiers", "top_entries", b"top_entries", "total", b"total", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -631,15 +740,23 @@ class GetScoreRankRequest(_message.Message):
     AFTER_FIELD_NUMBER: _builtins.int
     MAX_STALENESS_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
+    SCORE_TEXT_FIELD_NUMBER: _builtins.int
+    TIEBREAKS_FIELD_NUMBER: _builtins.int
+    TIEBREAK_TEXTS_FIELD_NUMBER: _builtins.int
     season_id: _builtins.str
     region: _builtins.str
     version: _builtins.int
     revision: _builtins.int
     after: _builtins.str
     score: _builtins.int
-    """Required."""
+    """This or score_text, and every tie-break, as in a ScoreEvent."""
+    score_text: _builtins.str
     @_builtins.property
     def max_staleness(self) -> _duration_pb2.Duration: ...
+    @_builtins.property
+    def tiebreaks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def tiebreak_texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -650,10 +767,13 @@ class GetScoreRankRequest(_message.Message):
         after: _builtins.str = ...,
         max_staleness: _duration_pb2.Duration | None = ...,
         score: _builtins.int | None = ...,
+        score_text: _builtins.str = ...,
+        tiebreaks: _abc.Iterable[_builtins.int] | None = ...,
+        tiebreak_texts: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "max_staleness", b"max_staleness", "score", b"score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "after", b"after", "max_staleness", b"max_staleness", "region", b"region", "revision", b"revision", "score", b"score", "season_id", b"season_id", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "after", b"after", "max_staleness", b"max_staleness", "region", b"region", "revision", b"revision", "score", b"score", "score_text", b"score_text", "season_id", b"season_id", "tiebreak_texts", b"tiebreak_texts", "tiebreaks", b"tiebreaks", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
@@ -825,22 +945,36 @@ class ScoreRange(_message.Message):
     LOW_FIELD_NUMBER: _builtins.int
     HIGH_FIELD_NUMBER: _builtins.int
     PLAYERS_FIELD_NUMBER: _builtins.int
+    LOW_TEXT_FIELD_NUMBER: _builtins.int
+    HIGH_TEXT_FIELD_NUMBER: _builtins.int
     low: _builtins.int
     """Both ends are included."""
     high: _builtins.int
     players: _builtins.int
+    low_text: _builtins.str
+    """As they are written, unless the season's format is "whole"."""
+    high_text: _builtins.str
     def __init__(
         self,
         *,
         low: _builtins.int = ...,
         high: _builtins.int = ...,
         players: _builtins.int = ...,
+        low_text: _builtins.str | None = ...,
+        high_text: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_high_text", b"_high_text", "_low_text", b"_low_text", "high_text", b"high_text", "low_text", b"low_text"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["high", b"high", "low", b"low", "players", b"players"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_high_text", b"_high_text", "_low_text", b"_low_text", "high", b"high", "high_text", b"high_text", "low", b"low", "low_text", b"low_text", "players", b"players"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__high_text: _TypeAlias = _typing.Literal["high_text"]  # noqa: Y015
+    _WhichOneofArgType__high_text: _TypeAlias = _typing.Literal["_high_text", b"_high_text"]  # noqa: Y015
+    _WhichOneofReturnType__low_text: _TypeAlias = _typing.Literal["low_text"]  # noqa: Y015
+    _WhichOneofArgType__low_text: _TypeAlias = _typing.Literal["_low_text", b"_low_text"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__high_text) -> _WhichOneofReturnType__high_text | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__low_text) -> _WhichOneofReturnType__low_text | None: ...
 
 Global___ScoreRange: _TypeAlias = ScoreRange  # noqa: Y015
 
@@ -1081,6 +1215,13 @@ class ExportResponse(_message.Message):
     REACHED_MICROSECONDS_FIELD_NUMBER: _builtins.int
     REGIONS_FIELD_NUMBER: _builtins.int
     ERASED_FIELD_NUMBER: _builtins.int
+    SCORE_TEXTS_FIELD_NUMBER: _builtins.int
+    TIEBREAKS_FIELD_NUMBER: _builtins.int
+    TIEBREAK_TEXTS_FIELD_NUMBER: _builtins.int
+    TIERS_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
+    EVENT_IDS_FIELD_NUMBER: _builtins.int
+    ACHIEVED_MICROSECONDS_FIELD_NUMBER: _builtins.int
     leaderboard_version: _builtins.int
     state: _seasons_pb2.State.ValueType
     revision: _builtins.int
@@ -1109,6 +1250,22 @@ class ExportResponse(_message.Message):
     def erased(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bool]:
         """As in Entry. Empty unless the revision has an erased player."""
 
+    @_builtins.property
+    def score_texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As in BatchGetRanksResponse."""
+
+    @_builtins.property
+    def tiebreaks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def tiebreak_texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def tiers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def metadata(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def event_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def achieved_microseconds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     def __init__(
         self,
         *,
@@ -1126,10 +1283,17 @@ class ExportResponse(_message.Message):
         reached_microseconds: _abc.Iterable[_builtins.int] | None = ...,
         regions: _abc.Iterable[_builtins.str] | None = ...,
         erased: _abc.Iterable[_builtins.bool] | None = ...,
+        score_texts: _abc.Iterable[_builtins.str] | None = ...,
+        tiebreaks: _abc.Iterable[_builtins.int] | None = ...,
+        tiebreak_texts: _abc.Iterable[_builtins.str] | None = ...,
+        tiers: _abc.Iterable[_builtins.str] | None = ...,
+        metadata: _abc.Iterable[_builtins.str] | None = ...,
+        event_ids: _abc.Iterable[_builtins.str] | None = ...,
+        achieved_microseconds: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "erased", b"erased", "first_position", b"first_position", "leaderboard_version", b"leaderboard_version", "player_ids", b"player_ids", "ranks", b"ranks", "reached_microseconds", b"reached_microseconds", "regions", b"regions", "resume_token", b"resume_token", "revision", b"revision", "scores", b"scores", "stale", b"stale", "state", b"state", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["achieved_microseconds", b"achieved_microseconds", "as_of", b"as_of", "erased", b"erased", "event_ids", b"event_ids", "first_position", b"first_position", "leaderboard_version", b"leaderboard_version", "metadata", b"metadata", "player_ids", b"player_ids", "ranks", b"ranks", "reached_microseconds", b"reached_microseconds", "regions", b"regions", "resume_token", b"resume_token", "revision", b"revision", "score_texts", b"score_texts", "scores", b"scores", "stale", b"stale", "state", b"state", "tiebreak_texts", b"tiebreak_texts", "tiebreaks", b"tiebreaks", "tiers", b"tiers", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

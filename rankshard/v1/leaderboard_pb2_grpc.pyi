@@ -76,7 +76,7 @@ class LeaderboardServiceStub:
     Export: _grpc.UnaryStreamMultiCallable[_leaderboard_pb2.ExportRequest, _leaderboard_pb2.ExportResponse]
     """A whole version, in order. Needs a FINAL season unless `live` is set."""
     DiffRevisions: _grpc.UnaryUnaryMultiCallable[_leaderboard_pb2.DiffRevisionsRequest, _leaderboard_pb2.DiffRevisionsResponse]
-    """The players whose score, region or presence differs between two revisions."""
+    """The players whose score, details, region or presence differs between two revisions."""
 
 @_typing.type_check_only
 class LeaderboardServiceAsyncStub(LeaderboardServiceStub):
@@ -110,7 +110,7 @@ class LeaderboardServiceAsyncStub(LeaderboardServiceStub):
     Export: _aio.UnaryStreamMultiCallable[_leaderboard_pb2.ExportRequest, _leaderboard_pb2.ExportResponse]  # type: ignore[assignment]
     """A whole version, in order. Needs a FINAL season unless `live` is set."""
     DiffRevisions: _aio.UnaryUnaryMultiCallable[_leaderboard_pb2.DiffRevisionsRequest, _leaderboard_pb2.DiffRevisionsResponse]  # type: ignore[assignment]
-    """The players whose score, region or presence differs between two revisions."""
+    """The players whose score, details, region or presence differs between two revisions."""
 
 class LeaderboardServiceServicer(metaclass=_abc_1.ABCMeta):
     """Every call needs a read key, and is safe to retry."""
@@ -213,6 +213,6 @@ class LeaderboardServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _leaderboard_pb2.DiffRevisionsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_leaderboard_pb2.DiffRevisionsResponse, _abc.Awaitable[_leaderboard_pb2.DiffRevisionsResponse]]:
-        """The players whose score, region or presence differs between two revisions."""
+        """The players whose score, details, region or presence differs between two revisions."""
 
 def add_LeaderboardServiceServicer_to_server(servicer: LeaderboardServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -25,45 +25,45 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19rankshard/v1/scores.proto\x12\x0crankshard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x81\x02\n\nScoreEvent\x12\x10\n\x08\x65vent_id\x18\x01 \x01(\t\x12\x11\n\tplayer_id\x18\x02 \x01(\t\x12\x12\n\x05score\x18\x03 \x01(\x03H\x00\x88\x01\x01\x12\x10\n\x08match_id\x18\x04 \x01(\t\x12\x1a\n\rscore_version\x18\x05 \x01(\x03H\x01\x88\x01\x01\x12\x30\n\x0c\x63ompleted_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06region\x18\x07 \x01(\t\x12.\n\nassumed_at\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.TimestampB\x08\n\x06_scoreB\x10\n\x0e_score_version\"r\n\x06Result\x12&\n\x07outcome\x18\x01 \x01(\x0e\x32\x15.rankshard.v1.Outcome\x12\x12\n\x05score\x18\x02 \x01(\x03H\x00\x88\x01\x01\x12\x11\n\tduplicate\x18\x03 \x01(\x08\x12\x0f\n\x07message\x18\x04 \x01(\tB\x08\n\x06_score\"Q\n\x12\x41pplyScoresRequest\x12\x11\n\tseason_id\x18\x01 \x01(\t\x12(\n\x06\x65vents\x18\x02 \x03(\x0b\x32\x18.rankshard.v1.ScoreEvent\"z\n\x13\x41pplyScoresResponse\x12%\n\x07results\x18\x01 \x03(\x0b\x32\x14.rankshard.v1.Result\x12\x13\n\x0bwrite_token\x18\x02 \x01(\t\x12\'\n\x03now\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x85\x02\n\nAdjustment\x12\x11\n\tplayer_id\x18\x01 \x01(\t\x12$\n\x06\x61\x63tion\x18\x02 \x01(\x0e\x32\x14.rankshard.v1.Action\x12\x12\n\x05score\x18\x03 \x01(\x03H\x00\x88\x01\x01\x12\x1a\n\rscore_version\x18\x04 \x01(\x03H\x01\x88\x01\x01\x12\x30\n\x0c\x63ompleted_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06region\x18\x06 \x01(\t\x12\x1c\n\x0fprofile_version\x18\x07 \x01(\x03H\x02\x88\x01\x01\x42\x08\n\x06_scoreB\x10\n\x0e_score_versionB\x12\n\x10_profile_version\"\xa0\x01\n\x14\x41\x64justPlayersRequest\x12\x11\n\tseason_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12-\n\x0b\x61\x64justments\x18\x03 \x03(\x0b\x32\x18.rankshard.v1.Adjustment\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12\x10\n\x08\x65vidence\x18\x05 \x01(\t\x12\x10\n\x08\x61pprover\x18\x06 \x01(\t\"e\n\x15\x41\x64justPlayersResponse\x12%\n\x07results\x18\x01 \x03(\x0b\x32\x14.rankshard.v1.Result\x12\x13\n\x0bwrite_token\x18\x02 \x01(\t\x12\x10\n\x08revision\x18\x03 \x01(\x05\"K\n\x12\x45rasePlayerRequest\x12\x11\n\tplayer_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\"&\n\x13\x45rasePlayerResponse\x12\x0f\n\x07seasons\x18\x01 \x01(\x05\"M\n\x14ReadmitPlayerRequest\x12\x11\n\tplayer_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\"+\n\x15ReadmitPlayerResponse\x12\x12\n\nwas_erased\x18\x01 \x01(\x08\"r\n\x11GetHistoryRequest\x12\x11\n\tseason_id\x18\x01 \x01(\t\x12\x11\n\tplayer_id\x18\x02 \x01(\t\x12\r\n\x05limit\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\x12\x14\n\x0cnewest_first\x18\x05 \x01(\x08\"\xb0\x04\n\x0bHistoryItem\x12$\n\x06\x61\x63tion\x18\x01 \x01(\x0e\x32\x14.rankshard.v1.Action\x12\x10\n\x08\x65vent_id\x18\x02 \x01(\t\x12&\n\x07outcome\x18\x03 \x01(\x0e\x32\x15.rankshard.v1.Outcome\x12\x0f\n\x07message\x18\x04 \x01(\t\x12\x12\n\x05score\x18\x05 \x01(\x03H\x00\x88\x01\x01\x12\x10\n\x08match_id\x18\x06 \x01(\t\x12\x1a\n\rscore_version\x18\x07 \x01(\x03H\x01\x88\x01\x01\x12\x30\n\x0c\x63ompleted_at\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06region\x18\t \x01(\t\x12\x1c\n\x0fprofile_version\x18\n \x01(\x03H\x02\x88\x01\x01\x12/\n\x0breceived_at\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x18\n\x0bscore_after\x18\x0c \x01(\x03H\x03\x88\x01\x01\x12\r\n\x05\x61\x63tor\x18\r \x01(\t\x12\x0e\n\x06reason\x18\x0e \x01(\t\x12\x10\n\x08\x65vidence\x18\x0f \x01(\t\x12\x10\n\x08\x61pprover\x18\x10 \x01(\t\x12\x10\n\x08revision\x18\x11 \x01(\x05\x12.\n\nassumed_at\x18\x12 \x01(\x0b\x32\x1a.google.protobuf.TimestampB\x08\n\x06_scoreB\x10\n\x0e_score_versionB\x12\n\x10_profile_versionB\x0e\n\x0c_score_after\"W\n\x12GetHistoryResponse\x12(\n\x05items\x18\x01 \x03(\x0b\x32\x19.rankshard.v1.HistoryItem\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t*\xc0\x01\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x13\n\x0fOUTCOME_APPLIED\x10\x01\x12\x15\n\x11OUTCOME_UNCHANGED\x10\x02\x12\x16\n\x12OUTCOME_SUPERSEDED\x10\x03\x12\x14\n\x10OUTCOME_CONFLICT\x10\x04\x12\x12\n\x0eOUTCOME_BANNED\x10\x05\x12\x19\n\x15OUTCOME_OUT_OF_SEASON\x10\x06\x12\x13\n\x0fOUTCOME_INVALID\x10\x07*\x9e\x01\n\x06\x41\x63tion\x12\x16\n\x12\x41\x43TION_UNSPECIFIED\x10\x00\x12\x10\n\x0c\x41\x43TION_SCORE\x10\x01\x12\x12\n\x0e\x41\x43TION_CORRECT\x10\x02\x12\x11\n\rACTION_REMOVE\x10\x03\x12\x0e\n\nACTION_BAN\x10\x04\x12\x10\n\x0c\x41\x43TION_UNBAN\x10\x05\x12\x0f\n\x0b\x41\x43TION_MOVE\x10\x06\x12\x10\n\x0c\x41\x43TION_ERASE\x10\x07\x32\xbb\x03\n\x0cScoreService\x12R\n\x0b\x41pplyScores\x12 .rankshard.v1.ApplyScoresRequest\x1a!.rankshard.v1.ApplyScoresResponse\x12X\n\rAdjustPlayers\x12\".rankshard.v1.AdjustPlayersRequest\x1a#.rankshard.v1.AdjustPlayersResponse\x12R\n\x0b\x45rasePlayer\x12 .rankshard.v1.ErasePlayerRequest\x1a!.rankshard.v1.ErasePlayerResponse\x12X\n\rReadmitPlayer\x12\".rankshard.v1.ReadmitPlayerRequest\x1a#.rankshard.v1.ReadmitPlayerResponse\x12O\n\nGetHistory\x12\x1f.rankshard.v1.GetHistoryRequest\x1a .rankshard.v1.GetHistoryResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19rankshard/v1/scores.proto\x12\x0crankshard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd2\x02\n\nScoreEvent\x12\x10\n\x08\x65vent_id\x18\x01 \x01(\t\x12\x11\n\tplayer_id\x18\x02 \x01(\t\x12\x12\n\x05score\x18\x03 \x01(\x03H\x00\x88\x01\x01\x12\x10\n\x08match_id\x18\x04 \x01(\t\x12\x1a\n\rscore_version\x18\x05 \x01(\x03H\x01\x88\x01\x01\x12\x30\n\x0c\x63ompleted_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06region\x18\x07 \x01(\t\x12.\n\nassumed_at\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\nscore_text\x18\t \x01(\t\x12\x11\n\ttiebreaks\x18\n \x03(\x10\x12\x16\n\x0etiebreak_texts\x18\x0b \x03(\t\x12\x10\n\x08metadata\x18\x0c \x01(\tB\x08\n\x06_scoreB\x10\n\x0e_score_version\"\x9a\x01\n\x06Result\x12&\n\x07outcome\x18\x01 \x01(\x0e\x32\x15.rankshard.v1.Outcome\x12\x12\n\x05score\x18\x02 \x01(\x03H\x00\x88\x01\x01\x12\x11\n\tduplicate\x18\x03 \x01(\x08\x12\x0f\n\x07message\x18\x04 \x01(\t\x12\x17\n\nscore_text\x18\x05 \x01(\tH\x01\x88\x01\x01\x42\x08\n\x06_scoreB\r\n\x0b_score_text\"Q\n\x12\x41pplyScoresRequest\x12\x11\n\tseason_id\x18\x01 \x01(\t\x12(\n\x06\x65vents\x18\x02 \x03(\x0b\x32\x18.rankshard.v1.ScoreEvent\"z\n\x13\x41pplyScoresResponse\x12%\n\x07results\x18\x01 \x03(\x0b\x32\x14.rankshard.v1.Result\x12\x13\n\x0bwrite_token\x18\x02 \x01(\t\x12\'\n\x03now\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xd6\x02\n\nAdjustment\x12\x11\n\tplayer_id\x18\x01 \x01(\t\x12$\n\x06\x61\x63tion\x18\x02 \x01(\x0e\x32\x14.rankshard.v1.Action\x12\x12\n\x05score\x18\x03 \x01(\x03H\x00\x88\x01\x01\x12\x1a\n\rscore_version\x18\x04 \x01(\x03H\x01\x88\x01\x01\x12\x30\n\x0c\x63ompleted_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06region\x18\x06 \x01(\t\x12\x1c\n\x0fprofile_version\x18\x07 \x01(\x03H\x02\x88\x01\x01\x12\x12\n\nscore_text\x18\x08 \x01(\t\x12\x11\n\ttiebreaks\x18\t \x03(\x10\x12\x16\n\x0etiebreak_texts\x18\n \x03(\t\x12\x10\n\x08metadata\x18\x0b \x01(\tB\x08\n\x06_scoreB\x10\n\x0e_score_versionB\x12\n\x10_profile_version\"\xa0\x01\n\x14\x41\x64justPlayersRequest\x12\x11\n\tseason_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12-\n\x0b\x61\x64justments\x18\x03 \x03(\x0b\x32\x18.rankshard.v1.Adjustment\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12\x10\n\x08\x65vidence\x18\x05 \x01(\t\x12\x10\n\x08\x61pprover\x18\x06 \x01(\t\"e\n\x15\x41\x64justPlayersResponse\x12%\n\x07results\x18\x01 \x03(\x0b\x32\x14.rankshard.v1.Result\x12\x13\n\x0bwrite_token\x18\x02 \x01(\t\x12\x10\n\x08revision\x18\x03 \x01(\x05\"K\n\x12\x45rasePlayerRequest\x12\x11\n\tplayer_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\"&\n\x13\x45rasePlayerResponse\x12\x0f\n\x07seasons\x18\x01 \x01(\x05\"M\n\x14ReadmitPlayerRequest\x12\x11\n\tplayer_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\"+\n\x15ReadmitPlayerResponse\x12\x12\n\nwas_erased\x18\x01 \x01(\x08\"r\n\x11GetHistoryRequest\x12\x11\n\tseason_id\x18\x01 \x01(\t\x12\x11\n\tplayer_id\x18\x02 \x01(\t\x12\r\n\x05limit\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\x12\x14\n\x0cnewest_first\x18\x05 \x01(\x08\"\xdb\x05\n\x0bHistoryItem\x12$\n\x06\x61\x63tion\x18\x01 \x01(\x0e\x32\x14.rankshard.v1.Action\x12\x10\n\x08\x65vent_id\x18\x02 \x01(\t\x12&\n\x07outcome\x18\x03 \x01(\x0e\x32\x15.rankshard.v1.Outcome\x12\x0f\n\x07message\x18\x04 \x01(\t\x12\x12\n\x05score\x18\x05 \x01(\x03H\x00\x88\x01\x01\x12\x10\n\x08match_id\x18\x06 \x01(\t\x12\x1a\n\rscore_version\x18\x07 \x01(\x03H\x01\x88\x01\x01\x12\x30\n\x0c\x63ompleted_at\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06region\x18\t \x01(\t\x12\x1c\n\x0fprofile_version\x18\n \x01(\x03H\x02\x88\x01\x01\x12/\n\x0breceived_at\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x18\n\x0bscore_after\x18\x0c \x01(\x03H\x03\x88\x01\x01\x12\r\n\x05\x61\x63tor\x18\r \x01(\t\x12\x0e\n\x06reason\x18\x0e \x01(\t\x12\x10\n\x08\x65vidence\x18\x0f \x01(\t\x12\x10\n\x08\x61pprover\x18\x10 \x01(\t\x12\x10\n\x08revision\x18\x11 \x01(\x05\x12.\n\nassumed_at\x18\x12 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x17\n\nscore_text\x18\x13 \x01(\tH\x04\x88\x01\x01\x12\x1d\n\x10score_after_text\x18\x14 \x01(\tH\x05\x88\x01\x01\x12\x11\n\ttiebreaks\x18\x15 \x03(\x03\x12\x16\n\x0etiebreak_texts\x18\x16 \x03(\t\x12\x15\n\x08metadata\x18\x17 \x01(\tH\x06\x88\x01\x01\x42\x08\n\x06_scoreB\x10\n\x0e_score_versionB\x12\n\x10_profile_versionB\x0e\n\x0c_score_afterB\r\n\x0b_score_textB\x13\n\x11_score_after_textB\x0b\n\t_metadata\"W\n\x12GetHistoryResponse\x12(\n\x05items\x18\x01 \x03(\x0b\x32\x19.rankshard.v1.HistoryItem\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t*\xc0\x01\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x13\n\x0fOUTCOME_APPLIED\x10\x01\x12\x15\n\x11OUTCOME_UNCHANGED\x10\x02\x12\x16\n\x12OUTCOME_SUPERSEDED\x10\x03\x12\x14\n\x10OUTCOME_CONFLICT\x10\x04\x12\x12\n\x0eOUTCOME_BANNED\x10\x05\x12\x19\n\x15OUTCOME_OUT_OF_SEASON\x10\x06\x12\x13\n\x0fOUTCOME_INVALID\x10\x07*\xb7\x01\n\x06\x41\x63tion\x12\x16\n\x12\x41\x43TION_UNSPECIFIED\x10\x00\x12\x10\n\x0c\x41\x43TION_SCORE\x10\x01\x12\x12\n\x0e\x41\x43TION_CORRECT\x10\x02\x12\x11\n\rACTION_REMOVE\x10\x03\x12\x0e\n\nACTION_BAN\x10\x04\x12\x10\n\x0c\x41\x43TION_UNBAN\x10\x05\x12\x0f\n\x0b\x41\x43TION_MOVE\x10\x06\x12\x10\n\x0c\x41\x43TION_ERASE\x10\x07\x12\x17\n\x13\x41\x43TION_SET_METADATA\x10\x08\x32\xbb\x03\n\x0cScoreService\x12R\n\x0b\x41pplyScores\x12 .rankshard.v1.ApplyScoresRequest\x1a!.rankshard.v1.ApplyScoresResponse\x12X\n\rAdjustPlayers\x12\".rankshard.v1.AdjustPlayersRequest\x1a#.rankshard.v1.AdjustPlayersResponse\x12R\n\x0b\x45rasePlayer\x12 .rankshard.v1.ErasePlayerRequest\x1a!.rankshard.v1.ErasePlayerResponse\x12X\n\rReadmitPlayer\x12\".rankshard.v1.ReadmitPlayerRequest\x1a#.rankshard.v1.ReadmitPlayerResponse\x12O\n\nGetHistory\x12\x1f.rankshard.v1.GetHistoryRequest\x1a .rankshard.v1.GetHistoryResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'rankshard.v1.scores_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_OUTCOME']._serialized_start=2199
-  _globals['_OUTCOME']._serialized_end=2391
-  _globals['_ACTION']._serialized_start=2394
-  _globals['_ACTION']._serialized_end=2552
+  _globals['_OUTCOME']._serialized_start=2573
+  _globals['_OUTCOME']._serialized_end=2765
+  _globals['_ACTION']._serialized_start=2768
+  _globals['_ACTION']._serialized_end=2951
   _globals['_SCOREEVENT']._serialized_start=77
-  _globals['_SCOREEVENT']._serialized_end=334
-  _globals['_RESULT']._serialized_start=336
-  _globals['_RESULT']._serialized_end=450
-  _globals['_APPLYSCORESREQUEST']._serialized_start=452
-  _globals['_APPLYSCORESREQUEST']._serialized_end=533
-  _globals['_APPLYSCORESRESPONSE']._serialized_start=535
-  _globals['_APPLYSCORESRESPONSE']._serialized_end=657
-  _globals['_ADJUSTMENT']._serialized_start=660
-  _globals['_ADJUSTMENT']._serialized_end=921
-  _globals['_ADJUSTPLAYERSREQUEST']._serialized_start=924
-  _globals['_ADJUSTPLAYERSREQUEST']._serialized_end=1084
-  _globals['_ADJUSTPLAYERSRESPONSE']._serialized_start=1086
-  _globals['_ADJUSTPLAYERSRESPONSE']._serialized_end=1187
-  _globals['_ERASEPLAYERREQUEST']._serialized_start=1189
-  _globals['_ERASEPLAYERREQUEST']._serialized_end=1264
-  _globals['_ERASEPLAYERRESPONSE']._serialized_start=1266
-  _globals['_ERASEPLAYERRESPONSE']._serialized_end=1304
-  _globals['_READMITPLAYERREQUEST']._serialized_start=1306
-  _globals['_READMITPLAYERREQUEST']._serialized_end=1383
-  _globals['_READMITPLAYERRESPONSE']._serialized_start=1385
-  _globals['_READMITPLAYERRESPONSE']._serialized_end=1428
-  _globals['_GETHISTORYREQUEST']._serialized_start=1430
-  _globals['_GETHISTORYREQUEST']._serialized_end=1544
-  _globals['_HISTORYITEM']._serialized_start=1547
-  _globals['_HISTORYITEM']._serialized_end=2107
-  _globals['_GETHISTORYRESPONSE']._serialized_start=2109
-  _globals['_GETHISTORYRESPONSE']._serialized_end=2196
-  _globals['_SCORESERVICE']._serialized_start=2555
-  _globals['_SCORESERVICE']._serialized_end=2998
+  _globals['_SCOREEVENT']._serialized_end=415
+  _globals['_RESULT']._serialized_start=418
+  _globals['_RESULT']._serialized_end=572
+  _globals['_APPLYSCORESREQUEST']._serialized_start=574
+  _globals['_APPLYSCORESREQUEST']._serialized_end=655
+  _globals['_APPLYSCORESRESPONSE']._serialized_start=657
+  _globals['_APPLYSCORESRESPONSE']._serialized_end=779
+  _globals['_ADJUSTMENT']._serialized_start=782
+  _globals['_ADJUSTMENT']._serialized_end=1124
+  _globals['_ADJUSTPLAYERSREQUEST']._serialized_start=1127
+  _globals['_ADJUSTPLAYERSREQUEST']._serialized_end=1287
+  _globals['_ADJUSTPLAYERSRESPONSE']._serialized_start=1289
+  _globals['_ADJUSTPLAYERSRESPONSE']._serialized_end=1390
+  _globals['_ERASEPLAYERREQUEST']._serialized_start=1392
+  _globals['_ERASEPLAYERREQUEST']._serialized_end=1467
+  _globals['_ERASEPLAYERRESPONSE']._serialized_start=1469
+  _globals['_ERASEPLAYERRESPONSE']._serialized_end=1507
+  _globals['_READMITPLAYERREQUEST']._serialized_start=1509
+  _globals['_READMITPLAYERREQUEST']._serialized_end=1586
+  _globals['_READMITPLAYERRESPONSE']._serialized_start=1588
+  _globals['_READMITPLAYERRESPONSE']._serialized_end=1631
+  _globals['_GETHISTORYREQUEST']._serialized_start=1633
+  _globals['_GETHISTORYREQUEST']._serialized_end=1747
+  _globals['_HISTORYITEM']._serialized_start=1750
+  _globals['_HISTORYITEM']._serialized_end=2481
+  _globals['_GETHISTORYRESPONSE']._serialized_start=2483
+  _globals['_GETHISTORYRESPONSE']._serialized_end=2570
+  _globals['_SCORESERVICE']._serialized_start=2954
+  _globals['_SCORESERVICE']._serialized_end=3397
 # @@protoc_insertion_point(module_scope)

@@ -80,6 +80,8 @@ class _ActionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Action.ValueTy
     """Puts the player in another region."""
     ACTION_ERASE: _Action.ValueType  # 7
     """Appears in an alias's history only."""
+    ACTION_SET_METADATA: _Action.ValueType  # 8
+    """Replaces the metadata of the player's entry, and leaves their score as it is."""
 
 class Action(_Action, metaclass=_ActionEnumTypeWrapper): ...
 
@@ -98,6 +100,8 @@ ACTION_MOVE: Action.ValueType  # 6
 """Puts the player in another region."""
 ACTION_ERASE: Action.ValueType  # 7
 """Appears in an alias's history only."""
+ACTION_SET_METADATA: Action.ValueType  # 8
+"""Replaces the metadata of the player's entry, and leaves their score as it is."""
 Global___Action: _TypeAlias = Action  # noqa: Y015
 
 @_typing.final
@@ -112,17 +116,27 @@ class ScoreEvent(_message.Message):
     COMPLETED_AT_FIELD_NUMBER: _builtins.int
     REGION_FIELD_NUMBER: _builtins.int
     ASSUMED_AT_FIELD_NUMBER: _builtins.int
+    SCORE_TEXT_FIELD_NUMBER: _builtins.int
+    TIEBREAKS_FIELD_NUMBER: _builtins.int
+    TIEBREAK_TEXTS_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
     event_id: _builtins.str
     """Unique for its player in its season; 1 to 128 bytes without control characters."""
     player_id: _builtins.str
     """1 to 128 bytes of UTF-8 without control characters, and not "." or ".."."""
     score: _builtins.int
-    """Required: a missing score is not zero."""
+    """A count of the smallest unit of the season's format. Give this or score_text: a missing
+    score is not zero.
+    """
     match_id: _builtins.str
     score_version: _builtins.int
     """If set, the event counts only if this is above the highest accepted for the player."""
     region: _builtins.str
     """Places a player who has no region yet."""
+    score_text: _builtins.str
+    """The score as it is written, such as "7.587" or "1:29.179". It is never rounded."""
+    metadata: _builtins.str
+    """In a season with details: up to 1,024 bytes of any text without a NUL."""
     @_builtins.property
     def completed_at(self) -> _timestamp_pb2.Timestamp:
         """Kept to the microsecond. The time of arrival by default."""
@@ -134,6 +148,14 @@ class ScoreEvent(_message.Message):
         not move a player who has its score already. A retry may give another time.
         """
 
+    @_builtins.property
+    def tiebreaks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """One for each of the season's tie-breaks: as numbers, or as they are written. If both lists
+        are given, a number counts where its text is empty.
+        """
+
+    @_builtins.property
+    def tiebreak_texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -145,10 +167,14 @@ class ScoreEvent(_message.Message):
         completed_at: _timestamp_pb2.Timestamp | None = ...,
         region: _builtins.str = ...,
         assumed_at: _timestamp_pb2.Timestamp | None = ...,
+        score_text: _builtins.str = ...,
+        tiebreaks: _abc.Iterable[_builtins.int] | None = ...,
+        tiebreak_texts: _abc.Iterable[_builtins.str] | None = ...,
+        metadata: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "_score_version", b"_score_version", "assumed_at", b"assumed_at", "completed_at", b"completed_at", "score", b"score", "score_version", b"score_version"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "_score_version", b"_score_version", "assumed_at", b"assumed_at", "completed_at", b"completed_at", "event_id", b"event_id", "match_id", b"match_id", "player_id", b"player_id", "region", b"region", "score", b"score", "score_version", b"score_version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "_score_version", b"_score_version", "assumed_at", b"assumed_at", "completed_at", b"completed_at", "event_id", b"event_id", "match_id", b"match_id", "metadata", b"metadata", "player_id", b"player_id", "region", b"region", "score", b"score", "score_text", b"score_text", "score_version", b"score_version", "tiebreak_texts", b"tiebreak_texts", "tiebreaks", b"tiebreaks"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
@@ -169,6 +195,7 @@ class Result(_message.Message):
     SCORE_FIELD_NUMBER: _builtins.int
     DUPLICATE_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
+    SCORE_TEXT_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     score: _builtins.int
     """The player's committed score. Unset if they have none. For a score event sent to a FINAL
@@ -178,6 +205,8 @@ class Result(_message.Message):
     """True for an identical retry, which gets the first answer and changes nothing."""
     message: _builtins.str
     """The cause of a refusal."""
+    score_text: _builtins.str
+    """The score as it is written, unless the season's format is "whole"."""
     def __init__(
         self,
         *,
@@ -185,14 +214,20 @@ class Result(_message.Message):
         score: _builtins.int | None = ...,
         duplicate: _builtins.bool = ...,
         message: _builtins.str = ...,
+        score_text: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "score", b"score"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "_score_text", b"_score_text", "score", b"score", "score_text", b"score_text"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "duplicate", b"duplicate", "message", b"message", "outcome", b"outcome", "score", b"score"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "_score_text", b"_score_text", "duplicate", b"duplicate", "message", b"message", "outcome", b"outcome", "score", b"score", "score_text", b"score_text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
+    _WhichOneofReturnType__score_text: _TypeAlias = _typing.Literal["score_text"]  # noqa: Y015
+    _WhichOneofArgType__score_text: _TypeAlias = _typing.Literal["_score_text", b"_score_text"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__score) -> _WhichOneofReturnType__score | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__score_text) -> _WhichOneofReturnType__score_text | None: ...
 
 Global___Result: _TypeAlias = Result  # noqa: Y015
 
@@ -264,20 +299,31 @@ class Adjustment(_message.Message):
     COMPLETED_AT_FIELD_NUMBER: _builtins.int
     REGION_FIELD_NUMBER: _builtins.int
     PROFILE_VERSION_FIELD_NUMBER: _builtins.int
+    SCORE_TEXT_FIELD_NUMBER: _builtins.int
+    TIEBREAKS_FIELD_NUMBER: _builtins.int
+    TIEBREAK_TEXTS_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
     player_id: _builtins.str
     action: Global___Action.ValueType
     score: _builtins.int
-    """For a correction: required."""
+    """For a correction: this or score_text, and every tie-break, as in a ScoreEvent."""
     score_version: _builtins.int
     """For a correction: must be above the player's, if set."""
     region: _builtins.str
     """For a move: required."""
     profile_version: _builtins.int
     """For a move: required, and above that of the player's last move."""
+    score_text: _builtins.str
+    metadata: _builtins.str
+    """For ACTION_SET_METADATA: the new metadata, which may be empty. A correction may give it too."""
     @_builtins.property
     def completed_at(self) -> _timestamp_pb2.Timestamp:
         """For a correction: when the score was reached. The time of arrival by default."""
 
+    @_builtins.property
+    def tiebreaks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def tiebreak_texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -288,10 +334,14 @@ class Adjustment(_message.Message):
         completed_at: _timestamp_pb2.Timestamp | None = ...,
         region: _builtins.str = ...,
         profile_version: _builtins.int | None = ...,
+        score_text: _builtins.str = ...,
+        tiebreaks: _abc.Iterable[_builtins.int] | None = ...,
+        tiebreak_texts: _abc.Iterable[_builtins.str] | None = ...,
+        metadata: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_profile_version", b"_profile_version", "_score", b"_score", "_score_version", b"_score_version", "completed_at", b"completed_at", "profile_version", b"profile_version", "score", b"score", "score_version", b"score_version"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_profile_version", b"_profile_version", "_score", b"_score", "_score_version", b"_score_version", "action", b"action", "completed_at", b"completed_at", "player_id", b"player_id", "profile_version", b"profile_version", "region", b"region", "score", b"score", "score_version", b"score_version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_profile_version", b"_profile_version", "_score", b"_score", "_score_version", b"_score_version", "action", b"action", "completed_at", b"completed_at", "metadata", b"metadata", "player_id", b"player_id", "profile_version", b"profile_version", "region", b"region", "score", b"score", "score_text", b"score_text", "score_version", b"score_version", "tiebreak_texts", b"tiebreak_texts", "tiebreaks", b"tiebreaks"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__profile_version: _TypeAlias = _typing.Literal["profile_version"]  # noqa: Y015
     _WhichOneofArgType__profile_version: _TypeAlias = _typing.Literal["_profile_version", b"_profile_version"]  # noqa: Y015
@@ -519,6 +569,11 @@ class HistoryItem(_message.Message):
     APPROVER_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
     ASSUMED_AT_FIELD_NUMBER: _builtins.int
+    SCORE_TEXT_FIELD_NUMBER: _builtins.int
+    SCORE_AFTER_TEXT_FIELD_NUMBER: _builtins.int
+    TIEBREAKS_FIELD_NUMBER: _builtins.int
+    TIEBREAK_TEXTS_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
     action: Global___Action.ValueType
     event_id: _builtins.str
     """The event's id, or an admin action's request id."""
@@ -539,12 +594,20 @@ class HistoryItem(_message.Message):
     approver: _builtins.str
     revision: _builtins.int
     """The revision that the action made, or 0 if it made none."""
+    score_text: _builtins.str
+    """The texts are set as in an Entry."""
+    score_after_text: _builtins.str
+    metadata: _builtins.str
     @_builtins.property
     def completed_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
     def received_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
     def assumed_at(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def tiebreaks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def tiebreak_texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -566,25 +629,42 @@ class HistoryItem(_message.Message):
         approver: _builtins.str = ...,
         revision: _builtins.int = ...,
         assumed_at: _timestamp_pb2.Timestamp | None = ...,
+        score_text: _builtins.str | None = ...,
+        score_after_text: _builtins.str | None = ...,
+        tiebreaks: _abc.Iterable[_builtins.int] | None = ...,
+        tiebreak_texts: _abc.Iterable[_builtins.str] | None = ...,
+        metadata: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_profile_version", b"_profile_version", "_score", b"_score", "_score_after", b"_score_after", "_score_version", b"_score_version", "assumed_at", b"assumed_at", "completed_at", b"completed_at", "profile_version", b"profile_version", "received_at", b"received_at", "score", b"score", "score_after", b"score_after", "score_version", b"score_version"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_metadata", b"_metadata", "_profile_version", b"_profile_version", "_score", b"_score", "_score_after", b"_score_after", "_score_after_text", b"_score_after_text", "_score_text", b"_score_text", "_score_version", b"_score_version", "assumed_at", b"assumed_at", "completed_at", b"completed_at", "metadata", b"metadata", "profile_version", b"profile_version", "received_at", b"received_at", "score", b"score", "score_after", b"score_after", "score_after_text", b"score_after_text", "score_text", b"score_text", "score_version", b"score_version"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_profile_version", b"_profile_version", "_score", b"_score", "_score_after", b"_score_after", "_score_version", b"_score_version", "action", b"action", "actor", b"actor", "approver", b"approver", "assumed_at", b"assumed_at", "completed_at", b"completed_at", "event_id", b"event_id", "evidence", b"evidence", "match_id", b"match_id", "message", b"message", "outcome", b"outcome", "profile_version", b"profile_version", "reason", b"reason", "received_at", b"received_at", "region", b"region", "revision", b"revision", "score", b"score", "score_after", b"score_after", "score_version", b"score_version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_metadata", b"_metadata", "_profile_version", b"_profile_version", "_score", b"_score", "_score_after", b"_score_after", "_score_after_text", b"_score_after_text", "_score_text", b"_score_text", "_score_version", b"_score_version", "action", b"action", "actor", b"actor", "approver", b"approver", "assumed_at", b"assumed_at", "completed_at", b"completed_at", "event_id", b"event_id", "evidence", b"evidence", "match_id", b"match_id", "message", b"message", "metadata", b"metadata", "outcome", b"outcome", "profile_version", b"profile_version", "reason", b"reason", "received_at", b"received_at", "region", b"region", "revision", b"revision", "score", b"score", "score_after", b"score_after", "score_after_text", b"score_after_text", "score_text", b"score_text", "score_version", b"score_version", "tiebreak_texts", b"tiebreak_texts", "tiebreaks", b"tiebreaks"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__metadata: _TypeAlias = _typing.Literal["metadata"]  # noqa: Y015
+    _WhichOneofArgType__metadata: _TypeAlias = _typing.Literal["_metadata", b"_metadata"]  # noqa: Y015
     _WhichOneofReturnType__profile_version: _TypeAlias = _typing.Literal["profile_version"]  # noqa: Y015
     _WhichOneofArgType__profile_version: _TypeAlias = _typing.Literal["_profile_version", b"_profile_version"]  # noqa: Y015
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
     _WhichOneofReturnType__score_after: _TypeAlias = _typing.Literal["score_after"]  # noqa: Y015
     _WhichOneofArgType__score_after: _TypeAlias = _typing.Literal["_score_after", b"_score_after"]  # noqa: Y015
+    _WhichOneofReturnType__score_after_text: _TypeAlias = _typing.Literal["score_after_text"]  # noqa: Y015
+    _WhichOneofArgType__score_after_text: _TypeAlias = _typing.Literal["_score_after_text", b"_score_after_text"]  # noqa: Y015
+    _WhichOneofReturnType__score_text: _TypeAlias = _typing.Literal["score_text"]  # noqa: Y015
+    _WhichOneofArgType__score_text: _TypeAlias = _typing.Literal["_score_text", b"_score_text"]  # noqa: Y015
     _WhichOneofReturnType__score_version: _TypeAlias = _typing.Literal["score_version"]  # noqa: Y015
     _WhichOneofArgType__score_version: _TypeAlias = _typing.Literal["_score_version", b"_score_version"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__metadata) -> _WhichOneofReturnType__metadata | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__profile_version) -> _WhichOneofReturnType__profile_version | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__score) -> _WhichOneofReturnType__score | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__score_after) -> _WhichOneofReturnType__score_after | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__score_after_text) -> _WhichOneofReturnType__score_after_text | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__score_text) -> _WhichOneofReturnType__score_text | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__score_version) -> _WhichOneofReturnType__score_version | None: ...
 

@@ -78,6 +78,8 @@ class _TiesEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Ties.ValueType],
     """Equal scores share a rank: 1, 2, 2, 4. The default."""
     TIES_FIRST: _Ties.ValueType  # 2
     """Who reached the score earlier wins, then the lower player_id. Rank equals position."""
+    TIES_DENSE: _Ties.ValueType  # 3
+    """Equal scores share a rank, and no rank is skipped: 1, 2, 2, 3."""
 
 class Ties(_Ties, metaclass=_TiesEnumTypeWrapper):
     """How equal scores are ranked."""
@@ -87,6 +89,8 @@ TIES_SHARED: Ties.ValueType  # 1
 """Equal scores share a rank: 1, 2, 2, 4. The default."""
 TIES_FIRST: Ties.ValueType  # 2
 """Who reached the score earlier wins, then the lower player_id. Rank equals position."""
+TIES_DENSE: Ties.ValueType  # 3
+"""Equal scores share a rank, and no rank is skipped: 1, 2, 2, 3."""
 Global___Ties: _TypeAlias = Ties  # noqa: Y015
 
 class _State:
@@ -111,6 +115,89 @@ STATE_FINAL: State.ValueType  # 3
 Global___State: _TypeAlias = State  # noqa: Y015
 
 @_typing.final
+class Tiebreak(_message.Message):
+    """A further value of each event, which decides between equal scores."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    ORDER_FIELD_NUMBER: _builtins.int
+    FORMAT_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """1 to 64 bytes without a colon. It names the column in an import and in an export."""
+    order: Global___Order.ValueType
+    format: _builtins.str
+    """As a season's score_format."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        order: Global___Order.ValueType = ...,
+        format: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "name", b"name", "order", b"order"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Tiebreak: _TypeAlias = Tiebreak  # noqa: Y015
+
+@_typing.final
+class Tier(_message.Message):
+    """A band of the board, such as "gold". An entry has the first that it meets in the view being read."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    RANK_FIELD_NUMBER: _builtins.int
+    PERCENT_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    SCORE_TEXT_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """1 to 64 bytes."""
+    rank: _builtins.int
+    """Exactly one of these four is given.
+    The entry's rank is this or better.
+    """
+    percent: _builtins.float
+    """Its rank is at most ceil(total * percent / 100). Above 0, and up to 100."""
+    score: _builtins.int
+    """Its score is this or better. A reply has the text as well, unless the format is "whole"."""
+    score_text: _builtins.str
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        rank: _builtins.int | None = ...,
+        percent: _builtins.float | None = ...,
+        score: _builtins.int | None = ...,
+        score_text: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_percent", b"_percent", "_rank", b"_rank", "_score", b"_score", "_score_text", b"_score_text", "percent", b"percent", "rank", b"rank", "score", b"score", "score_text", b"score_text"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_percent", b"_percent", "_rank", b"_rank", "_score", b"_score", "_score_text", b"_score_text", "name", b"name", "percent", b"percent", "rank", b"rank", "score", b"score", "score_text", b"score_text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__percent: _TypeAlias = _typing.Literal["percent"]  # noqa: Y015
+    _WhichOneofArgType__percent: _TypeAlias = _typing.Literal["_percent", b"_percent"]  # noqa: Y015
+    _WhichOneofReturnType__rank: _TypeAlias = _typing.Literal["rank"]  # noqa: Y015
+    _WhichOneofArgType__rank: _TypeAlias = _typing.Literal["_rank", b"_rank"]  # noqa: Y015
+    _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
+    _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
+    _WhichOneofReturnType__score_text: _TypeAlias = _typing.Literal["score_text"]  # noqa: Y015
+    _WhichOneofArgType__score_text: _TypeAlias = _typing.Literal["_score_text", b"_score_text"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__percent) -> _WhichOneofReturnType__percent | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rank) -> _WhichOneofReturnType__rank | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__score) -> _WhichOneofReturnType__score | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__score_text) -> _WhichOneofReturnType__score_text | None: ...
+
+Global___Tier: _TypeAlias = Tier  # noqa: Y015
+
+@_typing.final
 class Season(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -124,6 +211,12 @@ class Season(_message.Message):
     STARTS_AT_FIELD_NUMBER: _builtins.int
     ENDS_AT_FIELD_NUMBER: _builtins.int
     GRACE_FIELD_NUMBER: _builtins.int
+    SCORE_FORMAT_FIELD_NUMBER: _builtins.int
+    TIEBREAKS_FIELD_NUMBER: _builtins.int
+    MIN_TOTAL_FIELD_NUMBER: _builtins.int
+    MAX_TOTAL_FIELD_NUMBER: _builtins.int
+    DETAILS_FIELD_NUMBER: _builtins.int
+    TIERS_FIELD_NUMBER: _builtins.int
     STATE_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
     CREATED_AT_FIELD_NUMBER: _builtins.int
@@ -135,8 +228,18 @@ class Season(_message.Message):
     operator: Global___Operator.ValueType
     ties: Global___Ties.ValueType
     min_score: _builtins.int
-    """The range of an event's score and of a sum. All of signed 64 bits by default."""
+    """The range of an event's score, and by default of a sum. All of signed 64 bits by default."""
     max_score: _builtins.int
+    score_format: _builtins.str
+    """"whole", which is the default; "decimal1" to "decimal9"; or "time" and "time1" to "time6",
+    which are seconds with that many decimals, written 1:29.179 or 2:15:39. Every score that is a
+    number counts the format's smallest unit: under "decimal3", 7587 is 7.587.
+    """
+    min_total: _builtins.int
+    """Under OPERATOR_SUM: each bounds the total, in place of min_score or max_score."""
+    max_total: _builtins.int
+    details: _builtins.bool
+    """Events may carry metadata, and an entry says which event set its score."""
     state: Global___State.ValueType
     """Output only, as are the fields below."""
     revision: _builtins.int
@@ -159,6 +262,14 @@ class Season(_message.Message):
         """How long after ends_at results may still arrive. 5 minutes by default."""
 
     @_builtins.property
+    def tiebreaks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Tiebreak]:
+        """Up to 4, in order. A score and its tie-breaks compare as one tuple."""
+
+    @_builtins.property
+    def tiers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Tier]:
+        """Up to 16, in order."""
+
+    @_builtins.property
     def created_at(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
         self,
@@ -173,24 +284,38 @@ class Season(_message.Message):
         starts_at: _timestamp_pb2.Timestamp | None = ...,
         ends_at: _timestamp_pb2.Timestamp | None = ...,
         grace: _duration_pb2.Duration | None = ...,
+        score_format: _builtins.str = ...,
+        tiebreaks: _abc.Iterable[Global___Tiebreak] | None = ...,
+        min_total: _builtins.int | None = ...,
+        max_total: _builtins.int | None = ...,
+        details: _builtins.bool = ...,
+        tiers: _abc.Iterable[Global___Tier] | None = ...,
         state: Global___State.ValueType = ...,
         revision: _builtins.int = ...,
         created_at: _timestamp_pb2.Timestamp | None = ...,
         problem: _builtins.str = ...,
         pruned: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_score", b"_max_score", "_min_score", b"_min_score", "created_at", b"created_at", "ends_at", b"ends_at", "grace", b"grace", "max_score", b"max_score", "min_score", b"min_score", "starts_at", b"starts_at"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_score", b"_max_score", "_max_total", b"_max_total", "_min_score", b"_min_score", "_min_total", b"_min_total", "created_at", b"created_at", "ends_at", b"ends_at", "grace", b"grace", "max_score", b"max_score", "max_total", b"max_total", "min_score", b"min_score", "min_total", b"min_total", "starts_at", b"starts_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_score", b"_max_score", "_min_score", b"_min_score", "created_at", b"created_at", "ends_at", b"ends_at", "grace", b"grace", "max_score", b"max_score", "min_score", b"min_score", "operator", b"operator", "order", b"order", "problem", b"problem", "pruned", b"pruned", "regions", b"regions", "revision", b"revision", "season_id", b"season_id", "starts_at", b"starts_at", "state", b"state", "ties", b"ties"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_score", b"_max_score", "_max_total", b"_max_total", "_min_score", b"_min_score", "_min_total", b"_min_total", "created_at", b"created_at", "details", b"details", "ends_at", b"ends_at", "grace", b"grace", "max_score", b"max_score", "max_total", b"max_total", "min_score", b"min_score", "min_total", b"min_total", "operator", b"operator", "order", b"order", "problem", b"problem", "pruned", b"pruned", "regions", b"regions", "revision", b"revision", "score_format", b"score_format", "season_id", b"season_id", "starts_at", b"starts_at", "state", b"state", "tiebreaks", b"tiebreaks", "tiers", b"tiers", "ties", b"ties"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_score: _TypeAlias = _typing.Literal["max_score"]  # noqa: Y015
     _WhichOneofArgType__max_score: _TypeAlias = _typing.Literal["_max_score", b"_max_score"]  # noqa: Y015
+    _WhichOneofReturnType__max_total: _TypeAlias = _typing.Literal["max_total"]  # noqa: Y015
+    _WhichOneofArgType__max_total: _TypeAlias = _typing.Literal["_max_total", b"_max_total"]  # noqa: Y015
     _WhichOneofReturnType__min_score: _TypeAlias = _typing.Literal["min_score"]  # noqa: Y015
     _WhichOneofArgType__min_score: _TypeAlias = _typing.Literal["_min_score", b"_min_score"]  # noqa: Y015
+    _WhichOneofReturnType__min_total: _TypeAlias = _typing.Literal["min_total"]  # noqa: Y015
+    _WhichOneofArgType__min_total: _TypeAlias = _typing.Literal["_min_total", b"_min_total"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_score) -> _WhichOneofReturnType__max_score | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_total) -> _WhichOneofReturnType__max_total | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__min_score) -> _WhichOneofReturnType__min_score | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__min_total) -> _WhichOneofReturnType__min_total | None: ...
 
 Global___Season: _TypeAlias = Season  # noqa: Y015
 
@@ -380,13 +505,20 @@ class UpdateSeasonRequest(_message.Message):
     ENDS_AT_FIELD_NUMBER: _builtins.int
     GRACE_FIELD_NUMBER: _builtins.int
     CLEAR_ENDS_AT_FIELD_NUMBER: _builtins.int
+    TIERS_FIELD_NUMBER: _builtins.int
+    CLEAR_TIERS_FIELD_NUMBER: _builtins.int
     season_id: _builtins.str
     clear_ends_at: _builtins.bool
     """Takes the end away, so that the season closes only by hand."""
+    clear_tiers: _builtins.bool
     @_builtins.property
     def ends_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
     def grace(self) -> _duration_pb2.Duration: ...
+    @_builtins.property
+    def tiers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Tier]:
+        """They take the place of all the season's tiers, at every version."""
+
     def __init__(
         self,
         *,
@@ -394,10 +526,12 @@ class UpdateSeasonRequest(_message.Message):
         ends_at: _timestamp_pb2.Timestamp | None = ...,
         grace: _duration_pb2.Duration | None = ...,
         clear_ends_at: _builtins.bool = ...,
+        tiers: _abc.Iterable[Global___Tier] | None = ...,
+        clear_tiers: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["ends_at", b"ends_at", "grace", b"grace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["clear_ends_at", b"clear_ends_at", "ends_at", b"ends_at", "grace", b"grace", "season_id", b"season_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clear_ends_at", b"clear_ends_at", "clear_tiers", b"clear_tiers", "ends_at", b"ends_at", "grace", b"grace", "season_id", b"season_id", "tiers", b"tiers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

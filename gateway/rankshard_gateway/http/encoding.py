@@ -15,7 +15,7 @@ from google.protobuf.message import Message
 
 from rankshard.errors import RankshardError
 from rankshard.statuses import to_status
-from rankshard.v1.leaderboard_pb2 import GetRankResponse, WatchTopResponse
+from rankshard.v1.leaderboard_pb2 import Entry, GetRankResponse, WatchTopResponse
 from rankshard_gateway.http.routes import HTTP_STATUS
 from rankshard_gateway.reads.replies import OwnEntry, Reply, Screen, Serialized
 
@@ -99,12 +99,23 @@ def is_listed(etag: str, if_none_match: str) -> bool:
 def _message_converter(descriptor: Any) -> Convert:
     if descriptor.full_name in ("google.protobuf.Timestamp", "google.protobuf.Duration"):
         return lambda time: time.ToJsonString()
+    if descriptor is Entry.DESCRIPTOR:
+        # There are many, so each has only what its season uses.
+        converters = {field: _converter(field) or _same for field in descriptor.fields}
+        return lambda entry: (
+            {"player_id": "", "score": "0"}
+            | {field.name: converters[field](value) for field, value in entry.ListFields()}
+        )
     fields = [(field.name, field.has_presence, _converter(field)) for field in descriptor.fields]
     return lambda message: {
         name: convert(getattr(message, name)) if convert else getattr(message, name)
         for name, may_be_unset, convert in fields
         if not may_be_unset or message.HasField(name)
     }
+
+
+def _same(value: Any) -> Any:
+    return value
 
 
 def _converter(field: Any) -> Convert | None:

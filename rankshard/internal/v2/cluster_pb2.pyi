@@ -79,7 +79,13 @@ class KeyFormat(_message.Message):
 
     FIELDS_FIELD_NUMBER: _builtins.int
     SHARES_RANKS_FIELD_NUMBER: _builtins.int
+    IS_DENSE_FIELD_NUMBER: _builtins.int
+    HAS_DETAILS_FIELD_NUMBER: _builtins.int
     shares_ranks: _builtins.bool
+    is_dense: _builtins.bool
+    """Each bucket also keeps the set of its ties."""
+    has_details: _builtins.bool
+    """Details may follow the id."""
     @_builtins.property
     def fields(self) -> _containers.RepeatedCompositeFieldContainer[Global___KeyFormat.Field]: ...
     def __init__(
@@ -87,10 +93,12 @@ class KeyFormat(_message.Message):
         *,
         fields: _abc.Iterable[Global___KeyFormat.Field] | None = ...,
         shares_ranks: _builtins.bool = ...,
+        is_dense: _builtins.bool = ...,
+        has_details: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["fields", b"fields", "shares_ranks", b"shares_ranks"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fields", b"fields", "has_details", b"has_details", "is_dense", b"is_dense", "shares_ranks", b"shares_ranks"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -152,10 +160,16 @@ class Query(_message.Message):
     COUNT_KEYS_FIELD_NUMBER: _builtins.int
     SLICE_FIELD_NUMBER: _builtins.int
     HOLD_FIELD_NUMBER: _builtins.int
+    OUTLINE_FIELD_NUMBER: _builtins.int
+    OF_TIES_FIELD_NUMBER: _builtins.int
     replica: _builtins.int
     version: _builtins.int
     hold: _builtins.bool
     """Keeps the version for another half minute, if memory allows, for a long read."""
+    outline: _builtins.bool
+    """Sums up a bucket's ties: how many it has, and the first and the last."""
+    of_ties: _builtins.bool
+    """A count or a slice is of the bucket's ties, each taken once, and not of its keys."""
     @_builtins.property
     def find(self) -> Global___Keys:
         """Finds players in a piece of the directory. Each is the hash of an id, and then the id."""
@@ -178,12 +192,14 @@ class Query(_message.Message):
         count_keys: Global___Keys | None = ...,
         slice: Global___Query.Slice | None = ...,
         hold: _builtins.bool = ...,
+        outline: _builtins.bool = ...,
+        of_ties: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["ask", b"ask", "count_keys", b"count_keys", "find", b"find", "hold", b"hold", "slice", b"slice", "windows", b"windows"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["ask", b"ask", "count_keys", b"count_keys", "find", b"find", "hold", b"hold", "outline", b"outline", "slice", b"slice", "windows", b"windows"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ask", b"ask", "count_keys", b"count_keys", "find", b"find", "hold", b"hold", "replica", b"replica", "slice", b"slice", "version", b"version", "windows", b"windows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ask", b"ask", "count_keys", b"count_keys", "find", b"find", "hold", b"hold", "of_ties", b"of_ties", "outline", b"outline", "replica", b"replica", "slice", b"slice", "version", b"version", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_ask: _TypeAlias = _typing.Literal["find", "windows", "count_keys", "slice", "hold"]  # noqa: Y015
+    _WhichOneofReturnType_ask: _TypeAlias = _typing.Literal["find", "windows", "count_keys", "slice", "hold", "outline"]  # noqa: Y015
     _WhichOneofArgType_ask: _TypeAlias = _typing.Literal["ask", b"ask"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_ask) -> _WhichOneofReturnType_ask | None: ...
 
@@ -198,13 +214,14 @@ class Answer(_message.Message):
     KEYS_FIELD_NUMBER: _builtins.int
     held: _builtins.bool
     column: _builtins.bytes
-    """For a count: int64 values. For a find: a byte of presence and the key's head, for each player.
+    """For a count or an outline: int64 values. For a find: a byte of presence and what the record
+    has between the hash and the id, for each player.
     For windows, four int64 each: the place of its first key, how many keys come before its centre,
-    how many it has, and how many of the bucket's are strictly better than its first.
+    how many it has, and how many of the bucket's keys, or dense ties, are better than its first.
     """
     @_builtins.property
     def keys(self) -> Global___Keys:
-        """For a slice, and for windows one after another."""
+        """For a slice or an outline, and for windows one after another."""
 
     def __init__(
         self,
