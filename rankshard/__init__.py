@@ -2,7 +2,7 @@
 
 from rankshard.client.asynchronous import AsyncClient
 from rankshard.client.blocking import Client
-from rankshard.client.messages import Adjustment, ScoreEvent
+from rankshard.client.messages import Adjustment, ScoreEvent, Tiebreak, Tier
 from rankshard.errors import (
     AlreadyExists,
     ControlUnavailable,
@@ -35,6 +35,7 @@ from rankshard.v1.seasons_pb2 import Operator, Order, Revision, Season, State, T
 
 __all__ = ["AsyncClient", "Client"]
 __all__ += ["Adjustment", "Entry", "Key", "Result", "Revision", "ScoreEvent", "Season"]
+__all__ += ["Tiebreak", "Tier"]
 __all__ += ["Action", "Operator", "Order", "Outcome", "Role", "State", "Ties"]
 # The errors.
 __all__ += ["DeadlineExceeded", "Overloaded", "PermissionDenied", "RankshardError"]

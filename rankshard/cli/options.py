@@ -10,8 +10,8 @@ import typer
 
 from rankshard.cli.values import parse_duration, parse_time
 from rankshard.client.blocking import Client
-from rankshard.errors import RankshardError
-from rankshard.limits import MAX_SCORE, MIN_SCORE
+from rankshard.errors import InvalidArgument, RankshardError
+from rankshard.limits import MAX_SCORE
 
 Value = TypeVar("Value")
 
@@ -42,7 +42,7 @@ def parser(parse: Callable[[str], Value]) -> Callable[[str], Value]:
     def convert(text: str) -> Value:
         try:
             return parse(text)
-        except ValueError as error:
+        except (ValueError, InvalidArgument) as error:
             raise typer.BadParameter(str(error)) from None
 
     return convert
@@ -83,14 +83,6 @@ SeasonId = Annotated[
 ]
 PlayerId = Annotated[str, typer.Argument(metavar="PLAYER", help="The player's id.")]
 PlayerIds = Annotated[list[str], typer.Argument(metavar="PLAYER...", help="The players' ids.")]
-Score = Annotated[
-    int,
-    typer.Argument(
-        metavar="SCORE",
-        parser=_number_parser(MIN_SCORE, MAX_SCORE),
-        help="A whole number; may be negative.",
-    ),
-]
 
 Json = Annotated[bool, typer.Option("--json", help="Print the API's JSON.")]
 Region = Annotated[str, typer.Option(metavar="NAME", help="Read this region's view.")]

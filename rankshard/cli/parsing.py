@@ -12,7 +12,7 @@ from rankshard.errors import without_secrets
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTION = re.compile(r"-\D")
+_OPTION = re.compile(r"-(?!\.?\d).")
 
 
 class Commands(typer.Typer):

@@ -2,10 +2,9 @@
 
 import secrets
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import datetime, timedelta
-from itertools import islice
-from typing import Any, Literal, SupportsIndex, TypeVar
+from typing import Any, Literal, SupportsIndex
 
 from google.protobuf.duration_pb2 import Duration
 from google.protobuf.timestamp_pb2 import Timestamp
@@ -13,11 +12,9 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from rankshard.errors import InvalidArgument
 from rankshard.limits import MAX_SCORE, MIN_SCORE, player_id_fault
 
-Item = TypeVar("Item")
-
 OrderName = Literal["desc", "asc"]
 OperatorName = Literal["best", "latest", "sum"]
-TiesName = Literal["shared", "first"]
+TiesName = Literal["shared", "first", "dense"]
 RoleName = Literal["read", "write", "admin"]
 
 
@@ -58,7 +55,7 @@ def to_duration(what: str, span: float | timedelta | None) -> Duration | None:
     return duration
 
 
-_OPTIONAL_NUMBERS = ("score_version", "min_score", "max_score")
+_OPTIONAL_NUMBERS = ("score_version", "radius")
 
 
 def check_type(what: str, value: object, kind: Any, kind_in_words: str) -> None:
@@ -87,11 +84,3 @@ def check_not_text(player_ids: Iterable[str]) -> None:
     """A string is an iterable of strings too, and would be taken letter by letter."""
     if isinstance(player_ids, str) or not isinstance(player_ids, Iterable):
         raise InvalidArgument("player_ids must be a list of ids, not one id")
-
-
-def split(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    """Parts of at most `size`. There is always one, so an empty job still gets its answer."""
-    remaining = iter(items)
-    yield list(islice(remaining, size))
-    while part := list(islice(remaining, size)):
-        yield part

@@ -102,6 +102,7 @@ class Client:
     apply_encoded_scores = _blocking(Calls.apply_encoded_scores)
     adjust_players = _blocking(Calls.adjust_players)
     correct = _blocking(Calls.correct)
+    set_metadata = _blocking(Calls.set_metadata)
     remove = _blocking(Calls.remove)
     ban = _blocking(Calls.ban)
     unban = _blocking(Calls.unban)

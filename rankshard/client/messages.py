@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from google.protobuf.descriptor import Descriptor
 from google.protobuf.message import Message
 
+from rankshard.client.scores import with_texts_apart
 from rankshard.errors import InvalidArgument
-from rankshard.v1 import scores_pb2
+from rankshard.v1 import scores_pb2, seasons_pb2
 
 Kind = TypeVar("Kind", bound=Message)
 
@@ -23,7 +23,7 @@ _TIMES = ("completed_at", "assumed_at")
 class Encoded:
     """A request that is bytes already, with as much of a message as sending one needs."""
 
-    DESCRIPTOR: Descriptor
+    DESCRIPTOR: Any
     data: bytes
 
     def SerializeToString(self) -> bytes:
@@ -82,8 +82,9 @@ class _Checked(type):
         try:
             return cls.kind(**fields)
         except _MISFITS:
-            # Only now, since passing the fields on costs as much as the message.
-            return build(cls.kind, **fields)
+            pass
+        # Only now, since passing the fields on costs as much as the message.
+        return build(cls.kind, **with_texts_apart(fields))
 
     def __instancecheck__(cls, value: object) -> bool:
         return isinstance(value, cls.kind)
@@ -95,6 +96,10 @@ class _Checked(type):
 if TYPE_CHECKING:
     ScoreEvent = scores_pb2.ScoreEvent
     Adjustment = scores_pb2.Adjustment
+    Tier = seasons_pb2.Tier
+    Tiebreak = seasons_pb2.Tiebreak
 else:
     ScoreEvent = _Checked("ScoreEvent", (), {"kind": scores_pb2.ScoreEvent})
     Adjustment = _Checked("Adjustment", (), {"kind": scores_pb2.Adjustment})
+    Tier = _Checked("Tier", (), {"kind": seasons_pb2.Tier})
+    Tiebreak = _Checked("Tiebreak", (), {"kind": seasons_pb2.Tiebreak})

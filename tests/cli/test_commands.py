@@ -166,15 +166,22 @@ def test_users_text_does_not_act_on_the_terminal(run, new_season):
         ("season create s --grace 5", 2, "duration"),
         ("season create s --ends-at tomorrow", 2, "2030-01-31"),
         ("season create s --max-score 99999999999999999999", 1, "64 bits"),
-        ("submit s a 1.5", 2, "1.5"),
+        ("submit s a five", 2, "five"),
         ("submit s --typo 5", 2, "--typo"),
         ("submit s a 5 --event-id", 2, "--event-id"),
-        ("submit s \udcff 5", 1, "UTF-8"),
         ("top s --revision 99999999999", 2, "--revision"),
     ],
 )
 def test_a_mistake_gets_a_message(cluster, run, command, status, message):
     assert message in run(*command.split(), status=status).err
+
+
+def test_a_mistake_that_the_season_shows_gets_a_message(run, new_season):
+    season = new_season()
+    for command in (("submit", season, "a"), ("score-rank", season)):
+        assert "1.5" in run(*command, "1.5", status=2).err
+        assert "64 bits" in run(*command, 2**63, status=2).err
+    assert "UTF-8" in run("submit", season, "\udcff", 5, status=1).err
 
 
 def test_with_no_cluster_the_message_says_how_to_start_one(run):

@@ -28,6 +28,12 @@ def ranks_by_number(request):
     )
 
 
+def windows_by_number(request):
+    ranks = map(int, request.player_ids)
+    windows = [{"entries": [{"rank": rank}] if rank else []} for rank in ranks]
+    return reads.BatchGetNeighborsResponse(leaderboard_version=9, total=1000, windows=windows)
+
+
 def test_a_retried_write_is_the_same_write(gateway, client):
     applied = scores.ApplyScoresResponse(write_token="token")
     gateway.script(
@@ -155,7 +161,7 @@ def test_a_failed_close_says_why(gateway, client):
 
 
 async def test_concurrent_ranks_travel_together_and_each_gets_its_own_answer(gateway):
-    gateway.script(reads.BatchGetRanksRequest, [ranks_by_number])
+    gateway.script(reads.BatchGetNeighborsRequest, [windows_by_number])
     async with rankshard.AsyncClient(gateway.address, "") as client:
         calls = [client.rank("s", str(number)) for number in range(1000)]
         absent, *answers = await asyncio.gather(*calls, return_exceptions=True)
@@ -175,7 +181,7 @@ async def test_ranks_with_other_options_are_not_merged(gateway):
 
 
 async def test_a_cancelled_caller_does_not_fail_those_merged_with_it(gateway):
-    gateway.script(reads.BatchGetRanksRequest, [ranks_by_number])
+    gateway.script(reads.BatchGetNeighborsRequest, [windows_by_number])
     async with rankshard.AsyncClient(gateway.address, "") as client:
         leaving, *staying = (asyncio.create_task(client.rank("s", player)) for player in "123")
         await asyncio.sleep(0)
@@ -184,7 +190,7 @@ async def test_a_cancelled_caller_does_not_fail_those_merged_with_it(gateway):
 
 
 async def test_an_error_reaches_every_merged_caller(gateway):
-    gateway.script(reads.BatchGetRanksRequest, [rankshard.SeasonNotFound("no such season")])
+    gateway.script(reads.BatchGetNeighborsRequest, [rankshard.SeasonNotFound("no such season")])
     async with rankshard.AsyncClient(gateway.address, "") as client:
         calls = [client.rank("s", player) for player in "12"]
         errors = await asyncio.gather(*calls, return_exceptions=True)

@@ -1,14 +1,21 @@
+import asyncio
 import json
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing, contextmanager
 
-from rankshard.client.link.batches import RankCalls
+from rankshard import AsyncClient
 from tests.product.support import run
 from tests.support.clusters import ROOT
 
 EXAMPLES = ROOT / "examples"
+
+
+async def merged_ranks(season, player_ids):
+    async with AsyncClient() as client:
+        answers = await asyncio.gather(*(client.rank(season, each) for each in player_ids))
+    return [answer.entry for answer in answers]
 
 
 def test_a_match_that_is_delivered_twice_counts_once(cluster, client, new_season, monkeypatch):
@@ -81,11 +88,11 @@ def test_an_erasure_changes_no_payment_and_only_its_alias_says_erased(
         assert [entry.erased for entry in entries] == flags
     assert client.top(season, revision=1).entries[0].erased
     assert client.rank(season, ids[0]).entry.erased
-    assert (
-        RankCalls({})
-        .separate(ids, client.ranks(season, ids, include_positions=True))[0]
-        .entry.erased
-    )
+    windows = client.batch_neighbors(season, ids, 0)
+    assert windows.erased == client.ranks(season, ids).erased == flags
+    assert asyncio.run(merged_ranks(season, ids)) == [
+        client.rank(season, each).entry for each in ids
+    ]
     assert (
         client.batch_neighbors(season, ids[:1]).erased
         == next(client.export(season)).erased

@@ -7,6 +7,7 @@ from typing import Protocol
 from rich.table import Table
 
 from rankshard.cli.terminal.output import table
+from rankshard.cli.terminal.scores import extras_of, score_of, tiebreaks_of
 from rankshard.cli.terminal.wording import counted, short_name
 from rankshard.v1.leaderboard_pb2 import Entry
 from rankshard.v1.seasons_pb2 import State
@@ -25,16 +26,28 @@ class Read(Protocol):
     stale: bool
 
 
-def entry_table(entries: Sequence[Entry], player_id: str = "") -> Table:
-    """With `player_id`'s row marked."""
+def entry_table(
+    entries: Sequence[Entry], player_id: str = "", tiebreak_names: Sequence[str] = ()
+) -> Table:
+    """With `player_id`'s row marked. A column that is empty in every row is left out."""
     ids = [entry.player_id for entry in entries]
     headers = ["rank", "player", "score"]
-    rows: list[list[object]] = [[entry.rank, entry.player_id, entry.score] for entry in entries]
-    if any(entry.HasField("global_rank") for entry in entries):
-        headers.append("global rank")
-        for row, entry in zip(rows, entries, strict=True):
-            row.append(entry.global_rank)
+    rows: list[list[object]] = [[entry.rank, entry.player_id, score_of(entry)] for entry in entries]
+    for column in zip(*(_more_cells(entry, tiebreak_names) for entry in entries), strict=True):
+        if any(cell for _, cell in column):
+            headers.append(column[0][0])
+            for row, (_, cell) in zip(rows, column, strict=True):
+                row.append(cell)
     return table(headers, rows, marked_row=ids.index(player_id) if player_id in ids else None)
+
+
+def _more_cells(entry: Entry, tiebreak_names: Sequence[str]) -> list[tuple[str, object]]:
+    """Each with its header."""
+    return [
+        *tiebreaks_of(entry, tiebreak_names),
+        ("global rank", entry.global_rank),
+        *extras_of(entry).items(),
+    ]
 
 
 def describe_version(read: Read) -> str:
@@ -50,6 +63,6 @@ def describe_version(read: Read) -> str:
 def describe_standing(entry: Entry) -> str:
     percent = _ROUNDING_UP.create_decimal(repr(entry.top_percent)).normalize()
     return (
-        f"{entry.player_id} is rank {entry.rank} with {entry.score} "
+        f"{entry.player_id} is rank {entry.rank} with {score_of(entry)} "
         f"(position {entry.position}, top {percent:f}%)"
     )

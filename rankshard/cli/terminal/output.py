@@ -12,7 +12,8 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
-from rankshard.cli.terminal.wording import safe
+from rankshard.cli.terminal.wording import Number, safe
+from rankshard.v1.leaderboard_pb2 import Entry
 
 # In a pipe, a row stays on one line however long it is.
 _PIPE_COLUMNS = 100_000
@@ -48,7 +49,7 @@ def table(
     rows = list(rows)
     result = Table(box=None, pad_edge=False, show_header=any(headers))
     for index, header in enumerate(headers):
-        is_numeric = any(isinstance(row[index], int) for row in rows)
+        is_numeric = any(isinstance(row[index], int | Number) for row in rows)
         result.add_column(header, justify="right" if is_numeric else "left", overflow="fold")
     for index, row in enumerate(rows):
         cells = [Text("" if cell is None else safe(str(cell))) for cell in row]
@@ -62,9 +63,22 @@ def show_fields(fields: dict[str, object]) -> None:
 
 def as_json(message: Message) -> dict[str, Any]:
     """The message as the HTTP API sends it."""
-    return MessageToDict(
+    fields = MessageToDict(
         message, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
     )
+    _drop_unused(message.DESCRIPTOR, fields)
+    return fields
+
+
+def _drop_unused(kind: Any, fields: dict[str, Any]) -> None:
+    """An entry leaves out the lists that its season does not use."""
+    for name, value in list(fields.items()):
+        if value == [] and kind is Entry.DESCRIPTOR:
+            del fields[name]
+        elif inner := kind.fields_by_name[name].message_type:
+            for each in value if isinstance(value, list) else [value]:
+                if isinstance(each, dict):
+                    _drop_unused(inner, each)
 
 
 def show_json(value: Message | dict[str, Any]) -> None:

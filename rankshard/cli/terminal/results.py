@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import typer
 
 from rankshard.cli.terminal.output import say, show_json, warn
+from rankshard.cli.terminal.scores import score_of
 from rankshard.cli.terminal.wording import short_name
 from rankshard.v1 import scores_pb2 as pb
 
@@ -27,7 +28,7 @@ def report(
         if result.outcome not in ACCEPTED:
             warn(f"{player_id}: {describe_refusal(result)}")
         elif not json:
-            score = f"score {result.score}" if result.HasField("score") else "no score"
+            score = f"score {score_of(result)}" if result.HasField("score") else "no score"
             repeat = " (a duplicate: nothing changed)" if result.duplicate else ""
             say(f"{player_id}: {short_name(pb.Outcome, result.outcome)}, {score}{repeat}")
     if any(result.outcome not in ACCEPTED for result in response.results):

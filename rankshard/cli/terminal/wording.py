@@ -8,6 +8,10 @@ from google.protobuf.timestamp_pb2 import Timestamp
 _JOINERS = "\u200c\u200d"
 
 
+class Number(str):
+    """Text that a table sets as it does a number."""
+
+
 def safe(text: str) -> str:
     """Spells out what a terminal would obey or hide: escapes, line ends, direction marks."""
     if text.isprintable():

@@ -1,6 +1,6 @@
 """Reads of a board."""
 
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from datetime import timedelta
 from functools import partial
@@ -12,7 +12,16 @@ from rankshard import limits
 from rankshard.client import arguments
 from rankshard.client.link.batches import Kind, RankCalls, ScreenCalls
 from rankshard.client.link.connection import Connection
+from rankshard.client.link.parts import (
+    join_columns,
+    join_friends,
+    make_dense,
+    most_screens,
+    split,
+    tie_and_next,
+)
 from rankshard.client.messages import build
+from rankshard.client.scores import Score, score_fields
 from rankshard.errors import Unavailable
 from rankshard.v1 import leaderboard_pb2 as pb
 
@@ -120,11 +129,10 @@ class Reads(Connection):
     ) -> pb.BatchGetRanksResponse:
         """`.ranks` and `.scores`, parallel to any number of ids. Rank 0: not on the board."""
         request = partial(build, pb.BatchGetRanksRequest, include_positions=include_positions)
-        whole, *rest = await self._in_parts(
+        parts = await self._in_parts(
             request, pb.BatchGetRanksResponse, season, player_ids, limits.MAX_BATCH, options
         )
-        _add_columns(whole, rest, "ranks", "scores", "positions", "erased")
-        return whole
+        return join_columns(parts)
 
     async def neighbors(
         self,
@@ -153,19 +161,25 @@ class Reads(Connection):
     ) -> pb.BatchGetNeighborsResponse:
         """The screens of any number of players. `.counts` says how many entries of `.player_ids`,
         `.scores`, `.ranks` and `.positions` are each one's: 0 if they are not on the board."""
+        arguments.check_int64(radius=radius)
         request = partial(build, pb.BatchGetNeighborsRequest, radius=radius, top=top)
-        whole, *rest = await self._in_parts(
-            request, pb.BatchGetNeighborsResponse, season, player_ids, limits.MAX_SCREENS, options
+        parts = await self._in_parts(
+            request, pb.BatchGetNeighborsResponse, season, player_ids, most_screens(radius), options
         )
-        _add_columns(whole, rest, "counts", "player_ids", "scores", "ranks", "positions", "erased")
-        return whole
+        return join_columns(parts)
 
     async def score_rank(
-        self, season: str, score: int, **options: Unpack[ReadOptions]
+        self,
+        season: str,
+        score: Score | None = None,
+        *,
+        score_text: str = "",
+        tiebreaks: Sequence[Score] = (),
+        **options: Unpack[ReadOptions],
     ) -> pb.GetScoreRankResponse:
         """The `.rank` that a new player would get with this score."""
-        arguments.check_int64(score=score)
-        request = build(pb.GetScoreRankRequest, score=score, **_fields(season, options))
+        fields = _fields(season, options) | score_fields(score, score_text, tiebreaks)
+        request = build(pb.GetScoreRankRequest, **fields)
         return await self._call(request, pb.GetScoreRankResponse, options.get("timeout"))
 
     async def friends(
@@ -173,7 +187,7 @@ class Reads(Connection):
     ) -> pb.GetFriendsResponse:
         """Any number of players ranked among themselves, each with a `global_rank` too."""
         arguments.check_not_text(player_ids)
-        whole, *rest = await self._in_parts(
+        parts = await self._in_parts(
             partial(build, pb.GetFriendsRequest),
             pb.GetFriendsResponse,
             season,
@@ -181,9 +195,15 @@ class Reads(Connection):
             limits.MAX_FRIENDS,
             options,
         )
-        _add_columns(whole, rest, "entries")
-        if rest:
-            _rank_again(whole)
+        if len(parts) == 1:
+            return parts[0]
+        whole = join_friends(parts)
+        # Three players show the tie rule. Asking for the season would need the ledger to be up.
+        if sample := tie_and_next(whole.entries):
+            request = pb.GetFriendsRequest(season_id=season, player_ids=sample, **_pinned_to(whole))
+            answer = await self._call(request, pb.GetFriendsResponse, options.get("timeout"))
+            if [entry.rank for entry in answer.entries] == [1, 1, 2]:
+                make_dense(whole.entries)
         return whole
 
     async def distribution(
@@ -277,17 +297,11 @@ class Reads(Connection):
         """Every part is read at the version of the first."""
         arguments.check_not_text(player_ids)
         fields, parts = _fields(season, options), list[Part]()
-        for part in arguments.split(player_ids, size):
+        for part in split(player_ids, size):
             sent = request(player_ids=part, **fields)
             parts.append(await self._call(sent, reply, options.get("timeout")))
             fields |= _pinned_to(parts[0])
         return parts
-
-
-def _add_columns(whole: Part, parts: list[Part], *names: str) -> None:
-    for part in parts:
-        for name in names:
-            getattr(whole, name).MergeFrom(getattr(part, name))
 
 
 def _fields(season: str, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -301,12 +315,3 @@ def _pinned_to(first: Part) -> dict[str, Any]:
     # A revision names its version for good, whereas a version number can expire.
     version = 0 if first.revision else first.leaderboard_version
     return {"version": version, "revision": first.revision, "after": "", "max_staleness": None}
-
-
-def _rank_again(board: pb.GetFriendsResponse) -> None:
-    """Global ranks carry the season's order and tie rule. Code points sort as UTF-8 does."""
-    board.entries.sort(key=lambda entry: (entry.global_rank, entry.player_id))
-    ranks: dict[int, int] = {}
-    for position, entry in enumerate(board.entries, 1):
-        entry.position = position
-        entry.rank = ranks.setdefault(entry.global_rank, position)

@@ -8,7 +8,10 @@ from datetime import datetime, timedelta
 from rankshard.client import arguments, tuning
 from rankshard.client.link.connection import Connection
 from rankshard.client.messages import build
+from rankshard.client.rules import to_tiebreaks, to_tiers
+from rankshard.client.scores import Score, to_count
 from rankshard.errors import DeadlineExceeded, InvalidArgument, ReconciliationFailed
+from rankshard.score_formats import format_named
 from rankshard.v1 import leaderboard_pb2
 from rankshard.v1 import seasons_pb2 as pb
 
@@ -21,16 +24,26 @@ class Seasons(Connection):
         order: arguments.OrderName = "desc",
         operator: arguments.OperatorName = "best",
         ties: arguments.TiesName = "shared",
-        min_score: int | None = None,
-        max_score: int | None = None,
+        score_format: str = "whole",
+        tiebreaks: Sequence[pb.Tiebreak | str] = (),
+        min_score: Score | None = None,
+        max_score: Score | None = None,
+        min_total: Score | None = None,
+        max_total: Score | None = None,
+        details: bool = False,
+        tiers: Sequence[pb.Tier | str] = (),
         regions: Sequence[str] = (),
         starts_at: datetime | None = None,
         ends_at: datetime | None = None,
         grace: float | timedelta | None = None,
         timeout: float | None = None,
     ) -> pb.Season:
-        """Creates a season. Repeating an identical create succeeds."""
-        arguments.check_int64(min_score=min_score, max_score=max_score)
+        """Creates a season. Repeating an identical create succeeds.
+
+        A tie-break may be written as "q2:asc:time3", and a tier as "gold:percent:1".
+        """
+        arguments.check_type("score_format", score_format, str, "text")
+        written_as = format_named(score_format)
         if isinstance(regions, str):
             raise InvalidArgument("regions must be a list of names, not one name")
         rules = build(
@@ -39,8 +52,14 @@ class Seasons(Connection):
             order=arguments.to_enum(pb.Order, order),
             operator=arguments.to_enum(pb.Operator, operator),
             ties=arguments.to_enum(pb.Ties, ties),
-            min_score=min_score,
-            max_score=max_score,
+            score_format=score_format,
+            tiebreaks=to_tiebreaks(tiebreaks),
+            min_score=to_count("min_score", min_score, written_as),
+            max_score=to_count("max_score", max_score, written_as),
+            min_total=to_count("min_total", min_total, written_as),
+            max_total=to_count("max_total", max_total, written_as),
+            details=details,
+            tiers=to_tiers(tiers),
             regions=regions,
             starts_at=arguments.to_timestamp("starts_at", starts_at),
             ends_at=arguments.to_timestamp("ends_at", ends_at),
@@ -72,15 +91,19 @@ class Seasons(Connection):
         ends_at: datetime | None = None,
         grace: float | timedelta | None = None,
         clear_ends_at: bool = False,
+        tiers: Sequence[pb.Tier | str] | None = None,
         timeout: float | None = None,
     ) -> pb.Season:
-        """Changes the end or the grace of an OPEN season."""
+        """Changes the end, the grace or the tiers of an OPEN season. `tiers=[]` clears them."""
+        new_tiers = None if tiers is None else to_tiers(tiers)
         request = build(
             pb.UpdateSeasonRequest,
             season_id=season,
             ends_at=arguments.to_timestamp("ends_at", ends_at),
             grace=arguments.to_duration("grace", grace),
             clear_ends_at=clear_ends_at,
+            tiers=new_tiers,
+            clear_tiers=new_tiers == [],
         )
         return (await self._call(request, pb.UpdateSeasonResponse, timeout)).season
 

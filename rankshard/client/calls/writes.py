@@ -1,6 +1,6 @@
 """Score events and admin writes. Ids are drawn before the first try, so retries are safe."""
 
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Iterable, Sequence
 from datetime import datetime
 from functools import partial
 from typing import NotRequired, TypedDict, Unpack
@@ -8,9 +8,10 @@ from typing import NotRequired, TypedDict, Unpack
 from rankshard.client import arguments, tuning
 from rankshard.client.link.batches import EventCalls
 from rankshard.client.link.connection import Connection
+from rankshard.client.link.parts import write_requests
 from rankshard.client.messages import Encoded, build, check_all
+from rankshard.client.scores import Score, score_fields
 from rankshard.errors import InvalidArgument
-from rankshard.limits import MAX_BATCH
 from rankshard.v1 import scores_pb2 as pb
 
 
@@ -29,8 +30,11 @@ class Writes(Connection):
         self,
         season: str,
         player_id: str,
-        score: int,
+        score: Score | None = None,
         *,
+        score_text: str = "",
+        tiebreaks: Sequence[Score] = (),
+        metadata: str = "",
         event_id: str = "",
         match_id: str = "",
         score_version: int | None = None,
@@ -38,17 +42,23 @@ class Writes(Connection):
         region: str = "",
         timeout: float | None = None,
     ) -> pb.ApplyScoresResponse:
-        """Sends one event. A refusal is not an error: see `.results[0].outcome`."""
-        arguments.check_int64(score=score, score_version=score_version)
+        """Sends one event. A refusal is not an error: see `.results[0].outcome`.
+
+        An int counts the smallest unit of the season's format. A str or a Decimal is the score as
+        it is written. The same goes for each tie-break.
+        """
+        if score_version is not None:
+            arguments.check_int64(score_version=score_version)
         event = build(
             pb.ScoreEvent,
             event_id=event_id or arguments.new_id(),
             player_id=player_id,
-            score=score,
+            metadata=metadata,
             match_id=match_id,
             score_version=score_version,
             completed_at=arguments.to_timestamp("completed_at", completed_at),
             region=region,
+            **score_fields(score, score_text, tiebreaks),
         )
         answer: pb.ApplyScoresResponse = await self._call_merged(
             (EventCalls, season), partial(EventCalls, season), event, timeout
@@ -59,17 +69,22 @@ class Writes(Connection):
         self, season: str, events: Iterable[pb.ScoreEvent], *, timeout: float | None = None
     ) -> pb.ApplyScoresResponse:
         """Sends any number of events, in order, and gives an id to each that has none."""
-        whole = pb.ApplyScoresResponse()
+        whole, calls = pb.ApplyScoresResponse(), 0
         prefix = arguments.new_id()
         arguments.check_type("events", events, Iterable, "a list of events")
-        for part in arguments.split(events, MAX_BATCH):
+
+        def next_request(part: list[pb.ScoreEvent]) -> pb.ApplyScoresRequest:
             check_all("events", pb.ScoreEvent, part)
             request = build(pb.ApplyScoresRequest, season_id=season, events=part)
             for index in [index for index, event in enumerate(part) if not event.event_id]:
                 # Rising ids, because `latest` orders events of one instant by id.
                 request.events[index].event_id = f"{prefix}-{len(whole.results) + index:010}"
+            return request
+
+        for request in write_requests(events, next_request):
             whole.MergeFrom(await self._call(request, pb.ApplyScoresResponse, timeout))
-        if len(whole.results) > MAX_BATCH:
+            calls += 1
+        if calls > 1:
             whole.write_token = await self._token_for_all(season, timeout)
         return whole
 
@@ -91,25 +106,29 @@ class Writes(Connection):
         self, season: str, adjustments: Iterable[pb.Adjustment], **audit: Unpack[Audit]
     ) -> pb.AdjustPlayersResponse:
         """Any mix of admin writes. On a FINAL season, each 10,000 make one revision."""
-        whole = pb.AdjustPlayersResponse()
+        whole, calls = pb.AdjustPlayersResponse(), 0
         request_id = audit.get("request_id") or arguments.new_id()
         timeout = audit.get("timeout", tuning.LONG_TIMEOUT_SECONDS)
         if unknown := audit.keys() - Audit.__annotations__.keys():
             raise InvalidArgument(f"this call takes no argument {unknown.pop()}")
         arguments.check_type("adjustments", adjustments, Iterable, "a list of adjustments")
-        for number, part in enumerate(arguments.split(adjustments, MAX_BATCH)):
+
+        def next_request(part: list[pb.Adjustment]) -> pb.AdjustPlayersRequest:
             check_all("adjustments", pb.Adjustment, part)
-            request = build(
+            return build(
                 pb.AdjustPlayersRequest,
                 season_id=season,
-                request_id=f"{request_id}+{number}" if number else request_id,
+                request_id=f"{request_id}+{calls}" if calls else request_id,
                 adjustments=part,
                 reason=audit.get("reason", ""),
                 evidence=audit.get("evidence", ""),
                 approver=audit.get("approver", ""),
             )
+
+        for request in write_requests(adjustments, next_request):
             whole.MergeFrom(await self._call(request, pb.AdjustPlayersResponse, timeout))
-        if len(whole.results) > MAX_BATCH and not whole.revision:
+            calls += 1
+        if calls > 1 and not whole.revision:
             whole.write_token = await self._token_for_all(season, timeout)
         return whole
 
@@ -117,23 +136,37 @@ class Writes(Connection):
         self,
         season: str,
         player_id: str,
-        score: int,
+        score: Score | None = None,
         *,
+        score_text: str = "",
+        tiebreaks: Sequence[Score] = (),
+        metadata: str = "",
         score_version: int | None = None,
         completed_at: datetime | None = None,
         **audit: Unpack[Audit],
     ) -> pb.AdjustPlayersResponse:
         """Sets a player's score, which may be worse than the one they have."""
-        arguments.check_int64(score=score, score_version=score_version)
+        arguments.check_int64(score_version=score_version)
         correction = build(
             pb.Adjustment,
             player_id=player_id,
             action=pb.ACTION_CORRECT,
-            score=score,
+            metadata=metadata,
             score_version=score_version,
             completed_at=arguments.to_timestamp("completed_at", completed_at),
+            **score_fields(score, score_text, tiebreaks),
         )
         return await self.adjust_players(season, [correction], **audit)
+
+    async def set_metadata(
+        self, season: str, player_id: str, metadata: str, **audit: Unpack[Audit]
+    ) -> pb.AdjustPlayersResponse:
+        """Replaces the metadata of a player's entry, and leaves their score as it is."""
+        arguments.check_type("metadata", metadata, str, "text")
+        change = build(
+            pb.Adjustment, player_id=player_id, action=pb.ACTION_SET_METADATA, metadata=metadata
+        )
+        return await self.adjust_players(season, [change], **audit)
 
     async def remove(
         self, season: str, player_ids: Iterable[str], **audit: Unpack[Audit]

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
 from google.protobuf.message import Message
 
 from rankshard.client import tuning
+from rankshard.client.link.parts import most_screens
 from rankshard.client.messages import build
 from rankshard.errors import PlayerNotFound
 from rankshard.v1 import leaderboard_pb2 as reads
@@ -43,28 +45,16 @@ class RankCalls:
 
     def together(self, player_ids: list[str]) -> Sent:
         request = build(
-            reads.BatchGetRanksRequest, player_ids=player_ids, include_positions=True, **self.fields
+            reads.BatchGetNeighborsRequest,
+            player_ids=player_ids,
+            radius=0,
+            as_windows=True,
+            **self.fields,
         )
-        return request, reads.BatchGetRanksResponse
+        return request, reads.BatchGetNeighborsResponse
 
-    def separate(self, player_ids: list[str], batch: reads.BatchGetRanksResponse) -> list[Any]:
-        header, total = reads.GetRankResponse(**_header(batch)), batch.total
-        answers: list[Any] = []
-        columns = zip(player_ids, batch.ranks, batch.scores, batch.positions, strict=True)
-        for player_id, rank, score, position in columns:
-            if not rank:
-                answers.append(_not_found(self.fields, player_id))
-                continue
-            answer = reads.GetRankResponse()
-            answer.CopyFrom(header)
-            entry = answer.entry
-            entry.player_id, entry.score, entry.rank = player_id, score, rank
-            entry.position, entry.top_percent = position, 100 * rank / total
-            answers.append(answer)
-        for answer, is_erased in zip(answers, batch.erased, strict=False):
-            if is_erased and isinstance(answer, reads.GetRankResponse):
-                answer.entry.erased = True
-        return answers
+    def separate(self, player_ids: list[str], batch: reads.BatchGetNeighborsResponse) -> list[Any]:
+        return _with_windows(reads.GetRankResponse(**_header(batch)), self, player_ids, batch)
 
 
 @dataclass(frozen=True)
@@ -72,7 +62,12 @@ class ScreenCalls:
     fields: dict[str, Any]
 
     def weight(self, _: str) -> int:
-        return tuning.BATCH_WEIGHT // tuning.SCREENS_A_BATCH
+        return self._weight
+
+    @cached_property
+    def _weight(self) -> int:
+        most = min(tuning.SCREENS_A_BATCH, most_screens(self.fields["radius"]))
+        return -(-tuning.BATCH_WEIGHT // most)
 
     def alone(self, player_id: str) -> Sent:
         request = build(reads.GetNeighborsRequest, player_id=player_id, **self.fields)
@@ -86,14 +81,7 @@ class ScreenCalls:
 
     def separate(self, player_ids: list[str], batch: reads.BatchGetNeighborsResponse) -> list[Any]:
         common = reads.GetNeighborsResponse(top_entries=batch.top_entries, **_header(batch))
-        shared, parse = common.SerializeToString(), common.FromString
-        # A window's entries have the number that they have in a single answer.
-        return [
-            parse(shared + own)
-            if (own := window.SerializeToString())
-            else _not_found(self.fields, player_id)
-            for player_id, window in zip(player_ids, batch.windows, strict=True)
-        ]
+        return _with_windows(common, self, player_ids, batch)
 
 
 @dataclass(frozen=True)
@@ -123,5 +111,17 @@ def _header(batch: Any) -> dict[str, Any]:
     return {field.name: value for field, value in batch.ListFields() if field.number <= 6}
 
 
-def _not_found(fields: dict[str, Any], player_id: str) -> PlayerNotFound:
-    return PlayerNotFound.on(fields["season_id"], fields.get("region") or "", player_id)
+def _with_windows(
+    common: Message,
+    kind: RankCalls | ScreenCalls,
+    player_ids: list[str],
+    batch: reads.BatchGetNeighborsResponse,
+) -> list[Any]:
+    """A window's entries have the number that the entries, or the entry, of a lone answer have."""
+    shared, parse = common.SerializeToString(), common.FromString
+    return [
+        parse(shared + own)
+        if (own := window.SerializeToString())
+        else PlayerNotFound.on(kind.fields["season_id"], kind.fields.get("region") or "", player_id)
+        for player_id, window in zip(player_ids, batch.windows, strict=True)
+    ]

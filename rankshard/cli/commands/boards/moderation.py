@@ -1,11 +1,11 @@
-"""correct, remove, ban, unban, move, erase."""
+"""correct, set-metadata, remove, ban, unban, move, erase."""
 
 from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
-from rankshard.cli import options
+from rankshard.cli import options, scores
 from rankshard.cli.parsing import Commands
 from rankshard.cli.terminal.output import say, show_json
 from rankshard.cli.terminal.results import ACCEPTED, report
@@ -30,8 +30,10 @@ def correct(
     context: typer.Context,
     season: options.SeasonId,
     player: options.PlayerId,
-    score: options.Score,
+    score: scores.Score,
     reason: Reason,
+    tiebreaks: scores.Tiebreaks = None,
+    metadata: scores.Metadata = "",
     evidence: Evidence = "",
     approver: Approver = "",
     score_version: options.ScoreVersion = None,
@@ -42,10 +44,36 @@ def correct(
     """Set a player's score, which may be worse than the one they have."""
     audit = Audit(reason=reason, evidence=evidence, approver=approver, request_id=request_id)
     client = options.connect(context)
+    rules = client.get_season(season)
     response = client.correct(
-        season, player, score, score_version=score_version, completed_at=completed_at, **audit
+        season,
+        player,
+        scores.parse_score(rules, score),
+        tiebreaks=scores.parse_tiebreaks(rules, tiebreaks),
+        metadata=metadata,
+        score_version=score_version,
+        completed_at=completed_at,
+        **audit,
     )
     _finish(client, season, [player], response, json)
+
+
+@commands.command(rich_help_panel="Moderate")
+def set_metadata(
+    context: typer.Context,
+    season: options.SeasonId,
+    player: options.PlayerId,
+    metadata: Annotated[str, typer.Argument(metavar="TEXT", help="May be empty.")],
+    reason: Reason,
+    evidence: Evidence = "",
+    approver: Approver = "",
+    request_id: RequestId = "",
+    json: options.Json = False,
+) -> None:
+    """Replace the metadata of a player's entry, and leave their score as it is."""
+    audit = Audit(reason=reason, evidence=evidence, approver=approver, request_id=request_id)
+    client = options.connect(context)
+    _finish(client, season, [player], client.set_metadata(season, player, metadata, **audit), json)
 
 
 def _add_command(name: str, action: pb.Action.ValueType, description: str) -> None:

@@ -1,19 +1,25 @@
 """top, rank, neighbors, friends, score-rank."""
 
+from collections.abc import Sequence
 from datetime import timedelta
+from functools import partial
 from typing import Annotated
 
 import typer
+from rich.console import Group, RenderableType
+from rich.table import Table
 from rich.text import Text
 
-from rankshard.cli import options
+from rankshard.cli import options, scores
 from rankshard.cli.parsing import Commands
 from rankshard.cli.terminal.boards import describe_standing, describe_version, entry_table
-from rankshard.cli.terminal.output import say, show, show_json, warn
+from rankshard.cli.terminal.output import say, show, show_json, table, warn
+from rankshard.cli.terminal.scores import Legend, describe_rest
 from rankshard.cli.terminal.watching import Watch, refuse_with_watch, show_updates
 from rankshard.cli.terminal.wording import safe
 from rankshard.client.calls.reads import VersionOptions
 from rankshard.limits import DEFAULT_PAGE, DEFAULT_RADIUS, MAX_PAGE, MAX_RADIUS
+from rankshard.score_formats import format_named
 from rankshard.v1 import leaderboard_pb2 as pb
 
 commands = Commands()
@@ -40,13 +46,15 @@ def top(
     json: options.Json = False,
 ) -> None:
     """Show the top of a board, or any window of it."""
+    client = options.connect(context)
+    legend = Legend(client, season)
     if watch:
         refuse_with_watch(start=start, from_rank=from_rank, to_rank=to_rank, page_token=page_token)
         refuse_with_watch(version=version, revision=revision, max_staleness=max_staleness)
-        updates = options.connect(context).watch_top(season, limit, region=region)
-        show_updates(updates, lambda update: entry_table(update.entries), is_json=json)
+        updates = client.watch_top(season, limit, region=region)
+        show_updates(updates, lambda update: _table(update.entries, legend), is_json=json)
         return
-    page = options.connect(context).top(
+    page = client.top(
         season,
         limit,
         start=start or 0,
@@ -56,7 +64,7 @@ def top(
         region=region,
         **_choose(version, revision, max_staleness),
     )
-    _show_entries(page, json)
+    _show_entries(page, legend, json)
     if to_rank and page.next_page_token and not json:
         warn(f"More players have these ranks than the {limit:,} shown. Raise --limit.")
 
@@ -74,17 +82,21 @@ def rank(
     json: options.Json = False,
 ) -> None:
     """Show a player's rank and score."""
+    client = options.connect(context)
+    legend = Legend(client, season)
     if watch:
         refuse_with_watch(version=version, revision=revision, max_staleness=max_staleness)
-        updates = options.connect(context).watch_rank(season, player, region=region)
-        show_updates(updates, _draw_standing, is_json=json)
+        updates = client.watch_rank(season, player, region=region)
+        show_updates(updates, partial(_draw_standing, legend), is_json=json)
         return
     choice = _choose(version, revision, max_staleness)
-    answer = options.connect(context).rank(season, player, region=region, **choice)
+    answer = client.rank(season, player, region=region, **choice)
     if json:
         show_json(answer)
     else:
         say(describe_standing(answer.entry))
+        for rest in _rest(answer.entry, legend):
+            show(rest)
         say(describe_version(answer))
 
 
@@ -105,13 +117,13 @@ def neighbors(
 ) -> None:
     """Show a player and those on each side."""
     choice = _choose(version, revision, max_staleness)
-    answer = options.connect(context).neighbors(
-        season, player, radius, top=top, region=region, **choice
-    )
+    client = options.connect(context)
+    legend = Legend(client, season)
+    answer = client.neighbors(season, player, radius, top=top, region=region, **choice)
     if answer.top_entries and not json:
-        show(entry_table(answer.top_entries, player))
+        show(_table(answer.top_entries, legend, player))
         say("")
-    _show_entries(answer, json, player)
+    _show_entries(answer, legend, json, player)
 
 
 @commands.command(rich_help_panel="Read")
@@ -125,10 +137,9 @@ def friends(
     json: options.Json = False,
 ) -> None:
     """Rank some players among themselves."""
-    answer = options.connect(context).friends(
-        season, players, **_choose(version, revision, max_staleness)
-    )
-    _show_entries(answer, json)
+    client = options.connect(context)
+    answer = client.friends(season, players, **_choose(version, revision, max_staleness))
+    _show_entries(answer, Legend(client, season), json)
     if absent := set(players) - {entry.player_id for entry in answer.entries}:
         warn(f"Not on the board: {', '.join(sorted(absent))}")
 
@@ -137,7 +148,8 @@ def friends(
 def score_rank(
     context: typer.Context,
     season: options.SeasonId,
-    score: options.Score,
+    score: scores.Score,
+    tiebreaks: scores.Tiebreaks = None,
     region: options.Region = "",
     version: options.Version = None,
     revision: options.Revision = None,
@@ -146,7 +158,16 @@ def score_rank(
 ) -> None:
     """Show the rank that a score would get."""
     choice = _choose(version, revision, max_staleness)
-    answer = options.connect(context).score_rank(season, score, region=region, **choice)
+    client = options.connect(context)
+    if rules := Legend(client, season).rules:
+        count, rest = scores.parse_score(rules, score), scores.parse_tiebreaks(rules, tiebreaks)
+        answer = client.score_rank(season, count, tiebreaks=rest, region=region, **choice)
+        score = format_named(rules.score_format).write(count)
+    else:
+        # The gateway can read the text, though not a tie-break's name.
+        answer = client.score_rank(
+            season, score, tiebreaks=tiebreaks or (), region=region, **choice
+        )
     if json:
         show_json(answer)
     else:
@@ -154,9 +175,20 @@ def score_rank(
         say(describe_version(answer))
 
 
-def _draw_standing(update: pb.WatchRankResponse) -> Text:
-    is_there = update.HasField("entry")
-    return Text(safe(describe_standing(update.entry)) if is_there else "Not on the board")
+def _draw_standing(legend: Legend, update: pb.WatchRankResponse) -> RenderableType:
+    if not update.HasField("entry"):
+        return Text("Not on the board")
+    return Group(Text(safe(describe_standing(update.entry))), *_rest(update.entry, legend))
+
+
+def _rest(entry: pb.Entry, legend: Legend) -> list[Table]:
+    """A table of its tie-breaks, tier and details, if it has any."""
+    rows = describe_rest(entry, legend.tiebreak_names([entry]))
+    return [table(["", ""], [(name, str(value)) for name, value in rows])] if rows else []
+
+
+def _table(entries: Sequence[pb.Entry], legend: Legend, player_id: str = "") -> Table:
+    return entry_table(entries, player_id, legend.tiebreak_names(entries))
 
 
 def _choose(
@@ -167,11 +199,12 @@ def _choose(
 
 def _show_entries(
     answer: pb.GetTopResponse | pb.GetNeighborsResponse | pb.GetFriendsResponse,
+    legend: Legend,
     json: bool,
     player_id: str = "",
 ) -> None:
     if json:
         show_json(answer)
     else:
-        show(entry_table(answer.entries, player_id))
+        show(_table(answer.entries, legend, player_id))
         say(describe_version(answer))

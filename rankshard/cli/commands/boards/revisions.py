@@ -1,5 +1,6 @@
 """season revisions, season diff."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
@@ -7,6 +8,7 @@ import typer
 from rankshard.cli.options import MAX_INT32, Json, SeasonId, connect, number_option
 from rankshard.cli.parsing import Commands
 from rankshard.cli.terminal.output import say, show, show_json, table
+from rankshard.cli.terminal.scores import Legend, describe_rest, score_of
 from rankshard.cli.terminal.wording import counted, moment, optional
 from rankshard.v1.leaderboard_pb2 import Entry
 from rankshard.v1.seasons_pb2 import ListRevisionsResponse
@@ -46,8 +48,9 @@ def diff(
     ] = None,
     json: Json = False,
 ) -> None:
-    """List the players whose score, region or presence differs between two revisions."""
-    pages = connect(context).diff_revisions(season, from_revision or 0, to_revision or 0)
+    """List the players whose score, details, region or presence differs between two revisions."""
+    client = connect(context)
+    pages = client.diff_revisions(season, from_revision or 0, to_revision or 0)
     whole = next(pages)
     for page in pages:
         whole.differences.extend(page.differences)
@@ -55,11 +58,13 @@ def diff(
     if json:
         show_json(whole)
         return
+    entries = [entry for each in whole.differences for entry in (each.before, each.after)]
+    names = Legend(client, season).tiebreak_names(entries)
     rows = [
         (
             each.player_id,
-            _describe(optional(each, "before"), each.region_before),
-            _describe(optional(each, "after"), each.region_after),
+            _describe(optional(each, "before"), each.region_before, names),
+            _describe(optional(each, "after"), each.region_after, names),
         )
         for each in whole.differences
     ]
@@ -69,7 +74,9 @@ def diff(
     say(counted(len(rows), "difference"))
 
 
-def _describe(entry: Entry | None, region: str) -> str:
+def _describe(entry: Entry | None, region: str, tiebreak_names: Sequence[str]) -> str:
     if entry is None:
         return "absent"
-    return f"rank {entry.rank}, score {entry.score}" + (f", in {region}" if region else "")
+    parts = [f"rank {entry.rank}", f"score {score_of(entry)}"]
+    parts += [f"{name} {value}" for name, value in describe_rest(entry, tiebreak_names)]
+    return ", ".join(parts) + (f", in {region}" if region else "")

@@ -1,14 +1,16 @@
 """submit, history."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
-from rankshard.cli import options
+from rankshard.cli import options, scores
 from rankshard.cli.parsing import Commands
 from rankshard.cli.terminal.output import say, show, show_json, table
 from rankshard.cli.terminal.results import report
-from rankshard.cli.terminal.wording import moment, optional, short_name
+from rankshard.cli.terminal.scores import Legend, tiebreaks_of
+from rankshard.cli.terminal.wording import Number, moment, optional, short_name
 from rankshard.v1 import scores_pb2 as pb
 
 commands = Commands()
@@ -19,7 +21,9 @@ def submit(
     context: typer.Context,
     season: options.SeasonId,
     player: options.PlayerId,
-    score: options.Score,
+    score: scores.Score,
+    tiebreaks: scores.Tiebreaks = None,
+    metadata: scores.Metadata = "",
     event_id: Annotated[
         str, typer.Option(metavar="ID", help="Makes a repeat harmless. Random by default.")
     ] = "",
@@ -33,10 +37,13 @@ def submit(
 ) -> None:
     """Send one score, and wait until reads show it."""
     client = options.connect(context)
+    rules = client.get_season(season)
     response = client.submit(
         season,
         player,
-        score,
+        scores.parse_score(rules, score),
+        tiebreaks=scores.parse_tiebreaks(rules, tiebreaks),
+        metadata=metadata,
         event_id=event_id,
         match_id=match_id,
         score_version=score_version,
@@ -65,16 +72,18 @@ def history(
         show_json(pb.GetHistoryResponse(items=items))
     elif items:
         headers = ["received", "action", "score", "outcome", "score after", "id", "details"]
-        show(table(headers, map(_history_row, items)))
+        names = Legend(client, season).tiebreak_names(items)
+        show(table(headers, [_history_row(item, names) for item in items]))
     elif client.get_season(season).pruned:
         say(f"Season {season} has been pruned, and has no admin action on {player}.")
     else:
         say(f"Season {season} has received nothing for {player}.")
 
 
-def _history_row(item: pb.HistoryItem) -> list[object]:
+def _history_row(item: pb.HistoryItem, tiebreak_names: Sequence[str]) -> list[object]:
     details = {
         "cause": item.message,
+        "metadata": item.metadata,
         "match": item.match_id,
         "completed": moment(item.completed_at),
         "no time, ranked as of": moment(item.assumed_at),
@@ -87,12 +96,13 @@ def _history_row(item: pb.HistoryItem) -> list[object]:
         "approver": item.approver,
         "revision": item.revision or None,
     }
+    notes = [*tiebreaks_of(item, tiebreak_names), *details.items()]
     return [
         moment(item.received_at),
-        short_name(pb.Action, item.action).lower(),
-        optional(item, "score"),
+        short_name(pb.Action, item.action).lower().replace("_", "-"),
+        Number(item.score_text) or optional(item, "score"),
         short_name(pb.Outcome, item.outcome),
-        optional(item, "score_after"),
+        Number(item.score_after_text) or optional(item, "score_after"),
         item.event_id,
-        "; ".join(f"{name}: {value}" for name, value in details.items() if value not in ("", None)),
+        "; ".join(f"{name}: {value}" for name, value in notes if value not in ("", None)),
     ]

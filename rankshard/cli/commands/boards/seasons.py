@@ -5,13 +5,17 @@ from typing import Annotated
 
 import typer
 
-from rankshard.cli.options import Json, SeasonId, connect, duration_option, time_option
+from rankshard.cli.options import Json, SeasonId, connect, duration_option, parser, time_option
 from rankshard.cli.parsing import Commands
+from rankshard.cli.scores import bound_option
 from rankshard.cli.terminal.output import progress_bar, say, show, show_fields, show_json, table
-from rankshard.cli.terminal.wording import counted, moment, optional, short_name
+from rankshard.cli.terminal.scores import Legend
+from rankshard.cli.terminal.seasons import season_fields, season_table
+from rankshard.cli.terminal.wording import Number, counted, optional
 from rankshard.client.arguments import OperatorName, OrderName, TiesName
+from rankshard.client.rules import parse_tiebreak, parse_tier
 from rankshard.errors import InvalidArgument
-from rankshard.limits import MAX_SCORE, MIN_SCORE
+from rankshard.score_formats import format_named
 from rankshard.v1 import seasons_pb2 as pb
 
 commands = Commands(help="Create seasons and take them through their life.", no_args_is_help=True)
@@ -19,6 +23,15 @@ commands = Commands(help="Create seasons and take them through their life.", no_
 EndsAt = Annotated[datetime | None, time_option("Results completed from then on do not count.")]
 Grace = Annotated[
     timedelta | None, duration_option("How long after the end results may arrive. 5m at first.")
+]
+Tiers = Annotated[
+    list[pb.Tier] | None,
+    typer.Option(
+        "--tier",
+        parser=parser(parse_tier),
+        metavar="NAME:KIND:VALUE",
+        help="As in gold:rank:10, silver:percent:5 or bronze:score:1200. Up to 16, best first.",
+    ),
 ]
 
 
@@ -31,12 +44,35 @@ def create(
         OperatorName, typer.Option(help="How a player's events make their score.")
     ] = "best",
     ties: Annotated[
-        TiesName, typer.Option(help="Equals share a rank, or the first to the score wins.")
+        TiesName,
+        typer.Option(help="Equals rank 1 2 2 4 (shared), 1 2 2 3 (dense), or by who came first."),
     ] = "shared",
-    min_score: Annotated[int | None, typer.Option(metavar="N", help="Refuse lower scores.")] = None,
-    max_score: Annotated[
-        int | None, typer.Option(metavar="N", help="Refuse higher scores.")
+    score_format: Annotated[
+        str,
+        typer.Option(
+            parser=parser(lambda name: format_named(name, "the format").name),
+            metavar="FORMAT",
+            help="whole, decimal1 to decimal9, time, or time1 to time6.",
+        ),
+    ] = "whole",
+    tiebreaks: Annotated[
+        list[pb.Tiebreak] | None,
+        typer.Option(
+            "--tiebreak",
+            parser=parser(parse_tiebreak),
+            metavar="NAME:ORDER[:FORMAT]",
+            help="Parts equal scores, as in fouls:asc or q2:asc:time3. Up to 4, in order.",
+        ),
     ] = None,
+    min_score: Annotated[str | None, bound_option("Refuse lower scores.")] = None,
+    max_score: Annotated[str | None, bound_option("Refuse higher scores.")] = None,
+    min_total: Annotated[str | None, bound_option("Under sum, refuse a lower total.")] = None,
+    max_total: Annotated[str | None, bound_option("Under sum, refuse a higher total.")] = None,
+    details: Annotated[
+        bool,
+        typer.Option("--details", help="Keep the metadata, id and time of each entry's event."),
+    ] = False,
+    tiers: Tiers = None,
     regions: Annotated[str, typer.Option(metavar="A,B", help="Each gets a view of its own.")] = "",
     starts_at: Annotated[
         datetime | None, time_option("Earlier results do not count. As in 2030-01-31T18:00:00Z.")
@@ -52,8 +88,14 @@ def create(
         order=order,
         operator=operator,
         ties=ties,
+        score_format=score_format,
+        tiebreaks=tiebreaks or (),
         min_score=min_score,
         max_score=max_score,
+        min_total=min_total,
+        max_total=max_total,
+        details=details,
+        tiers=tiers or (),
         regions=[name.strip() for name in regions.split(",")] if regions else [],
         starts_at=starts_at,
         ends_at=ends_at,
@@ -70,10 +112,7 @@ def list_seasons(context: typer.Context, json: Json = False) -> None:
     if json:
         show_json(pb.ListSeasonsResponse(seasons=seasons))
     elif seasons:
-        headers = ["season", "state", "revision", "order", "operator", "ties", "ends at"]
-        show(
-            table(headers, [[fields[name] for name in headers] for fields in map(_fields, seasons)])
-        )
+        show(season_table(seasons))
     else:
         say("There are no seasons. `rankshard season create ID` makes one.")
 
@@ -91,15 +130,26 @@ def update(
     ends_at: EndsAt = None,
     no_end: Annotated[bool, typer.Option("--no-end", help="Close only by hand.")] = False,
     grace: Grace = None,
+    tiers: Tiers = None,
+    clear_tiers: Annotated[bool, typer.Option("--clear-tiers", help="Have no tiers.")] = False,
     json: Json = False,
 ) -> None:
-    """Change the end or the grace of an OPEN season."""
-    if ends_at is None and grace is None and not no_end:
-        raise InvalidArgument("nothing to change; give --ends-at, --no-end or --grace")
+    """Change the end, the grace or the tiers of an OPEN season. New tiers replace all the old."""
+    if ends_at is None and grace is None and not (no_end or tiers or clear_tiers):
+        raise InvalidArgument(
+            "nothing to change; give --ends-at, --no-end, --grace, --tier or --clear-tiers"
+        )
     if ends_at and no_end:
         raise InvalidArgument("give --ends-at or --no-end, not both")
-    client = connect(context)
-    updated = client.update_season(season, ends_at=ends_at, grace=grace, clear_ends_at=no_end)
+    if tiers and clear_tiers:
+        raise InvalidArgument("give --tier or --clear-tiers, not both")
+    updated = connect(context).update_season(
+        season,
+        ends_at=ends_at,
+        grace=grace,
+        clear_ends_at=no_end,
+        tiers=[] if clear_tiers else tiers or None,
+    )
     _show_season(updated, json)
 
 
@@ -147,14 +197,18 @@ def delete(
 @commands.command()
 def layout(context: typer.Context, season: SeasonId, json: Json = False) -> None:
     """Show a season's buckets and directory, and the shards that hold them."""
-    answer = connect(context).layout(season)
+    client = connect(context)
+    answer = client.layout(season)
     if json:
         show_json(answer)
         return
+    rules = Legend(client, season).rules
+    write = format_named(rules.score_format if rules else "").write
     rows = []
     for kind, pieces in (("bucket", answer.buckets), ("directory", answer.directory)):
         for number, piece in enumerate(pieces):
-            start = piece.first_region, optional(piece, "first_score")
+            score = optional(piece, "first_score")
+            start = piece.first_region, None if score is None else Number(write(score))
             rows.append((f"{kind} {number}", piece.members, *start, ", ".join(piece.shards)))
     show(table(["piece", "members", "from region", "from score", "shards"], rows))
     say(f"{counted(answer.total, 'player')}, version {answer.leaderboard_version}")
@@ -165,25 +219,4 @@ def _show_season(season: pb.Season, json: bool) -> None:
         # The create, get, update and close responses all have this shape.
         show_json(pb.GetSeasonResponse(season=season))
     else:
-        show_fields(_fields(season))
-
-
-def _fields(season: pb.Season) -> dict[str, object]:
-    lowest, highest = optional(season, "min_score"), optional(season, "max_score")
-    return {
-        "season": season.season_id,
-        "state": short_name(pb.State, season.state),
-        "problem": season.problem,
-        "revision": season.revision or "",
-        "order": short_name(pb.Order, season.order).lower(),
-        "operator": short_name(pb.Operator, season.operator).lower(),
-        "ties": short_name(pb.Ties, season.ties).lower(),
-        "min score": "" if lowest in (None, MIN_SCORE) else lowest,
-        "max score": "" if highest in (None, MAX_SCORE) else highest,
-        "regions": ", ".join(season.regions),
-        "starts at": moment(season.starts_at),
-        "ends at": moment(season.ends_at),
-        "grace": season.grace.ToJsonString(),
-        "created at": moment(season.created_at),
-        "events": "pruned" if season.pruned else "",
-    }
+        show_fields(season_fields(season))
