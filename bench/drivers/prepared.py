@@ -49,7 +49,7 @@ def _rows(head: Head, population: Population, players: Ints) -> PlayerRows:
     numbers, zeros = np.zeros(len(players), PLAYER), np.zeros(len(players), np.int64)
     numbers["has_score"], numbers["score"] = True, population.scores[players]
     numbers["reached_at"] = head.now
-    standings = encode_columns(StandingColumns(numbers, np.zeros(len(players), "S1")))
+    standings = encode_columns(StandingColumns(numbers, *np.zeros((2, len(players)), "S1")), zeros)
     recents = Blobs(bytes(ENTRY_BYTES), zeros, zeros + ENTRY_BYTES)
     ids = population.ids[players]
     return PlayerRows(zeros + head.key, ids, standings, recents, zeros, zeros + NO_PLACE)

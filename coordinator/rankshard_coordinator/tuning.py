@@ -46,6 +46,8 @@ STRANDED_KEYS = 2_000_000
 
 # Calls to shards
 CALL_KEYS = 600_000
+# A key counts for one more with each so many bytes.
+KEY_BYTES = 128
 WAITING_KEYS = 1_000 * CALL_KEYS
 CALL_SECONDS = 10.0
 SECONDS_PER_KEY = 20e-6

@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankshard.index.replica import Bounds
-from rankshard.index.run import by_class
+from rankshard.index.run import TIES, by_class
 from rankshard.index.snapshot import Snapshot
+from rankshard.index.ties import ties_among, union
 from rankshard.keys.columns import CHECKSUM_MODULUS, Keys, tail
-from rankshard.keys.delta import Delta
+from rankshard.keys.delta import NO_DELTA, Delta
 from rankshard.keys.formats import GLOBAL_VIEW, HASH_BYTES, KeyFormat
 
 
@@ -25,11 +26,16 @@ class Audit:
 def audit(snapshot: Snapshot, bounds: Bounds) -> Audit:
     key_format, is_directory = snapshot.shape.format, snapshot.shape.is_directory
     found = Audit()
-    for runs in by_class(snapshot.runs).values():
+    held_ties, ties = NO_DELTA, []
+    for width_class, runs in by_class(snapshot.runs).items():
         parts = [run.as_delta() for run in runs]
         found.defects += sum(_count(part.keys[1:] <= part.keys[:-1]) for part in parts)
         whole = Delta.join(parts).folded()
+        if width_class == TIES:
+            held_ties = whole
+            continue
         keys = whole.keys
+        ties += [ties_among(key_format, keys)] if snapshot.shape.keeps_ties else []
         found.count += whole.count
         found.checksum += key_format.checksum(keys, whole.signs, is_directory)
         found.defects += _count((whole.signs != 1) | (keys < bounds.low))
@@ -40,6 +46,7 @@ def audit(snapshot: Snapshot, bounds: Bounds) -> Audit:
         else:
             entries = keys[key_format.views(keys) == GLOBAL_VIEW]
         found.score_sum += key_format.score_sum(entries, None)
+    found.defects += len(Delta.join([held_ties, -Delta.adding(union(ties))]).folded())
     found.checksum %= CHECKSUM_MODULUS
     found.score_sum %= CHECKSUM_MODULUS
     return found
@@ -52,5 +59,5 @@ def _count(flags: NDArray[np.bool_]) -> int:
 def _repeated_players(records: Keys, key_format: KeyFormat) -> int:
     hashes = records.getfield(f">u{HASH_BYTES}")
     twins = np.flatnonzero(hashes[1:] == hashes[:-1])
-    player_ids = key_format.player_ids(tail(records[np.union1d(twins, twins + 1)], HASH_BYTES))
+    player_ids = tail(records[np.union1d(twins, twins + 1)], HASH_BYTES + key_format.gap_bytes)
     return len(player_ids) - len(np.unique(player_ids))

@@ -7,8 +7,9 @@ import numpy as np
 from rankshard.index import tuning
 from rankshard.index.packed import Packed, common_packing, pack
 from rankshard.index.replica import Bounds, Refusal
-from rankshard.index.run import Run, Shape
+from rankshard.index.run import TIES, Run, Shape
 from rankshard.index.snapshot import Snapshot
+from rankshard.index.ties import ties_among, union
 from rankshard.kernels.sorting import fold
 from rankshard.keys.columns import CHECKSUM_MODULUS, Keys, by_width
 
@@ -35,11 +36,15 @@ class Filling:
         for width_class in list(self._loose):
             self._pack(width_class)
         runs, checksum = [self._sort(width_class) for width_class in list(self._packed)], 0
+        ties = []
         for run in runs:
             for start in range(0, len(run), tuning.CHUNK_KEYS):
                 keys = run.unpacked(start, start + tuning.CHUNK_KEYS)
                 self.bounds.check(keys)
                 checksum += self.shape.format.checksum(keys, None, self.shape.is_directory)
+                ties += [ties_among(self.shape.format, keys)] if self.shape.keeps_ties else []
+        if ties:
+            runs.append(Run(TIES, pack(union(ties)), None).with_tables())
         return Snapshot(self.shape, runs, self.count, checksum % CHECKSUM_MODULUS)
 
     def _pack(self, width_class: int) -> None:

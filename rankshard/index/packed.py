@@ -16,7 +16,7 @@ from rankshard.index import tuning
 from rankshard.kernels.packing import Packing, alphabets_of
 from rankshard.keys.columns import Keys
 
-_by_alphabets: WeakValueDictionary[bytes, Packing] = WeakValueDictionary()
+_by_alphabets: WeakValueDictionary[tuple[bytes, int], Packing] = WeakValueDictionary()
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,12 +26,12 @@ class Packed:
 
     @property
     def is_fitted(self) -> bool:
-        return self.packing is not _plain(len(self.packing.alphabets))
+        return len(self.packing.alphabets) > 0
 
     def alphabets(self) -> NDArray[np.bool_]:
         if self.is_fitted:
             return self.packing.alphabets
-        return alphabets_of(self.packing.unpack(self.keys))
+        return _alphabets_of(self.packing.unpack(self.keys))
 
     def under(self, packing: Packing) -> Keys:
         """The same keys, in a packing that has room for them."""
@@ -49,23 +49,30 @@ def pack(keys: Keys, like: Packed | None = None) -> Packed:
     if like and like.is_fitted:
         if (packed := like.packing.pack(keys)) is not None:
             return Packed(like.packing, packed)
-        packing = _fitted([like.packing.alphabets, alphabets_of(keys)])
+        packing = _fitted(
+            [like.packing.alphabets, _alphabets_of(keys)], max(like.packing.width, keys.itemsize)
+        )
     else:
         packing = (
             _plain(keys.itemsize)
             if len(keys) < tuning.FITTED_KEYS
-            else _fitted([alphabets_of(keys)])
+            else _fitted([_alphabets_of(keys)], keys.itemsize)
         )
     return Packed(packing, _pack_all(packing, keys))
 
 
 def common_packing(parts: Sequence[Packed]) -> Packing:
+    width = max(part.packing.width for part in parts)
     if not any(part.is_fitted for part in parts):
         if sum(len(part.keys) for part in parts) < tuning.FITTED_KEYS:
-            return _plain(max(len(part.packing.alphabets) for part in parts))
+            return _plain(width)
     elif all(part.packing is parts[0].packing for part in parts):
         return parts[0].packing
-    return _fitted([part.alphabets() for part in parts])
+    return _fitted([part.alphabets() for part in parts], width)
+
+
+def _alphabets_of(keys: Keys) -> NDArray[np.bool_]:
+    return alphabets_of(keys, tuning.PACKED_COLUMNS)
 
 
 def _pack_all(packing: Packing, keys: Keys) -> Keys:
@@ -77,14 +84,14 @@ def _pack_all(packing: Packing, keys: Keys) -> Keys:
 @cache
 def _plain(width: int) -> Packing:
     """Takes any byte, and saves nothing."""
-    return Packing(np.ones((width, 256), np.bool_))
+    return Packing(np.ones((0, 256), np.bool_), width)
 
 
-def _fitted(parts: Sequence[NDArray[np.bool_]]) -> Packing:
+def _fitted(parts: Sequence[NDArray[np.bool_]], width: int) -> Packing:
     alphabets = np.zeros((max(map(len, parts)), 256), np.bool_)
     for part in parts:
         alphabets[: len(part)] |= part
         # Shorter keys are padded.
         alphabets[len(part) :, 0] = True
-    name = np.packbits(alphabets).tobytes()
-    return _by_alphabets.get(name) or _by_alphabets.setdefault(name, Packing(alphabets))
+    name = np.packbits(alphabets).tobytes(), width
+    return _by_alphabets.get(name) or _by_alphabets.setdefault(name, Packing(alphabets, width))

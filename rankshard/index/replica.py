@@ -13,8 +13,9 @@ import numpy as np
 from rankshard.index import tuning
 from rankshard.index.history import History, Step
 from rankshard.index.packed import pack
-from rankshard.index.run import Run, by_class
+from rankshard.index.run import TIES, Run, by_class
 from rankshard.index.snapshot import Snapshot
+from rankshard.index.ties import change_of_ties
 from rankshard.keys.columns import CHECKSUM_MODULUS, Keys, by_width
 from rankshard.keys.delta import Delta
 
@@ -58,6 +59,8 @@ def prepare_change(base: Snapshot, bounds: Bounds, delta: Delta) -> Prepared:
         Run(width_class, pack(keys, newest.get(width_class)), change.signs[chosen]).with_tables()
         for width_class, keys, chosen in by_width(change.keys)
     ]
+    if shape.keeps_ties and len(ties := change_of_ties(base, change)):
+        runs.append(Run(TIES, pack(ties.keys, newest.get(TIES)), ties.signs).with_tables())
     return Prepared(runs, base.count + change.count, (base.checksum + checksum) % CHECKSUM_MODULUS)
 
 

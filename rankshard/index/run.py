@@ -13,6 +13,9 @@ from rankshard.keys.columns import Keys, Signs
 from rankshard.keys.delta import Delta
 from rankshard.keys.formats import KeyFormat
 
+# In place of a width class: the runs of a dense bucket's second set, which has each tie once.
+TIES = -1
+
 
 class Damaged(Exception):
     """The runs do not add up to a set."""
@@ -24,6 +27,10 @@ class Shape:
 
     format: KeyFormat
     is_directory: bool
+
+    @property
+    def keeps_ties(self) -> bool:
+        return self.format.is_dense and not self.is_directory
 
 
 class Run:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from rankshard.index.run import Run, Shape
+from rankshard.index.run import TIES, Run, Shape
 from rankshard.kernels import walking
 from rankshard.kernels.search import Runs
 from rankshard.keys.columns import Ints, Keys, side_by_side, tail
@@ -23,21 +23,28 @@ class Snapshot:
         self.runs = runs
         self.count = count
         self.checksum = checksum
-        self._searched: Runs | None = None
+        # The keys and the ties, each once it is needed.
+        self._searched: dict[bool, Runs] = {}
 
-    def count_before(self, keys: Keys) -> Ints:
+    def count_before(self, keys: Keys, of_ties: bool = False) -> Ints:
         """O(log n) for each key and run."""
-        return self._search().count_before(keys)
+        return self._search(of_ties).count_before(keys)
 
-    def slice(self, start: int, stop: int) -> Keys:
+    def slice(self, start: int, stop: int, of_ties: bool = False) -> Keys:
         """The keys from place `start` up to `stop`."""
-        return walking.between(self._search(), min(start, self.count), min(stop, self.count))
+        return walking.between(self._search(of_ties), min(start, self.count), min(stop, self.count))
+
+    def outline(self) -> tuple[Ints, Keys]:
+        """In a dense bucket that is not empty: how many ties it has, and the first and the last."""
+        last = tie_starts(self.shape.format, self.slice(self.count - 1, self.count))
+        ends = np.concatenate([self.slice(0, 1, of_ties=True), last])
+        return self.count_before(last, of_ties=True) + 1, ends
 
     def windows(self, centres: Keys, radius: int) -> tuple[Keys, Ints]:
         """In a bucket: each centre, with those keys of its view that are within the radius.
 
         A window's row has the place of its first key, how many keys come before its centre, how
-        many it has, and how many of the bucket's are strictly better than its first.
+        many it has, and how many of the bucket's keys, or dense ties, are better than its first.
         """
         key_format = self.shape.format
         keys, spans = walking.windows(self._search(), centres, radius, key_format.view_bytes)
@@ -45,21 +52,22 @@ class Snapshot:
         if has_ties(key_format) and len(keys):
             counts = spans[:, 2]
             firsts = keys.take(counts.cumsum() - counts, mode="clip")
-            better = self.count_before(tie_starts(key_format, firsts))
+            better = self.count_before(tie_starts(key_format, firsts), key_format.is_dense)
         return keys, np.concatenate((spans, better[:, None]), axis=1)
 
     def find(self, probes: Keys) -> NDArray[np.uint8]:
-        """In a directory: for each hash and id, a row of 1 and the key's head, or of zeros."""
-        return self._search().find(probes, HASH_BYTES, self.shape.format.head_bytes)
+        """In a directory: for each hash and id, a row of 1 and the record's gap, or of zeros."""
+        return self._search().find(probes, HASH_BYTES, self.shape.format.gap_bytes)
 
     def holds_all(self, records: Keys) -> bool:
         """In a directory."""
-        id_offset = HASH_BYTES + self.shape.format.head_bytes
+        id_offset = HASH_BYTES + self.shape.format.gap_bytes
         rows = self.find(side_by_side(records.getfield(f"S{HASH_BYTES}"), tail(records, id_offset)))
-        heads = records.view(np.uint8).reshape(-1, records.itemsize)[:, HASH_BYTES:id_offset]
-        return bool(rows[:, 0].all() and (rows[:, 1:] == heads).all())
+        gaps = records.view(np.uint8).reshape(-1, records.itemsize)[:, HASH_BYTES:id_offset]
+        return bool(rows[:, 0].all() and (rows[:, 1:] == gaps).all())
 
-    def _search(self) -> Runs:
-        if self._searched is None:
-            self._searched = Runs(run.searchable() for run in self.runs)
-        return self._searched
+    def _search(self, of_ties: bool = False) -> Runs:
+        if of_ties not in self._searched:
+            own = (run for run in self.runs if (run.width_class == TIES) == of_ties)
+            self._searched[of_ties] = Runs(run.searchable() for run in own)
+        return self._searched[of_ties]

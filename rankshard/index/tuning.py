@@ -6,6 +6,8 @@ BLOCK_STEPS = 16
 STEP_OVERHEAD_BYTES = 700
 # Fewer keys than this would not repay the tables of a packing of their own.
 FITTED_KEYS = 8_192
+# So many of a key's first bytes are packed. The rest, such as metadata, is quicker to copy.
+PACKED_COLUMNS = 80
 # How many keys are unpacked at a time.
 CHUNK_KEYS = 2**15
 # The base is rewritten once the runs on top of it hold about this share of its keys.

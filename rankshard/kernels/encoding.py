@@ -1,30 +1,31 @@
-"""Columns to protobuf and JSON, and from protobuf, with no Python object for a row."""
+"""Columns to protobuf and JSON, with no Python object for a row."""
 
 import cython
+import msgspec
 import numpy as np
 from cython import Py_ssize_t, p_char, p_const_uchar, p_uchar
 from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
-from cython.cimports.cpython.conversion import PyOS_double_to_string
-from cython.cimports.cpython.mem import PyMem_Free
-from cython.cimports.libc.math import isfinite
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint64_t
 from cython.cimports.libc.stdlib import calloc, free
-from cython.cimports.libc.string import memcpy, memmove, strlen
+from cython.cimports.libc.string import memchr, memcpy, memmove
+from cython.cimports.libc.time import gmtime_r, strftime, time_t, tm
 from cython.cimports.rankshard.kernels.buffers import Buffer, dense, ints_of, strided
+from cython.cimports.rankshard.kernels.records.blobs import Spans
 
 # Protobuf's wire types, which also tell a column's kind: int64, double or text.
 _VARINT = cython.declare(cython.int, 0)
 _DOUBLE = cython.declare(cython.int, 1)
 _DELIMITED = cython.declare(cython.int, 2)
-# A wire type that no column has.
-_FIXED32 = cython.declare(cython.int, 5)
-# Two more kinds, which are their wire types plus 8.
+# More kinds, which are their wire types plus a multiple of 8.
 _FLAG = cython.declare(cython.int, 8)
 _MESSAGE = cython.declare(cython.int, 10)
-# Enough for any tag and length together, for a tag and a number, or for a number as JSON.
-_ROOM = cython.declare(Py_ssize_t, 32)
-# Py_DTSF_ADD_DOT_0.
-_WITH_POINT = cython.declare(cython.int, 2)
+_TIME = cython.declare(cython.int, 18)
+_BLOB = cython.declare(cython.int, 26)
+# Enough for any tag and length together, or for a number or a time with its tag or as JSON.
+_ROOM = cython.declare(Py_ssize_t, 40)
+
+# Several times quicker than Python's own way to write a double.
+_to_json = cython.declare(object, msgspec.json.Encoder().encode)
 
 Field = cython.struct(
     tag=uint64_t,
@@ -32,13 +33,16 @@ Field = cython.struct(
     data=p_const_uchar,
     stride=Py_ssize_t,
     width=Py_ssize_t,
+    # For blobs, which lie anywhere in `data`.
+    starts=cython.pointer[cython.const[int64_t]],
+    lengths=cython.pointer[cython.const[int64_t]],
+    # What comes before the value in JSON, and whether a bracket comes after it.
     label=p_const_uchar,
     label_bytes=Py_ssize_t,
+    ends_list=cython.bint,
     # A byte for each row, or NULL if every row has the field.
     present=p_const_uchar,
 )
-# A field as it is read. If it is delimited, its bytes are from `body` to `end`.
-Found = cython.struct(tag=uint64_t, value=uint64_t, body=p_const_uchar, end=p_const_uchar)
 
 
 def packed_integers(number: cython.uint, values: object, zigzag: cython.bint = False) -> bytes:
@@ -70,80 +74,76 @@ def repeated_texts(number: cython.uint, texts: object) -> bytes:
     return _written(room, end)
 
 
-def integers_in(message: bytes, outer: cython.uint, number: cython.uint) -> object:
-    """One varint field of each message in the repeated field `outer`, or 0 where it is unset."""
-    start: p_const_uchar = message
-    end: p_const_uchar = start + len(message)
-    # Even an empty message takes a tag and a length.
-    values = np.zeros(len(message) // 2, np.int64)
-    target: cython.pointer[int64_t] = ints_of(values)
-    count: Py_ssize_t = 0
-    with cython.nogil:
-        while start and start < end:
-            row: Found = _next_field(start, end)
-            start = row.end
-            if start and row.tag == cython.cast(uint64_t, outer) << 3 | _DELIMITED:
-                while start and row.body < row.end:
-                    field: Found = _next_field(row.body, row.end)
-                    row.body = field.end
-                    if not field.end:
-                        start = cython.NULL
-                    elif field.tag == cython.cast(uint64_t, number) << 3 | _VARINT:
-                        target[count] = field.value
-                count += 1
-    if not start:
-        raise ValueError("the message is malformed")
-    return values[:count]
-
-
 @cython.final
 @cython.cclass
 class Table:
-    """Rows that become messages. A field is a number, a name, and a column of text, int64,
-    double or bool, or a Table of messages. It may end with a column of bool that says which rows
-    have it. A double that is not finite is left out, and so is False."""
+    """Rows that become messages. A field is a number, a name, and a column: of text, int64,
+    double, bool or datetime64[us], or a Table of messages, or Blobs, which JSON does not take.
+    A list of columns is a repeated field. A field may end with a column of bool that says which
+    rows have it. An empty string is left out, and so are False and the time 0."""
 
     fields: cython.pointer[Field]
     field_count: Py_ssize_t
     count: Py_ssize_t
-    # The most bytes that a row can take, in either form.
+    # The most bytes that a row can take, but for JSON's escapes.
     row_bytes: Py_ssize_t
     kept: list
 
     def __cinit__(self, fields: list):
-        self.fields = cython.cast(cython.pointer[Field], calloc(len(fields), cython.sizeof(Field)))
-        self.count, self.row_bytes, self.kept = len(fields[0][2]), _ROOM, []
+        lists = [each[2] if isinstance(each[2], list) else [each[2]] for each in fields]
+        room = calloc(sum(map(len, lists)), cython.sizeof(Field))
+        self.fields = cython.cast(cython.pointer[Field], room)
+        self.count, self.row_bytes, self.kept = len(lists[0][0]), _ROOM, []
         if not self.fields:
             raise MemoryError
-        for number, name, column, *present in fields:
-            if len(column) != self.count:
-                raise ValueError(f"the column {name} has another length")
-            label: bytes = b'"%b":' % name.encode()
-            field: cython.pointer[Field] = self.fields + self.field_count
-            if isinstance(column, Table):
-                self._hold_table(field, column)
-            else:
-                self._hold_column(field, column)
-            if present:
-                flags: Buffer = dense(present[0], 1, self.count)
-                field.present = flags.data
-                self.kept.append(flags)
-            field.tag = number << 3 | field.kind % _FLAG
-            field.label, field.label_bytes = label, len(label)
-            self.kept.append(label)
-            self.field_count += 1
-            self.row_bytes += _ROOM + len(label)
+        for (number, name, given, *present), columns in zip(fields, lists, strict=True):
+            label: bytes = (b'"%b":[' if given is columns else b'"%b":') % name.encode()
+            for column in columns:
+                self._add(number, label, column, present[0] if present else None)
+                label = b""
+            if given is columns and columns:
+                self.fields[self.field_count - 1].ends_list = True
+
+    @cython.cfunc
+    def _add(self, number: uint64_t, label: bytes, column: object, present: object) -> cython.void:
+        field: cython.pointer[Field] = self.fields + self.field_count
+        if len(column) != self.count:
+            raise ValueError(f"the column of field {number} has another length")
+        if isinstance(column, np.ndarray):
+            self._hold_column(field, column)
+        elif isinstance(column, Table):
+            self._hold_table(field, column)
+        else:
+            self._hold_blobs(field, Spans(column))
+        if present is not None:
+            flags: Buffer = dense(present, 1, self.count)
+            field.present = flags.data
+            self.kept.append(flags)
+        field.tag = number << 3 | field.kind % _FLAG
+        field.label, field.label_bytes = label, len(label)
+        self.kept.append(label)
+        self.field_count += 1
+        self.row_bytes += _ROOM + len(label)
 
     @cython.cfunc
     def _hold_column(self, field: cython.pointer[Field], column: object) -> cython.void:
-        source: Buffer = strided(column)
-        field.kind = {"i": _VARINT, "f": _DOUBLE, "S": _DELIMITED, "b": _FLAG}[column.dtype.kind]
+        kinds = {"i": _VARINT, "f": _DOUBLE, "S": _DELIMITED, "b": _FLAG, "M": _TIME}
+        field.kind = kinds[column.dtype.kind]
+        source: Buffer = strided(column.view(np.int64) if field.kind == _TIME else column)
         if field.kind < _DELIMITED and source.width != 8:
             raise ValueError("a column of numbers is not of 64 bits")
         field.data, field.stride, field.width = source.data, source.stride, source.width
         self.kept.append(source)
-        # An escape takes six bytes.
-        self.row_bytes += 6 * source.width * (field.kind == _DELIMITED)
+        self.row_bytes += source.width
+
+    @cython.cfunc
+    def _hold_blobs(self, field: cython.pointer[Field], spans: Spans) -> cython.void:
+        if spans.count != self.count:
+            raise ValueError("the blobs have another length")
+        field.kind, field.data = _BLOB, spans.data
+        field.starts, field.lengths = spans.starts, spans.lengths
+        self.kept.append(spans)
+        self.row_bytes += spans.longest
 
     @cython.cfunc
     def _hold_table(self, field: cython.pointer[Field], table: "Table") -> cython.void:
@@ -161,10 +161,27 @@ class Table:
 
     def messages(self, number: cython.uint, start: Py_ssize_t, stop: Py_ssize_t) -> bytes:
         """These rows, as a repeated field."""
-        room: Buffer = self._room_for(start, stop, 0)
+        room: Buffer = self._room_for(start, stop, 0, 1)
         with cython.nogil:
             end: p_uchar = self._messages(room.data, number, start, stop)
         return _written(room, end)
+
+    def each(self, number: cython.uint) -> tuple:
+        """Every row's bytes run together, and their lengths. With a number, each is that field."""
+        room: Buffer = self._room_for(0, self.count, 0, 1)
+        lengths = np.empty(self.count, np.int64)
+        own: cython.pointer[int64_t] = ints_of(lengths)
+        end: p_uchar = room.data
+        row: Py_ssize_t
+        with cython.nogil:
+            for row in range(self.count):
+                start: p_uchar = end
+                if number:
+                    end = self._messages(end, number, row, row + 1)
+                else:
+                    end = _message(end, self.fields, self.field_count, row)
+                own[row] = end - start
+        return _written(room, end), lengths
 
     def nested(
         self, outer: cython.uint, number: cython.uint, start: Py_ssize_t, counts: object
@@ -174,7 +191,7 @@ class Table:
         own = cython.cast(cython.pointer[int64_t], source.data)
         if source.count and not 0 <= counts.min() <= counts.max() <= self.count:
             raise ValueError("a count is out of range")
-        room: Buffer = self._room_for(start, start + counts.sum(), source.count)
+        room: Buffer = self._room_for(start, start + counts.sum(), source.count, 1)
         end: p_uchar = room.data
         group: Py_ssize_t
         with cython.nogil:
@@ -186,7 +203,8 @@ class Table:
 
     def json(self, start: Py_ssize_t, stop: Py_ssize_t) -> bytes:
         """These rows, as an array of objects. Integers are strings, as in protobuf's JSON."""
-        room: Buffer = self._room_for(start, stop, 1)
+        # An escape takes six bytes.
+        room: Buffer = self._room_for(start, stop, 1, 6)
         end: p_uchar = _byte(room.data, ord("["))
         row: Py_ssize_t
         for row in range(start, stop):
@@ -195,10 +213,12 @@ class Table:
         return _written(room, _byte(end, ord("]")))
 
     @cython.cfunc
-    def _room_for(self, start: Py_ssize_t, stop: Py_ssize_t, wrappers: Py_ssize_t) -> Buffer:
+    def _room_for(
+        self, start: Py_ssize_t, stop: Py_ssize_t, wrappers: Py_ssize_t, factor: Py_ssize_t
+    ) -> Buffer:
         if not 0 <= start <= stop <= self.count:
             raise ValueError("the rows are outside the table")
-        return _room((stop - start) * self.row_bytes + wrappers * _ROOM)
+        return _room((stop - start) * factor * self.row_bytes + wrappers * _ROOM)
 
     @cython.cfunc
     @cython.nogil
@@ -223,20 +243,26 @@ def _message(
     for at in range(count):
         field: cython.pointer[Field] = fields + at
         value: p_const_uchar = field.data + row * field.stride
-        if field.present and not field.present[row]:
+        if not _is_set(field, row):
             continue
         if field.kind == _VARINT:
             end = _varint(_varint(end, field.tag), _integer(value))
         elif field.kind == _DELIMITED:
             end = _text(_varint(end, field.tag), value, field.width)
-        elif field.kind == _FLAG:
-            end = _byte(_varint(end, field.tag), 1) if value[0] else end
-        elif field.kind == _MESSAGE:
-            body: p_uchar = _open(end, field.tag >> 3)
-            inner = cython.cast(cython.pointer[Field], field.data)
-            end = _close(body, _message(body, inner, field.width, row))
-        elif isfinite(_double(value)):
+        elif field.kind == _DOUBLE:
             end = _bytes(_varint(end, field.tag), value, 8)
+        elif field.kind == _FLAG:
+            end = _byte(_varint(end, field.tag), 1)
+        elif field.kind == _BLOB:
+            end = _varint(_varint(end, field.tag), field.lengths[row])
+            end = _bytes(end, field.data + field.starts[row], field.lengths[row])
+        else:
+            body: p_uchar = _open(end, field.tag >> 3)
+            if field.kind == _TIME:
+                end = _close(body, _timestamp(body, _integer(value)))
+            else:
+                inner = cython.cast(cython.pointer[Field], field.data)
+                end = _close(body, _message(body, inner, field.width, row))
     return end
 
 
@@ -249,28 +275,26 @@ def _object(
     for at in range(count):
         field: cython.pointer[Field] = fields + at
         value: p_const_uchar = field.data + row * field.stride
-        if field.present and not field.present[row]:
-            continue
-        if field.kind == _DOUBLE and not isfinite(_double(value)):
-            continue
-        if field.kind == _FLAG and not value[0]:
+        if not _is_set(field, row):
             continue
         end = _byte(end, ord(",")) if end > start + 1 else end
         end = _bytes(end, field.label, field.label_bytes)
         if field.kind == _DOUBLE:
-            text: p_char = PyOS_double_to_string(
-                _double(value), ord("r"), 0, _WITH_POINT, cython.NULL
-            )
-            end = _bytes(end, cython.cast(p_uchar, text), strlen(text))
-            PyMem_Free(text)
+            text: bytes = _to_json(_double(value))
+            end = _bytes(end, text, len(text))
         elif field.kind == _VARINT:
-            end = _byte(_digits(_byte(end, ord('"')), _integer(value)), ord('"'))
+            end = _byte(_digits(_byte(end, ord('"')), _integer(value), 1), ord('"'))
+        elif field.kind == _DELIMITED:
+            end = _byte(_escaped(_byte(end, ord('"')), value, field.width), ord('"'))
         elif field.kind == _FLAG:
             end = _bytes(end, b"true", 4)
+        elif field.kind == _TIME:
+            end = _byte(_moment(_byte(end, ord('"')), _integer(value)), ord('"'))
         elif field.kind == _MESSAGE:
             end = _object(end, cython.cast(cython.pointer[Field], field.data), field.width, row)
         else:
-            end = _byte(_escaped(_byte(end, ord('"')), value, field.width), ord('"'))
+            raise ValueError("blobs have no JSON")
+        end = _byte(end, ord("]")) if field.ends_list else end
     return _byte(end, ord("}"))
 
 
@@ -278,35 +302,15 @@ def _object(
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _next_field(start: p_const_uchar, end: p_const_uchar) -> Found:
-    """Its `end` is NULL if it is malformed."""
-    found: Found = Found(0, 0, start, cython.NULL)
-    found.body = _read_varint(start, end, cython.address(found.tag))
-    wire_type: cython.int = found.tag & 7
-    length: uint64_t = 8 if wire_type == _DOUBLE else 4 if wire_type == _FIXED32 else 0
-    if found.body and not length:
-        found.body = _read_varint(found.body, end, cython.address(found.value))
-        length = found.value if wire_type == _DELIMITED else 0
-    is_known: cython.bint = wire_type <= _DELIMITED or wire_type == _FIXED32
-    if is_known and found.body and length <= cython.cast(uint64_t, end - found.body):
-        found.end = found.body + length
-    return found
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _read_varint(
-    start: p_const_uchar, end: p_const_uchar, value: cython.pointer[uint64_t]
-) -> p_const_uchar:
-    """Adds to `value`. Returns where it ends, or NULL if it does not."""
-    at: Py_ssize_t
-    for at in range(min(end - start, 10)):
-        value[0] |= cython.cast(uint64_t, start[at] & 0x7F) << 7 * at
-        if start[at] < 0x80:
-            return start + at + 1
-    return cython.NULL
+def _is_set(field: cython.pointer[Field], row: Py_ssize_t) -> cython.bint:
+    if field.present and not field.present[row]:
+        return False
+    if field.kind < _DELIMITED or field.kind == _MESSAGE:
+        return True
+    if field.kind == _BLOB:
+        return field.lengths[row] > 0
+    value: p_const_uchar = field.data + row * field.stride
+    return _integer(value) > 0 if field.kind == _TIME else field.width and value[0]
 
 
 @cython.cfunc
@@ -347,9 +351,9 @@ def _double(value: p_const_uchar) -> cython.double:
 @cython.nogil
 @cython.exceptval(check=False)
 def _length(text: p_const_uchar, width: Py_ssize_t) -> Py_ssize_t:
-    while width and not text[width - 1]:
-        width -= 1
-    return width
+    if not width or text[width - 1]:
+        return width
+    return cython.cast(p_const_uchar, memchr(text, 0, width)) - text
 
 
 @cython.cfunc
@@ -419,13 +423,13 @@ def _close(body: p_uchar, end: p_uchar) -> p_uchar:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _digits(end: p_uchar, value: int64_t) -> p_uchar:
+def _digits(end: p_uchar, value: int64_t, fewest: Py_ssize_t) -> p_uchar:
     digits = cython.declare(uint8_t[20])
     rest: uint64_t = value
     if value < 0:
         end, rest = _byte(end, ord("-")), 0 - rest
     start: Py_ssize_t = 20
-    while rest or start == 20:
+    while rest or start > 20 - fewest:
         start -= 1
         digits[start] = ord("0") + rest % 10
         rest //= 10
@@ -448,3 +452,33 @@ def _escaped(end: p_uchar, text: p_const_uchar, width: Py_ssize_t) -> p_uchar:
             end = _byte(end, ord("\\"))
         end = _byte(end, byte)
     return end
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _timestamp(end: p_uchar, microseconds: int64_t) -> p_uchar:
+    """The fields of a google.protobuf.Timestamp."""
+    if microseconds >= 1_000_000:
+        end = _varint(_byte(end, 1 << 3), microseconds // 1_000_000)
+    if microseconds % 1_000_000:
+        end = _varint(_byte(end, 2 << 3), microseconds % 1_000_000 * 1_000)
+    return end
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _moment(end: p_uchar, microseconds: int64_t) -> p_uchar:
+    """As protobuf's JSON has it: with 0, 3 or 6 decimals."""
+    seconds: time_t = microseconds // 1_000_000
+    rest: int64_t = microseconds % 1_000_000
+    parts = cython.declare(tm)
+    gmtime_r(cython.address(seconds), cython.address(parts))
+    end += strftime(cython.cast(p_char, end), 24, b"%Y-%m-%dT%H:%M:%S", cython.address(parts))
+    if rest % 1_000:
+        end = _digits(_byte(end, ord(".")), rest, 6)
+    elif rest:
+        end = _digits(_byte(end, ord(".")), rest // 1_000, 3)
+    return _byte(end, ord("Z"))

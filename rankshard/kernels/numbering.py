@@ -9,7 +9,7 @@ from cython.cimports.rankshard.kernels.buffers import Buffer, bytes_of, dense, i
 from cython.cimports.rankshard.kernels.words import compare
 
 
-def numbered(keys: object, spans: object, tie_bytes: Py_ssize_t) -> object:
+def numbered(keys: object, spans: object, tie_bytes: Py_ssize_t, is_dense: cython.bint) -> object:
     """Lays windows end to end, and returns their keys, ranks and positions.
 
     `spans` has a row for each: where in `keys` it begins, its length, and the rank and position
@@ -45,7 +45,7 @@ def numbered(keys: object, spans: object, tie_bytes: Py_ssize_t) -> object:
             for row in range(length):
                 position: int64_t = span[4 * window + 3] + row
                 if row and (not tie_bytes or compare(key - width, key, tie_bytes)):
-                    rank = position
+                    rank = rank + 1 if is_dense else position
                 next_rank[row], next_position[row] = rank, position
                 key += width
             target += length * width

@@ -1,3 +1,5 @@
 from rankshard.keys.columns import Ints, Keys
 
-def numbered(keys: Keys, spans: Ints, tie_bytes: int) -> tuple[Keys, Ints, Ints]: ...
+def numbered(
+    keys: Keys, spans: Ints, tie_bytes: int, is_dense: bool
+) -> tuple[Keys, Ints, Ints]: ...

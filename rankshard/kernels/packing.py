@@ -2,7 +2,8 @@
 
 A column is one byte offset of the keys, and its alphabet is the bytes that occur there. A packed
 key holds each byte's number in its alphabet, in as few bits as that takes: none for the dashes of
-a UUID or the high bytes of a small score, and four for a digit.
+a UUID or the high bytes of a small score, and four for a digit. Columns that are given no alphabet
+follow as they are, which is far quicker to read.
 """
 
 import cython
@@ -10,12 +11,13 @@ import numpy as np
 from cython import Py_ssize_t, p_const_uchar, p_uchar
 from cython.cimports.libc.stdint import uint8_t, uint16_t, uint64_t
 from cython.cimports.libc.stdlib import calloc, free
-from cython.cimports.libc.string import memcpy
+from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.rankshard.kernels.buffers import Buffer, bytes_of, dense, strided
 from cython.cimports.rankshard.kernels.structs import (
     EXACT,
     JUST_AFTER,
     JUST_BEFORE,
+    MAX_COLUMNS,
     MAX_WIDTH,
     Code,
     Fit,
@@ -28,12 +30,12 @@ _ABSENT = cython.declare(uint16_t, 0x100)
 _ABOVE_ALL = cython.declare(uint16_t, 0x200)
 
 
-def alphabets_of(keys: object) -> object:
-    """For each column, which of the 256 bytes occur in it."""
+def alphabets_of(keys: object, most: Py_ssize_t) -> object:
+    """For each of the first columns, which of the 256 bytes occur in it."""
     source: Buffer = strided(keys)
-    seen = np.zeros(256 * source.width, np.bool_)
+    width: Py_ssize_t = min(source.width, most)
+    seen = np.zeros(256 * width, np.bool_)
     flags: p_uchar = bytes_of(seen)
-    width: Py_ssize_t = source.width
     row: Py_ssize_t
     column: Py_ssize_t
     with cython.nogil:
@@ -46,21 +48,23 @@ def alphabets_of(keys: object) -> object:
 
 @cython.cclass
 class Packing:
-    def __cinit__(self, alphabets: object):
-        width: Py_ssize_t = len(alphabets)
-        if not 0 < width <= MAX_WIDTH or not alphabets.any(axis=1).all():
-            raise ValueError(f"a key has 1 to {MAX_WIDTH} columns, each with an alphabet")
-        seen: Buffer = dense(alphabets.reshape(-1), 1, 256 * width)
+    def __cinit__(self, alphabets: object, width: Py_ssize_t):
+        columns: Py_ssize_t = len(alphabets)
+        if not max(columns, 1) <= width <= MAX_WIDTH:
+            raise ValueError(f"a key has 1 to {MAX_WIDTH} bytes, and no more alphabets than that")
+        if columns > MAX_COLUMNS or not alphabets.any(axis=1).all():
+            raise ValueError(f"there are up to {MAX_COLUMNS} alphabets, and none is empty")
+        seen: Buffer = dense(alphabets.reshape(-1), 1, 256 * columns)
         code: cython.pointer[Code] = cython.address(self.code)
-        code.numbers = cython.cast(cython.pointer[uint16_t], calloc(256 * width, 2))
-        code.symbols = cython.cast(p_uchar, calloc(256 * width, 1))
+        code.numbers = cython.cast(cython.pointer[uint16_t], calloc(256 * columns + 1, 2))
+        code.symbols = cython.cast(p_uchar, calloc(256 * columns + 1, 1))
         if not code.numbers or not code.symbols:
             raise MemoryError
         self.alphabets = alphabets
         word: Py_ssize_t = 0
         free_bits: cython.int = 64
         column: Py_ssize_t
-        for column in range(width):
+        for column in range(columns):
             bits: cython.int = _number_symbols(code, column, seen.data + 256 * column)
             if bits > free_bits:
                 word, free_bits = word + 1, 64
@@ -68,12 +72,19 @@ class Packing:
             code.shifts[column] = free_bits if bits else 0
             code.masks[column] = (1 << bits) - 1
             code.ends[word] = column + 1
-        code.width, code.word_count = width, word + 1
-        code.packed_width = max(8, 8 * code.word_count - free_bits // 8)
+        code.width, code.columns = width, columns
+        if columns:
+            code.word_count = word + 1
+            code.raw_at = max(8, 8 * code.word_count - free_bits // 8)
+        code.packed_width = max(8, code.raw_at + width - columns)
 
     def __dealloc__(self):
         free(self.code.numbers)
         free(self.code.symbols)
+
+    @property
+    def width(self) -> int:
+        return self.code.width
 
     @property
     def dtype(self) -> str:
@@ -150,13 +161,19 @@ def encode(
             word |= number << code.shifts[column]
             column += 1
         words[at] = swap_bytes(word)
+    if code.raw_at:
+        for at in range(code.raw_at >> 3):
+            memcpy(packed + 8 * at, words + at, 8)
+        at = code.raw_at - 8
+        memcpy(packed + at, cython.cast(p_uchar, words) + at, 8)
+    if code.raw_at < code.packed_width:
+        raw: Py_ssize_t = max(min(width, code.width) - column, 0) if fit == EXACT else 0
+        memcpy(packed + code.raw_at, key + min(column, width), raw)
+        at, column = code.raw_at + raw, code.width
+        memset(packed + at, 0xFF if fit == JUST_AFTER else 0, code.packed_width - at)
     while fit == EXACT and column < width:
         fit = JUST_AFTER if key[column] else EXACT
         column += 1
-    for at in range(code.packed_width >> 3):
-        memcpy(packed + 8 * at, words + at, 8)
-    at = code.packed_width - 8
-    memcpy(packed + at, cython.cast(p_uchar, words) + at, 8)
     return fit
 
 
@@ -189,6 +206,9 @@ def decode(
     symbols: p_const_uchar = code.symbols
     column: Py_ssize_t = 0
     at: Py_ssize_t = 0
+    if length > code.columns:
+        memcpy(key + code.columns, packed + code.raw_at, length - code.columns)
+        length = code.columns
     while column < length:
         word: uint64_t = word_at(packed, code.packed_width, 8 * at)
         end: Py_ssize_t = min(code.ends[at], length)

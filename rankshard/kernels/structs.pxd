@@ -3,8 +3,10 @@
 from libc.stdint cimport int8_t, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 cdef enum:
+    # Only so many of a key's first bytes can be packed.
     MAX_WORDS = 32
-    MAX_WIDTH = 8 * MAX_WORDS
+    MAX_COLUMNS = 8 * MAX_WORDS
+    MAX_WIDTH = 1408
 
 ctypedef uint8_t KeyBytes[MAX_WIDTH]
 ctypedef uint64_t KeyWords[MAX_WORDS]
@@ -18,12 +20,15 @@ cdef enum Fit:
 cdef struct Code:
     Py_ssize_t width
     Py_ssize_t packed_width
+    # How many bytes are packed, and into how many. The rest follow as they are.
+    Py_ssize_t columns
+    Py_ssize_t raw_at
     Py_ssize_t word_count
     # For each packed word: the column after its last.
     uint16_t ends[MAX_WORDS]
     # For each column: where its bits lie in their word.
-    uint8_t shifts[MAX_WIDTH]
-    uint8_t masks[MAX_WIDTH]
+    uint8_t shifts[MAX_COLUMNS]
+    uint8_t masks[MAX_COLUMNS]
     # For each column and byte: how many of the column's symbols are below it, and any flags.
     uint16_t* numbers
     # For each column and number: the byte.

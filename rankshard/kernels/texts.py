@@ -1,4 +1,4 @@
-"""Makes columns out of texts."""
+"""Makes columns out of texts, and columns of texts."""
 
 import cython
 import numpy as np
@@ -6,8 +6,11 @@ from cython import Py_ssize_t, p_const_uchar, p_uchar
 from cython.cimports.cpython.sequence import PySequence_GetItem
 from cython.cimports.cpython.unicode import PyUnicode_AsUTF8AndSize
 from cython.cimports.libc.stdint import int64_t, uint64_t
-from cython.cimports.libc.string import memchr, memcpy
-from cython.cimports.rankshard.kernels.buffers import bytes_of, ints_of
+from cython.cimports.libc.string import memchr, memcpy, memset
+from cython.cimports.rankshard.kernels.buffers import Buffer, bytes_of, ints_of, strided
+
+# Of a number as it is written: a sign, 20 digits, two colons and a point.
+_NUMBER_BYTES = cython.declare(Py_ssize_t, 24)
 
 
 def printable_column(texts: object, shortest: Py_ssize_t, longest: Py_ssize_t) -> object:
@@ -60,6 +63,60 @@ def _split_lines(data: p_const_uchar, size: Py_ssize_t) -> object:
     return column
 
 
+def split_at(
+    strings: object, mark: cython.uchar, fixed: tuple, has_more: cython.bint = False
+) -> list:
+    """Cuts each string at its marks, into a column for each of `fixed`.
+
+    That says how many bytes begin the part, which may be any. The last part takes all the rest,
+    unless the strings have more parts than are wanted.
+    """
+    source: Buffer = strided(strings)
+    cuts = np.zeros(2 * source.count, np.int64)
+    starts: cython.pointer[int64_t] = ints_of(cuts)
+    lengths: cython.pointer[int64_t] = starts + source.count
+    columns = []
+    row: Py_ssize_t
+    skipped: Py_ssize_t
+    for skipped in fixed:
+        if skipped < 0:
+            raise ValueError("a part's fixed length is negative")
+        width: Py_ssize_t = max(skipped, 1)
+        sought: cython.uchar = mark if has_more or len(columns) + 1 < len(fixed) else 0
+        with cython.nogil:
+            for row in range(source.count):
+                own: p_const_uchar = source.data + row * source.stride + starts[row]
+                lengths[row] = _part_length(own, source.width - starts[row], skipped, sought)
+                width = max(width, lengths[row])
+        columns.append(np.empty(source.count, f"S{width}"))
+        target: p_uchar = bytes_of(columns[-1])
+        with cython.nogil:
+            for row in range(source.count):
+                memcpy(target, source.data + row * source.stride + starts[row], lengths[row])
+                memset(target + lengths[row], 0, width - lengths[row])
+                starts[row] = min(starts[row] + lengths[row] + 1, source.width)
+                target += width
+    return columns
+
+
+def written_numbers(values: object, decimals: Py_ssize_t, is_time: cython.bint) -> object:
+    """Counts of the last decimal's unit, as 7.587, or as 1:29.179 and 2:15:39."""
+    source: Buffer = strided(values)
+    if source.width != 8 or not 0 <= decimals <= 9:
+        raise ValueError("the numbers are not of 64 bits, or the decimals are not 0 to 9")
+    column = np.zeros(source.count, f"S{_NUMBER_BYTES}")
+    target: p_uchar = bytes_of(column)
+    text = cython.declare(cython.uchar[32])
+    value: int64_t = 0
+    row: Py_ssize_t
+    with cython.nogil:
+        for row in range(source.count):
+            memcpy(cython.address(value), source.data + row * source.stride, 8)
+            start: Py_ssize_t = _write_backwards(text, value, decimals, is_time)
+            memcpy(target + row * _NUMBER_BYTES, text + start, _NUMBER_BYTES - start)
+    return column
+
+
 def split_integers(text: bytes) -> object:
     """Decimal int64 values between commas, as a database writes them."""
     data: p_const_uchar = text
@@ -103,3 +160,52 @@ def _has_control(text: p_const_uchar, length: Py_ssize_t) -> cython.bint:
     for at in range(length):
         found |= (text[at] < 0x20) | (text[at] == 0x7F) | (text[at] == 0xC2) & (text[at + 1] < 0xA0)
     return found
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _part_length(
+    part: p_const_uchar, size: Py_ssize_t, skipped: Py_ssize_t, mark: cython.uchar
+) -> Py_ssize_t:
+    """Up to the mark, or else up to the padding."""
+    if size <= skipped:
+        return size
+    end = cython.cast(p_const_uchar, memchr(part + skipped, mark, size - skipped))
+    if mark and not end:
+        end = cython.cast(p_const_uchar, memchr(part + skipped, 0, size - skipped))
+    return end - part if end else size
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _write_backwards(
+    text: p_uchar, value: int64_t, decimals: Py_ssize_t, is_time: cython.bint
+) -> Py_ssize_t:
+    """So that it ends at _NUMBER_BYTES. Returns where it begins."""
+    rest: uint64_t = value
+    rest = 0 - rest if value < 0 else rest
+    at: Py_ssize_t = _NUMBER_BYTES
+    while at > _NUMBER_BYTES - decimals:
+        at -= 1
+        text[at], rest = ord("0") + rest % 10, rest // 10
+    if decimals:
+        at -= 1
+        text[at] = ord(".")
+    colons: cython.int = (2 if rest >= 3600 else 1) if is_time else 0
+    while colons:
+        at, colons = at - 3, colons - 1
+        text[at], text[at + 1] = ord(":"), ord("0") + rest % 60 // 10
+        text[at + 2], rest = ord("0") + rest % 10, rest // 60
+    while True:
+        at -= 1
+        text[at], rest = ord("0") + rest % 10, rest // 10
+        if not rest:
+            break
+    if value < 0:
+        at -= 1
+        text[at] = ord("-")
+    return at

@@ -3,12 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 from google.protobuf.descriptor import Descriptor
+from google.protobuf.message import Message
 
+from rankshard.kernels.encoding import Table
 from rankshard.kernels.records.blobs import joined, padded, to_list
-from rankshard.kernels.records.messages import read_fields, write_fields
+from rankshard.kernels.records.messages import read_fields
 from rankshard.keys.columns import Flags, Ints, Keys
 
 
@@ -25,6 +28,11 @@ class Blobs:
     @staticmethod
     def of(strings: Sequence[bytes]) -> "Blobs":
         return Blobs.adjacent(b"".join(strings), np.array(list(map(len, strings)), np.int64))
+
+    @staticmethod
+    def of_numbers(rows: Ints, counts: Ints) -> "Blobs":
+        """So many of each row's first numbers, as a packed field of sfixed64 has them."""
+        return Blobs(rows.tobytes(), np.arange(len(rows)) * 8 * rows.shape[1], 8 * counts)
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -43,6 +51,13 @@ class Blobs:
         """For texts, which end in no NUL."""
         return padded(self)
 
+    def numbers(self, count: int) -> Ints:
+        """A row of so many for each packed field of sfixed64, with zeros for any it lacks."""
+        if not count:
+            return np.empty((len(self), 0), np.int64)
+        own = Blobs(self.data, self.starts, np.minimum(self.lengths, 8 * count))
+        return padded(own).astype(f"S{8 * count}").view(np.int64).reshape(-1, count)
+
 
 class Fields:
     """Messages of one type, as a column for each field. An unknown field is a ValueError."""
@@ -60,7 +75,7 @@ class Fields:
         return values
 
     def strings(self, name: str) -> Blobs:
-        """Texts, or messages."""
+        """Texts, messages, or packed numbers. Of a list of texts, the last."""
         return Blobs(self._data, self.integers(name), self._lengths[self._fields[name].number])
 
 
@@ -68,15 +83,24 @@ class Fields:
 def _kinds_of(kind: Descriptor) -> bytes:
     kinds = bytearray(b"-" * (max(kind.fields_by_number) + 1))
     for field in kind.fields:
-        kinds[field.number] = ord(
-            "s" if field.type in (field.TYPE_STRING, field.TYPE_MESSAGE) else "i"
-        )
+        is_string = field.is_repeated or field.type in (field.TYPE_STRING, field.TYPE_MESSAGE)
+        kinds[field.number] = ord("s" if is_string else "i")
     return bytes(kinds)
 
 
-def to_messages(
-    kind: Descriptor, columns: Mapping[str, tuple[Ints | Keys, Flags | None]], outer_number: int = 0
-) -> Blobs:
-    """Takes each field's values, and which are set if not all are."""
-    fields = [(kind.fields_by_name[name].number, *column) for name, column in columns.items()]
-    return Blobs.adjacent(*write_fields(sorted(fields, key=lambda field: field[0]), outer_number))
+def set_fields(message: Message) -> dict[str, Any]:
+    """By name, with a tuple for a list."""
+    return {
+        field.name: tuple(value) if field.is_repeated else value
+        for field, value in message.ListFields()
+    }
+
+
+# A field's values, and which are set if not all are.
+Column = tuple[Ints | Keys | Blobs, Flags | None]
+
+
+def to_messages(kind: Descriptor, columns: Mapping[str, Column], outer_number: int = 0) -> Blobs:
+    fields = [(kind.fields_by_name[name].number, name, *column) for name, column in columns.items()]
+    table = Table(sorted(fields, key=lambda field: field[0]))
+    return Blobs.adjacent(*table.each(outer_number))

@@ -22,7 +22,7 @@ NO_KEYS: Keys = np.empty(0, "S24")
 # Checksums are sums modulo this, which fits a signed database column.
 CHECKSUM_MODULUS = 2**63
 
-_WIDTH_CLASSES = np.array([16, 24, 32, 48, 64, 96, 160])
+_WIDTH_CLASSES = np.array([16, 24, 32, 48, 64, 96, 160, 256, 448, 768])
 
 
 def from_texts(texts: Sequence[str]) -> Keys:

@@ -1,12 +1,15 @@
 """The one key: bytes whose order is the board's order.
 
-    entry key         [view] score [time] player_id      the view is the player's region, or 0
+    entry key         [view] score [tie-breaks] [time] player_id [details]
     bucket keys       the entry key in view 0, and again in the player's region if they have one
-    directory record  the id's hash, then the entry key
+    directory record  the id's hash, the key's head, [what its details add to its hash], the id
+
+The view is the player's region, or 0.
 
 What comes before the id is the key's head: a list of fields, in each of which lower comes first.
 """
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import accumulate
@@ -16,11 +19,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rankshard.kernels.hashing import hashes
-from rankshard.keys.columns import Ints, Keys, Signs, Words, side_by_side, signed_sum, tail
+from rankshard.keys.columns import NO_KEYS, Ints, Keys, Signs, Words, side_by_side, signed_sum, tail
 from rankshard.keys.delta import Delta
+from rankshard.keys.details import without_details
 
 GLOBAL_VIEW = 0
 HASH_BYTES = 4
+_RESIDUE = np.dtype(np.uint64)
+# Where work is shared out by the key, one with details counts for so many.
+_DETAILED_WEIGHT = 4
 
 
 @dataclass(frozen=True)
@@ -39,9 +46,11 @@ class Field:
 
 
 VIEW = Field("view", 2)
-LOW_SCORE_FIRST = Field("score", 8, flip=2**63)
-HIGH_SCORE_FIRST = Field("score", 8, flip=2**63 - 1)
 TIME = Field("time", 8)
+
+
+def _ordered(name: str, descending: bool) -> Field:
+    return Field(name, 8, flip=2**63 - descending)
 
 
 def player_hashes(player_ids: Keys, season_uid: int) -> NDArray[Any]:
@@ -54,6 +63,9 @@ class KeyFormat:
     fields: tuple[Field, ...]
     # Whether keys with equal heads share a rank. If not, a rank is a position.
     shares_ranks: bool
+    # Whether a rank counts the ties before it, and not the keys.
+    is_dense: bool = False
+    has_details: bool = False
 
     @cached_property
     def _places(self) -> dict[str, tuple[Field, int]]:
@@ -74,17 +86,32 @@ class KeyFormat:
         """The length of the prefix that decides a tie. 0 if nobody ties."""
         return self.head_bytes if self.shares_ranks else 0
 
-    @property
-    def descending(self) -> bool:
-        return HIGH_SCORE_FIRST in self.fields
+    @cached_property
+    def gap_bytes(self) -> int:
+        """What a directory record has between the hash and the id."""
+        return self.head_bytes + _RESIDUE.itemsize * self.has_details
 
-    def entries(self, player_ids: Keys, **values: ArrayLike) -> Keys:
-        """Takes a column, or one value for all, by each field's name. Others are not looked at."""
-        return side_by_side(*(each.encode(values[each.name]) for each in self.fields), player_ids)
+    @cached_property
+    def _tiebreak_names(self) -> list[str]:
+        return [field.name for field in self.fields if field.name.startswith("tiebreak")]
+
+    @property
+    def weight(self) -> int:
+        return _DETAILED_WEIGHT if self.has_details else 1
+
+    def entries(
+        self, tails: Keys, tiebreaks: Iterable[ArrayLike] = (), **values: ArrayLike
+    ) -> Keys:
+        """A tail is an id, with any details. Each field takes a column, or one value for all.
+
+        Values for fields that this format lacks are not looked at.
+        """
+        values |= zip(self._tiebreak_names, tiebreaks, strict=False)
+        return side_by_side(*(each.encode(values[each.name]) for each in self.fields), tails)
 
     def values(self, name: str, keys: Keys) -> Ints:
         """One field of each key, or zeros if this format lacks it."""
-        if name not in self._places:
+        if name not in self._places or not len(keys):
             return np.zeros(len(keys), np.int64)
         field, offset = self._places[name]
         stored: Words = keys.getfield(f">u{field.size}", offset)
@@ -99,6 +126,9 @@ class KeyFormat:
     def times(self, keys: Keys) -> Ints:
         return self.values("time", keys)
 
+    def tiebreaks(self, keys: Keys) -> list[Ints]:
+        return [self.values(name, keys) for name in self._tiebreak_names]
+
     def score_sum(self, keys: Keys, signs: Signs | None) -> int:
         return signed_sum(self.scores(keys).view(np.uint64), signs)
 
@@ -107,8 +137,23 @@ class KeyFormat:
         encoded = self._places["score"][0].encode(scores)
         return side_by_side(*([VIEW.encode(view)] if self.view_bytes else []), encoded)
 
+    def start_of(self, view: int, score: int, tiebreaks: Sequence[int]) -> Keys:
+        """A bound that comes just before all of the view's keys with these values."""
+        key = self.entries(np.zeros(1, "S1"), tiebreaks, view=view, score=score, time=0)
+        return key.astype(f"S{sum(each.size for each in self.fields if each != TIME)}")
+
+    def tails(self, keys: Keys) -> Keys:
+        # A column with no keys may be narrower than a head.
+        return tail(keys, self.head_bytes) if len(keys) else NO_KEYS
+
     def player_ids(self, keys: Keys) -> Keys:
-        return tail(keys, self.head_bytes)
+        return without_details(self.tails(keys)) if self.has_details else self.tails(keys)
+
+    def bare(self, keys: Keys) -> Keys:
+        """Without their details."""
+        if not self.has_details:
+            return keys
+        return side_by_side(keys.astype(f"S{self.head_bytes}"), self.player_ids(keys))
 
     def in_view(self, keys: Keys, view: int) -> Keys:
         if not self.view_bytes:
@@ -124,8 +169,13 @@ class KeyFormat:
         return Delta.join([everyone, entries[self.views(entries.keys) != GLOBAL_VIEW]])
 
     def for_directory(self, entries: Delta, season_uid: int) -> Delta:
-        hashed = player_hashes(self.player_ids(entries.keys), season_uid)
-        return Delta(side_by_side(hashed, entries.keys), entries.signs)
+        keys = self.bare(entries.keys)
+        player_ids = self.tails(keys)
+        columns = [keys]
+        if self.has_details:
+            residues = hashes(entries.keys) - hashes(keys)
+            columns = [keys.astype(f"S{self.head_bytes}"), residues, player_ids]
+        return Delta(side_by_side(player_hashes(player_ids, season_uid), *columns), entries.signs)
 
     def checksum(self, keys: Keys, signs: Signs | None, is_directory: bool) -> int:
         """A piece's share of the board's checksum, which is the sum of the entry keys' hashes.
@@ -133,6 +183,11 @@ class KeyFormat:
         The buckets add up to it, as does the directory: a regional key counts for its own hash
         less that of its twin in the global view.
         """
+        if is_directory and self.has_details and len(keys):
+            heads = keys.getfield(f"S{self.head_bytes}", HASH_BYTES)
+            bare = side_by_side(heads, tail(keys, HASH_BYTES + self.gap_bytes))
+            residues = keys.getfield(_RESIDUE, HASH_BYTES + self.head_bytes)
+            return signed_sum(hashes(bare) + residues, signs)
         if is_directory:
             return signed_sum(hashes(tail(keys, HASH_BYTES)), signs)
         hashed = hashes(keys)
@@ -143,9 +198,17 @@ class KeyFormat:
 
 
 @cache
-def key_format_for(has_regions: bool, first_wins: bool, descending: bool) -> KeyFormat:
-    score = HIGH_SCORE_FIRST if descending else LOW_SCORE_FIRST
-    return KeyFormat((VIEW,) * has_regions + (score,) + (TIME,) * first_wins, not first_wins)
+def key_format_for(
+    has_regions: bool,
+    first_wins: bool,
+    descending: bool,
+    descending_tiebreaks: tuple[bool, ...] = (),
+    is_dense: bool = False,
+    has_details: bool = False,
+) -> KeyFormat:
+    tiebreaks = [_ordered(f"tiebreak{n}", each) for n, each in enumerate(descending_tiebreaks)]
+    fields = *[VIEW] * has_regions, _ordered("score", descending), *tiebreaks, *[TIME] * first_wins
+    return KeyFormat(fields, not first_wins, is_dense, has_details)
 
 
 def entry_checksum(entries: Delta) -> int:

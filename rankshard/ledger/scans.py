@@ -15,7 +15,7 @@ from rankshard.keys.delta import NO_DELTA, Delta
 from rankshard.ledger import tuning
 from rankshard.ledger.catalog.records import databases_of, from_rows, read_season
 from rankshard.ledger.drivers.database import Database, Row, Transaction
-from rankshard.ledger.formats.rows import Standings, keys_of_partitions
+from rankshard.ledger.formats.rows import Standings, keys_of_partitions, scan_rows
 from rankshard.ledger.formats.standings import entry_keys
 from rankshard.ledger.outbox import in_order, watermarks_from
 from rankshard.ledger.players.events import Spot, Stretch, walk
@@ -105,7 +105,7 @@ async def _replayed(transaction: Transaction, season: Season) -> AsyncGenerator[
     while after:
         stretch = await walk(transaction, after, last_key, tuning.REPLAY_ROWS)
         parts.append(await asyncio.to_thread(_replay, season.rules, stretch, unfinished))
-        if not (after := stretch.after) or sum(map(len, parts)) >= tuning.SCAN_ROWS:
+        if not (after := stretch.after) or sum(map(len, parts)) >= scan_rows(season):
             yield np.concatenate(parts)
             parts = []
 

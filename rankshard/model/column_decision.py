@@ -12,7 +12,8 @@ import numpy as np
 from rankshard.kernels.records.scoring import advance_all
 from rankshard.keys.columns import Flags, Ints, Keys, Records, from_texts
 from rankshard.keys.delta import Delta
-from rankshard.limits import MAX_AHEAD_SECONDS
+from rankshard.keys.details import Details
+from rankshard.limits import MAX_AHEAD_SECONDS, MAX_TIEBREAKS
 from rankshard.model.decision import Occasion
 from rankshard.model.score_columns import ScoreColumns
 from rankshard.model.season import SECOND, Rules
@@ -20,15 +21,19 @@ from rankshard.v1.seasons_pb2 import OPERATOR_LATEST, OPERATOR_SUM
 
 
 def _record(names: str) -> np.dtype[np.void]:
-    return np.dtype([(name, np.int64) for name in names.split()])
+    shapes = {"tiebreaks": (MAX_TIEBREAKS,)}
+    return np.dtype([(name, np.int64, shapes.get(name, ())) for name in names.split()])
 
 
 # The kernel has the same three. An `id_order` is an event id's place among those at hand, or 0.
-_TERMS = _record("is_sum is_latest descending first_wins min_score max_score")
-_EVENT = _record("score time is_undated has_score_version score_version view id_order")
+_TERMS = _record(
+    "is_sum is_latest descending first_wins min_total max_total has_details tiebreak_count"
+    " descending_bits"
+)
+_EVENT = _record("score time is_undated has_score_version score_version view id_order tiebreaks")
 PLAYER = _record(
     "has_score score reached_at view banned completed_at id_order has_score_version score_version"
-    " has_profile_version profile_version moderated_at"
+    " has_profile_version profile_version moderated_at achieved_at source tiebreaks"
 )
 _WHOLE_PLAYER = f"S{PLAYER.itemsize}"
 
@@ -38,16 +43,24 @@ class StandingColumns:
     # Of the type PLAYER.
     numbers: Records
     event_ids: Keys
+    metadata: Keys
 
     def take(self, rows: Ints) -> "StandingColumns":
-        return StandingColumns(self.numbers.take(rows), self.event_ids.take(rows))
+        return StandingColumns(
+            self.numbers.take(rows), self.event_ids.take(rows), self.metadata.take(rows)
+        )
 
-    def entries(self, rules: Rules, player_ids: Keys) -> Keys:
-        """The keys of those who are on the board."""
+    def entries(self, rules: Rules, rows: Ints, player_ids: Keys) -> Keys:
+        """The keys of those of these rows who are on the board. There is an id for every row."""
         numbers = self.numbers
-        rows = np.flatnonzero(numbers["has_score"] > numbers["banned"])
-        score, time, view = (numbers[name].take(rows) for name in ("score", "reached_at", "view"))
-        return rules.key_format.entries(player_ids.take(rows), score=score, time=time, view=view)
+        rows = rows[numbers["has_score"][rows] > numbers["banned"][rows]]
+        score, time, view = (numbers[name][rows] for name in ("score", "reached_at", "view"))
+        tails = player_ids.take(rows)
+        if rules.details:
+            texts = self.event_ids.take(rows), self.metadata.take(rows)
+            tails = Details(numbers["achieved_at"][rows], *texts).after(tails)
+        tiebreaks = numbers["tiebreaks"][rows].T if rules.tiebreaks else ()
+        return rules.key_format.entries(tails, tiebreaks, score=score, time=time, view=view)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +74,11 @@ class Batch:
     # For each player.
     player_ids: Keys
     occasion_numbers: Ints
+
+    def tiebreak_counts(self) -> Ints:
+        """For each player."""
+        counts = np.array([len(each.rules.tiebreaks) for each in self.occasions])
+        return counts.take(self.occasion_numbers)
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +108,8 @@ def decide_columns(batch: Batch, before: StandingColumns, is_passed_over: Flags)
     events["has_score_version"] = sent.has_score_version
     events["score_version"] = sent.score_versions
     events["view"] = _views(occasions, sent.regions, of_event)
-    if has_latest := terms["is_latest"].any():
+    events["tiebreaks"][:, : sent.tiebreaks.shape[1]] = sent.tiebreaks
+    if keeps_ids := (terms["is_latest"] | terms["has_details"]).any():
         ids, order = np.unique(
             np.concatenate([np.zeros(1, "S1"), sent.event_ids, before.event_ids]),
             return_inverse=True,
@@ -109,8 +128,11 @@ def decide_columns(batch: Batch, before: StandingColumns, is_passed_over: Flags)
     )
     is_decided = ~is_passed_over
     is_decided[owners[~counts]] = False
-    event_ids = ids.take(players["id_order"]) if has_latest else before.event_ids
-    after = StandingColumns(players, event_ids)
+    event_ids = ids.take(players["id_order"]) if keeps_ids else before.event_ids
+    metadata, sources = before.metadata, players["source"]
+    if terms["has_details"].any():
+        metadata = np.where(sources > 0, sent.metadata.take(sources - 1), metadata)
+    after = StandingColumns(players, event_ids, metadata)
     has_changed = is_decided & (players.view(_WHOLE_PLAYER) != unchanged.view(_WHOLE_PLAYER))
     deltas = _deltas(batch, before, after, has_changed)
     return Decided(is_decided, has_changed, after, outcomes, scores, deltas)
@@ -131,12 +153,14 @@ def _bounds(occasion: Occasion) -> tuple[int, ...]:
     opens_at = -never if window.starts_at is None else window.starts_at
     closes_at = never if window.ends_at is None else window.ends_at
     times = (never, never) if occasion.is_closed else (opens_at, closes_at)
-    return occasion.now, *times, rules.min_score, rules.max_score
+    return occasion.now, *times, *rules.score_range
 
 
 def _terms(rules: Rules) -> tuple[int, ...]:
     operators = rules.operator == OPERATOR_SUM, rules.operator == OPERATOR_LATEST
-    return (*operators, rules.descending, rules.first_wins, rules.min_score, rules.max_score)
+    bits = sum(each.descending << number for number, each in enumerate(rules.tiebreaks))
+    order = rules.descending, rules.first_wins
+    return (*operators, *order, *rules.total_range, rules.details, len(rules.tiebreaks), bits)
 
 
 def _views(occasions: Sequence[Occasion], regions: Keys, of_event: Ints) -> Ints:
@@ -156,18 +180,20 @@ def _deltas(
 ) -> list[Delta]:
     old, new = before.numbers, after.numbers
     first_wins = np.array([each.rules.first_wins for each in batch.occasions])
-    has_moved = has_changed & (
+    has_moved = (
         (old["has_score"] == 0)
         | (old["score"] != new["score"])
         | (old["view"] != new["view"])
+        | (new["source"] > 0)
         | ((old["reached_at"] != new["reached_at"]) & first_wins[batch.occasion_numbers])
     )
-    changed = np.flatnonzero(has_moved)
+    if batch.events.tiebreaks.size:
+        has_moved |= (old["tiebreaks"] != new["tiebreaks"]).any(axis=1)
+    changed = np.flatnonzero(has_changed & has_moved)
     ends = batch.occasion_numbers[changed].searchsorted(np.arange(len(batch.occasions) + 1))
     deltas = []
     for occasion, (start, stop) in zip(batch.occasions, pairwise(ends.tolist()), strict=True):
-        rows, rules = changed[start:stop], occasion.rules
-        ids = batch.player_ids.take(rows)
-        left, joined = (Delta.adding(one.take(rows).entries(rules, ids)) for one in (before, after))
+        own = occasion.rules, changed[start:stop], batch.player_ids
+        left, joined = (Delta.adding(one.entries(*own)) for one in (before, after))
         deltas.append(Delta.join([-left, joined]))
     return deltas

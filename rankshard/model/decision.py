@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from rankshard.keys.columns import from_texts
 from rankshard.keys.delta import NO_DELTA, Delta
+from rankshard.keys.details import Details
 from rankshard.limits import MAX_AHEAD_SECONDS
 from rankshard.model.events import StoredEvent, WriteAnswer, WriteRequest
 from rankshard.model.season import SECOND, Note, PlayWindow, Rules
@@ -128,8 +129,11 @@ class Decision:
     def _refusal(self, event: WriteRequest) -> Refusal | None:
         rules, window, now = self.occasion.rules, self.occasion.window, self.occasion.now
         time = event.completed_at
-        if event.score is not None and not rules.min_score <= event.score <= rules.max_score:
-            return pb.OUTCOME_INVALID, f"score is outside {rules.min_score} to {rules.max_score}"
+        is_total = event.action == pb.ACTION_CORRECT
+        lowest, highest = rules.total_range if is_total else rules.score_range
+        if event.score is not None and not lowest <= event.score <= highest:
+            write = rules.format.write
+            return pb.OUTCOME_INVALID, f"score is outside {write(lowest)} to {write(highest)}"
         if event.score_version is not None and rules.operator == OPERATOR_SUM:
             return pb.OUTCOME_INVALID, "score_version has no meaning under the operator sum"
         if event.region and event.region not in rules.regions:
@@ -154,22 +158,21 @@ def entry_delta(rules: Rules, changes: Iterable[tuple[Standing, Standing]]) -> D
     """The entry keys that leave and join the board, given standings before and after."""
     removed, added = [], []
     for before, after in changes:
-        if before.score is not None and not before.banned:
-            is_same = (
-                before.score == after.score
-                and before.view == after.view
-                and not after.banned
-                and (before.reached_at == after.reached_at or not rules.first_wins)
-            )
-            if is_same and before.player_id == after.player_id:
-                continue
-            removed.append(before)
-        if after.score is not None and not after.banned:
-            added.append(after)
+        if (old := before.entry(rules)) != (new := after.entry(rules)):
+            removed += [before] if old else []
+            added += [after] if new else []
     if not (rows := removed + added):
         return NO_DELTA
+    tails = from_texts([row.player_id for row in rows])
+    if rules.details:
+        tails = Details(
+            np.array([row.achieved_at for row in rows]),
+            from_texts([row.event_id for row in rows]),
+            from_texts([row.metadata for row in rows]),
+        ).after(tails)
     keys = rules.key_format.entries(
-        from_texts([row.player_id for row in rows]),
+        tails,
+        zip(*(row.tiebreaks for row in rows), strict=True) if rules.tiebreaks else (),
         score=[row.score or 0 for row in rows],
         time=[row.reached_at for row in rows] if rules.first_wins else 0,
         view=[row.view for row in rows] if rules.regions else 0,

@@ -23,6 +23,9 @@ class WriteRequest(Struct, frozen=True, gc=False):
     # on an old result whose time is unknown, and is the time by which it ranks.
     actor: str = ""
     assumed_at: int | None = None
+    # With a score: one for each of the season's.
+    tiebreaks: tuple[int, ...] = ()
+    metadata: str = ""
 
     def time(self, received_at: int) -> int:
         if self.completed_at is not None:

@@ -1,17 +1,22 @@
 """The rank rule, and entries with their ranks and positions in columns.
 
 A position is one more than the number of keys before a key. A rank is one more than the number
-before its tie. Keys tie if their heads are equal, unless the first to reach a score wins.
+before its tie, or if ranks are dense, than the number of ties before it. Keys tie if their heads
+are equal, unless the first to reach a score wins.
 """
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rankshard.kernels.numbering import numbered
-from rankshard.keys.columns import NO_KEYS, Ints, Keys, side_by_side
+from rankshard.keys.columns import NO_KEYS, Ints, Keys, from_texts, side_by_side
 from rankshard.keys.formats import KeyFormat
+from rankshard.model.season import Tier
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,18 +37,11 @@ class Windows:
     rows: Rows
     # For each player: how many rows are theirs, or 0 if they are not in the view.
     counts: Ints
-    # And how many of those come before their own.
-    ahead: Ints
-
-    def own_rows(self) -> Ints:
-        """Of the players who are in the view."""
-        rows: Ints = self.counts.cumsum() - self.counts + self.ahead
-        return rows[self.counts > 0]
 
     def of_players(self, start: int, stop: int) -> "Windows":
         rows, own = self.rows, slice(self.counts[:start].sum(), self.counts[:stop].sum())
         part = Rows(rows.keys[own], rows.ranks[own], rows.positions[own])
-        return Windows(part, self.counts[start:stop], self.ahead[start:stop])
+        return Windows(part, self.counts[start:stop])
 
 
 def has_ties(key_format: KeyFormat) -> bool:
@@ -56,14 +54,14 @@ def tie_starts(key_format: KeyFormat, keys: Keys) -> Keys:
     return keys.astype(f"S{key_format.tie_bytes}") if has_ties(key_format) else keys
 
 
-def tie_end(key_format: KeyFormat, key: Keys) -> Keys:
-    """A bound that comes just after all the keys that share this one's rank, if there are ties."""
-    return _after_all_with(tie_starts(key_format, key))
+def tie_ends(key_format: KeyFormat, keys: Keys) -> Keys:
+    """For each key, a bound just after all the keys that share its rank, if there are ties."""
+    return _after_all_with(tie_starts(key_format, keys))
 
 
-def newcomer_start(key_format: KeyFormat, view: int, score: int) -> Keys:
+def newcomer_start(key_format: KeyFormat, view: int, score: int, tiebreaks: Sequence[int]) -> Keys:
     """Where the tie of somebody who got this score now would begin."""
-    start = key_format.score_starts(view, [score])
+    start = key_format.start_of(view, score, tiebreaks)
     return start if has_ties(key_format) else _after_all_with(start)
 
 
@@ -71,9 +69,27 @@ def top_percents(ranks: Ints, total: int) -> NDArray[np.float64]:
     return 100 * ranks / total
 
 
-def _after_all_with(prefix: Keys) -> Keys:
+def tier_names(
+    tiers: Sequence[Tier], descending: bool, total: int, scores: Ints, ranks: Ints
+) -> Keys:
+    """For each entry, the first that it meets, or else an empty name."""
+    numbers = np.full(len(ranks), len(tiers))
+    for number, tier in reversed(list(enumerate(tiers))):
+        if tier.score is not None:
+            numbers[scores >= tier.score if descending else scores <= tier.score] = number
+        else:
+            numbers[ranks <= (tier.rank or _last_rank_within(tier.percent, total))] = number
+    return from_texts([*(tier.name for tier in tiers), ""]).take(numbers)
+
+
+def _last_rank_within(percent: float | None, total: int) -> int:
+    # By its decimals, since the double nearest to 0.07 is a little more.
+    return math.ceil(total * Decimal(str(percent)) / 100)
+
+
+def _after_all_with(prefixes: Keys) -> Keys:
     # No time and no UTF-8 begins with this byte.
-    return side_by_side(prefix, np.array([b"\xff"]))
+    return side_by_side(prefixes, np.full(len(prefixes), b"\xff"))
 
 
 def ranked(key_format: KeyFormat, keys: Keys, first_rank: int = 1, first_position: int = 1) -> Rows:
@@ -83,4 +99,6 @@ def ranked(key_format: KeyFormat, keys: Keys, first_rank: int = 1, first_positio
 
 def ranked_spans(key_format: KeyFormat, keys: Keys, spans: Ints) -> Rows:
     """As `ranked`, for each span: its start in `keys`, length, first rank and first position."""
-    return Rows(*numbered(keys if len(keys) else NO_KEYS, spans, key_format.tie_bytes))
+    if not len(keys):
+        return Rows(NO_KEYS, *np.empty((2, 0), np.int64))
+    return Rows(*numbered(keys, spans, key_format.tie_bytes, key_format.is_dense))

@@ -26,18 +26,22 @@ class ScoreColumns:
     has_completed_at: Flags
     has_assumed_at: Flags
     times: Ints
+    metadata: Keys
+    # A row for each event. Where seasons are joined, those with fewer have zeros for the rest.
+    tiebreaks: Ints
 
     @staticmethod
     def join(parts: Sequence["ScoreColumns"]) -> "ScoreColumns":
-        return ScoreColumns(
-            *(np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS)
-        )
+        count = max(part.tiebreaks.shape[1] for part in parts)
+        columns = [[getattr(part, name) for part in parts] for name in _COLUMNS]
+        columns[-1] = [_widened(part.tiebreaks, count) for part in parts]
+        return ScoreColumns(*map(np.concatenate, columns))
 
     def __len__(self) -> int:
         return len(self.scores)
 
     def take(self, rows: Ints) -> "ScoreColumns":
-        return ScoreColumns(*(getattr(self, name).take(rows) for name in _COLUMNS))
+        return ScoreColumns(*(getattr(self, name).take(rows, 0) for name in _COLUMNS))
 
     def requests(self) -> list[WriteRequest]:
         def optional(values: Ints, are_set: Flags) -> list[int | None]:
@@ -56,11 +60,17 @@ class ScoreColumns:
             # What only an admin's action has.
             *([unset] * count for unset in (None, "", "")),
             optional(self.times, self.has_assumed_at),
+            list(map(tuple, self.tiebreaks.tolist())),
+            to_texts(self.metadata),
         )
         return list(map(WriteRequest, *columns))
 
 
 _COLUMNS = [column.name for column in fields(ScoreColumns)]
+
+
+def _widened(rows: Ints, count: int) -> Ints:
+    return np.pad(rows, ((0, 0), (0, count - rows.shape[1]))) if rows.shape[1] < count else rows
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,11 +1,13 @@
 """A season as the ledger records it. Times are microseconds since 1970, on the ledger's clock."""
 
 import zlib
+from collections.abc import Sequence
 
 from msgspec import Struct
 
 from rankshard.keys.formats import KeyFormat, key_format_for
 from rankshard.limits import DEFAULT_GRACE_SECONDS, MAX_SCORE, MIN_SCORE
+from rankshard.score_formats import FORMATS, WHOLE, ScoreFormat
 from rankshard.v1.seasons_pb2 import OPERATOR_BEST, STATE_OPEN, Operator, State
 
 SECOND = 1_000_000
@@ -14,7 +16,26 @@ ERA_BITS = 31
 RANDOM_BITS = 32
 
 
-class Rules(Struct, frozen=True):
+class Tiebreak(Struct, frozen=True):
+    name: str
+    descending: bool = True
+    format_name: str = WHOLE.name
+
+    @property
+    def format(self) -> ScoreFormat:
+        return FORMATS[self.format_name]
+
+
+class Tier(Struct, frozen=True, omit_defaults=True):
+    """It has one of the three bounds."""
+
+    name: str
+    rank: int | None = None
+    percent: float | None = None
+    score: int | None = None
+
+
+class Rules(Struct, frozen=True, omit_defaults=True):
     """What never changes."""
 
     descending: bool = True
@@ -24,10 +45,44 @@ class Rules(Struct, frozen=True):
     max_score: int = MAX_SCORE
     # Region n is view n + 1.
     regions: tuple[str, ...] = ()
+    dense: bool = False
+    format_name: str = WHOLE.name
+    tiebreaks: tuple[Tiebreak, ...] = ()
+    min_total: int | None = None
+    max_total: int | None = None
+    details: bool = False
+
+    @property
+    def format(self) -> ScoreFormat:
+        return FORMATS[self.format_name]
 
     @property
     def key_format(self) -> KeyFormat:
-        return key_format_for(bool(self.regions), self.first_wins, self.descending)
+        orders = tuple(each.descending for each in self.tiebreaks) if self.tiebreaks else ()
+        return key_format_for(
+            bool(self.regions), self.first_wins, self.descending, orders, self.dense, self.details
+        )
+
+    @property
+    def score_range(self) -> tuple[int, int]:
+        """Of an event."""
+        return self.min_score, self.max_score
+
+    @property
+    def total_range(self) -> tuple[int, int]:
+        """Of what a player may have."""
+        return (
+            self.min_score if self.min_total is None else self.min_total,
+            self.max_score if self.max_total is None else self.max_total,
+        )
+
+    def is_better(self, values: Sequence[int], than: Sequence[int]) -> bool:
+        """Each is a score and its tie-breaks."""
+        orders = self.descending, *(each.descending for each in self.tiebreaks)
+        parts = zip(values, than, orders, strict=True)
+        return next(
+            ((one > other) == higher for one, other, higher in parts if one != other), False
+        )
 
     def region_of(self, view: int) -> str:
         return self.regions[view - 1] if view else ""
@@ -68,6 +123,8 @@ class Season(Struct, frozen=True):
     # Whether a prune is under way, and how many events those that have ended dropped.
     is_pruning: bool = False
     events_pruned: int = 0
+    # They are applied as a board is read, so they are no part of any version.
+    tiers: tuple[Tier, ...] = ()
 
     @property
     def is_final(self) -> bool:

@@ -1,8 +1,11 @@
 """A player's standing, and what one event or admin action does to it."""
 
+from operator import add
+
 from msgspec import Struct
 from msgspec.structs import replace
 
+from rankshard.limits import MAX_SCORE, MIN_SCORE
 from rankshard.model.events import WriteRequest
 from rankshard.model.season import Rules
 from rankshard.v1 import scores_pb2 as pb
@@ -19,12 +22,31 @@ class Standing(Struct, frozen=True, gc=False):
     view: int = 0
     banned: int = 0
     # Under `latest`, the event that the score comes from. Its time is 0 if that was only assumed.
+    # With details, the id is kept under every operator.
     completed_at: int = 0
     event_id: str = ""
     score_version: int | None = None
     profile_version: int | None = None
     # When the latest correction, removal or erasure was made.
     moderated_at: int = 0
+    tiebreaks: tuple[int, ...] = ()
+    # With details, these and the event id are shown. The time is 0 if it was only assumed.
+    metadata: str = ""
+    achieved_at: int = 0
+
+    def has_score_of(self, other: "Standing | WriteRequest") -> bool:
+        return self.score == other.score and self.tiebreaks == other.tiebreaks
+
+    def without_details(self) -> "Standing":
+        return replace(self, event_id="", metadata="", achieved_at=0)
+
+    def entry(self, rules: Rules) -> tuple[object, ...] | None:
+        """All that a board holds of them, if they are on it."""
+        if self.score is None or self.banned:
+            return None
+        time = self.reached_at if rules.first_wins else 0
+        details = rules.details and (self.event_id, self.metadata, self.achieved_at)
+        return self.player_id, self.score, self.tiebreaks, time, self.view, details
 
 
 # The standing afterwards, the outcome, and the cause of a refusal.
@@ -36,7 +58,7 @@ def advance(rules: Rules, standing: Standing, event: WriteRequest, now: int) -> 
     if event.action == pb.ACTION_SCORE:
         return _score(rules, standing, event, now)
     if event.action == pb.ACTION_CORRECT:
-        return _correct(standing, event, now)
+        return _correct(rules, standing, event, now)
     if event.action == pb.ACTION_MOVE:
         if _is_outdated(event.profile_version, standing.profile_version):
             cause = f"profile_version is not above {standing.profile_version}"
@@ -47,8 +69,13 @@ def advance(rules: Rules, standing: Standing, event: WriteRequest, now: int) -> 
     if event.action in (pb.ACTION_BAN, pb.ACTION_UNBAN):
         banned = int(event.action == pb.ACTION_BAN)
         return _effect(replace(standing, banned=banned), banned != standing.banned)
-    removed = replace(standing, score=None, completed_at=0, event_id="", moderated_at=now)
-    return _effect(removed, standing.score is not None)
+    if event.action == pb.ACTION_SET_METADATA:
+        if standing.score is None:
+            return standing, pb.OUTCOME_INVALID, "the player has no score"
+        changed = replace(standing, metadata=event.metadata)
+        return _effect(changed, changed != standing)
+    removed = replace(standing, score=None, tiebreaks=(), completed_at=0, moderated_at=now)
+    return _effect(removed.without_details(), standing.score is not None)
 
 
 def _effect(standing: Standing, has_changed: bool) -> Effect:
@@ -77,53 +104,91 @@ def _score(rules: Rules, old: Standing, event: WriteRequest, now: int) -> Effect
             "it was completed before a correction, removal or erasure",
         )
 
-    sent = event.score or 0
-    if is_undated and old.completed_at and sent != old.score:
+    if is_undated and old.completed_at and not old.has_score_of(event):
         return old, pb.OUTCOME_SUPERSEDED, "it has no time, and the player's latest result has one"
-    score, reached_at, new = old.score, old.reached_at, old
-    # A result with a real time is taken to be later than any with none.
-    latest = old.completed_at > 0, reached_at, old.event_id
-    if is_undated and sent == score and rules.operator != OPERATOR_SUM:
-        # It may be the very result that the player has, so it cannot move them in their tie.
-        pass
-    elif rules.operator == OPERATOR_BEST:
-        if score is None or (sent > score if rules.descending else sent < score):
-            score, reached_at = sent, time
-        elif sent == score and rules.first_wins:
-            reached_at = min(reached_at, time)
-    elif rules.operator == OPERATOR_SUM:
-        if score is None:
-            score, reached_at = sent, time
-        elif sent:
-            score, reached_at = score + sent, max(reached_at, time)
-        if not rules.min_score <= score <= rules.max_score:
-            cause = f"the sum {score} is outside {rules.min_score} to {rules.max_score}"
+
+    dated_at = 0 if is_undated else time
+    if rules.operator == OPERATOR_SUM:
+        new = _added(old, event, time)
+        if cause := _total_fault(rules, new):
             return old, pb.OUTCOME_INVALID, cause
-    elif not old.event_id or (not is_undated, time, event.event_id) > latest:
-        # The time moves with an equal score too, so that the order of arrival does not matter.
-        score, reached_at = sent, time
-        new = replace(old, completed_at=0 if is_undated else time, event_id=event.event_id)
-
+        last = old.achieved_at, old.event_id
+        is_source = old.score is None or (dated_at, event.event_id) > last
+    elif is_source := _replaces(rules, old, event, time):
+        new = replace(old, score=event.score, tiebreaks=event.tiebreaks, reached_at=time)
+        if rules.operator != OPERATOR_BEST:
+            new = replace(new, completed_at=dated_at, event_id=event.event_id)
+    else:
+        new = old
+    if is_source and rules.details:
+        new = replace(new, event_id=event.event_id, metadata=event.metadata, achieved_at=dated_at)
     view = old.view or (rules.regions.index(event.region) + 1 if event.region else 0)
-    new = replace(new, score=score, reached_at=reached_at, view=view, score_version=version)
-    has_moved = rules.first_wins and reached_at != old.reached_at
-    has_changed = score != old.score or has_moved or view != old.view
-    return new, pb.OUTCOME_APPLIED if has_changed else pb.OUTCOME_UNCHANGED, ""
+    new = replace(new, view=view, score_version=version)
+    return _effect(new, new.entry(rules) != old.entry(rules))
 
 
-def _correct(old: Standing, event: WriteRequest, now: int) -> Effect:
+def _replaces(rules: Rules, old: Standing, event: WriteRequest, time: int) -> bool:
+    is_same, is_undated = old.has_score_of(event), event.assumed_at is not None
+    if is_undated and is_same:
+        # It may be the very result that the player has, so it cannot move them in their tie.
+        return False
+    if rules.operator != OPERATOR_BEST:
+        # A result with a real time is taken to be later than any with none. The time moves with
+        # an equal score too, so that the order of arrival does not matter.
+        latest = old.completed_at > 0, old.reached_at, old.event_id
+        return not old.event_id or (not is_undated, time, event.event_id) > latest
+    if is_same:
+        return rules.first_wins and time < old.reached_at
+    sent = event.score or 0, *event.tiebreaks
+    return old.score is None or rules.is_better(sent, (old.score, *old.tiebreaks))
+
+
+def _added(old: Standing, event: WriteRequest, time: int) -> Standing:
+    if old.score is None:
+        return replace(old, score=event.score, tiebreaks=event.tiebreaks, reached_at=time)
+    if not event.score and not any(event.tiebreaks):
+        return old
+    return replace(
+        old,
+        score=old.score + (event.score or 0),
+        tiebreaks=tuple(map(add, old.tiebreaks, event.tiebreaks)),
+        reached_at=max(old.reached_at, time),
+    )
+
+
+def _total_fault(rules: Rules, standing: Standing) -> str:
+    total, write = standing.score or 0, rules.format.write
+    lowest, highest = rules.total_range
+    if not lowest <= total <= highest:
+        return f"the sum {write(total)} is outside {write(lowest)} to {write(highest)}"
+    for rule, value in zip(rules.tiebreaks, standing.tiebreaks, strict=True):
+        if not MIN_SCORE <= value <= MAX_SCORE:
+            return f"the sum of the tie-break {rule.name} does not fit in signed 64 bits"
+    return ""
+
+
+def _correct(rules: Rules, old: Standing, event: WriteRequest, now: int) -> Effect:
     if _is_outdated(event.score_version, old.score_version):
         return old, pb.OUTCOME_SUPERSEDED, f"score_version is not above {old.score_version}"
-    reached_at = event.completed_at
+    reached_at, is_same = event.completed_at, old.has_score_of(event)
     if reached_at is None:
-        reached_at = old.reached_at if event.score == old.score else now
+        reached_at = old.reached_at if is_same else now
     new = replace(
         old,
         score=event.score,
+        tiebreaks=event.tiebreaks,
         reached_at=reached_at,
         completed_at=0,
         event_id="",
         score_version=old.score_version if event.score_version is None else event.score_version,
         moderated_at=now,
     )
-    return _effect(new, new.score != old.score or reached_at != old.reached_at)
+    has_changed = not is_same or reached_at != old.reached_at
+    if not rules.details:
+        return _effect(new, has_changed)
+    # What was said of a run that no longer counts must not stay beside another score.
+    metadata = event.metadata or (old.metadata if is_same else "")
+    achieved_at = old.achieved_at if is_same and event.completed_at is None else reached_at
+    is_as_before = ("", metadata, achieved_at) == (old.event_id, old.metadata, old.achieved_at)
+    new = replace(new, metadata=metadata, achieved_at=achieved_at)
+    return _effect(new, has_changed or not is_as_before)

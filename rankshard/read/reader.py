@@ -1,41 +1,24 @@
-"""Every read of one version of a board, built on four queries. It does no I/O itself."""
+"""Every read of one version of a board, built on a few queries. It does no I/O itself."""
 
 from bisect import bisect_right
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import accumulate, pairwise
+from collections.abc import Sequence
+from functools import cached_property, partial
+from itertools import accumulate
 
 import numpy as np
 
-from rankshard.internal.v2.cluster_pb2 import Answer, Query
-from rankshard.keys.columns import NO_KEYS, Ints, Keys, by_range, side_by_side
+from rankshard.keys.columns import NO_KEYS, Ints, Keys, side_by_side
 from rankshard.keys.formats import player_hashes
 from rankshard.model import ranking
-from rankshard.model.manifest import Manifest, Piece
+from rankshard.model.manifest import Manifest
 from rankshard.model.ranking import Rows, Windows
-from rankshard.read.queries import Question
-from rankshard.read.wire import get_ints, get_keys, put_keys
+from rankshard.read import pieces
+from rankshard.read.dense import DenseRanks
+from rankshard.read.pieces import Ask, Pieces
+from rankshard.read.wire import get_ints, get_keys
 from rankshard.runtime.tasks import all_of
 
-Ask = Callable[[Sequence[Question]], Awaitable[Sequence[Answer]]]
-
 _NO_INTS: Ints = np.empty(0, np.int64)
-# Listing this many keys is about as much work as searching for one.
-_LISTED_PER_SEARCH = 4
-
-
-@dataclass(frozen=True, slots=True)
-class _Scattered:
-    """What several pieces said of a column of keys, each of its own."""
-
-    # For each row of the answers: the index of its key, and the number of its piece.
-    order: Ints
-    pieces: Ints
-    answers: Sequence[Answer]
-
-    def column(self) -> bytes:
-        return b"".join([answer.column for answer in self.answers])
 
 
 class BoardReader:
@@ -46,12 +29,18 @@ class BoardReader:
         self.format = manifest.rules.key_format
         # Those of a revision's erased players, in order. Whoever needs them fills them in.
         self.aliases = NO_KEYS
-        self._ask = ask
+        self._buckets = Pieces(manifest.buckets, ask)
+        self._directory = Pieces(manifest.directory, ask)
+        self._dense = DenseRanks(self._buckets) if self.format.is_dense else None
         # By bucket: how many keys, of all views, are strictly better than its first.
         self._better_than_first: dict[int, int] = {}
 
     async def players(self, view: int, player_ids: Keys, with_positions: bool) -> tuple[Ints, Rows]:
         """Which of the players are in the view, by their index, and those players' rows."""
+        if self.format.has_details or self._dense:
+            # Only a bucket has the details, and a window has both numbers in one query.
+            alone = await self.windows(view, player_ids, 0)
+            return np.flatnonzero(alone.counts), alone.rows
         found, keys = await self._find_in(view, player_ids)
         bounds = ranking.tie_starts(self.format, keys)
         if with_positions and ranking.has_ties(self.format):
@@ -65,51 +54,41 @@ class BoardReader:
         found, centres = await self._find_in(view, player_ids)
         if not len(found):
             nothing = np.zeros(len(player_ids), np.int64)
-            return Windows(ranking.ranked(self.format, NO_KEYS), nothing, nothing)
-
-        def query(own: Keys) -> Query:
-            made = Query()
-            made.windows.radius = radius
-            put_keys(made.windows.centres, own)
-            return made
-
-        weight = window_weight(radius)
-        got = await self._scatter(
-            self.manifest.buckets, self._bucket_bounds, centres, query, weight
-        )
+            return Windows(ranking.ranked(self.format, NO_KEYS), nothing)
+        query = partial(pieces.windows_query, radius=radius)
+        weight = pieces.window_weight(radius, self.format.has_details)
+        got = await self._buckets.scatter(centres, query, weight)
         keys = np.concatenate([get_keys(answer.keys) for answer in got.answers])
         first, before, counts, better = get_ints(got.column()).reshape(-1, 4).T
         starts = counts.cumsum() - counts
-        offsets = self._bucket_offsets[got.pieces] - self._view_starts[view]
+        offsets = self._buckets.offsets[got.pieces] - self._view_starts[view]
         places = offsets + first + before
         lows = np.maximum(places - radius, 0)
         lengths = np.minimum(places + radius + 1, self.manifest.totals[view]) - lows
         is_whole = lengths == counts
         ranks = offsets + better + 1
         tied = np.flatnonzero((better == 0) & (offsets > 0) & is_whole)
-        if len(tied) and ranking.has_ties(self.format):
+        if self._dense:
+            ranks = await self._dense.count_before_own(view, got.pieces, better) + 1
+        elif len(tied) and ranking.has_ties(self.format):
             ranks[tied] = await self._first_ranks(view, got.pieces[tied], keys[starts[tied]])
         if len(cut := np.flatnonzero(~is_whole)):
             # The edge that cuts each, which is its bucket's first place or else the next one's.
             sides = got.pieces[cut] + (offsets[cut] <= lows[cut])
-            edges = self._bucket_offsets[sides] - self._view_starts[view]
+            edges = self._buckets.offsets[sides] - self._view_starts[view]
             around, rows = await self._around_edges(view, edges, lows[cut], radius)
             starts[cut], ranks[cut] = len(keys) + rows, around.ranks[rows]
             keys = np.concatenate((keys, around.keys))
 
-        as_asked = np.zeros((5, len(player_ids)), np.int64)
-        as_asked[:, found[got.order]] = starts, lengths, ranks, lows + 1, places - lows
-        return Windows(
-            ranking.ranked_spans(self.format, keys, as_asked[:4].T), as_asked[1], as_asked[4]
-        )
+        as_asked = np.zeros((4, len(player_ids)), np.int64)
+        as_asked[:, found[got.order]] = starts, lengths, ranks, lows + 1
+        return Windows(ranking.ranked_spans(self.format, keys, as_asked.T), as_asked[1])
 
     async def page(self, view: int, start: int, stop: int) -> Rows:
         keys = await self.keys(view, start, stop)
         better = start
         if start and len(keys) and ranking.has_ties(self.format):
-            [better] = (
-                await self.count_before(view, ranking.tie_starts(self.format, keys[:1]))
-            ).tolist()
+            better = await self._count_ahead(view, ranking.tie_starts(self.format, keys[:1]))
         return ranking.ranked(self.format, keys, better + 1, start + 1)
 
     async def count_ranked_up_to(self, view: int, rank: int) -> int:
@@ -117,24 +96,27 @@ class BoardReader:
         total = self.manifest.totals[view]
         if not ranking.has_ties(self.format) or not 0 < rank < total:
             return min(max(rank, 0), total)
-        last = await self.keys(view, rank - 1, rank)
-        return int((await self.count_before(view, ranking.tie_end(self.format, last)))[0])
+        if not self._dense:
+            last = await self.keys(view, rank - 1, rank)
+        elif not len(last := await self._dense.tie_at(view, rank)):
+            return total
+        [count] = await self.count_before(view, ranking.tie_ends(self.format, last))
+        return min(int(count), total)
 
-    async def rank_of_newcomer(self, view: int, score: int) -> int:
-        return 1 + int(
-            (await self.count_before(view, ranking.newcomer_start(self.format, view, score)))[0]
-        )
+    async def rank_of_newcomer(self, view: int, score: int, tiebreaks: Sequence[int]) -> int:
+        start = ranking.newcomer_start(self.format, view, score, tiebreaks)
+        return await self._count_ahead(view, start) + 1
 
     async def count_better(self, view: int, scores: Sequence[int]) -> Ints:
         """For each score, how many in the view have a better one."""
         return await self.count_before(view, self.format.score_starts(view, scores))
 
     async def find(self, player_ids: Keys) -> tuple[Ints, Keys]:
-        """Which of the players are on the board, by their index, and those players' entry keys."""
+        """Which of the players are on the board, by their index, and those players' bare keys."""
         if not len(player_ids):
             return _NO_INTS, NO_KEYS
         probes = side_by_side(player_hashes(player_ids, self.manifest.season_uid), player_ids)
-        got = await self._scatter(self.manifest.directory, self._hash_bounds, probes, _find_query)
+        got = await self._directory.scatter(probes, pieces.find_query)
         rows = np.frombuffer(got.column(), self._found_row)
         entries = side_by_side(rows["head"], player_ids.take(got.order))
         if rows["found"].all():
@@ -144,27 +126,32 @@ class BoardReader:
     async def count_before(self, view: int, keys: Keys) -> Ints:
         counts = np.empty(len(keys), np.int64)
         if len(keys):
-            got = await self._scatter(
-                self.manifest.buckets, self._bucket_bounds, keys, _count_query
-            )
-            offsets = self._bucket_offsets - self._view_starts[view]
+            got = await self._buckets.scatter(keys, pieces.count_query)
+            offsets = self._buckets.offsets - self._view_starts[view]
             counts[got.order] = get_ints(got.column()) + offsets[got.pieces]
         return counts
 
     async def keys(self, view: int, start: int, stop: int) -> Keys:
         offset = self._view_starts[view]
         start, stop = offset + start, offset + min(stop, self.manifest.totals[view])
-        questions, bucket_starts = [], self._bucket_offsets.tolist()
+        questions, bucket_starts = [], self._buckets.offsets.tolist()
         number = bisect_right(bucket_starts, start) - 1
         while start < stop:
             first, piece = bucket_starts[number], self.manifest.buckets[number]
             end = min(stop, first + piece.count)
             if end > start:
-                questions.append(slice_question(piece, start - first, end - first))
+                questions.append(pieces.slice_question(piece, start - first, end - first))
             start, number = end, number + 1
         if not questions:
             return NO_KEYS
-        return np.concatenate([get_keys(answer.keys) for answer in await self._ask(questions)])
+        return np.concatenate(
+            [get_keys(answer.keys) for answer in await self._buckets.ask(questions)]
+        )
+
+    async def _count_ahead(self, view: int, start: Keys) -> int:
+        """One less than the rank of a tie that begins at this bound."""
+        [count] = await (self._dense or self).count_before(view, start)
+        return int(count)
 
     async def _find_in(self, view: int, player_ids: Keys) -> tuple[Ints, Keys]:
         found, entries = await self.find(player_ids)
@@ -196,63 +183,11 @@ class BoardReader:
         ranks = np.concatenate([page.ranks for page in pages])
         return Rows(keys, ranks, _NO_INTS), (first_rows - starts)[which] + places
 
-    async def _scatter(
-        self,
-        pieces: Sequence[Piece],
-        bounds: Keys,
-        keys: Keys,
-        query: Callable[[Keys], Query],
-        weight: int = 1,
-    ) -> _Scattered:
-        order, starts = by_range(bounds, keys)
-        grouped = keys.take(order)
-        questions = [
-            (piece, query(grouped[start:stop]), weight * (stop - start))
-            for piece, (start, stop) in zip(pieces, pairwise(starts.tolist()), strict=True)
-            if start < stop
-        ]
-        numbers = np.arange(len(pieces)).repeat(starts[1:] - starts[:-1])
-        return _Scattered(order, numbers, await self._ask(questions))
-
     @cached_property
     def _found_row(self) -> np.dtype[np.void]:
-        return np.dtype([("found", "?"), ("head", f"V{self.format.head_bytes}")])
-
-    @cached_property
-    def _hash_bounds(self) -> Keys:
-        return np.array([piece.low for piece in self.manifest.directory[1:]], "S")
-
-    @cached_property
-    def _bucket_bounds(self) -> Keys:
-        return np.array([piece.low for piece in self.manifest.buckets[1:]], "S")
-
-    @cached_property
-    def _bucket_offsets(self) -> Ints:
-        """How many keys come before each bucket, and how many there are."""
-        return np.cumsum([0, *(piece.count for piece in self.manifest.buckets)])
+        head, gap = self.format.head_bytes, self.format.gap_bytes
+        return np.dtype([("found", "?"), ("head", f"V{head}"), ("rest", f"V{gap - head}")])
 
     @cached_property
     def _view_starts(self) -> list[int]:
         return [0, *accumulate(self.manifest.totals)]
-
-
-def window_weight(radius: int) -> int:
-    """Its work, in searches."""
-    return 2 + 2 * radius // _LISTED_PER_SEARCH
-
-
-def slice_question(piece: Piece, start: int, stop: int) -> Question:
-    query = Query(slice=Query.Slice(start=start, stop=stop))
-    return piece, query, (stop - start) // _LISTED_PER_SEARCH
-
-
-def _find_query(probes: Keys) -> Query:
-    query = Query()
-    put_keys(query.find, probes)
-    return query
-
-
-def _count_query(keys: Keys) -> Query:
-    query = Query()
-    put_keys(query.count_keys, keys)
-    return query

@@ -72,9 +72,16 @@ class ShardService:
                 put_keys(answer.keys, keys)
                 answer.column = spans.tobytes()
             case "count_keys":
-                answer.column = snapshot.count_before(get_keys(query.count_keys)).tobytes()
+                counts = snapshot.count_before(get_keys(query.count_keys), query.of_ties)
+                answer.column = counts.tobytes()
             case "slice":
-                put_keys(answer.keys, snapshot.slice(query.slice.start, query.slice.stop))
+                put_keys(
+                    answer.keys, snapshot.slice(query.slice.start, query.slice.stop, query.of_ties)
+                )
+            case "outline":
+                count, ends = snapshot.outline()
+                answer.column = count.tobytes()
+                put_keys(answer.keys, ends)
             case "hold":
                 replica.hold(query.version, clock() + tuning.HOLD_SECONDS)
 

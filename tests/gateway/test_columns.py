@@ -6,6 +6,7 @@ import pytest
 
 from rankshard.model.events import WriteAnswer
 from rankshard.model.score_columns import AnswerColumns
+from rankshard.model.season import Rules, Tiebreak
 from rankshard.v1.scores_pb2 import ApplyScoresRequest, ApplyScoresResponse, Result, ScoreEvent
 from rankshard_gateway.writes.columns import to_columns
 from rankshard_gateway.writes.messages import add_answers, to_requests
@@ -25,6 +26,7 @@ TEXTS = [
     "y" * 999,
 ]
 NUMBERS = [None, 0, -1, 2**63 - 1, -(2**63)]
+WRITTEN = ["", "1:29.1", "7.55", "-0", "DNF", "9" * 19]
 SECONDS = [0, -1, 253_402_300_799, 253_402_300_800, -62_135_596_801, 2**63 - 1]
 NANOS = [0, -1, 999_999_999, 10**9, -(10**9), 1_999]
 # A later client's fields of each wire type, and our own numbers with another type.
@@ -39,7 +41,7 @@ UNKNOWN = [
 ]
 
 
-def draw(chance):
+def draw(chance, rules):
     def usually(usual, others):
         return chance.choice(others) if chance.random() < 0.1 else usual
 
@@ -50,20 +52,33 @@ def draw(chance):
     }
     texts = {"player_id": "p", "event_id": "e", "match_id": "", "region": ""}
     texts = {name: usually(usual, TEXTS) for name, usual in texts.items()}
+    count = usually(len(rules.tiebreaks), range(6))
+    is_written, has_written_tiebreaks = (chance.random() < 0.2 for _ in range(2))
     return ScoreEvent(
-        score=usually(5, NUMBERS), score_version=usually(None, NUMBERS), **texts, **times
+        score=usually(None if is_written else 5, NUMBERS),
+        score_text=usually("7.5", WRITTEN) * is_written,
+        tiebreaks=chance.choices(
+            NUMBERS[1:], k=usually(count * (not has_written_tiebreaks), [count])
+        ),
+        tiebreak_texts=[usually("3", WRITTEN) for _ in range(count * has_written_tiebreaks)],
+        metadata=usually("a\nb" * rules.details, [*TEXTS, "é" * 512, "é" * 512 + "x"]),
+        score_version=usually(None, NUMBERS),
+        **texts,
+        **times,
     )
 
 
 @pytest.mark.parametrize("seed", range(30))
 def test_the_same_events_are_taken_and_the_same_causes_given(seed):
     chance = Random(seed)
-    call = ApplyScoresRequest(season_id="s", events=[draw(chance) for _ in range(seed**2)])
+    tiebreaks = (Tiebreak("a"), Tiebreak("b", format_name="time1"))[: chance.randrange(3)]
+    rules = Rules(format_name="decimal1", tiebreaks=tiebreaks, details=seed % 2 == 0)
+    call = ApplyScoresRequest(season_id="s", events=[draw(chance, rules) for _ in range(seed**2)])
     for event in call.events[: seed % 3]:
         event.MergeFromString(chance.choice(UNKNOWN))
     plain, in_columns = (AnswerColumns.blank(len(call.events)) for _ in range(2))
-    expected_rows, expected = to_requests(call, plain)
-    rows, columns = to_columns(call, in_columns)
+    expected_rows, expected = to_requests(rules, call, plain)
+    rows, columns = to_columns(rules, call, in_columns)
     assert (rows.tolist(), columns.requests()) == (expected_rows.tolist(), expected)
     assert in_columns.others == plain.others
 
@@ -72,9 +87,9 @@ def test_a_score_of_zero_is_told_from_none():
     answers, response = AnswerColumns.blank(3), ApplyScoresResponse(write_token="t")
     answers.outcomes[:] = 1, 5, 2
     answers.others.update({1: WriteAnswer(5, "why"), 2: WriteAnswer(2, "", -3, True)})
-    add_answers(response, answers)
+    add_answers(Rules(format_name="decimal1"), response, answers)
     assert list(response.results) == [
-        Result(outcome=1, score=0),
+        Result(outcome=1, score=0, score_text="0.0"),
         Result(outcome=5, message="why"),
-        Result(outcome=2, score=-3, duplicate=True),
+        Result(outcome=2, score=-3, score_text="-0.3", duplicate=True),
     ]

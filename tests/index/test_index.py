@@ -15,6 +15,7 @@ from rankshard.index.run import Shape, merge
 from rankshard.kernels.hashing import hashes
 from rankshard.keys.columns import NO_KEYS, from_texts, side_by_side
 from rankshard.keys.delta import Delta
+from rankshard.keys.details import Details
 from rankshard.keys.formats import entry_checksum, key_format_for, player_hashes
 from tests.kernels import twins
 
@@ -56,15 +57,20 @@ def check_windows(snapshot, model, chance):
     keys, spans = snapshot.windows(column(centres), radius)
     expected_keys, expected_spans = twins.windows(model, centres, radius, key_format.view_bytes)
     for span in expected_spans:
-        span.append(model.bisect_left(model[span[0]][: key_format.tie_bytes or None]))
+        tie = model[span[0]][: key_format.tie_bytes or None]
+        ahead = model[: model.bisect_left(tie)]
+        span.append(len({key[: len(tie)] for key in ahead} if key_format.is_dense else ahead))
     assert (keys.tolist(), spans.tolist()) == (expected_keys, expected_spans)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(40))
 def test_every_version_answers_as_the_model_does(seed, monkeypatch):
     chance = random.Random(seed)
     is_directory = bool(seed % 2)
-    key_format = key_format_for(*(chance.random() < 0.5 for _ in range(3)))
+    has_regions, first_wins, descending, has_details = (chance.random() < 0.5 for _ in range(4))
+    orders = chance.choice([(), (), (False, True)])
+    is_dense = not first_wins and seed % 3 > 0
+    key_format = key_format_for(has_regions, first_wins, descending, orders, is_dense, has_details)
     stems = ["a", "ab", "é", "玩家", "🎮", "x" * 9, "x" * 30, "y" * 120]
     names = [chance.choice(stems) + str(number) for number in range(120)] + ["a", "ab"]
     if seed % 4 == 1:
@@ -76,7 +82,11 @@ def test_every_version_answers_as_the_model_does(seed, monkeypatch):
     def new_entry(name):
         score = chance.choice(SCORES) if chance.random() < 0.7 else chance.randint(-999, 999)
         time, view = chance.choice([0, 256, 2**50]), chance.randint(0, 2)
-        return key_format.entries(from_texts([name]), score=score, time=time, view=view).tolist()[0]
+        tail, tiebreaks = from_texts([name]), chance.choices([0, -1], k=len(orders))
+        if has_details:
+            texts = chance.choice(["", "e" * 128]), "m\1" * chance.choice([0, 0, 50, 512])
+            tail = Details(np.array([time]), *(from_texts([each]) for each in texts)).after(tail)
+        return key_format.entries(tail, tiebreaks, score=score, time=time, view=view).tolist()[0]
 
     def stored(delta):
         return (
@@ -121,9 +131,8 @@ def test_every_version_answers_as_the_model_does(seed, monkeypatch):
                 ids = from_texts(names)
                 rows = found.find(side_by_side(player_hashes(ids, SALT), ids))
                 pairs = zip(names, rows, strict=True)
-                assert {n: r[1:].tobytes() + n.encode() for n, r in pairs if r[0]} == versions[
-                    asked
-                ]
+                heads = {n: r[1 : 1 + key_format.head_bytes].tobytes() for n, r in pairs if r[0]}
+                assert heads == {n: k[: key_format.head_bytes] for n, k in versions[asked].items()}
             else:
                 starts = key_format.score_starts(chance.randint(0, 2), SCORES)
                 counts = found.count_before(starts).tolist()
@@ -145,6 +154,22 @@ def test_the_stored_key_does_not_drift_whether_a_field_is_one_value_or_a_column(
     assert key_format.entries(ids, view=258, score=5, time=772).tolist() == [stored]
     assert key_format.entries(ids, view=[258], score=[5], time=[772]).tolist() == [stored]
     assert key_format.score_starts(258, [5]).tolist() == [stored[:10]]
+
+
+def test_tiebreaks_and_details_are_stored_in_a_form_that_does_not_drift():
+    key_format = key_format_for(False, False, True, (False,), has_details=True)
+    details = Details(np.array([256, 0]), from_texts(["e", ""]), from_texts(["m", ""]))
+    keys = key_format.entries(details.after(from_texts(["p", "q"])), [2], score=5)
+    head = bytes.fromhex("7ffffffffffffffa 8000000000000002")
+    assert keys.tolist() == [head + b"p\1" + (256).to_bytes(8) + b"e\1m", head + b"q"]
+
+
+def test_an_audit_finds_a_tie_that_no_key_has():
+    shape = Shape(key_format_for(False, False, True, is_dense=True), False)
+    one, other = (replica_of([key + b"a"], shape=shape).at(1) for key in (KEY, b"\x7e" * 8))
+    assert audit(one, Bounds()).defects == 0
+    one.runs = [one.runs[0], other.runs[1]]
+    assert audit(one, Bounds()).defects == 2
 
 
 def test_the_stored_hash_and_delta_formats_do_not_drift():

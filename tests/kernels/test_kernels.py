@@ -1,7 +1,6 @@
 """Each kernel against its twin. `make sanitize` runs these under AddressSanitizer."""
 
 import json
-import math
 import random
 
 import numpy as np
@@ -12,11 +11,14 @@ from rankshard.kernels import encoding, numbering, ranges, sorting, texts, walki
 from rankshard.kernels.hashing import hashes
 from rankshard.kernels.packing import Packing, alphabets_of
 from rankshard.kernels.search import Runs, Searchable
+from rankshard.score_formats import FORMATS
 from tests.kernels import twins
 
 EXTREMES = [0, 1, -1, 127, 128, 2**32, 2**63 - 1, -(2**63)]
 ALPHABETS = [b"1", b"ab", b"0123456789", b"0123456789abcdef-", b"\1\x7f\xff", bytes(range(1, 256))]
 HEAD_BYTES = 10
+# How many are packed.
+COLUMNS = [0, 3, 20, 256, 256]
 
 
 @pytest.fixture(params=range(60))
@@ -25,9 +27,9 @@ def chance(request):
 
 
 def some_keys(chance, count):
-    """A view of 2 bytes, a score of 8 with many ties, and an id of 1 to 128."""
+    """A view of 2 bytes, a score of 8 with many ties, and a tail of 1 to 1,300."""
     alphabet = chance.choice(ALPHABETS)
-    lengths = chance.choice([[1], [1, 2, 3], [12], [6, 7, 36], [128], range(1, 129)])
+    lengths = chance.choice([[1], [1, 2, 3], [12], [6, 7, 36], [128], range(1, 129), [9, 1_300]])
     scores = chance.choice([[7], range(5), range(2**20), [0, 255, 256, 2**63, 2**64 - 1]])
     views = chance.choice([[0], [0, 1, 256]])
     return [
@@ -88,10 +90,7 @@ def some_set(chance, identity=lambda key: key):
     for change in filter(None, changes):
         keys, signs = signed(change, 1)
         if packing is None or packing.pack(keys) is None:
-            is_plain = chance.random() < 0.3
-            packing = Packing(
-                np.ones((keys.itemsize, 256), bool) if is_plain else alphabets_of(keys)
-            )
+            packing = Packing(alphabets_of(keys, chance.choice(COLUMNS)), keys.itemsize)
         runs.append(Searchable(packing, packing.pack(keys), None if signs.min() > 0 else signs))
     return [key for key, _ in twins.fold(pair for each in changes for pair in each)], Runs(runs)
 
@@ -108,18 +107,21 @@ def test_a_hash_does_not_depend_on_its_column(chance):
 
 def test_packing_keeps_keys_and_their_order(chance):
     keys = sorted(some_keys(chance, 1 + some_count(chance)))
-    seen = alphabets_of(spaced(column(keys)))
-    alphabets = twins.alphabets_of(keys, len(seen))
+    width, most = column(keys).itemsize, chance.choice(COLUMNS)
+    seen = alphabets_of(spaced(column(keys)), most)
+    alphabets = twins.alphabets_of(keys, min(width, most))
     assert [np.flatnonzero(each).tolist() for each in seen] == alphabets
-    packing = Packing(seen)
+    packing = Packing(seen, width)
     packed = packing.pack(spaced(column(keys, chance.choice([1, 200]))))
     assert (
-        packed.tolist() == [twins.pack(alphabets, key) for key in keys] == sorted(packed.tolist())
+        packed.tolist()
+        == [twins.pack(alphabets, width, key) for key in keys]
+        == sorted(packed.tolist())
     )
     assert packing.unpack(packed).tolist() == keys
     for other in near(chance, keys):
         own = packing.pack(column([other]))
-        assert (own if own is None else own.tolist()[0]) == twins.pack(alphabets, other)
+        assert (own if own is None else own.tolist()[0]) == twins.pack(alphabets, width, other)
 
 
 def test_folding_sorts_and_adds_up(chance):
@@ -140,8 +142,8 @@ def test_merging_adds_up_or_says_that_the_sum_is_no_set(chance, as_set):
     new = [(key, -1 if (key, 1) in old else 1) for key in touched]
     if not is_sound and new and chance.random() < 0.5:
         new[-1] = new[-1][0], -new[-1][1]
-    old_keys, old_signs = signed(old, 140)
-    merged = sorting.merge(old_keys, None if is_sound else old_signs, *signed(new, 140), as_set)
+    old_keys, old_signs = signed(old, 1_400)
+    merged = sorting.merge(old_keys, None if is_sound else old_signs, *signed(new, 1_400), as_set)
     assert (merged and pairs_of(*merged)) == twins.merge(old, new, as_set)
 
 
@@ -195,10 +197,10 @@ def test_windows_are_numbered(chance):
         start, position = chance.randint(0, len(keys)), chance.randint(1, 2**40)
         length = chance.randint(0, min(21, len(keys) - start))
         spans.append([start, length, chance.randint(1, position), position])
-    tie_bytes = chance.choice([0, HEAD_BYTES])
-    given = column(keys, 11), np.array(spans, np.int64).reshape(-1, 4), tie_bytes
+    rule = chance.choice([0, HEAD_BYTES]), chance.random() < 0.5
+    given = column(keys, 11), np.array(spans, np.int64).reshape(-1, 4), *rule
     columns = [each.tolist() for each in numbering.numbered(*given)]
-    assert list(zip(*columns, strict=True)) == twins.numbered(keys, spans, tie_bytes)
+    assert list(zip(*columns, strict=True)) == twins.numbered(keys, spans, *rule)
 
 
 def some_texts(chance, count, letters='a0 "\\/é玩🎮\xa0\u2028'):
@@ -238,9 +240,7 @@ def test_rows_are_encoded_as_protobuf_does(chance):
     count = some_count(chance)
     names = some_texts(chance, count, chance.choice(['a"\\é玩🎮', "\1\n\x1f"]))
     numbers = chance.choices(EXTREMES, k=count)
-    parts = chance.choices(
-        [math.nan, math.inf, 0.0, 100.0, 1 / 3, -2.2250738585072014e-308], k=count
-    )
+    parts = chance.choices([1e-7, 0.0, 100.0, 1 / 3, -2.2250738585072014e-308], k=count)
     table = encoding.Table(
         [
             (1, "text", spaced(column([name.encode() for name in names]))),
@@ -250,8 +250,7 @@ def test_rows_are_encoded_as_protobuf_does(chance):
         ]
     )
     rows = [
-        {"text": name, "whole": number, "part": part if math.isfinite(part) else None}
-        | {"flag": number > 0 or None}
+        {"text": name or None, "whole": number, "part": part} | {"flag": number > 0 or None}
         for name, number, part in zip(names, numbers, parts, strict=True)
     ]
     start, middle, stop = sorted(chance.choices(range(count + 1), k=3))
@@ -273,25 +272,58 @@ def test_a_row_may_lack_a_field_or_hold_a_message(chance):
     del inner
     rows = [{"whole": each if has else None} for each, has in zip(numbers, has_whole, strict=True)]
     for row, name, has in zip(rows, names, has_inner, strict=True):
-        row["inner"] = {"text": name, **row} if has else None
+        row["inner"] = {"text": name or None, **row} if has else None
     sheet = twins.Sheet(rows=rows)
     assert table.messages(7, 0, count) == sheet.SerializeToString()
     assert json.loads(table.json(0, count)) == MessageToDict(sheet).get("rows", [])
 
 
-def test_integers_are_read_as_protobuf_does(chance):
-    fields = {"text": "é" * 70, "part": 0.5, "flag": True, "inner": {"whole": 9}, "small": 0.5}
+def test_a_row_may_hold_a_time_and_lists(chance):
+    count = some_count(chance)
+    times = chance.choices([0, 1, 10**6, 1_500_000, 1_782_907_200_000_001, 2**57], k=count)
+    numbers = np.array(chance.choices(EXTREMES, k=2 * count), np.int64).reshape(count, 2)
+    table = encoding.Table(
+        [
+            (201, "at", np.array(times, "datetime64[us]")),
+            (202, "wholes", list(numbers.T)),
+            (203, "texts", [numbers[:, 0].astype("S")]),
+        ]
+    )
     rows = [
-        dict(chance.sample([*fields.items(), ("whole", number)], chance.randrange(7)))
-        for number in chance.choices(EXTREMES, k=some_count(chance))
+        {"wholes": own, "texts": [str(own[0])]}
+        | ({"at": {"seconds": at // 10**6, "nanos": at % 10**6 * 1_000}} if at else {})
+        for at, own in zip(times, numbers.tolist(), strict=True)
     ]
-    sheet = twins.Sheet(rows=rows, texts=["a"], plain=[1, 2]).SerializeToString()
-    for number, name in (2, "whole"), (100, "flag"):
-        assert encoding.integers_in(sheet, 7, number).tolist() == twins.integers_in(sheet, name)
+    sheet = twins.Sheet(rows=rows)
+    assert table.messages(7, 0, count) == table.each(7)[0] == sheet.SerializeToString()
+    assert json.loads(table.json(0, count)) == MessageToDict(sheet).get("rows", [])
+
+
+def test_strings_are_cut_at_their_marks(chance):
+    def draw():
+        own = [bytes(chance.choices(b"ab", k=chance.choice([0, 1, 40]))) for _ in range(3)]
+        time = bytes(chance.choices(b"\0\1c", k=8))
+        return chance.choice([own[0], b"%b\1%b%b\1%b\1" % (own[0], time, *own[1:])])
+
+    strings = [draw() for _ in range(some_count(chance))]
+    for fixed, has_more in ((0, 8, 0), False), ((0,), True):
+        parts = texts.split_at(spaced(column(strings)), 1, fixed, has_more)
+        assert list(map(list, zip(*(each.tolist() for each in parts), strict=True))) == [
+            twins.split_at(each, b"\1", fixed, has_more) for each in strings
+        ]
+
+
+@pytest.mark.parametrize("form", FORMATS.values(), ids=FORMATS)
+def test_numbers_are_written_as_their_format_reads_them(form):
+    unit = 10**form.decimals
+    values = [*EXTREMES, *(n * unit + step for n in (-60, 60, 600, 3_600) for step in (-1, 0))]
+    written = texts.written_numbers(spaced(np.array(values)), form.decimals, form.is_time).tolist()
+    assert written == [form.write(value).encode() for value in values]
+    assert [form.parse(each.decode()) for each in written] == values
 
 
 KEYS, ONES, INTS = column([b"12345678", b"23456789"]), np.ones(2, np.int8), np.zeros(2, np.int64)
-PLAIN = Packing(np.ones((8, 256), bool))
+PLAIN = Packing(np.ones((8, 256), bool), 8)
 RUNS, TABLE = Runs([Searchable(PLAIN, KEYS, None)]), encoding.Table([(1, "a", INTS)])
 MISFITS = {
     "two dimensions": lambda: hashes(KEYS.reshape(1, 2)),
@@ -301,9 +333,11 @@ MISFITS = {
     "gaps": lambda: sorting.fold(spaced(KEYS), ONES.copy()),
     "read-only": lambda: sorting.fold(np.frombuffer(KEYS.tobytes(), "S8"), ONES.copy()),
     "two widths": lambda: sorting.merge(KEYS, None, KEYS.astype("S9"), ONES, False),
-    "too wide a key": lambda: Packing(np.ones((257, 256), bool)),
-    "a short alphabet": lambda: Packing(np.ones((8, 255), bool)),
-    "an empty alphabet": lambda: Packing(np.zeros((8, 256), bool)),
+    "too many alphabets": lambda: Packing(np.ones((257, 256), bool), 257),
+    "too wide a key": lambda: Packing(np.ones((8, 256), bool), 1_409),
+    "more alphabets than bytes": lambda: Packing(np.ones((9, 256), bool), 8),
+    "a short alphabet": lambda: Packing(np.ones((8, 255), bool), 8),
+    "an empty alphabet": lambda: Packing(np.zeros((8, 256), bool), 8),
     "another packing": lambda: PLAIN.unpack(KEYS.astype("S9")),
     "an empty run": lambda: Searchable(PLAIN, KEYS[:0], None),
     "a run with too few signs": lambda: Searchable(PLAIN, KEYS, ONES[:1]),
@@ -313,17 +347,17 @@ MISFITS = {
     "a negative radius": lambda: walking.windows(RUNS, KEYS, -1, 0),
     "a wide view": lambda: walking.windows(RUNS, KEYS, 1, 9),
     "a slot out of range": lambda: ranges.grouped(INTS + 2, 2),
-    "a window past the end": lambda: numbering.numbered(KEYS, np.array([[1, 2, 1, 1]]), 8),
-    "a long tie": lambda: numbering.numbered(KEYS, np.array([[0, 2, 1, 1]]), 9),
+    "a window past the end": lambda: numbering.numbered(KEYS, np.array([[1, 2, 1, 1]]), 8, False),
+    "a long tie": lambda: numbering.numbered(KEYS, np.array([[0, 2, 1, 1]]), 9, False),
     "a fraction": lambda: texts.split_integers(b"1,2.5"),
     "narrow integers": lambda: encoding.packed_integers(1, ONES),
     "uneven columns": lambda: encoding.Table([(1, "a", INTS), (2, "b", INTS[:1])]),
     "narrow numbers": lambda: encoding.Table([(1, "a", ONES)]),
     "an uneven table": lambda: encoding.Table([(1, "a", INTS[:1]), (2, "b", TABLE)]),
     "too few flags": lambda: encoding.Table([(1, "a", INTS, np.ones(1, bool))]),
-    "a message cut short": lambda: encoding.integers_in(b"\x0a\x03\x08\x01", 1, 1),
-    "a field past its message": lambda: encoding.integers_in(b"\x0a\x02\x08\x81\x01", 1, 1),
-    "a group": lambda: encoding.integers_in(b"\x0b\x0c", 1, 1),
+    "a negative part": lambda: texts.split_at(KEYS, 1, (-1,)),
+    "narrow scores": lambda: texts.written_numbers(ONES, 1, False),
+    "too many decimals": lambda: texts.written_numbers(INTS, 10, False),
     "rows past the end": lambda: TABLE.messages(1, 1, 3),
     "rows before the start": lambda: TABLE.json(-1, 1),
     "groups past the end": lambda: TABLE.nested(1, 1, 1, INTS + 1),
@@ -339,7 +373,7 @@ def test_a_buffer_that_does_not_fit_is_refused(misfit):
 
 def test_a_damaged_run_gives_wrong_answers_and_nothing_worse(chance):
     keys = column(some_keys(chance, 1 + some_count(chance)))
-    packing = Packing(alphabets_of(keys))
+    packing = Packing(alphabets_of(keys, chance.choice(COLUMNS)), keys.itemsize)
     noise = np.frombuffer(chance.randbytes(packing.pack(keys).nbytes), packing.dtype)
     signs = np.frombuffer(chance.randbytes(len(keys)), np.int8)
     runs = Runs([Searchable(packing, noise, None), Searchable(packing, noise, signs)])

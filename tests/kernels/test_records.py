@@ -30,6 +30,7 @@ def some(chance, draw):
 def some_standings(chance):
     def draw():
         numbers = {name: chance.choice([None, *NUMBERS]) for name in ("score", "reached_at")}
+        numbers["tiebreaks"] = chance.choices(NUMBERS, k=chance.randrange(5))
         return Standing(event_id="é" * chance.choice([0, 1, 64]), **numbers)
 
     return some(chance, draw)
@@ -40,6 +41,7 @@ def test_strings_are_listed_joined_and_searched(chance):
     one, other = Blobs.of(left), Blobs.of(left[::-1])
     assert one.tolist() == blobs.to_bytearrays(one) == left
     assert (one + other).tolist() == list(map(bytes.__add__, left, left[::-1]))
+    assert blobs.have_nuls(one).tolist() == [0 in each for each in left]
     assert blobs.hold_words(one, np.ones(len(left), "<u4"), 3).tolist() == [
         any(each[at : at + 4] == b"\1\0\0\0" for at in range(0, 30, 3)) for each in left
     ]
@@ -73,6 +75,9 @@ def test_messages_are_read_and_written_as_protobuf_does(chance):
     assert fields.integers("score").tolist() == [each.score for each in standings]
     columns = {name: (fields.integers(name), fields.has(name)) for name in ("score", "reached_at")}
     columns["event_id"] = fields.strings("event_id").padded(), None
+    packed = fields.strings("tiebreaks")
+    assert packed.numbers(4).tolist() == [[*each.tiebreaks, 0, 0, 0, 0][:4] for each in standings]
+    columns["tiebreaks"] = Blobs.of_numbers(packed.numbers(4), packed.lengths // 8), None
     assert to_messages(Standing.DESCRIPTOR, columns).tolist() == encoded
     nested = to_messages(Standing.DESCRIPTOR, columns, Block.EVENTS_FIELD_NUMBER).data
     assert len(Block.FromString(nested).events) == len(encoded)
@@ -83,7 +88,7 @@ def test_names_are_told_from_their_messages(chance):
     rows = [
         (chance.choice([b"a", b"\1digest", "玩 家".encode()]), each.SerializeToString())
         for each in some_standings(chance)
-        if not each.event_id or each.HasField("reached_at")
+        if not each.ByteSize() or each.HasField("reached_at")
     ]
     data = b"\0".join(map(b"".join, rows))
     assert Blobs(data, *messages.split_named(data)).tolist() == [v for row in rows for v in row]
@@ -112,11 +117,9 @@ def test_damaged_bytes_give_an_error_or_stay_within_the_buffer(chance):
         lambda: Blobs.of([b"a"]) + Blobs.of([]),
         lambda: blobs.hold_words(Blobs.of([b"a"]), np.ones(2, "u4"), 1),
         lambda: blobs.hold_words(Blobs.of([b"a"]), np.ones(1, "u4"), 0),
-        lambda: messages.write_fields([(16, ONE, None)], 0),
-        lambda: messages.write_fields([(1, ONE, np.ones(2, bool))], 0),
-        lambda: messages.write_fields([(1, ONE.astype("i4"), None)], 0),
+        lambda: to_messages(Standing.DESCRIPTOR, {"metadata": (Blobs(b"a", ONE, ONE), None)}),
         lambda: scoring.advance_all(
-            *(np.zeros(1, f"S{n}") for n in (48, 56)), ONE, np.zeros(1, PLAYER)
+            *(np.zeros(1, f"S{n}") for n in (72, 88)), ONE, np.zeros(1, PLAYER)
         ),
         lambda: scoring.advance_all(ONE, ONE, ONE, np.zeros(1, PLAYER)),
     ],

@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import Counter
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, timestamp_pb2
 
 WORD = 2**64
 
@@ -22,10 +22,11 @@ def alphabets_of(keys, width):
     return [sorted({key.ljust(width, b"\0")[column] for key in keys}) for column in range(width)]
 
 
-def pack(alphabets, key):
+def pack(alphabets, width, key):
     """None if it cannot be packed. A column's bits never straddle two words."""
-    if len(key) > len(alphabets):
+    if len(key) > width:
         return None
+    key, raw = key[: len(alphabets)], key[len(alphabets) :]
     words = [""]
     for alphabet, byte in zip(alphabets, key.ljust(len(alphabets), b"\0"), strict=True):
         if byte not in alphabet:
@@ -34,7 +35,9 @@ def pack(alphabets, key):
         if len(words[-1]) + size > 64:
             words.append("")
         words[-1] += f"{alphabet.index(byte):0{size}b}" if size else ""
-    return b"".join(int(word.ljust(64, "0"), 2).to_bytes(8) for word in words).rstrip(b"\0")
+    packed = b"".join(int(word.ljust(64, "0"), 2).to_bytes(8) for word in words)
+    size = max(8, len(packed) - (64 - len(words[-1])) // 8) if alphabets else 0
+    return (packed[:size] + raw).rstrip(b"\0")
 
 
 def fold(pairs):
@@ -84,14 +87,16 @@ def windows(members, centres, radius, view_bytes):
     return keys, spans
 
 
-def numbered(keys, spans, tie_bytes):
+def numbered(keys, spans, tie_bytes, is_dense):
     rows = []
     for start, length, first_rank, first_position in spans:
         window = keys[start : start + length]
         ties = [key[:tie_bytes] if tie_bytes else at for at, key in enumerate(window)]
         for at, key in enumerate(window):
             first = ties.index(ties[at])
-            rows.append((key, first_position + first if first else first_rank, first_position + at))
+            shared = first_position + first if first else first_rank
+            rank = first_rank + len(set(ties[:first])) if is_dense else shared
+            rows.append((key, rank, first_position + at))
     return rows
 
 
@@ -106,6 +111,15 @@ def split_lines(lines):
     return lines.split(b"\n")
 
 
+def split_at(string, mark, fixed, has_more):
+    parts = []
+    for number, size in enumerate(fixed, 1):
+        own, rest = string[:size], string[size:]
+        more, _, string = rest.partition(mark if has_more or number < len(fixed) else b"\0")
+        parts.append((own + more).rstrip(b"\0"))
+    return parts
+
+
 def split_integers(text):
     return list(map(int, text.split(b",")))
 
@@ -114,6 +128,7 @@ def _sheet_type():
     """The twin of the encoders is protobuf itself, on a message with each kind of field."""
     kinds = descriptor_pb2.FieldDescriptorProto
     file = descriptor_pb2.FileDescriptorProto(name="twins.proto", syntax="proto2")
+    file.dependency.append(timestamp_pb2.DESCRIPTOR.name)
     row, sheet = file.message_type.add(name="Row"), file.message_type.add(name="Sheet")
     for name, number, kind in (
         ("text", 1, "STRING"),
@@ -125,7 +140,9 @@ def _sheet_type():
     row.field.add(
         name="inner", number=200, type="TYPE_MESSAGE", type_name="Row", label=kinds.LABEL_OPTIONAL
     )
-    row.field.add(name="small", number=201, type="TYPE_FLOAT", label=kinds.LABEL_OPTIONAL)
+    row.field.add(name="at", number=201, type_name=".google.protobuf.Timestamp")
+    for name, number, kind in ("wholes", 202, "INT64"), ("texts", 203, "STRING"):
+        row.field.add(name=name, number=number, type=f"TYPE_{kind}", label=kinds.LABEL_REPEATED)
     repeated = {"label": kinds.LABEL_REPEATED}
     packed = repeated | {"options": {"packed": True}}
     sheet.field.add(name="rows", number=7, type="TYPE_MESSAGE", type_name="Row", **repeated)
@@ -134,12 +151,9 @@ def _sheet_type():
     sheet.field.add(name="plain", number=3, type="TYPE_INT64", **packed)
     sheet.field.add(name="zigzag", number=2**29 - 1, type="TYPE_SINT64", **packed)
     pool = descriptor_pool.DescriptorPool()
+    pool.AddSerializedFile(timestamp_pb2.DESCRIPTOR.serialized_pb)
     pool.Add(file)
     return message_factory.GetMessageClass(pool.FindMessageTypeByName("Sheet"))
 
 
 Sheet = _sheet_type()
-
-
-def integers_in(sheet, name):
-    return [getattr(row, name) for row in Sheet.FromString(sheet).rows]

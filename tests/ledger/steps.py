@@ -62,7 +62,9 @@ def small_lists(monkeypatch):
 
 
 async def send_columns(ledger, season, events):
-    _, columns = to_columns(ApplyScoresRequest(events=events), AnswerColumns.blank(len(events)))
+    _, columns = to_columns(
+        season.rules, ApplyScoresRequest(events=events), AnswerColumns.blank(len(events))
+    )
     return await ledger.writes.apply_columns(season, columns)
 
 

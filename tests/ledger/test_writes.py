@@ -18,20 +18,27 @@ from rankshard.ledger.heads import lock_heads
 from rankshard.ledger.players.events import find_rows
 from rankshard.model.decision import Decision, Occasion
 from rankshard.model.events import WriteAnswer, WriteRequest
-from rankshard.model.season import SECOND, PlayWindow
+from rankshard.model.season import SECOND, PlayWindow, Tiebreak
 from rankshard_gateway.writes.messages import to_request
 from tests.ledger.steps import create, history, scanned, send, send_columns, small_lists
 
 EXTREMES = [2**63 - 1, -(2**63), 2**62]
 
 
-def draw_event(chance, player_ids, now):
+def draw_tiebreaks(chance, rules):
+    usual = chance.random() < 0.98
+    return tuple(chance.choice([0, 0, 1] if usual else EXTREMES) for _ in rules.tiebreaks)
+
+
+def draw_event(chance, rules, player_ids, now):
     """Mostly a new one that counts."""
     rare = chance.random() < 0.05
     event = ScoreEvent(
         player_id=chance.choice(player_ids),
         event_id=f"{chance.choice('eé')}{chance.randrange(3 if rare else 10**9)}",
         score=chance.choice(EXTREMES) if chance.random() < 0.02 else chance.randrange(-2, 4),
+        tiebreaks=draw_tiebreaks(chance, rules),
+        metadata=chance.choice(["", "a\1\n", "é" * 512]) * rules.details,
         match_id=chance.choice(["", "match"]),
         region=chance.choice(["eu", "moon"]) if chance.random() < 0.03 else "",
         score_version=chance.randrange(-1, 9) if chance.random() < 0.03 else None,
@@ -42,7 +49,7 @@ def draw_event(chance, player_ids, now):
     return event
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(8))
 async def test_columns_answer_and_store_as_the_plain_decision_does(ledger, monkeypatch, seed):
     small_lists(monkeypatch)
     now, in_columns = (await ledger.seasons.news(0)).now, []
@@ -50,10 +57,15 @@ async def test_columns_answer_and_store_as_the_plain_decision_does(ledger, monke
     async def play(name, operator):
         chance = Random(f"{seed} {name}")
         window = chance.choice([PlayWindow(), PlayWindow(now - 9 * SECOND, now + 150 * SECOND)])
-        rules = {"first_wins": seed % 2 == 1, "descending": seed < 2, "operator": operator}
+        rules = {"first_wins": seed % 2 == 1, "descending": seed % 4 < 2, "operator": operator}
         rules |= chance.choice([{}, {"regions": ("us", "eu")}]) | chance.choice(
             [{}, {"max_score": 9}]
         )
+        if seed >= 4:
+            orders = chance.choices([True, False], k=chance.choice([0, 1, 4]))
+            rules["tiebreaks"] = tuple(Tiebreak(str(n), each) for n, each in enumerate(orders))
+            rules["details"] = chance.random() < 0.7
+            rules |= {"min_total": -3} if operator == Operator.OPERATOR_SUM else {}
         season = await create(ledger, window, name, **rules)
         oracle, sent = Decision(Occasion(season.rules, window, False, now)), []
         for number in range(40):
@@ -63,15 +75,19 @@ async def test_columns_answer_and_store_as_the_plain_decision_does(ledger, monke
             player_ids = [each for each in everyone if season.partition_of(each) == own]
             if number % 8 == 7:
                 kind = Action.Value(f"ACTION_{chance.choice(['BAN', 'REMOVE', 'CORRECT'])}")
-                requests = [WriteRequest(chance.choice(player_ids), f"r{number}", kind, 1)]
+                request = WriteRequest(chance.choice(player_ids), f"r{number}", kind, 1)
+                requests = [replace(request, tiebreaks=draw_tiebreaks(chance, season.rules))]
                 written = await ledger.writes.apply(season, requests)
                 answers = written.answers
             else:
-                events = [draw_event(chance, player_ids, now) for _ in range(chance.randint(1, 40))]
+                events = [
+                    draw_event(chance, season.rules, player_ids, now)
+                    for _ in range(chance.randint(1, 40))
+                ]
                 events += [each for each in sent[-99::33] if each.player_id in player_ids]
                 sent += events
                 requests, written = (
-                    list(map(to_request, events)),
+                    [to_request(season.rules, each) for each in events],
                     await send_columns(ledger, season, events),
                 )
                 pairs = zip(

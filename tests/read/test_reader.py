@@ -83,8 +83,6 @@ async def test_windows_cross_buckets_and_stay_in_their_view(seed):
             rows = [(name.decode(), *rest) for name, *rest in listed]
             assert rows == [row for window in expected[start:stop] for row in window]
             assert windows.counts.tolist() == list(map(len, expected[start:stop]))
-            own = [rows[at][0] for at in windows.own_rows()]
-            assert own == [name for name in asked[start:stop] if name in board.by_player]
 
 
 async def test_a_window_takes_two_hops_even_in_a_tie_that_began_in_another_bucket():

@@ -94,8 +94,9 @@ class Loader:
         placement = self.placement
         bucket_sample = key_format.for_buckets(Delta.adding(sample)).keys
         in_buckets = total * len(bucket_sample) // max(len(sample), 1)
+        buckets = placement.parts_for(in_buckets, in_buckets, key_format.weight)
         kinds = (
-            (first_buckets(bucket_sample, placement.parts_for(in_buckets, in_buckets)), in_buckets),
+            (first_buckets(bucket_sample, buckets), in_buckets),
             (first_directory(placement.parts_for(total, total)), total),
         )
         placed = []

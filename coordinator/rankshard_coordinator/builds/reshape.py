@@ -11,7 +11,7 @@ from rankshard.failpoints import Failpoint
 from rankshard.keys.columns import Keys
 from rankshard.keys.delta import Delta
 from rankshard.model.manifest import Manifest, Piece
-from rankshard.read.reader import slice_question
+from rankshard.read.pieces import slice_question
 from rankshard.read.wire import get_keys
 from rankshard.runtime.tasks import offload
 from rankshard_coordinator import tuning
@@ -72,9 +72,10 @@ class Reshaper:
                 routing.grown(key_format, *pair) for pair in zip(pieces, shares, strict=True)
             ]
 
+        step = -(-tuning.COPY_KEYS // key_format.weight)
         for piece in old_pieces:
-            for start in range(0, piece.count, tuning.COPY_KEYS):
-                keys = await self._keys_of(piece, start, start + tuning.COPY_KEYS)
+            for start in range(0, piece.count, step):
+                keys = await self._keys_of(piece, start, start + step)
                 shares, pieces = await offload(len(keys), partial(share, keys))
                 await self.filler.fill(published, pieces, shares)
         if routing.content_of(pieces) != routing.content_of(old_pieces):

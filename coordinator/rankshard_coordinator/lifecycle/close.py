@@ -57,7 +57,8 @@ class Closer:
             async for entries in ledger.closing.entries_after(board.season, inherited):
                 await ledger.closing.store_chunk(uid, chunks, entries, term)
                 chunks += 1
-                report(f"stored {chunks:,} of about {chunks_for(manifest.totals[0]):,} chunks")
+                expected = chunks_for(board.season, manifest.totals[0])
+                report(f"stored {chunks:,} of about {expected:,} chunks")
                 await Failpoint.CHUNK_STORED.reach()
             # The copy may have outlasted the layout.
             manifest = await board.caught_up(tuning.CLOSE_WAIT_SECONDS)

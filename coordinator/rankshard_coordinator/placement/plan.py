@@ -73,14 +73,15 @@ class Placement:
             / len(self.shards)
         )
 
-    def size_limit(self, members: int) -> float:
+    def size_limit(self, members: int, weight: int) -> float:
         """A board that is large enough is spread over all the shards."""
         settings, shards = self._settings, len(self.shards)
         spread = 0.75 * members / shards if shards > 1 else math.inf
-        return min(settings.piece_members, max(2 * settings.min_piece_members, spread))
+        return min(settings.piece_members / weight, max(2 * settings.min_piece_members, spread))
 
-    def parts_for(self, members: int, of_total: int) -> int:
-        limit = self.size_limit(of_total)
+    def parts_for(self, members: int, of_total: int, weight: int = 1) -> int:
+        """`weight` is what each key counts for."""
+        limit = self.size_limit(of_total, weight)
         if members <= limit:
             return 1
         return max(
@@ -111,14 +112,14 @@ class Placement:
         """A board's next build: the most urgent kind of reshape, on a bounded number of keys."""
         if not self.shards:
             return []
-        kinds = (manifest.buckets, manifest.directory)
+        kinds = (manifest.buckets, manifest.rules.key_format.weight), (manifest.directory, 1)
         wanted = (
             [each for piece in manifest.pieces if (each := self._repair(piece, is_live))]
-            or [each for pieces in kinds for each in self._splits(pieces, heat)]
-            or [each for pieces in kinds for each in self._merges(pieces, heat)]
+            or [each for kind in kinds for each in self._splits(*kind, heat)]
+            or [each for kind in kinds for each in self._merges(*kind, heat)]
             or (self._move(manifest) if may_move else [])
         )
-        plan, room = [], self._settings.piece_members
+        plan, room = [], self._settings.piece_members / manifest.rules.key_format.weight
         for reshape in wanted:
             if room > 0:
                 plan.append(reshape)
@@ -131,19 +132,23 @@ class Placement:
             return None
         return Reshape(Verb.REPAIR, (piece,), kept=tuple(sound[: self.replicas]))
 
-    def _splits(self, pieces: Sequence[Piece], heat: Callable[[Piece], Heat]) -> list[Reshape]:
+    def _splits(
+        self, pieces: Sequence[Piece], weight: int, heat: Callable[[Piece], Heat]
+    ) -> list[Reshape]:
         total, shards = sum(piece.count for piece in pieces), len(self.shards)
         may_cool = shards > 1 and len(pieces) < tuning.HOT_PIECES_PER_SHARD * shards
         splits = []
         for piece in sorted(pieces, key=lambda piece: -piece.count):
-            parts = self.parts_for(piece.count, total)
+            parts = self.parts_for(piece.count, total, weight)
             is_large_enough = piece.count >= 2 * self._settings.min_piece_members
             if parts > 1 or (may_cool and is_large_enough and heat(piece).level > 1):
                 splits.append(Reshape(Verb.SPLIT, (piece,), max(parts, 2)))
         return splits
 
-    def _merges(self, pieces: Sequence[Piece], heat: Callable[[Piece], Heat]) -> list[Reshape]:
-        limit = self.size_limit(sum(piece.count for piece in pieces))
+    def _merges(
+        self, pieces: Sequence[Piece], weight: int, heat: Callable[[Piece], Heat]
+    ) -> list[Reshape]:
+        limit = self.size_limit(sum(piece.count for piece in pieces), weight)
         merges: list[Reshape] = []
         for pair in pairwise(pieces):
             sizes = [piece.count for piece in pair]

@@ -207,7 +207,9 @@ class Shards:
                 queue_weight=tuning.WAITING_KEYS,
                 lanes=2,
             )
-        return self._lanes[lane].submit((item, keys), keys + 500)
+        return self._lanes[lane].submit(
+            (item, keys), keys * (1 + item.keys.width // tuning.KEY_BYTES) + 500
+        )
 
     async def _call(
         self, address: str, incarnation: int, batch: list[tuple[Any, int]]

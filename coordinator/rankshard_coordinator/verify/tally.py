@@ -44,7 +44,8 @@ class Tally:
         is_right = (
             (self._count_before(_just_after(rows.keys)) == before + 1)
             & (before - view_starts + 1 == rows.positions)
-            & (better - view_starts + 1 == rows.ranks)
+            # Ties do not add up over a stream. The shards' audits compare them with their keys.
+            & ((better - view_starts + 1 == rows.ranks) | self._format.is_dense)
         )
         return int(np.count_nonzero(~is_right))
 

@@ -2,13 +2,12 @@
 
 from msgspec.structs import asdict
 
-from rankshard import limits
 from rankshard.errors import InvalidArgument
 from rankshard.ledger.catalog.api_keys import ApiKey
-from rankshard.limits import check_at_most
-from rankshard.model.season import SECOND, PlayWindow, Revision, Rules, Season
+from rankshard.model.season import SECOND, PlayWindow, Revision, Season
 from rankshard.v1 import operations_pb2, seasons_pb2
-from rankshard_gateway.fields import check_id, microseconds
+from rankshard_gateway.admin.rules import from_tier, rule_fields
+from rankshard_gateway.fields import microseconds
 
 _LONGEST_GRACE_DAYS = 3_650
 
@@ -20,33 +19,6 @@ def check_window(window: PlayWindow) -> PlayWindow:
     if start is not None and end is not None and start >= end:
         raise InvalidArgument("ends_at must be after starts_at")
     return window
-
-
-def to_rules(season: seasons_pb2.Season) -> Rules:
-    enums = (
-        ("order", seasons_pb2.Order, season.order),
-        ("operator", seasons_pb2.Operator, season.operator),
-        ("ties", seasons_pb2.Ties, season.ties),
-    )
-    for field, enum, value in enums:
-        if value not in enum.values():
-            raise InvalidArgument(f"{field} {value} is unknown")
-    check_at_most("regions", len(season.regions), limits.MAX_REGIONS)
-    for region in season.regions:
-        check_id("a region's name", region)
-    if len(set(season.regions)) != len(season.regions):
-        raise InvalidArgument("a region is named twice")
-    rules = Rules(
-        descending=season.order != seasons_pb2.ORDER_ASC,
-        operator=season.operator or seasons_pb2.OPERATOR_BEST,
-        first_wins=season.ties == seasons_pb2.TIES_FIRST,
-        min_score=season.min_score if season.HasField("min_score") else limits.MIN_SCORE,
-        max_score=season.max_score if season.HasField("max_score") else limits.MAX_SCORE,
-        regions=tuple(season.regions),
-    )
-    if rules.min_score > rules.max_score:
-        raise InvalidArgument("min_score is above max_score")
-    return rules
 
 
 def to_window(season: seasons_pb2.Season) -> PlayWindow:
@@ -62,12 +34,8 @@ def from_season(season: Season) -> seasons_pb2.Season:
     rules, window = season.rules, season.window
     message = seasons_pb2.Season(
         season_id=season.season_id,
-        order=seasons_pb2.ORDER_DESC if rules.descending else seasons_pb2.ORDER_ASC,
-        operator=rules.operator,
-        ties=seasons_pb2.TIES_FIRST if rules.first_wins else seasons_pb2.TIES_SHARED,
-        min_score=rules.min_score,
-        max_score=rules.max_score,
-        regions=rules.regions,
+        **rule_fields(rules),
+        tiers=[from_tier(rules, tier) for tier in season.tiers],
         state=season.state,
         revision=season.revision,
         problem=season.problem,

@@ -13,6 +13,7 @@ from rankshard.v1 import seasons_pb2 as pb
 from rankshard_gateway import tokens, tuning
 from rankshard_gateway.admin import messages
 from rankshard_gateway.admin.messages import from_revision, from_season
+from rankshard_gateway.admin.rules import to_rules, to_tiers
 from rankshard_gateway.call import Call
 from rankshard_gateway.cluster import Cluster
 from rankshard_gateway.fields import microseconds, page_limit
@@ -30,9 +31,13 @@ class Seasons:
     ) -> pb.CreateSeasonResponse:
         sent = request.season
         check_name("season id", sent.season_id)
-        rules, window = messages.to_rules(sent), messages.to_window(sent)
+        rules, window = to_rules(sent), messages.to_window(sent)
         season = await self._stored.create(
-            sent.season_id, rules, window, self._cluster.settings.partitions
+            sent.season_id,
+            rules,
+            window,
+            self._cluster.settings.partitions,
+            to_tiers(rules, sent.tiers),
         )
         await self._catalog.refresh()
         return pb.CreateSeasonResponse(season=from_season(season))
@@ -61,6 +66,8 @@ class Seasons:
     ) -> pb.UpdateSeasonResponse:
         if request.clear_ends_at and request.HasField("ends_at"):
             raise InvalidArgument("give ends_at or clear_ends_at, but not both")
+        if request.clear_tiers and request.tiers:
+            raise InvalidArgument("give tiers or clear_tiers, but not both")
 
         def edit(window: PlayWindow) -> PlayWindow:
             if request.clear_ends_at:
@@ -71,7 +78,12 @@ class Seasons:
                 window = replace(window, grace=microseconds(request.grace, "grace"))
             return messages.check_window(window)
 
-        season = await self._stored.update(await self._uid(request.season_id), edit)
+        season = await self._cluster.season(request.season_id, fresh=True)
+        has_tiers = request.tiers or request.clear_tiers
+        tiers = to_tiers(season.rules, request.tiers) if has_tiers else None
+        season = await self._stored.update(season.uid, edit, tiers)
+        if has_tiers:
+            await self._catalog.refresh()
         return pb.UpdateSeasonResponse(season=from_season(season))
 
     async def close_season(self, request: pb.CloseSeasonRequest, _: Call) -> pb.CloseSeasonResponse:

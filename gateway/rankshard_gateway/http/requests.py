@@ -99,7 +99,9 @@ def _parse_query(descriptor: Any, query: str) -> bytes:
     fields: dict[str, Any] = {}
     for name, text in parse_qsl(query, keep_blank_values=True, errors="strict"):
         # An empty value is the same as none, as in `?limit=10&page_token=`.
-        if text or name not in known:
+        if name in known and known[name].is_repeated:
+            fields.setdefault(name, []).extend([text] if text else [])
+        elif text or name not in known:
             if name in fields:
                 raise InvalidArgument(f"{name[:40]} is given twice")
             is_flag = name in known and known[name].type == FieldDescriptor.TYPE_BOOL
@@ -131,6 +133,7 @@ def _check_values(fields: object, descriptor: Any) -> None:
             if isinstance(value, str) and value not in names and not value.isdecimal():
                 raise InvalidArgument(f"{name} {value[:40]!r} is none of {', '.join(names[1:])}")
         elif field and field.cpp_type == FieldDescriptor.CPPTYPE_INT64:
-            is_rounded = isinstance(value, float) and abs(value) >= 2**53
-            if is_rounded or (isinstance(value, str) and not _INTEGER.fullmatch(value)):
-                raise InvalidArgument(f"{name} must be a whole number in plain digits")
+            for each in value if isinstance(value, list) else [value]:
+                is_rounded = isinstance(each, float) and abs(each) >= 2**53
+                if is_rounded or (isinstance(each, str) and not _INTEGER.fullmatch(each)):
+                    raise InvalidArgument(f"{name} must be a whole number in plain digits")

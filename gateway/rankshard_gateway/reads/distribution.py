@@ -8,6 +8,7 @@ from rankshard_gateway.call import Call
 from rankshard_gateway.fields import page_limit
 from rankshard_gateway.reads.versions.driver import Readings
 from rankshard_gateway.reads.versions.reading import Reading
+from rankshard_gateway.values import score_text
 
 DEFAULT_RANGES = 50
 # One in this many at each end does not set the scale, or a cheat would flatten the picture.
@@ -34,19 +35,25 @@ class Distribution:
 
 async def _ranges(reading: Reading, limit: int) -> list[pb.ScoreRange]:
     reader, view, total = reading.reader, reading.view, reading.total
-    key_format, outliers = reader.format, total // OUTLIERS_ONE_IN
+    rules, key_format, outliers = reading.season.rules, reader.format, total // OUTLIERS_ONE_IN
     places = 0, outliers, total - 1 - outliers, total - 1
     found = await all_of(*(reader.keys(view, place, place + 1) for place in places))
     lowest, low, high, highest = sorted(int(key_format.scores(keys)[0]) for keys in found)
     width = (high - low) // limit + 1
     cuts = list(range(low + width, high + 1, width))
-    if key_format.descending:
+    if rules.descending:
         from_cut = await reader.count_better(view, [cut - 1 for cut in cuts])
         below = total - from_cut
     else:
         below = await reader.count_better(view, cuts)
     edges = zip([lowest, *cuts, highest + 1], [0, *below.tolist(), total], strict=True)
     return [
-        pb.ScoreRange(low=start, high=stop - 1, players=below_stop - below_start)
+        pb.ScoreRange(
+            low=start,
+            high=stop - 1,
+            players=below_stop - below_start,
+            low_text=score_text(rules, start),
+            high_text=score_text(rules, stop - 1),
+        )
         for (start, below_start), (stop, below_stop) in pairwise(edges)
     ]

@@ -1,27 +1,89 @@
 """Player ids into columns, and rows into the API's fields. No I/O."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rankshard.kernels.encoding import Table, packed_integers, repeated_texts
 from rankshard.kernels.texts import printable_column
-from rankshard.keys.columns import NO_KEYS, Keys, from_texts
+from rankshard.keys.columns import NO_KEYS, Ints, Keys, from_texts
+from rankshard.keys.details import split_details
 from rankshard.keys.formats import KeyFormat
 from rankshard.limits import MAX_ID_BYTES, check_player_id
-from rankshard.model.ranking import Rows, Windows, top_percents
+from rankshard.model.ranking import Rows, tier_names, top_percents
+from rankshard.model.season import Season
 from rankshard.v1.leaderboard_pb2 import Entry
+from rankshard_gateway.values import shows_tiebreak_texts, written
+
+# By a field's name. A repeated field of an entry has a row of values for each.
+Columns = dict[str, NDArray[Any]]
 
 _ENTRY_NUMBERS = {field.name: field.number for field in Entry.DESCRIPTOR.fields}
+# The field of an entry that each column holds, where their names differ.
+_ENTRY_FIELDS = {
+    "player_ids": "player_id",
+    "scores": "score",
+    "ranks": "rank",
+    "score_texts": "score_text",
+    "tiers": "tier",
+    "event_ids": "event_id",
+    "achieved_microseconds": "achieved_at",
+}
 
 
-class KeyReader(Protocol):
-    """What it takes to read a board's keys."""
+@dataclass(frozen=True, slots=True)
+class Presenter:
+    """Shows the rows of one view of one version, with only the fields that their season uses."""
 
-    format: KeyFormat
+    season: Season
+    key_format: KeyFormat
+    total: int
+    # Those of a revision's erased players, in order.
     aliases: Keys
+
+    def columns(self, rows: Rows) -> Columns:
+        """All but the positions, by their names in a batch or an export."""
+        rules, key_format, aliases = self.season.rules, self.key_format, self.aliases
+        player_ids, scores = key_format.tails(rows.keys), key_format.scores(rows.keys)
+        columns: Columns = {"player_ids": player_ids, "scores": scores, "ranks": rows.ranks}
+        if not rules.format.is_whole:
+            columns["score_texts"] = written(rules.format, scores)
+        if tiebreaks := key_format.tiebreaks(rows.keys):
+            columns["tiebreaks"] = np.stack(tiebreaks, axis=1)
+            if shows_tiebreak_texts(rules):
+                formats = (each.format for each in rules.tiebreaks)
+                columns["tiebreak_texts"] = np.stack(list(map(written, formats, tiebreaks)), axis=1)
+        if tiers := self.season.tiers:
+            columns["tiers"] = tier_names(tiers, rules.descending, self.total, scores, rows.ranks)
+        if rules.details:
+            player_ids, details = split_details(player_ids)
+            columns["player_ids"], columns["metadata"] = player_ids, details.metadata
+            columns["event_ids"] = details.event_ids
+            columns["achieved_microseconds"] = details.achieved_at
+        if len(aliases):
+            nearest = aliases.take(aliases.searchsorted(player_ids), mode="clip")
+            columns["erased"] = nearest == player_ids
+        return columns
+
+    def table(self, rows: Rows, among_friends: Ints | None = None) -> Table:
+        """Entries. On a friends board, `rows` has the ranks of the whole board."""
+        fields: dict[str, Any] = {
+            _ENTRY_FIELDS.get(name, name): column if column.ndim == 1 else list(column.T)
+            for name, column in self.columns(rows).items()
+        }
+        fields |= {"position": rows.positions, "top_percent": top_percents(rows.ranks, self.total)}
+        if "achieved_at" in fields:
+            fields["achieved_at"] = fields["achieved_at"].view("datetime64[us]")
+        if among_friends is not None:
+            fields |= {"rank": among_friends, "global_rank": rows.ranks}
+        return Table(sorted((_ENTRY_NUMBERS[name], name, each) for name, each in fields.items()))
+
+    def add_entries(self, response: Any, rows: Rows, among_friends: Ints | None = None) -> None:
+        table = self.table(rows, among_friends)
+        response.MergeFromString(table.messages(response.ENTRIES_FIELD_NUMBER, 0, len(table)))
 
 
 def id_column(player_ids: Sequence[str]) -> Keys:
@@ -36,44 +98,11 @@ def id_column(player_ids: Sequence[str]) -> Keys:
     return from_texts(player_ids)
 
 
-def erased_column(board: KeyReader, player_ids: Keys) -> dict[str, NDArray[Any]]:
-    """By its field's name. There is none for a board on which nobody has been erased."""
-    if not len(aliases := board.aliases):
-        return {}
-    return {"erased": aliases.take(aliases.searchsorted(player_ids), mode="clip") == player_ids}
-
-
-def entry_table(board: KeyReader, rows: Rows, **more: NDArray[Any]) -> Table:
-    """`more` has columns for other fields of an entry."""
-    player_ids = board.format.player_ids(rows.keys)
-    columns = {
-        "player_id": player_ids,
-        "score": board.format.scores(rows.keys),
-        "rank": rows.ranks,
-        "position": rows.positions,
-        **more,
-        **erased_column(board, player_ids),
-    }
-    return Table([(_ENTRY_NUMBERS[name], name, column) for name, column in columns.items()])
-
-
-def window_table(board: KeyReader, windows: Windows, total: int) -> Table:
-    """With `top_percent` on the entry of each player who was asked about."""
-    percents, own = np.full(len(windows.rows.keys), np.nan), windows.own_rows()
-    percents[own] = top_percents(windows.rows.ranks[own], total)
-    return entry_table(board, windows.rows, top_percent=percents)
-
-
-def add_entries(response: Any, board: KeyReader, rows: Rows, **more: NDArray[Any]) -> None:
-    table = entry_table(board, rows, **more)
-    response.MergeFromString(table.messages(response.ENTRIES_FIELD_NUMBER, 0, len(rows.keys)))
-
-
 def encode_columns(kind: Any, **columns: NDArray[Any]) -> list[bytes]:
     """Repeated fields of a message, by their names."""
     encoded = []
-    for name, column in columns.items():
-        field = kind.DESCRIPTOR.fields_by_name[name]
+    for name, given in columns.items():
+        field, column = kind.DESCRIPTOR.fields_by_name[name], given.reshape(-1)
         if field.type == field.TYPE_STRING:
             encoded.append(repeated_texts(field.number, column))
         else:

@@ -4,10 +4,8 @@ import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from functools import partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rankshard.errors import InvalidArgument, RevisionNotFound, SeasonNotFinal
 from rankshard.keys.columns import Keys, from_texts, to_texts
@@ -18,7 +16,7 @@ from rankshard_gateway import tokens, tuning
 from rankshard_gateway.call import Call
 from rankshard_gateway.cluster import Cluster
 from rankshard_gateway.fields import page_limit
-from rankshard_gateway.reads.entries import add_entries, encode_columns, erased_column
+from rankshard_gateway.reads.entries import Columns, encode_columns
 from rankshard_gateway.reads.versions.choice import Wanted
 from rankshard_gateway.reads.versions.driver import Readings
 from rankshard_gateway.reads.versions.reading import Reading
@@ -85,6 +83,7 @@ class Exports:
                     tuning.EXPORT_ENTRIES,
                     max(tuning.SHARED_EXPORT_ENTRIES // self._open, tuning.FEWEST_EXPORT_ENTRIES),
                 )
+                size = -(-size // reading.reader.format.weight)
                 columns = await _columns(reading, start, start + size)
             encoded = encode_columns(pb.ExportResponse, **columns)
             response = pb.ExportResponse.FromString(b"".join(encoded))
@@ -154,15 +153,11 @@ class Exports:
         return response
 
 
-async def _columns(reading: Reading, start: int, stop: int) -> dict[str, NDArray[Any]]:
+async def _columns(reading: Reading, start: int, stop: int) -> Columns:
     reader, rules = reading.reader, reading.season.rules
     rows = await reader.page(reading.view, start, stop)
-    player_ids = reader.format.player_ids(rows.keys)
-    columns: dict[str, NDArray[Any]] = {
-        "player_ids": player_ids,
-        "scores": reader.format.scores(rows.keys),
-        "ranks": rows.ranks,
-    }
+    columns = reading.presenter.columns(rows)
+    player_ids = columns["player_ids"]
     if rules.first_wins:
         columns["reached_microseconds"] = reader.format.times(rows.keys)
     if rules.regions:
@@ -172,7 +167,7 @@ async def _columns(reading: Reading, start: int, stop: int) -> dict[str, NDArray
             found, keys = await reader.find(player_ids)
             views[found] = reader.format.views(keys)
         columns["regions"] = from_texts(["", *rules.regions])[views]
-    return columns | erased_column(reader, player_ids)
+    return columns
 
 
 async def _entries_and_regions(
@@ -184,6 +179,7 @@ async def _entries_and_regions(
         zip(to_texts(key_format.player_ids(keys)), key_format.views(keys).tolist(), strict=True)
     )
     listed = pb.GetTopResponse()
-    add_entries(listed, reader, (await reader.players(0, player_ids, with_positions=True))[1])
+    _, rows = await reader.players(0, player_ids, with_positions=True)
+    reading.presenter.add_entries(listed, rows)
     region_of = reading.season.rules.region_of
     return {entry.player_id: (entry, region_of(views[entry.player_id])) for entry in listed.entries}

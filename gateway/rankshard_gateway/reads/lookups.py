@@ -10,11 +10,11 @@ import numpy as np
 from rankshard.batching import Batcher
 from rankshard.errors import PlayerNotFound
 from rankshard.kernels.encoding import Table
-from rankshard.keys.columns import Ints, Keys, from_texts
+from rankshard.keys.columns import Keys, from_texts
 from rankshard.model.ranking import Windows
-from rankshard.read.reader import BoardReader, window_weight
+from rankshard.read.pieces import window_weight
 from rankshard_gateway import tuning
-from rankshard_gateway.reads.entries import window_table
+from rankshard_gateway.reads.entries import Columns
 from rankshard_gateway.reads.recent import Recent
 from rankshard_gateway.reads.versions.reading import Reading
 
@@ -29,7 +29,7 @@ class Lookups:
 
     async def window(self, reading: Reading, player_id: str, radius: int) -> Listed:
         merger = self._merger(_single_windows, reading, radius, 1, tuning.SINGLES_LINGER_SECONDS)
-        listed: Listed = await merger.submit(player_id, window_weight(radius))
+        listed: Listed = await merger.submit(player_id, _weight(reading, radius))
         if listed[1] < listed[2]:
             return listed
         season = reading.season
@@ -37,10 +37,10 @@ class Lookups:
 
     def windows(self, reading: Reading, player_ids: Keys, radius: int) -> Awaitable[Windows]:
         merger = self._merger(_batches_of_windows, reading, radius)
-        return merger.submit(player_ids, len(player_ids) * window_weight(radius))
+        return merger.submit(player_ids, len(player_ids) * _weight(reading, radius))
 
-    def ranks(self, reading: Reading, player_ids: Keys, with_positions: bool) -> Awaitable[Ints]:
-        """Scores, ranks and perhaps positions. Rank 0 means that the player is not there."""
+    def ranks(self, reading: Reading, player_ids: Keys, with_positions: bool) -> Awaitable[Columns]:
+        """A row for each. Rank 0 means that the player is not there."""
         merger = self._merger(_batches_of_ranks, reading, with_positions)
         return merger.submit(player_ids, len(player_ids))
 
@@ -52,10 +52,10 @@ class Lookups:
         lanes: int = tuning.BATCH_LANES,
         linger_seconds: float = 0.0,
     ) -> Batcher[Any, Any]:
-        key = run, reading.reader, reading.view, option
+        key = run, reading.reader, reading.view, reading.season.tiers, option
         if (merger := self._mergers.get(key)) is None:
             merger = Batcher(
-                partial(run, *key[1:]),
+                partial(run, reading, option),
                 batch_weight=tuning.MERGED_WEIGHT,
                 queue_weight=tuning.WAITING_WEIGHT,
                 lanes=lanes,
@@ -65,31 +65,37 @@ class Lookups:
         return merger
 
 
-async def _single_windows(
-    reader: BoardReader, view: int, radius: int, player_ids: list[str]
-) -> list[Listed]:
-    windows = await reader.windows(view, from_texts(player_ids), radius)
-    table = window_table(reader, windows, reader.manifest.totals[view])
+def _weight(reading: Reading, radius: int) -> int:
+    return window_weight(radius, reading.reader.format.has_details)
+
+
+async def _single_windows(reading: Reading, radius: int, player_ids: list[str]) -> list[Listed]:
+    windows = await reading.reader.windows(reading.view, from_texts(player_ids), radius)
+    table = reading.presenter.table(windows.rows)
     return [(table, *ends) for ends in pairwise([0, *accumulate(windows.counts.tolist())])]
 
 
-async def _batches_of_windows(
-    reader: BoardReader, view: int, radius: int, batches: list[Keys]
-) -> list[Windows]:
-    windows = await reader.windows(view, np.concatenate(batches), radius)
+async def _batches_of_windows(reading: Reading, radius: int, batches: list[Keys]) -> list[Windows]:
+    windows = await reading.reader.windows(reading.view, np.concatenate(batches), radius)
     return [windows.of_players(*ends) for ends in _ends(batches)]
 
 
 async def _batches_of_ranks(
-    reader: BoardReader, view: int, with_positions: bool, batches: list[Keys]
-) -> list[Ints]:
+    reading: Reading, with_positions: bool, batches: list[Keys]
+) -> list[Columns]:
     player_ids = np.concatenate(batches)
-    found, rows = await reader.players(view, player_ids, with_positions)
-    columns = np.zeros((2 + with_positions, len(player_ids)), np.int64)
-    values = reader.format.scores(rows.keys), rows.ranks, rows.positions
-    for column, found_values in zip(columns, values, strict=False):
-        column[found] = found_values
-    return [columns[:, start:stop] for start, stop in _ends(batches)]
+    found, rows = await reading.reader.players(reading.view, player_ids, with_positions)
+    columns = reading.presenter.columns(rows)
+    del columns["player_ids"]
+    if with_positions:
+        columns["positions"] = rows.positions
+    for name, own in columns.items():
+        columns[name] = np.zeros((len(player_ids), *own.shape[1:]), own.dtype)
+        columns[name][found] = own
+    return [
+        {name: column[start:stop] for name, column in columns.items()}
+        for start, stop in _ends(batches)
+    ]
 
 
 def _ends(batches: list[Keys]) -> Iterator[tuple[int, int]]:

@@ -6,13 +6,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from rankshard.errors import InvalidArgument, VersionExpired
+from rankshard.keys.details import PAST_DETAILS
 from rankshard.limits import DEFAULT_PAGE
 from rankshard.runtime.tasks import Background
 from rankshard.v1.leaderboard_pb2 import GetTopRequest, GetTopResponse
 from rankshard_gateway import tokens
 from rankshard_gateway.call import Call
 from rankshard_gateway.fields import page_limit
-from rankshard_gateway.reads.entries import add_entries
 from rankshard_gateway.reads.recent import Once
 from rankshard_gateway.reads.replies import Serialized
 from rankshard_gateway.reads.versions.driver import Readings
@@ -77,7 +77,7 @@ async def _page(token: PageToken, reading: Reading) -> bytes:
 
     rows = await reader.page(view, start, stop)
     response = GetTopResponse()
-    add_entries(response, reader, rows)
+    reading.presenter.add_entries(response, rows)
     if len(rows.keys):
         manifest = reader.manifest
         token = replace(
@@ -87,11 +87,11 @@ async def _page(token: PageToken, reading: Reading) -> bytes:
             version=manifest.leaderboard_version,
             rewrites=manifest.rewrites,
         )
+        first, last = reader.format.bare(rows.keys[[0, -1]]).tolist()
         if stop < high:
-            # No id has a control character, so this comes just after the last entry.
-            after = replace(token, place=stop, key=bytes(rows.keys[-1]) + b"\1", is_backward=False)
+            after = replace(token, place=stop, key=last + PAST_DETAILS, is_backward=False)
             response.next_page_token = tokens.encode(after)
         if start > low:
-            before = replace(token, place=start, key=bytes(rows.keys[0]), is_backward=True)
+            before = replace(token, place=start, key=first, is_backward=True)
             response.previous_page_token = tokens.encode(before)
     return response.SerializeToString()

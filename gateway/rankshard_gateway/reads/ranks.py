@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from rankshard.errors import InvalidArgument
 from rankshard.limits import MAX_BATCH, MAX_FRIENDS, check_at_most, check_player_id
-from rankshard.model.ranking import ranked
+from rankshard.model.ranking import Rows, ranked
 from rankshard.v1 import leaderboard_pb2 as pb
 from rankshard_gateway.call import Call
-from rankshard_gateway.reads.entries import add_entries, encode_columns, erased_column, id_column
+from rankshard_gateway.reads.entries import encode_columns, id_column
 from rankshard_gateway.reads.lookups import Lookups
 from rankshard_gateway.reads.replies import OwnEntry, Serialized
 from rankshard_gateway.reads.versions.driver import Readings
 from rankshard_gateway.reads.versions.reading import Reading
+from rankshard_gateway.values import read_values
 
 _Batch = pb.BatchGetRanksResponse
 
@@ -39,20 +39,18 @@ class Ranks:
 
         async def answer(reading: Reading) -> Serialized[_Batch]:
             columns = await self._lookups.ranks(reading, player_ids, request.include_positions)
-            named = dict(zip(("scores", "ranks", "positions"), columns, strict=False))
-            named |= erased_column(reading.reader, player_ids)
-            return Serialized(_Batch, b"".join([reading.header, *encode_columns(_Batch, **named)]))
+            return Serialized(
+                _Batch, b"".join([reading.header, *encode_columns(_Batch, **columns)])
+            )
 
         return await self._readings.answer(request, request.region, call, answer)
 
     async def get_score_rank(
         self, request: pb.GetScoreRankRequest, call: Call
     ) -> pb.GetScoreRankResponse:
-        if not request.HasField("score"):
-            raise InvalidArgument("score is missing")
-
         async def answer(reading: Reading) -> pb.GetScoreRankResponse:
-            rank = await reading.reader.rank_of_newcomer(reading.view, request.score)
+            values = read_values(reading.season.rules, request)
+            rank = await reading.reader.rank_of_newcomer(reading.view, *values)
             response = pb.GetScoreRankResponse(rank=rank)
             reading.describe(response)
             return response
@@ -69,7 +67,8 @@ class Ranks:
             order = overall.keys.argsort()
             among = ranked(key_format, overall.keys[order])
             response = pb.GetFriendsResponse()
-            add_entries(response, reading.reader, among, global_rank=overall.ranks[order])
+            rows = Rows(among.keys, overall.ranks[order], among.positions)
+            reading.presenter.add_entries(response, rows, among.ranks)
             reading.describe(response)
             return response
 

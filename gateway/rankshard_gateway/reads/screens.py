@@ -42,6 +42,11 @@ class Screens:
         encode = _as_windows if request.as_windows else _as_columns
 
         async def answer(reading: Reading) -> Serialized[_Batch]:
+            if reading.season.rules.details:
+                most = len(player_ids) * (2 * radius + 1)
+                limits.check_at_most(
+                    "entries with details a call", most, limits.MAX_DETAILED_ENTRIES
+                )
             fields = encode(reading, await self._lookups.windows(reading, player_ids, radius))
             fields.append((await self._top(reading, top)).in_batch)
             return Serialized(_Batch, b"".join([reading.header, *fields]))
@@ -66,24 +71,15 @@ def _sizes(request: pb.GetNeighborsRequest | pb.BatchGetNeighborsRequest) -> tup
 
 async def _read_top(reading: Reading, count: int) -> Top:
     rows = await reading.reader.page(reading.view, 0, count)
-    return Top(entries.entry_table(reading.reader, rows), len(rows.keys))
+    return Top(reading.presenter.table(rows), len(rows.keys))
 
 
 def _as_columns(reading: Reading, windows: Windows) -> list[bytes]:
-    key_format, rows = reading.reader.format, windows.rows
-    player_ids = key_format.player_ids(rows.keys)
-    return entries.encode_columns(
-        _Batch,
-        counts=windows.counts,
-        player_ids=player_ids,
-        scores=key_format.scores(rows.keys),
-        ranks=rows.ranks,
-        positions=rows.positions,
-        **entries.erased_column(reading.reader, player_ids),
-    )
+    columns, positions = reading.presenter.columns(windows.rows), windows.rows.positions
+    return entries.encode_columns(_Batch, counts=windows.counts, positions=positions, **columns)
 
 
 def _as_windows(reading: Reading, windows: Windows) -> list[bytes]:
-    table = entries.window_table(reading.reader, windows, reading.total)
+    table = reading.presenter.table(windows.rows)
     numbers = _Batch.WINDOWS_FIELD_NUMBER, pb.Window.ENTRIES_FIELD_NUMBER
     return [table.nested(*numbers, 0, windows.counts)]

@@ -78,7 +78,7 @@ class Watches:
         while wanted.season.uid in self._cluster.catalog.by_uid:
             reading = await self._readings.open(wanted, call.renewed())
             manifest = reading.reader.manifest
-            if (looked_at := (manifest.version, reading.is_stale)) != last_looked_at:
+            if (looked_at := (reading.key, reading.is_stale)) != last_looked_at:
                 asked.version = manifest.leaderboard_version
                 # A version that has expired already has a successor, for the next round.
                 with suppress(VersionExpired):

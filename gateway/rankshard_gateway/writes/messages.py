@@ -9,15 +9,27 @@ from msgspec.structs import asdict
 
 from rankshard import limits
 from rankshard.errors import InvalidArgument
-from rankshard.keys.blobs import to_messages
+from rankshard.keys.blobs import Column, to_messages
 from rankshard.keys.columns import Ints
 from rankshard.limits import check_at_most, id_fault, player_id_fault
 from rankshard.model.events import StoredEvent, WriteAnswer, WriteRequest
 from rankshard.model.score_columns import AnswerColumns
-from rankshard.model.season import Note
+from rankshard.model.season import Note, Rules
 from rankshard.v1 import scores_pb2
 from rankshard.v1.scores_pb2 import ACTION_CORRECT, ACTION_MOVE, ACTION_SCORE, OUTCOME_INVALID
 from rankshard_gateway.fields import check_id, microseconds
+from rankshard_gateway.values import read_metadata, read_values, score_text, tiebreak_texts, written
+
+_VALUES = {"score", "score_text", "tiebreaks", "tiebreak_texts"}
+# The fields that each of an admin's actions may have.
+_TAKES: dict[int, set[str]] = {
+    ACTION_CORRECT: {*_VALUES, "score_version", "completed_at", "metadata"},
+    scores_pb2.ACTION_REMOVE: set(),
+    scores_pb2.ACTION_BAN: set(),
+    scores_pb2.ACTION_UNBAN: set(),
+    ACTION_MOVE: {"region", "profile_version"},
+    scores_pb2.ACTION_SET_METADATA: {"metadata"},
+}
 
 
 def check_note(field: str, text: str) -> str:
@@ -29,20 +41,23 @@ def check_note(field: str, text: str) -> str:
     return text if text.strip() else ""
 
 
-def to_request(sent: scores_pb2.ScoreEvent) -> WriteRequest | WriteAnswer:
+def to_request(rules: Rules, sent: scores_pb2.ScoreEvent) -> WriteRequest | WriteAnswer:
     """A malformed event gets its answer here, and is not for the ledger."""
     has = sent.HasField
     try:
+        score, tiebreaks = read_values(rules, sent)
         request = WriteRequest(
             sent.player_id,
             sent.event_id,
             ACTION_SCORE,
-            sent.score,
+            score,
             sent.match_id,
             sent.score_version if has("score_version") else None,
             microseconds(sent.completed_at, "completed_at") if has("completed_at") else None,
             sent.region,
             assumed_at=microseconds(sent.assumed_at, "assumed_at") if has("assumed_at") else None,
+            tiebreaks=tiebreaks,
+            metadata=read_metadata(rules, sent.metadata),
         )
     except InvalidArgument as error:
         return WriteAnswer(OUTCOME_INVALID, str(error))
@@ -51,7 +66,6 @@ def to_request(sent: scores_pb2.ScoreEvent) -> WriteRequest | WriteAnswer:
     fault = (
         player_id_fault(request.player_id)
         or id_fault("event_id", request.event_id)
-        or (not request.score and not has("score") and "score is missing")
         or (request.match_id and id_fault("match_id", request.match_id))
         or (request.region and id_fault("region", request.region))
     )
@@ -59,17 +73,19 @@ def to_request(sent: scores_pb2.ScoreEvent) -> WriteRequest | WriteAnswer:
 
 
 def to_requests(
-    call: scores_pb2.ApplyScoresRequest, answers: AnswerColumns
+    rules: Rules, call: scores_pb2.ApplyScoresRequest, answers: AnswerColumns
 ) -> tuple[Ints, list[WriteRequest]]:
     """Those that are well formed, and their rows. The others get their answers."""
-    parsed = dict(enumerate(map(to_request, call.events)))
+    parsed = {row: to_request(rules, event) for row, event in enumerate(call.events)}
     good = {row: each for row, each in parsed.items() if isinstance(each, WriteRequest)}
     bad = {row: each for row, each in parsed.items() if isinstance(each, WriteAnswer)}
     answers.put(np.array(list(bad), np.int64), list(bad.values()))
     return np.array(list(good), np.int64), list(good.values())
 
 
-def to_actions(call: scores_pb2.AdjustPlayersRequest, actor: str) -> list[WriteRequest]:
+def to_actions(
+    rules: Rules, call: scores_pb2.AdjustPlayersRequest, actor: str
+) -> list[WriteRequest]:
     check_at_most("adjustments a call", len(call.adjustments), limits.MAX_BATCH)
     check_id("request_id", call.request_id)
     note = Note(*(check_note(name, getattr(call, name)) for name in Note.__struct_fields__))
@@ -82,22 +98,27 @@ def to_actions(call: scores_pb2.AdjustPlayersRequest, actor: str) -> list[WriteR
         "note": json.encode(note).decode(),
         "actor": actor,
     }
-    return [WriteRequest(**shared | _fields_of(each)) for each in call.adjustments]
+    return [WriteRequest(**shared | _fields_of(rules, each)) for each in call.adjustments]
 
 
-def _fields_of(sent: scores_pb2.Adjustment) -> dict[str, Any]:
+def _fields_of(rules: Rules, sent: scores_pb2.Adjustment) -> dict[str, Any]:
     limits.check_player_id(sent.player_id)
-    if not ACTION_CORRECT <= sent.action <= ACTION_MOVE:
-        raise InvalidArgument("action must be CORRECT, REMOVE, BAN, UNBAN or MOVE")
+    if sent.action not in _TAKES:
+        raise InvalidArgument("action must be CORRECT, REMOVE, BAN, UNBAN, MOVE or SET_METADATA")
     given = {field.name: value for field, value in sent.ListFields()}
-    needs = {ACTION_CORRECT: {"score"}, ACTION_MOVE: {"region", "profile_version"}}
-    required = needs.get(sent.action, set())
-    optional = {"score_version", "completed_at"} if sent.action == ACTION_CORRECT else set()
-    action = scores_pb2.Action.Name(sent.action)
-    if missing := required - given.keys():
+    action, takes = scores_pb2.Action.Name(sent.action), _TAKES[sent.action]
+    if sent.action == ACTION_MOVE and (missing := takes - given.keys()):
         raise InvalidArgument(f"{action} needs {' and '.join(sorted(missing))}")
-    if extra := given.keys() - required - optional - {"player_id", "action"}:
+    if extra := given.keys() - takes - {"player_id", "action"}:
         raise InvalidArgument(f"{action} takes no {' or '.join(sorted(extra))}")
+    if sent.action == ACTION_CORRECT:
+        if not given.keys() & {"score", "score_text"}:
+            raise InvalidArgument(f"{action} needs score")
+        given = {name: value for name, value in given.items() if name not in _VALUES}
+        given["score"], given["tiebreaks"] = read_values(rules, sent)
+    if sent.action == scores_pb2.ACTION_SET_METADATA and not rules.details:
+        raise InvalidArgument(f"{action} needs a season that was created with details")
+    read_metadata(rules, sent.metadata)
     if sent.region:
         check_id("region", sent.region)
     if "completed_at" in given:
@@ -106,35 +127,41 @@ def _fields_of(sent: scores_pb2.Adjustment) -> dict[str, Any]:
 
 
 def add_results(
+    rules: Rules,
     response: scores_pb2.ApplyScoresResponse | scores_pb2.AdjustPlayersResponse,
     answers: Sequence[WriteAnswer],
 ) -> None:
-    add = response.results.add
+    add, is_whole = response.results.add, rules.format.is_whole
     for answer in answers:
         # Each field that is named costs time, even an empty one.
         result = add(outcome=answer.outcome, score=answer.score_after)
         if answer.message or answer.is_duplicate:
             result.message, result.duplicate = answer.message, answer.is_duplicate
+        if not is_whole and answer.score_after is not None:
+            result.score_text = rules.format.write(answer.score_after)
 
 
-def add_answers(response: scores_pb2.ApplyScoresResponse, answers: AnswerColumns) -> None:
+def add_answers(
+    rules: Rules, response: scores_pb2.ApplyScoresResponse, answers: AnswerColumns
+) -> None:
     count = len(answers.outcomes)
     if len(answers.others) == count:
-        add_results(response, [answers.others[row] for row in range(count)])
+        add_results(rules, response, [answers.others[row] for row in range(count)])
         return
-    fields = {"outcome": (answers.outcomes, None), "score": (answers.scores, None)}
+    scores, has_score = answers.scores.copy(), np.ones(count, np.bool_)
+    for row, answer in answers.others.items():
+        scores[row], has_score[row] = answer.score_after or 0, answer.score_after is not None
+    fields: dict[str, Column] = {"outcome": (answers.outcomes, None), "score": (scores, has_score)}
+    if not rules.format.is_whole:
+        fields["score_text"] = written(rules.format, scores), has_score
     results = to_messages(scores_pb2.Result.DESCRIPTOR, fields, response.RESULTS_FIELD_NUMBER)
     response.MergeFromString(results.data)
     for row, answer in answers.others.items():
         result = response.results[row]
         result.message, result.duplicate = answer.message, answer.is_duplicate
-        if answer.score_after is None:
-            result.ClearField("score")
-        else:
-            result.score = answer.score_after
 
 
-def to_history_item(event: StoredEvent) -> scores_pb2.HistoryItem:
+def to_history_item(rules: Rules, event: StoredEvent) -> scores_pb2.HistoryItem:
     request, answer = event.request, event.answer
     item = scores_pb2.HistoryItem(
         action=request.action,
@@ -149,6 +176,11 @@ def to_history_item(event: StoredEvent) -> scores_pb2.HistoryItem:
         score_after=answer.score_after,
         revision=event.revision,
         actor=request.actor,
+        score_text=score_text(rules, request.score),
+        score_after_text=score_text(rules, answer.score_after),
+        tiebreaks=request.tiebreaks,
+        tiebreak_texts=tiebreak_texts(rules, request.tiebreaks),
+        metadata=request.metadata or None,
         **asdict(json.decode(request.note or "{}", type=Note)),
     )
     item.received_at.FromMicroseconds(event.received_at)

@@ -44,17 +44,19 @@ class Scores:
         written: Written[Any]
         answers = AnswerColumns.blank(count)
         if count < tuning.COLUMN_EVENTS:
-            rows, requests = messages.to_requests(request, answers)
+            rows, requests = messages.to_requests(season.rules, request, answers)
             written = await writes.apply(season, requests)
             answers.put(rows, written.answers)
         else:
-            rows, events = await offload(4 * count, partial(to_columns, request, answers))
+            rows, events = await offload(
+                4 * count, partial(to_columns, season.rules, request, answers)
+            )
             written = await writes.apply_columns(season, events)
             answers.put_all(rows, written.answers)
         response = pb.ApplyScoresResponse(write_token=tokens.encode(_token(season, written)))
         if not count:
             response.now.FromMicroseconds(written.now)
-        messages.add_answers(response, answers)
+        messages.add_answers(season.rules, response, answers)
         metrics.count_outcomes(answers.outcomes)
         return response
 
@@ -62,7 +64,7 @@ class Scores:
         self, request: pb.AdjustPlayersRequest, call: Call
     ) -> pb.AdjustPlayersResponse:
         season = await self._cluster.season(request.season_id, fresh=True)
-        events = messages.to_actions(request, call.key_name)
+        events = messages.to_actions(season.rules, request, call.key_name)
         if season.is_final:
             answers, revision = await self._ledger.amendments.amend(season, events)
             token = WriteToken(season.uid, {}, revision.number, {}, revision.finalized_at)
@@ -73,7 +75,7 @@ class Scores:
         response = pb.AdjustPlayersResponse(
             write_token=tokens.encode(token), revision=token.revision
         )
-        messages.add_results(response, answers)
+        messages.add_results(season.rules, response, answers)
         return response
 
     async def erase_player(
@@ -118,7 +120,7 @@ class Scores:
             season, request.player_id, limit, token.cursor, newest_first
         )
         return pb.GetHistoryResponse(
-            items=map(messages.to_history_item, events),
+            items=[messages.to_history_item(season.rules, event) for event in events],
             next_page_token=tokens.encode(HistoryToken(cursor, newest_first)) if cursor else "",
         )
 

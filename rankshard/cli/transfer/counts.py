@@ -11,7 +11,8 @@ from rankshard.cli.terminal.wording import counted, short_name
 from rankshard.cli.transfer.repeats import Repeats
 from rankshard.cli.transfer.tuning import MOST_ROWS_NAMED
 from rankshard.cli.values import quoted
-from rankshard.kernels.encoding import integers_in
+from rankshard.kernels.records.messages import split_repeated
+from rankshard.keys.blobs import Blobs, Fields
 from rankshard.keys.columns import Ints
 from rankshard.v1 import scores_pb2 as pb
 
@@ -36,9 +37,11 @@ class ImportCounts:
             self.complain(line, cause)
 
     def add_results(self, lines: Ints, reply: pb.ApplyScoresResponse) -> None:
-        encoded, results = reply.SerializeToString(), reply.RESULTS_FIELD_NUMBER
-        outcomes = integers_in(encoded, results, pb.Result.OUTCOME_FIELD_NUMBER)
-        is_duplicate = integers_in(encoded, results, pb.Result.DUPLICATE_FIELD_NUMBER) != 0
+        reply.DiscardUnknownFields()
+        encoded = reply.SerializeToString()
+        listed = Blobs(encoded, *split_repeated(encoded, reply.RESULTS_FIELD_NUMBER))
+        results = Fields(pb.Result.DESCRIPTOR, listed)
+        outcomes, is_duplicate = results.integers("outcome"), results.has("duplicate")
         self.duplicates += int(is_duplicate.sum())
         self.outcomes.update(dict(enumerate(np.bincount(outcomes[~is_duplicate]).tolist())))
         is_refused = ~np.isin(outcomes, ACCEPTED, kind="sort")

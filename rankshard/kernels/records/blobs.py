@@ -6,7 +6,7 @@ from cython import Py_ssize_t, p_char, p_const_char, p_const_uchar, p_uchar
 from cython.cimports.cpython.bytearray import PyByteArray_FromStringAndSize
 from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
 from cython.cimports.libc.stdint import int64_t
-from cython.cimports.libc.string import memcmp, memcpy
+from cython.cimports.libc.string import memchr, memcmp, memcpy
 from cython.cimports.rankshard.kernels.buffers import Buffer, bytes_of, dense, ints_of
 
 
@@ -95,6 +95,19 @@ def have_controls(blobs: object) -> object:
             for at in range(1, length):
                 found |= (text[at - 1] == 0xC2) & (text[at] < 0xA0)
             target[row] = found
+    return flags
+
+
+def have_nuls(blobs: object) -> object:
+    spans: Spans = Spans(blobs)
+    flags = np.zeros(spans.count, np.bool_)
+    target: p_uchar = bytes_of(flags)
+    row: Py_ssize_t
+    with cython.nogil:
+        for row in range(spans.count):
+            target[row] = (
+                memchr(spans.data + spans.starts[row], 0, spans.lengths[row]) != cython.NULL
+            )
     return flags
 
 

@@ -1,28 +1,20 @@
-"""Turns flat protobuf messages into columns and back. Their fields are integers or strings.
+"""Turns flat protobuf messages into columns. Their fields are integers or strings.
 
-What is read here was written by protobuf or by this module, never by a client.
+What is read here was written by protobuf or by a kernel, never by a client.
 """
 
 import cython
 import numpy as np
 from cython import Py_ssize_t, p_const_uchar, p_uchar
 from cython.cimports.libc.stdint import int64_t, uint64_t
-from cython.cimports.libc.string import memchr, memcpy, memmove
-from cython.cimports.rankshard.kernels.buffers import Buffer, bytes_of, dense, ints_of, strided
+from cython.cimports.rankshard.kernels.buffers import bytes_of, ints_of
 from cython.cimports.rankshard.kernels.records.blobs import Spans
 
 _VARINT = cython.declare(cython.int, 0)
 _DELIMITED = cython.declare(cython.int, 2)
-# Field numbers up to this have a tag of one byte.
-_LAST_NUMBER = cython.declare(cython.int, 15)
-# A tag, and any integer or length.
-_ROOM = cython.declare(Py_ssize_t, 11)
 
 # For a string, the value is its length and `end` is its end.
 Read = cython.struct(number=uint64_t, is_string=cython.bint, value=uint64_t, end=p_const_uchar)
-Column = cython.struct(
-    tag=cython.uchar, data=p_const_uchar, stride=Py_ssize_t, width=Py_ssize_t, is_set=p_const_uchar
-)
 
 
 def split_repeated(message: bytes, number: uint64_t) -> tuple:
@@ -103,57 +95,6 @@ def read_fields(messages: object, kinds: bytes) -> tuple:
     return values, lengths, are_set
 
 
-def write_fields(fields: list, outer_number: cython.int) -> tuple:
-    """The messages' bytes, and their lengths. With an outer number, each is a field that has it.
-
-    A field is a number, a column of int64 or of text, and whether each row sets it or else None.
-    An empty text is left out.
-    """
-    count: Py_ssize_t = len(fields[0][1])
-    field_count: Py_ssize_t = len(fields)
-    if field_count > _LAST_NUMBER or not 0 <= outer_number <= _LAST_NUMBER:
-        raise ValueError("there are too many fields, or the outer number is out of range")
-    columns = cython.declare(Column[15])
-    kept, row_bytes = [], _ROOM
-    at: Py_ssize_t
-    for at in range(field_count):
-        number, column, is_set = fields[at]
-        source: Buffer = strided(column)
-        is_text = column.dtype.kind == "S"
-        if not 0 < number <= _LAST_NUMBER or source.count != count:
-            raise ValueError(f"field {number} is out of range, or has another length")
-        if not is_text and column.dtype != np.int64:
-            raise ValueError(f"field {number} is neither text nor int64")
-        tag = number << 3 | (_DELIMITED if is_text else _VARINT)
-        columns[at] = Column(tag, source.data, source.stride, source.width, cython.NULL)
-        if is_set is not None:
-            flags: Buffer = dense(is_set, 1, count)
-            columns[at].is_set = flags.data
-            kept.append(flags)
-        kept.append(source)
-        row_bytes += _ROOM + source.width * is_text
-    room, lengths = np.empty(int(count) * row_bytes, np.uint8), np.empty(count, np.int64)
-    own_lengths: cython.pointer[int64_t] = ints_of(lengths)
-    first: p_uchar = bytes_of(room)
-    end: p_uchar = first
-    row: Py_ssize_t
-    with cython.nogil:
-        for row in range(count):
-            start: p_uchar = end
-            body: p_uchar = start + (_ROOM if outer_number else 0)
-            end = body
-            for at in range(field_count):
-                end = _put_field(end, columns + at, row)
-            if outer_number:
-                size: Py_ssize_t = end - body
-                start[0] = outer_number << 3 | _DELIMITED
-                end = _put_varint(start + 1, size)
-                memmove(end, body, size)
-                end += size
-            own_lengths[row] = end - start
-    return first[: end - first], lengths
-
-
 @cython.cfunc
 @cython.inline
 @cython.nogil
@@ -187,37 +128,3 @@ def _varint(
             return at + 1
         at, shift = at + 1, shift + 7
     return cython.NULL
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _put_field(end: p_uchar, column: cython.pointer[Column], row: Py_ssize_t) -> p_uchar:
-    own: p_const_uchar = column.data + row * column.stride
-    value: uint64_t = 0
-    if column.is_set and not column.is_set[row]:
-        return end
-    end[0] = column.tag
-    if column.tag & 7 == _VARINT:
-        memcpy(cython.address(value), own, 8)
-        return _put_varint(end + 1, value)
-    padding = cython.cast(p_const_uchar, memchr(own, 0, column.width))
-    value = padding - own if padding else column.width
-    if not value:
-        return end
-    end = _put_varint(end + 1, value)
-    memcpy(end, own, value)
-    return end + value
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _put_varint(end: p_uchar, value: uint64_t) -> p_uchar:
-    while value >= 0x80:
-        end[0] = value & 0x7F | 0x80
-        end, value = end + 1, value >> 7
-    end[0] = value
-    return end + 1

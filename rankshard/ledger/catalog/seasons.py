@@ -12,7 +12,7 @@ from rankshard.ledger.catalog.api_keys import ApiKey
 from rankshard.ledger.drivers.database import Database
 from rankshard.ledger.formats.rows import AMENDMENTS
 from rankshard.limits import MAX_AHEAD_SECONDS, check_at_most
-from rankshard.model.season import SECOND, PlayWindow, Rules, Season
+from rankshard.model.season import SECOND, PlayWindow, Rules, Season, Tier
 from rankshard.v1.seasons_pb2 import STATE_CLOSING, STATE_FINAL, STATE_OPEN
 
 # Terms count seconds from the start of 2026, so that none repeats even if every store is restored.
@@ -60,7 +60,12 @@ class Seasons:
         return int(term)
 
     async def create(
-        self, season_id: str, rules: Rules, window: PlayWindow, partitions: int
+        self,
+        season_id: str,
+        rules: Rules,
+        window: PlayWindow,
+        partitions: int,
+        tiers: tuple[Tier, ...] = (),
     ) -> Season:
         """`partitions` is for each database that can write several at once."""
         count = len(self._databases) * (partitions if self._home.lanes > 1 else 1)
@@ -70,21 +75,26 @@ class Seasons:
             if found := records.from_rows(
                 Season, await change.transaction.fetch("season_by_id", season_id)
             ):
-                if (found[0].rules, found[0].window) != (rules, window):
+                if (found[0].rules, found[0].window, found[0].tiers) != (rules, window, tiers):
                     raise SeasonExists(f"season {season_id} exists already, with other rules")
                 return found[0]
             # Short, because it begins every row. The check makes it unique.
             uid = secrets.randbits(47) + 1
             while await change.transaction.fetch("season_by_uid", uid):
                 uid += 1
-            season = Season(uid, season_id, rules, window, placed, change.now)
+            season = Season(uid, season_id, rules, window, placed, change.now, tiers=tiers)
             for partition in range(count):
                 values = (uid, partition, window.starts_at, window.ends_at, window.grace)
                 database = records.database_of(self._databases, season, partition)
                 await self._execute(change, database, "insert_head", *values)
             return await change.store(season)
 
-    async def update(self, season_uid: int, edit: Callable[[PlayWindow], PlayWindow]) -> Season:
+    async def update(
+        self,
+        season_uid: int,
+        edit: Callable[[PlayWindow], PlayWindow],
+        tiers: tuple[Tier, ...] | None = None,
+    ) -> Season:
         """The catalog commits first. If the rest fails, the leader sees it through."""
         async with records.change_catalog(self._home) as change:
             season = await records.read_season(change.transaction, season_uid)
@@ -99,7 +109,10 @@ class Seasons:
                 )
             # Writes go by the heads' copy, which they read under the lock.
             await change.transaction.execute("set_window", season_uid, window.ends_at, window.grace)
-            edited = replace(season, window=window, is_window_pending=any(season.databases))
+            tiers = season.tiers if tiers is None else tiers
+            edited = replace(
+                season, window=window, tiers=tiers, is_window_pending=any(season.databases)
+            )
             await change.store(edited)
         if edited.is_window_pending:
             await self.copy_window_to_heads(season_uid)

@@ -18,7 +18,7 @@ from rankshard.kernels.records.blobs import to_bytearrays
 from rankshard.ledger import tuning
 from rankshard.ledger.drivers.database import Database, Row, Transaction
 from rankshard.ledger.drivers.statements import statements
-from rankshard.ledger.formats.rows import PlayerRows, Standings, partition_key
+from rankshard.ledger.formats.rows import PlayerRows, Standings, partition_key, scan_rows
 from rankshard.model.season import Season
 from rankshard.runtime import sqlite_files
 from rankshard.runtime.tasks import clock, offload
@@ -167,7 +167,7 @@ class Connection(Transaction):
         """In ranges between sampled players. Each is read while the one before is taken apart."""
 
         def read(key: int, after: str) -> tuple[str | bytes, bytes | None]:
-            db, skipped = self.connected(), tuning.SCAN_ROWS // tuning.SAMPLED_ONE_IN
+            db, skipped = self.connected(), scan_rows(season) // tuning.SAMPLED_ONE_IN
             [(last,)] = db.execute(_text("sampled_player_after"), (key, after, skipped))
             [(rows,)] = db.execute(_text("standings_between"), (key, after, last))
             return last, rows

@@ -1,7 +1,7 @@
 """How an alias takes an erased player's place among a revision's entries, whose ranks must stay.
 
 Under `first`, ids order those who tie on score and time, and the alias sorts elsewhere. So it gets
-a microsecond of its own, and those behind it make room.
+a microsecond of its own, and those behind it make room. The player's details are dropped.
 """
 
 from collections import defaultdict
@@ -56,7 +56,8 @@ class EntryRenaming:
             return None
         old = delta[touched]
         renamed = key_format.entries(
-            np.where(is_own[touched], self._alias, player_ids[touched]),
+            np.where(is_own[touched], self._alias, key_format.tails(old.keys)),
+            key_format.tiebreaks(old.keys),
             score=key_format.scores(old.keys),
             time=new_times[touched],
             view=key_format.views(old.keys),

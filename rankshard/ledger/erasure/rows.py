@@ -43,7 +43,7 @@ async def take_row(
     # The chunks of digests are dropped, but the count says that there are pages.
     recent = (await _for_alias(transaction, row.key))(row.recent)
     rows[renaming.alias] = rows[renaming.alias]._replace(recent=recent, spilled=row.spilled)
-    changed = [replace(kept or Standing(""), player_id=renaming.alias, event_id="")]
+    changed = [replace(kept or Standing(""), player_id=renaming.alias).without_details()]
     standing = standings.decode(row)
     may_lift_a_ban = rows[stand_in].exists or split_key(row.key)[1] == AMENDMENTS
     if standing and (standing.banned or may_lift_a_ban):
@@ -115,13 +115,13 @@ async def _for_alias(transaction: Transaction, key: int) -> Callable[[bytes], by
 async def _blank_events(
     transaction: Transaction, key: int, listed: bytes, renaming: Renaming
 ) -> None:
-    """An event's own ids would lead back to the player, through the game's records."""
+    """An event's own ids and metadata would lead back to the player, through the game's records."""
     pointers = entries.pointers_in(listed)
     found = await find_blocks(transaction, [(key, each // BLOCK_EVENTS) for each in pointers])
     for pointer in pointers:
         if block := found.get((key, pointer // BLOCK_EVENTS)):
             event = block.events[pointer % BLOCK_EVENTS]
-            event.event_id = event.match_id = ""
+            event.event_id = event.match_id = event.metadata = ""
             event.note = renaming.in_stored_note(event.note, is_own=True)
     rows = [BlockRow.of(*where, block) for where, block in found.items()]
     await transaction.execute_for("replace_blocks", rows)

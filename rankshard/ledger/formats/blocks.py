@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rankshard.internal.v2 import ledger_pb2 as pb
-from rankshard.keys.blobs import Blobs, to_messages
-from rankshard.keys.columns import Flags, Ints, Keys
+from rankshard.keys.blobs import Blobs, Column, set_fields, to_messages
+from rankshard.keys.columns import Ints
 from rankshard.model.events import StoredEvent, WriteAnswer, WriteRequest
 from rankshard.model.score_columns import ScoreColumns
 from rankshard.v1.scores_pb2 import ACTION_SCORE
@@ -47,8 +47,7 @@ def encode(key: int, last_block: int, events: Sequence[StoredEvent]) -> list[Blo
 
 
 def decode(block: pb.Block, player_id: str, pointer: int) -> StoredEvent:
-    event = block.events[pointer % BLOCK_EVENTS]
-    fields = {field.name: value for field, value in event.ListFields()}
+    fields = set_fields(block.events[pointer % BLOCK_EVENTS])
     answer = WriteAnswer(
         fields.pop("outcome"), fields.pop("message", ""), fields.pop("score_after", None)
     )
@@ -58,10 +57,10 @@ def decode(block: pb.Block, player_id: str, pointer: int) -> StoredEvent:
 
 
 def encode_columns(
-    sent: ScoreColumns, outcomes: Ints, scores_after: Ints, received_at: Ints
+    sent: ScoreColumns, tiebreak_counts: Ints, outcomes: Ints, scores_after: Ints, received_at: Ints
 ) -> Blobs:
     """Each event as it lies in a block, so that adjacent ones make one."""
-    columns: dict[str, tuple[Ints | Keys, Flags | None]] = {
+    columns: dict[str, Column] = {
         "event_id": (sent.event_ids, None),
         "score": (sent.scores, None),
         "match_id": (sent.match_ids, None),
@@ -72,7 +71,10 @@ def encode_columns(
         "outcome": (outcomes, None),
         "score_after": (scores_after, None),
         "received_at": (received_at, None),
+        "metadata": (sent.metadata, None),
     }
+    if sent.tiebreaks.size:
+        columns["tiebreaks"] = Blobs.of_numbers(sent.tiebreaks, tiebreak_counts), None
     return to_messages(pb.StoredEvent.DESCRIPTOR, columns, pb.Block.EVENTS_FIELD_NUMBER)
 
 
@@ -103,4 +105,6 @@ def _add(block: pb.Block, event: StoredEvent) -> None:
         note=request.note,
         actor=request.actor,
         revision=event.revision,
+        tiebreaks=request.tiebreaks or None,
+        metadata=request.metadata,
     )

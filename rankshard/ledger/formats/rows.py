@@ -10,6 +10,8 @@ from rankshard.kernels.records.messages import split_named
 from rankshard.kernels.texts import split_integers
 from rankshard.keys.blobs import Blobs
 from rankshard.keys.columns import Ints, Keys, from_texts, to_texts
+from rankshard.ledger import tuning
+from rankshard.model.season import Season
 
 _PARTITION_BITS = 15
 # What an admin changes after the close is kept in the first database, as a partition with this
@@ -29,6 +31,11 @@ def partition_key(season_uid: int, partition: int) -> int:
 def keys_of_partitions(season_uid: int) -> tuple[int, int]:
     """The first and the last that they may have. The amendments' comes next."""
     return partition_key(season_uid, 0), partition_key(season_uid, AMENDMENTS - 1)
+
+
+def scan_rows(season: Season) -> int:
+    """About how many of its players one step of a scan reads."""
+    return -(-tuning.SCAN_ROWS // season.rules.key_format.weight)
 
 
 def split_key(key: int) -> tuple[int, int]:

@@ -3,16 +3,19 @@
 import numpy as np
 
 from rankshard.internal.v2 import ledger_pb2 as pb
-from rankshard.keys.blobs import Blobs, Fields, to_messages
-from rankshard.keys.columns import Flags, Ints, Keys
+from rankshard.keys.blobs import Blobs, Column, Fields, set_fields, to_messages
+from rankshard.keys.columns import Ints, Keys
+from rankshard.keys.details import Details
 from rankshard.ledger.formats.rows import PlayerRow, Standings
+from rankshard.limits import MAX_TIEBREAKS
 from rankshard.model.column_decision import PLAYER, StandingColumns
 from rankshard.model.season import Rules
 from rankshard.model.standing import Standing
 
 _KIND = pb.Standing.DESCRIPTOR
 _OPTIONAL = ("score", "score_version", "profile_version")
-_PLAIN = ("view", "banned", "completed_at", "moderated_at")
+_TEXTS = ("event_id", "metadata")
+_PLAIN = ("view", "banned", "completed_at", "moderated_at", "achieved_at")
 
 
 def encode(standing: Standing) -> bytes:
@@ -23,18 +26,20 @@ def encode(standing: Standing) -> bytes:
 def decode(row: PlayerRow) -> Standing | None:
     if not row.standing:
         return None
-    fields = pb.Standing.FromString(row.standing).ListFields()
-    return Standing(row.player_id, **{field.name: value for field, value in fields})
+    return Standing(row.player_id, **set_fields(pb.Standing.FromString(row.standing)))
 
 
-def encode_columns(standings: StandingColumns) -> Blobs:
+def encode_columns(standings: StandingColumns, tiebreak_counts: Ints) -> Blobs:
     numbers = standings.numbers
-    columns: dict[str, tuple[Ints | Keys, Flags | None]] = {
+    columns: dict[str, Column] = {
         "reached_at": (numbers["reached_at"], None),
         "event_id": (standings.event_ids, None),
         **{name: (numbers[name], numbers[f"has_{name}"] != 0) for name in _OPTIONAL},
         **{name: (numbers[name], numbers[name] != 0) for name in _PLAIN},
+        "metadata": (standings.metadata, None),
     }
+    if tiebreak_counts.any():
+        columns["tiebreaks"] = Blobs.of_numbers(numbers["tiebreaks"], tiebreak_counts), None
     return to_messages(_KIND, columns)
 
 
@@ -44,7 +49,9 @@ def decode_columns(standings: Blobs) -> StandingColumns:
         numbers[name] = fields.integers(name)
     for name in _OPTIONAL:
         numbers[f"has_{name}"] = fields.has(name)
-    return StandingColumns(numbers, fields.strings("event_id").padded())
+    if fields.has("tiebreaks").any():
+        numbers["tiebreaks"] = fields.strings("tiebreaks").numbers(MAX_TIEBREAKS)
+    return StandingColumns(numbers, *(fields.strings(name).padded() for name in _TEXTS))
 
 
 def entry_keys(rules: Rules, page: Standings) -> Keys:
@@ -53,4 +60,9 @@ def entry_keys(rules: Rules, page: Standings) -> Keys:
     is_listed = fields.has("score") & ~fields.has("banned")
     rows = slice(None) if is_listed.all() else is_listed
     score, time, view = (fields.integers(name)[rows] for name in ("score", "reached_at", "view"))
-    return rules.key_format.entries(page.player_ids[rows], score=score, time=time, view=view)
+    tails = page.player_ids[rows]
+    if rules.details:
+        texts = (fields.strings(name)[is_listed].padded() for name in _TEXTS)
+        tails = Details(fields.integers("achieved_at")[rows], *texts).after(tails)
+    tiebreaks = fields.strings("tiebreaks").numbers(len(rules.tiebreaks))[rows]
+    return rules.key_format.entries(tails, tiebreaks.T, score=score, time=time, view=view)

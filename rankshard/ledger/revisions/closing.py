@@ -8,10 +8,9 @@ from msgspec.structs import replace
 
 from rankshard.keys.columns import NO_KEYS, Keys
 from rankshard.keys.delta import Delta
-from rankshard.ledger import tuning
 from rankshard.ledger.catalog.records import change_catalog, database_of, read_season
 from rankshard.ledger.drivers.database import Database
-from rankshard.ledger.formats.rows import partition_key
+from rankshard.ledger.formats.rows import partition_key, scan_rows
 from rankshard.ledger.formats.standings import entry_keys
 from rankshard.ledger.revisions.chunks import each_chunk
 from rankshard.ledger.revisions.stored import add_revision
@@ -23,8 +22,8 @@ from rankshard.v1.seasons_pb2 import STATE_CLOSING, STATE_FINAL
 _READS_A_CHUNK = 5
 
 
-def chunks_for(players: int) -> int:
-    return -(-players // tuning.SCAN_ROWS)
+def chunks_for(season: Season, players: int) -> int:
+    return -(-players // scan_rows(season))
 
 
 class Closing:
@@ -38,7 +37,7 @@ class Closing:
     async def entries_after(self, season: Season, chunks: int) -> AsyncGenerator[Keys]:
         """Those that follow so many stored chunks, by partition and then by id."""
         first, after = await self._end_of(season, chunks - 1) if chunks else (0, "")
-        limit, parts = -(-tuning.SCAN_ROWS // _READS_A_CHUNK), list[Keys]()
+        limit, parts = -(-scan_rows(season) // _READS_A_CHUNK), list[Keys]()
         for partition in range(first, len(season.databases)):
             database = database_of(self._databases, season, partition)
             key, count = partition_key(season.uid, partition), limit
@@ -48,7 +47,7 @@ class Closing:
                 count = len(page.player_ids)
                 after = page.player_ids[-1].decode() if count == limit else ""
                 parts.append(await offload(count, partial(entry_keys, season.rules, page)))
-                if sum(map(len, parts)) >= tuning.SCAN_ROWS:
+                if sum(map(len, parts)) >= scan_rows(season):
                     yield np.concatenate(parts)
                     parts = []
         if len(rest := np.concatenate([NO_KEYS, *parts])):

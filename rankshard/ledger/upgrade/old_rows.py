@@ -14,6 +14,9 @@ from rankshard.model.season import Season
 from rankshard.model.standing import Standing
 
 OldRow = Sequence[Any]
+# Format 1 had the fields before these.
+_REQUEST_FIELDS = WriteRequest.__struct_fields__.index("assumed_at")
+_STANDING_FIELDS = Standing.__struct_fields__.index("tiebreaks")
 
 
 class Sum(Struct, frozen=True, array_like=True):
@@ -47,12 +50,12 @@ def summed_of_old_event(row: OldRow) -> OldRow:
 
 
 def summed_of_event(key: int, event: StoredEvent) -> OldRow:
-    request, answer = astuple(event.request)[:-1], astuple(event.answer)[:-1]
+    request, answer = astuple(event.request)[:_REQUEST_FIELDS], astuple(event.answer)[:-1]
     return _old_key(key), *request, *answer, event.received_at, event.revision
 
 
 def summed_of_standing(key: int, standing: Standing) -> OldRow:
-    return _old_key(key), *astuple(standing)
+    return _old_key(key), *astuple(standing)[:_STANDING_FIELDS]
 
 
 def _old_key(key: int) -> int:

@@ -133,12 +133,15 @@ def _to_store(
     )
     times = np.array([at.head.now for at in partitions])[of_event]
     answers = decided.outcomes[kept], decided.scores[kept]
-    events = blocks.encode_columns(batch.events.take(kept), *answers, times)
+    tiebreak_counts = batch.tiebreak_counts()
+    events = blocks.encode_columns(
+        batch.events.take(kept), tiebreak_counts[owners], *answers, times
+    )
 
     sizes = np.bincount(owners, minlength=len(rows))[players] * ENTRY_BYTES
     added = Blobs.adjacent(entries.to_entries(work.digests[kept], pointers), sizes)
     old = rows.take(players)
-    new = standings.encode_columns(decided.standings.take(players))
+    new = standings.encode_columns(decided.standings.take(players), tiebreak_counts[players])
     changed = PlayerRows(
         old.keys, old.player_ids, new, old.recents + added, old.spilled, old.places
     )

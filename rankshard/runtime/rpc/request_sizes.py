@@ -4,15 +4,18 @@ A part can be two bytes long, and take a hundred once it is parsed.
 """
 
 import re
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from google.protobuf.descriptor import Descriptor
+from google.protobuf.descriptor import Descriptor, FieldDescriptor
 
 from rankshard.errors import LimitExceeded
 from rankshard.limits import MAX_BATCH, MAX_JSON_VALUES, MAX_PLAIN_BYTES, check_at_most
 
 # This many are cheap to build, and the handler then refuses them by its own limit.
 _HARMLESS_PARTS = 10 * MAX_BATCH
+_HARMLESS_TEXTS = 100 * MAX_BATCH
+_FIELDS_AN_ITEM = 32
 _VARINT, _DELIMITED = 0, 2
 _FIXED_BYTES = {1: 8, 5: 4}
 # All up to the next mark that begins a value and is not in a string.
@@ -25,13 +28,19 @@ def check_protobuf(kind: Descriptor, data: bytes) -> None:
     lists = [field for field in kind.fields if field.is_repeated]
     if not lists:
         check_at_most("bytes of this request", len(data), MAX_PLAIN_BYTES)
-    # Each item has one of these bytes first, so nearly every request is cleared by a quick count.
-    tags = [(field.number << 3 | _DELIMITED) & 0x7F for field in lists]
-    at_most = sum(data.count(tag) + data.count(tag | 0x80) for tag in tags)
-    if at_most > _HARMLESS_PARTS and _has_more_fields(data, 2 * MAX_BATCH):
+    if _most_items(lists, data) > _HARMLESS_PARTS and _has_more_fields(
+        memoryview(data), 2 * MAX_BATCH
+    ):
         raise LimitExceeded(
             f"{lists[0].name} a call: over the limit of {MAX_BATCH:,}", limit=str(MAX_BATCH)
         )
+    # An item's list of numbers takes as much room here as in memory, but one of texts does not.
+    inner = [one for each in lists if each.message_type for one in each.message_type.fields]
+    texts = [field for field in inner if field.is_repeated and field.type == field.TYPE_STRING]
+    if _most_items(texts, data) > _HARMLESS_TEXTS:
+        for tag, item in islice(_fields(memoryview(data)), 2 * MAX_BATCH):
+            if tag >> 3 == lists[0].number and _has_more_fields(item, _FIELDS_AN_ITEM):
+                raise LimitExceeded(f"one of the {lists[0].name} has too many {texts[0].name}")
 
 
 def check_json(body: bytes) -> None:
@@ -43,21 +52,30 @@ def check_json(body: bytes) -> None:
         )
 
 
-def _has_more_fields(data: bytes, most: int) -> bool:
-    """Steps over them, and leaves it to the parser to refuse what is malformed."""
+def _most_items(lists: Sequence[FieldDescriptor], data: bytes) -> int:
+    """Each item has one of these bytes first, so a quick count clears nearly every request."""
+    tags = [(field.number << 3 | _DELIMITED) & 0x7F for field in lists]
+    return sum(data.count(tag) + data.count(tag | 0x80) for tag in tags)
+
+
+def _has_more_fields(data: memoryview, most: int) -> bool:
+    return next(islice(_fields(data), most, None), None) is not None
+
+
+def _fields(data: memoryview) -> Iterator[tuple[int, memoryview]]:
+    """Each one's tag and bytes. It is left to the parser to refuse what is malformed."""
     at = 0
-    for _ in range(most):
+    while at < len(data):
         tag, at = _varint(data, at)
+        length = _FIXED_BYTES.get(tag & 7, 0)
         if tag & 7 in (_VARINT, _DELIMITED):
             number, at = _varint(data, at)
-            at += number if tag & 7 == _DELIMITED else 0
-        at += _FIXED_BYTES.get(tag & 7, 0)
-        if at >= len(data):
-            return False
-    return True
+            length = number if tag & 7 == _DELIMITED else 0
+        yield tag, data[at : at + length]
+        at += length
 
 
-def _varint(data: bytes, at: int) -> tuple[int, int]:
+def _varint(data: memoryview, at: int) -> tuple[int, int]:
     number = length = 0
     for length, byte in enumerate(data[at : at + 10], 1):
         number |= (byte & 0x7F) << 7 * (length - 1)

@@ -1,5 +1,6 @@
 """A reading: one view of the chosen version, and the header that each answer from it has."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +11,7 @@ from rankshard.read.reader import BoardReader
 from rankshard.v1.leaderboard_pb2 import GetRankResponse
 from rankshard_gateway import tuning
 from rankshard_gateway.cluster import Cluster
+from rankshard_gateway.reads.entries import Presenter
 from rankshard_gateway.reads.versions.choice import STALE_AFTER
 
 
@@ -23,12 +25,14 @@ class Reading:
     is_newest: bool
     # Fields 1 to 6 of a response.
     header: bytes = field(init=False)
-    # For caches: the season, the version and the view.
-    key: tuple[int, int, int] = field(init=False)
+    # For caches: the season, the version, the view and the tiers.
+    key: Hashable = field(init=False)
+    presenter: Presenter = field(init=False)
 
     def __post_init__(self) -> None:
         manifest = self.reader.manifest
-        self.key = manifest.season_uid, manifest.version, self.view
+        self.key = manifest.season_uid, manifest.version, self.view, self.season.tiers
+        self.presenter = Presenter(self.season, self.reader.format, self.total, self.reader.aliases)
         self.header = GetRankResponse(
             leaderboard_version=manifest.leaderboard_version,
             state=manifest.state,

@@ -1,0 +1,130 @@
+"""A season's rules and tiers, between the API's messages and the ledger's records. No I/O."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rankshard import limits
+from rankshard.errors import InvalidArgument
+from rankshard.limits import check_at_most
+from rankshard.model.season import Rules, Tiebreak, Tier
+from rankshard.score_formats import format_named
+from rankshard.v1 import seasons_pb2 as pb
+from rankshard_gateway.fields import check_id
+from rankshard_gateway.values import score_text
+
+_BOUNDS = ("min_score", "max_score", "min_total", "max_total")
+# A tie-break's column could not be told from these in a file.
+_OTHER_COLUMNS = {
+    *("player_id", "score", "rank", "position", "region", "tier", "erased", "metadata"),
+    *("event_id", "match_id", "score_version", "completed_at", "achieved_at"),
+}
+
+
+def to_rules(season: pb.Season) -> Rules:
+    for name, enum in ("operator", pb.Operator), ("ties", pb.Ties):
+        _check_known(name, enum, getattr(season, name))
+    check_at_most("regions", len(season.regions), limits.MAX_REGIONS)
+    for region in season.regions:
+        check_id("a region's name", region)
+    if len(set(season.regions)) != len(season.regions):
+        raise InvalidArgument("a region is named twice")
+    check_at_most("tie-breaks", len(season.tiebreaks), limits.MAX_TIEBREAKS)
+    _check_names("tie-break", [each.name for each in season.tiebreaks])
+    rules = Rules(
+        descending=_is_descending(season.order),
+        operator=season.operator or pb.OPERATOR_BEST,
+        first_wins=season.ties == pb.TIES_FIRST,
+        dense=season.ties == pb.TIES_DENSE,
+        regions=tuple(season.regions),
+        format_name=format_named(season.score_format).name,
+        tiebreaks=tuple(map(_to_tiebreak, season.tiebreaks)),
+        details=season.details,
+        **{field.name: value for field, value in season.ListFields() if field.name in _BOUNDS},
+    )
+    if rules.min_score > rules.max_score:
+        raise InvalidArgument("min_score is above max_score")
+    if (rules.min_total, rules.max_total) != (None, None) and rules.operator != pb.OPERATOR_SUM:
+        raise InvalidArgument("min_total and max_total need the operator sum")
+    if rules.total_range[0] > rules.total_range[1]:
+        lowest = "min_score" if rules.min_total is None else "min_total"
+        highest = "max_score" if rules.max_total is None else "max_total"
+        raise InvalidArgument(f"{lowest} is above {highest}")
+    return rules
+
+
+def rule_fields(rules: Rules) -> dict[str, Any]:
+    """Those of a Season message."""
+    ties = pb.TIES_FIRST if rules.first_wins else pb.TIES_DENSE if rules.dense else pb.TIES_SHARED
+    return {
+        "order": _order(rules.descending),
+        "operator": rules.operator,
+        "ties": ties,
+        "regions": rules.regions,
+        "score_format": rules.format_name,
+        "tiebreaks": [
+            pb.Tiebreak(name=each.name, order=_order(each.descending), format=each.format_name)
+            for each in rules.tiebreaks
+        ],
+        "details": rules.details,
+        **{name: getattr(rules, name) for name in _BOUNDS},
+    }
+
+
+def to_tiers(rules: Rules, sent: Sequence[pb.Tier]) -> tuple[Tier, ...]:
+    check_at_most("tiers", len(sent), limits.MAX_TIERS)
+    _check_names("tier", [each.name for each in sent])
+    return tuple(_to_tier(rules, each) for each in sent)
+
+
+def from_tier(rules: Rules, tier: Tier) -> pb.Tier:
+    text = score_text(rules, tier.score)
+    return pb.Tier(
+        name=tier.name, rank=tier.rank, percent=tier.percent, score=tier.score, score_text=text
+    )
+
+
+def _to_tier(rules: Rules, sent: pb.Tier) -> Tier:
+    given, what = {field.name: value for field, value in sent.ListFields()}, f"tier {sent.name}"
+    if "score_text" in given:
+        # A reply has both forms, and may be sent back as it is.
+        score = rules.format.parse(given.pop("score_text"), f"{what}: the score")
+        if given.setdefault("score", score) != score:
+            raise InvalidArgument(f"{what}: score and score_text differ")
+    if len(given.keys() - {"name"}) != 1:
+        raise InvalidArgument(f"{what} needs exactly one of rank, percent and score")
+    if given.get("rank", 1) < 1:
+        raise InvalidArgument(f"{what}: the rank must be 1 or more")
+    if not 0 < given.get("percent", 100) <= 100:
+        raise InvalidArgument(f"{what}: the percent must be above 0, and up to 100")
+    return Tier(**given)
+
+
+def _to_tiebreak(sent: pb.Tiebreak) -> Tiebreak:
+    if sent.name.casefold() in _OTHER_COLUMNS:
+        raise InvalidArgument(f"a tie-break cannot be named {sent.name}, as another column is")
+    if ":" in sent.name or sent.name != sent.name.strip():
+        raise InvalidArgument(f"the tie-break {sent.name!r} has a colon, or spaces at its ends")
+    score_format = format_named(sent.format, f"tie-break {sent.name}: the format")
+    return Tiebreak(sent.name, _is_descending(sent.order), score_format.name)
+
+
+def _check_names(what: str, names: Sequence[str]) -> None:
+    for name in names:
+        check_at_most(f"bytes of a {what}'s name", len(name.encode()), limits.MAX_LABEL_BYTES)
+        check_id(f"a {what}'s name", name)
+    if len({name.casefold() for name in names}) != len(names):
+        raise InvalidArgument(f"a {what} is named twice")
+
+
+def _check_known(name: str, enum: Any, value: int) -> None:
+    if value not in enum.values():
+        raise InvalidArgument(f"{name} {value} is unknown")
+
+
+def _is_descending(order: pb.Order.ValueType) -> bool:
+    _check_known("order", pb.Order, order)
+    return order != pb.ORDER_ASC
+
+
+def _order(descending: bool) -> pb.Order.ValueType:
+    return pb.ORDER_DESC if descending else pb.ORDER_ASC
