@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from bench.drivers.load import Figures
-from bench.measures import board, job, long_work, seasons, tie, writes
+from bench.measures import board, job, long_work, rules, seasons, tie, writes
 from bench.options import Options, Record
 from bench.population import SHORT, STEAM, UUIDS, Game
 
@@ -28,6 +28,7 @@ PARTS: dict[str, Callable[[Path, Options, Record], None]] = {
     "uuid-small": partial(_smaller_board, UUIDS),
     "short-small": partial(_smaller_board, SHORT),
     "steam-small": partial(_smaller_board, STEAM),
+    "rules": rules.run,
     "writes": writes.run,
     "veterans": writes.run_veterans,
     "job": job.run,

@@ -20,9 +20,9 @@ CHECKED_ONE_IN = 97
 def screens(truth: Truth, players: Ints, answer: pb.BatchGetNeighborsResponse) -> None:
     windows = truth.windows(players, DEFAULT_RADIUS)
     rows = zip(answer.player_ids, answer.scores, answer.ranks, answer.positions, strict=True)
-    _require(list(answer.counts), list(map(len, windows)))
-    _require(list(rows), [row for window in windows for row in window])
-    _require(_rows(answer.top_entries), truth.rows(0, TOP))
+    require(list(answer.counts), list(map(len, windows)))
+    require(list(rows), [row for window in windows for row in window])
+    require(_rows(answer.top_entries), truth.rows(0, TOP))
 
 
 def moving_screens(names: list[str], answer: pb.BatchGetNeighborsResponse) -> None:
@@ -35,35 +35,35 @@ def moving_screens(names: list[str], answer: pb.BatchGetNeighborsResponse) -> No
         if window:
             [own] = [row[3] for row in window if row[0] == name]
             first, last = max(own - DEFAULT_RADIUS, 1), min(own + DEFAULT_RADIUS, answer.total)
-            _require([row[3] for row in window], list(range(first, last + 1)))
-        _require([by_position.setdefault(row[3], row) for row in window], window)
+            require([row[3] for row in window], list(range(first, last + 1)))
+        require([by_position.setdefault(row[3], row) for row in window], window)
     listed = [by_position[position] for position in sorted(by_position)]
-    _require(len({row[0] for row in listed}), len(listed))
+    require(len({row[0] for row in listed}), len(listed))
     for (last_id, last_score, last_rank, last_at), (name, score, rank, at) in pairwise(listed):
-        _require((-last_score, last_id) < (-score, name), True)
-        _require(rank == last_rank if score == last_score else last_at < rank <= at, True)
+        require((-last_score, last_id) < (-score, name), True)
+        require(rank == last_rank if score == last_score else last_at < rank <= at, True)
 
 
 def neighbors(truth: Truth, players: Ints, answer: pb.GetNeighborsResponse) -> None:
-    _require([_rows(answer.entries)], truth.windows(players, DEFAULT_RADIUS))
+    require([_rows(answer.entries)], truth.windows(players, DEFAULT_RADIUS))
 
 
 def screen(truth: Truth, players: Ints, answer: pb.GetNeighborsResponse) -> None:
     neighbors(truth, players, answer)
-    _require(_rows(answer.top_entries), truth.rows(0, TOP))
+    require(_rows(answer.top_entries), truth.rows(0, TOP))
 
 
 def ranks(truth: Truth, players: Ints, answer: pb.BatchGetRanksResponse) -> None:
-    _require(list(answer.scores), truth.scores[players].tolist())
-    _require(list(answer.ranks), truth.ranks(players).tolist())
+    require(list(answer.scores), truth.scores[players].tolist())
+    require(list(answer.ranks), truth.ranks(players).tolist())
 
 
 def rank(truth: Truth, players: Ints, answer: pb.GetRankResponse) -> None:
-    _require([_rows([answer.entry])], truth.windows(players, 0))
+    require([_rows([answer.entry])], truth.windows(players, 0))
 
 
 def top(truth: Truth, _: Ints, answer: pb.GetTopResponse) -> None:
-    _require(_rows(answer.entries), truth.rows(0, TOP))
+    require(_rows(answer.entries), truth.rows(0, TOP))
 
 
 def grpc_screen(truth: Truth, players: Ints, answer: bytes) -> None:
@@ -94,6 +94,6 @@ def _rows(entries: Iterable[pb.Entry]) -> list[tuple[str, int, int, int]]:
     return [(each.player_id, each.score, each.rank, each.position) for each in entries]
 
 
-def _require(got: object, expected: object) -> None:
+def require(got: object, expected: object) -> None:
     if got != expected:
         raise RuntimeError("rankshard gave a wrong answer")

@@ -8,13 +8,19 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from bench.ids import Ids, serial_ids, short_ids, steam_ids, uuids
-from rankshard.keys.columns import Ints, Keys, to_texts
+from rankshard.kernels.hashing import hashes
+from rankshard.keys.columns import Ints, Keys, Words, to_texts
+from rankshard.keys.details import Details
 from rankshard.model.season import Rules
 
 SCORES = 1_000_000
 # With skewed reads, one player in this many is active, and they get this share of the reads.
 ACTIVE_ONE_IN = 20
 ACTIVE_SHARE = 0.8
+EVENT_ID_BYTES = 32
+METADATA_BYTES = 100
+PLAIN = Rules()
+_FIRST_DAY = 1_767_225_600_000_000
 
 Scores = NDArray[np.int32]
 
@@ -45,7 +51,8 @@ SERIAL = Game(serial_ids, bell, has_skewed_reads=False)
 
 
 class Population:
-    def __init__(self, size: int, game: Game) -> None:
+    def __init__(self, size: int, game: Game, rules: Rules = PLAIN) -> None:
+        self.rules = rules
         self.size = size
         self.game = game
         self.random = np.random.default_rng(0)
@@ -68,7 +75,28 @@ class Population:
         return to_texts(self.ids[players])
 
     def entries(self, players: Ints) -> Keys:
-        return Rules().key_format.entries(self.ids.take(players), score=self.scores[players])
+        tails, tiebreaks = self.ids.take(players), self.tiebreaks(players)
+        if self.rules.details:
+            tails = self.details(players).after(tails)
+        return self.rules.key_format.entries(tails, tiebreaks, score=self.scores[players])
+
+    def tiebreaks(self, players: Ints) -> list[Ints]:
+        """A small count, and a time in milliseconds."""
+        sizes = (20, 600_000)[: len(self.rules.tiebreaks)]
+        return [(self._noise(players, size) % size).astype(np.int64) for size in sizes]
+
+    def details(self, players: Ints) -> Details:
+        def text(size: int) -> Keys:
+            words = [self._noise(players, size + n) for n in range(-(-size // 16))]
+            digits = np.stack(words, axis=1).tobytes().hex().encode()
+            return np.frombuffer(digits, f"S{16 * len(words)}").astype(f"S{size}")
+
+        times = _FIRST_DAY + (self._noise(players, 1) >> 23).astype(np.int64)
+        return Details(times, text(EVENT_ID_BYTES), text(METADATA_BYTES))
+
+    def _noise(self, players: Ints, salt: int) -> Words:
+        """The same for as long as a player's score is, so that nothing has to be kept."""
+        return hashes((players << 32 | self.scores[players]).view("S8"), salt)
 
 
 class Truth:

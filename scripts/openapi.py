@@ -167,8 +167,11 @@ class Document:
         if hasattr(kind, "fields"):
             schema = self._object(kind.fields)
             # Zero values are printed. The other messages go in requests too, and may be partial.
-            if kind.name.endswith("Response") or kind.name == "Entry":
-                schema["required"] = [field.name for field in kind.fields if not field.has_presence]
+            always = [field for field in kind.fields if not field.has_presence]
+            if kind.name.endswith("Response"):
+                schema["required"] = [field.name for field in always]
+            elif kind.name == "Entry":
+                schema["required"] = [field.name for field in always if not field.is_repeated]
         else:
             schema = TEXT | {"enum": [value.name for value in kind.values]}
         self._schemas[kind.name] = schema | self._description(kind)

@@ -8,12 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from bench.drivers.prepared import SEASON
-from bench.population import Population
+from bench.population import EVENT_ID_BYTES, Population
 from rankshard import AsyncClient, Outcome, ScoreEvent
 from rankshard.cli.local.cluster import LocalCluster
 from rankshard.keys.columns import Ints
 
-EVENT_ID_BYTES = 32
 _FILE_ROWS = 1_000_000
 
 

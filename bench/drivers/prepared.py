@@ -16,7 +16,7 @@ from rankshard.ledger.formats.rows import NO_PLACE, PlayerRows
 from rankshard.ledger.formats.standings import encode_columns
 from rankshard.ledger.heads import Advances, Head, lock_heads
 from rankshard.model.column_decision import PLAYER, StandingColumns
-from rankshard.model.season import PlayWindow, Rules, Season, era_of
+from rankshard.model.season import PlayWindow, Season, era_of
 from rankshard_gateway import tokens
 
 SEASON = "bench"
@@ -28,7 +28,7 @@ def fill_ledger(data: Path, population: Population) -> Season:
 
     async def fill() -> Season:
         ledger = await open_ledger(str(data), [])
-        season = await ledger.seasons.create(SEASON, Rules(), PlayWindow(), 1)
+        season = await ledger.seasons.create(SEASON, population.rules, PlayWindow(), 1)
         for start in range(0, population.size, _ROWS):
             players = np.arange(start, min(start + _ROWS, population.size))
             async with ledger.databases[0].write() as transaction:
@@ -49,7 +49,13 @@ def _rows(head: Head, population: Population, players: Ints) -> PlayerRows:
     numbers, zeros = np.zeros(len(players), PLAYER), np.zeros(len(players), np.int64)
     numbers["has_score"], numbers["score"] = True, population.scores[players]
     numbers["reached_at"] = head.now
-    standings = encode_columns(StandingColumns(numbers, *np.zeros((2, len(players)), "S1")), zeros)
+    texts = [np.zeros(len(players), "S1")] * 2
+    if population.rules.details:
+        details = population.details(players)
+        numbers["achieved_at"], texts = details.achieved_at, [details.event_ids, details.metadata]
+    for number, column in enumerate(tiebreaks := population.tiebreaks(players)):
+        numbers["tiebreaks"][:, number] = column
+    standings = encode_columns(StandingColumns(numbers, *texts), zeros + len(tiebreaks))
     recents = Blobs(bytes(ENTRY_BYTES), zeros, zeros + ENTRY_BYTES)
     ids = population.ids[players]
     return PlayerRows(zeros + head.key, ids, standings, recents, zeros, zeros + NO_PLACE)

@@ -50,9 +50,13 @@ class Readers:
         if turn % CHECKED_ONE_IN == 0:
             self._kept[turn] = answer
 
-    def check(self, truth: Truth, check: Check) -> None:
+    async def take_turn(self, ask: Callable[[Any], Awaitable[Any]]) -> None:
+        turn, asked = next(self.turns)
+        self.keep(turn, await ask(asked))
+
+    def check(self, check: Callable[[Ints, Any], None]) -> None:
         for turn, answer in self._kept.items():
-            check(truth, self._players[turn % len(self._players)], answer)
+            check(self._players[turn % len(self._players)], answer)
 
 
 async def measure(
@@ -76,7 +80,7 @@ async def measure(
         for name, way in ways.items():
             readers = Readers(players, names, way.players_a_call)
             record(name, await _from_tasks(cluster, way, readers, seconds))
-            readers.check(truth, way.check)
+            readers.check(partial(way.check, truth))
     with cluster.client() as blocking:
         screen = partial(blocking.neighbors, SEASON, top=TOP)
         threaded: dict[str, tuple[Callable[[str], Any], Check, int]] = {
@@ -88,15 +92,11 @@ async def measure(
         for name, (ask, check, threads) in threaded.items():
             readers = Readers(players, names, 1)
             record(name, _from_threads(cluster, ask, threads, readers, seconds))
-            readers.check(truth, check)
+            readers.check(partial(check, truth))
 
 
 async def _from_tasks(cluster: LocalCluster, way: Way, readers: Readers, seconds: float) -> Figures:
-    async def call() -> None:
-        turn, asked = next(readers.turns)
-        readers.keep(turn, await way.ask(asked))
-
-    meter = Meter(pids_of(cluster))
+    call, meter = partial(readers.take_turn, way.ask), Meter(pids_of(cluster))
     figures = meter.figures(way.players_a_call * await flat_out(call, way.callers, seconds))
     offered = LATENCY_LOAD * figures["per_second"]
     latencies = await at_rate(call, offered / way.players_a_call, seconds)

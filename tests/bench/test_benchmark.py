@@ -29,7 +29,7 @@ def recorded():
 def test_a_small_run_checks_its_answers_and_gives_every_recorded_measure(tmp_path):
     out, parts = (
         tmp_path / "results.json",
-        ["uuid", "writes", "veterans", "job", "long-work", "tie", "seasons"],
+        ["uuid", "rules", "writes", "veterans", "job", "long-work", "tie", "seasons"],
     )
     command = [sys.executable, "-m", "bench", *parts, *SMALL.split(), f"--out={out}"]
     subprocess.run(command, cwd=ROOT, check=True)

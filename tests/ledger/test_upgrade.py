@@ -73,6 +73,9 @@ def old(place, tmp_path):
         (tmp_path / "ledger.db").write_bytes(unpacked("ledger.db"))
     noted = json.loads(unpacked("postgres.json" if dsns else "sqlite.json"))
     (tmp_path / "keys.env").write_text(noted["keys"])
+    for season in SEASONS:
+        # It had no other, and no field for it.
+        noted["seen"][season][0]["scoreFormat"] = "whole"
     return tmp_path, dsns, noted["seen"]
 
 

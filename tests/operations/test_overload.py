@@ -72,6 +72,8 @@ def test_millions_of_parts_in_a_small_grpc_call_are_never_built(cluster):
         (path_of("AdjustPlayers"), b"\x1a\x00" * many),
         (path_of("BatchGetRanks"), b"\x3a\x00" * many),
         (path_of("CreateSeason"), season),
+        (path_of("ApplyScores"), b"\x12" + season[1:5] + b"\x5a\x00" * (many // 2)),
+        (path_of("GetScoreRank"), b"\x52\x00" * many),
     ]
     with open_channel(cluster) as channel, growing_by_at_most(cluster, 128):
 

@@ -4,6 +4,8 @@ from contextlib import ExitStack
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
+from google.protobuf.json_format import MessageToJson
+
 from tests.operations.support import run as run_program
 
 SECONDS = 60
@@ -25,6 +27,19 @@ class Http(ExitStack):
             verb, path, json.dumps(body) if isinstance(body, dict) else body, headers
         )
         return self.enter_context(connection.getresponse())
+
+
+def as_protobuf_would(message):
+    """Its JSON, but that an entry leaves out its empty lists."""
+
+    def trimmed(fields):
+        is_entry = {"position", "tiebreaks"} <= fields.keys()
+        return {name: value for name, value in fields.items() if not (is_entry and value == [])}
+
+    text = MessageToJson(
+        message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
+    )
+    return json.loads(text, object_hook=trimmed)
 
 
 def events(response):

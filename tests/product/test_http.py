@@ -6,7 +6,6 @@ from types import SimpleNamespace
 
 import pytest
 from google.protobuf.descriptor import FieldDescriptor
-from google.protobuf.json_format import MessageToDict
 from google.protobuf.message_factory import GetMessageClass
 
 from rankshard import DeadlineExceeded
@@ -14,6 +13,7 @@ from rankshard.limits import MAX_SCORE, MIN_SCORE
 from rankshard_gateway.api import METHODS
 from rankshard_gateway.http import requests
 from rankshard_gateway.http.encoding import to_json
+from tests.product.support import as_protobuf_would
 
 SAMPLES = {
     FieldDescriptor.CPPTYPE_STRING: ["", '"é\\ <b>\u2028🙂'],
@@ -45,9 +45,7 @@ def test_every_reply_is_encoded_as_protobuf_itself_would():
     chance = random.Random(1)
     for method in 30 * list(METHODS.values()):
         reply = GetMessageClass(method.output_type)(**random_fields(method.output_type, chance))
-        assert json.loads(to_json(reply)) == MessageToDict(
-            reply, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
-        )
+        assert json.loads(to_json(reply)) == as_protobuf_would(reply)
 
 
 @pytest.mark.parametrize("read", ["leaderboard/top", "players/a/rank", "players/a/neighbors"])

@@ -5,18 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
-from google.protobuf.json_format import MessageToDict
 
 from rankshard import InvalidArgument, LimitExceeded
+from tests.product.support import as_protobuf_would
 
 SCORES = {'q"uote\\': 2**63 - 1, "玩家": 0, "a": 0, "x" * 128: -1, "🎮": -(2**63)}
 
 
 def as_json(message):
-    fields = MessageToDict(
-        message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
-    )
-    return fields | {"as_of": None}
+    return as_protobuf_would(message) | {"as_of": None}
 
 
 def test_http_says_what_grpc_does(http, client, new_season):
@@ -34,6 +31,45 @@ def test_http_says_what_grpc_does(http, client, new_season):
     got = json.load(http(f"/v1/seasons/{season}/neighbors:batchGet", "POST", body))
     assert got | {"as_of": None} == as_json(client.batch_neighbors(season, **body))
     assert got["counts"] == [2, 3, 3, 3, 2, 0]
+
+
+def test_http_says_what_grpc_does_of_a_season_with_every_rule(http, client, new_season):
+    rules = {"score_format": "time3", "order": "asc", "ties": "dense", "details": True}
+    season = new_season(tiebreaks=["q2:asc:time1", "laps:desc"], tiers=["pole:rank:1"], **rules)
+    texts = ['"\\\n\1<b>', "", "é" * 512]
+    events = [
+        {
+            "player_id": name,
+            "event_id": name,
+            "score_text": f"1:2{n % 2}.5",
+            "metadata": texts[n % 3],
+        }
+        | {"tiebreak_texts": ["61.1", "-3"], "completed_at": f"2026-01-02T03:04:05.{10**n:06}Z"}
+        for n, name in enumerate(SCORES)
+    ]
+    written = http(f"/internal/v1/seasons/{season}/scores:apply", "POST", {"events": events})
+    client.wait_until_readable(season, json.load(written)["write_token"])
+    path = f"/v1/seasons/{season}"
+    answers = {
+        "players/a/rank": client.rank(season, "a"),
+        "players/a/neighbors?top=3": client.neighbors(season, "a", top=3),
+        "leaderboard/top": client.top(season),
+        "leaderboard/score-rank?score_text=80.5&tiebreak_texts=62&tiebreak_texts=0": (
+            client.score_rank(season, "80.5", tiebreaks=[620, 0])
+        ),
+    }
+    got = [json.load(http(f"{path}/{read}")) | {"as_of": None} for read in answers]
+    assert got == list(map(as_json, answers.values()))
+    assert got[-1]["rank"] == "2"
+    assert got[0]["entry"] == {
+        **{"player_id": "a", "score": "80500", "score_text": "1:20.500", "tier": "pole"},
+        **{"rank": "1", "position": "1", "top_percent": 20.0},
+        **{"tiebreaks": ["611", "-3"], "tiebreak_texts": ["1:01.1", "-3"]},
+        **{"metadata": texts[2], "event_id": "a", "achieved_at": "2026-01-02T03:04:05.000100Z"},
+    }
+    rounded = {"events": [{"player_id": "a", "event_id": "1", "tiebreaks": [2.0**53, 0]}]}
+    refused = http(f"/internal/v1/seasons/{season}/scores:apply", "POST", rounded)
+    assert "plain digits" in json.load(refused)["error"]["message"]
 
 
 def test_an_etag_covers_the_top(http, client, new_season):

@@ -99,14 +99,15 @@ def is_listed(etag: str, if_none_match: str) -> bool:
 def _message_converter(descriptor: Any) -> Convert:
     if descriptor.full_name in ("google.protobuf.Timestamp", "google.protobuf.Duration"):
         return lambda time: time.ToJsonString()
-    if descriptor is Entry.DESCRIPTOR:
-        # There are many, so each has only what its season uses.
-        converters = {field: _converter(field) or _same for field in descriptor.fields}
-        return lambda entry: (
-            {"player_id": "", "score": "0"}
-            | {field.name: converters[field](value) for field, value in entry.ListFields()}
-        )
     fields = [(field.name, field.has_presence, _converter(field)) for field in descriptor.fields]
+    if descriptor is Entry.DESCRIPTOR:
+        # There are many, so each has only the lists that its season uses.
+        converters = {name: convert or _same for name, _, convert in fields}
+        zeros = {"player_id": "", "score": "0", "rank": "0", "position": "0"}
+        return lambda entry: (
+            zeros
+            | {field.name: converters[field.name](value) for field, value in entry.ListFields()}
+        )
     return lambda message: {
         name: convert(getattr(message, name)) if convert else getattr(message, name)
         for name, may_be_unset, convert in fields

@@ -10,10 +10,17 @@ from itertools import islice
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 
 from rankshard.errors import LimitExceeded
-from rankshard.limits import MAX_BATCH, MAX_JSON_VALUES, MAX_PLAIN_BYTES, check_at_most
+from rankshard.limits import (
+    MAX_BATCH,
+    MAX_JSON_VALUES,
+    MAX_PLAIN_BYTES,
+    MAX_TIEBREAKS,
+    check_at_most,
+)
 
 # This many are cheap to build, and the handler then refuses them by its own limit.
 _HARMLESS_PARTS = 10 * MAX_BATCH
+_LONG_LISTS = ("events", "adjustments", "player_ids")
 _HARMLESS_TEXTS = 100 * MAX_BATCH
 _FIELDS_AN_ITEM = 32
 _VARINT, _DELIMITED = 0, 2
@@ -25,7 +32,7 @@ _UP_TO_A_VALUE = re.compile(rb'(?:[^"\[{,]++|"(?:[^"\\]++|\\.?)*+"?)*+(?:[\[{,]|
 def check_protobuf(kind: Descriptor, data: bytes) -> None:
     if len(data) <= MAX_PLAIN_BYTES:
         return
-    lists = [field for field in kind.fields if field.is_repeated]
+    lists = [field for field in kind.fields if field.name in _LONG_LISTS]
     if not lists:
         check_at_most("bytes of this request", len(data), MAX_PLAIN_BYTES)
     if _most_items(lists, data) > _HARMLESS_PARTS and _has_more_fields(
@@ -37,10 +44,12 @@ def check_protobuf(kind: Descriptor, data: bytes) -> None:
     # An item's list of numbers takes as much room here as in memory, but one of texts does not.
     inner = [one for each in lists if each.message_type for one in each.message_type.fields]
     texts = [field for field in inner if field.is_repeated and field.type == field.TYPE_STRING]
-    if _most_items(texts, data) > _HARMLESS_TEXTS:
+    if len(data) > 2 * _HARMLESS_TEXTS and _most_items(texts, data) > _HARMLESS_TEXTS:
         for tag, item in islice(_fields(memoryview(data)), 2 * MAX_BATCH):
             if tag >> 3 == lists[0].number and _has_more_fields(item, _FIELDS_AN_ITEM):
-                raise LimitExceeded(f"one of the {lists[0].name} has too many {texts[0].name}")
+                raise LimitExceeded(
+                    f"{texts[0].name}: over the limit of {MAX_TIEBREAKS}", limit=str(MAX_TIEBREAKS)
+                )
 
 
 def check_json(body: bytes) -> None:
