@@ -7,6 +7,7 @@ Standard input stands in for a queue, with one match a line. It needs a write ke
 
 import json
 import sys
+from decimal import Decimal
 from typing import Any
 
 from google.protobuf.timestamp_pb2 import Timestamp
@@ -26,7 +27,8 @@ def report(client: Client, season: str, match: dict[str, Any]) -> None:
             match_id=match["match_id"],
             completed_at=completed_at,
             player_id=player_id,
-            score=score,
+            # An int would count the format's smallest unit, and make 7 into 0.007.
+            score=score if isinstance(score, str) else Decimal(score),
         )
         for player_id, score in scores.items()
     ]
@@ -40,14 +42,15 @@ def report(client: Client, season: str, match: dict[str, Any]) -> None:
             print(f"{match['match_id']}: {player_id!r} was refused: {result.message}")
     # `after` waits for the next version. A busy service reports many matches in one call.
     board = client.ranks(season, accepted, after=reply.write_token)
-    for player_id, rank, score in zip(accepted, board.ranks, board.scores, strict=True):
+    totals = board.score_texts or board.scores
+    for player_id, rank, score in zip(accepted, board.ranks, totals, strict=True):
         print(f"{match['match_id']}: {player_id!r} is rank {rank} of {board.total} with {score}")
 
 
 def main(season: str) -> None:
     with Client() as client:
         for line in filter(str.strip, sys.stdin):
-            report(client, season, json.loads(line))
+            report(client, season, json.loads(line, parse_float=Decimal))
 
 
 if __name__ == "__main__":

@@ -156,6 +156,45 @@ def test_an_operator_corrects_bans_and_unbans(page, show, client, new_season):
     expect(page.locator("#seasons li")).to_have_text([f"{season}FINAL"])
 
 
+def test_scores_are_shown_and_corrected_as_they_are_written(page, show, client, new_season):
+    name, tier, metadata = "<b>q2</b>", "<i>pole</i>", MARKUP[0]
+    rules = {"tiebreaks": [f"{name}:asc:time3", "laps:desc"], "tiers": [f"{tier}:rank:1"]}
+    season = new_season({}, order="asc", score_format="time3", details=True, **rules)
+    client.submit(season, "a", "1:29.179", tiebreaks=["90", 3], metadata=metadata, event_id="e1")
+    client.submit(season, "b", "1:29.179", tiebreaks=["91", 3], event_id="e2")
+    show(season)
+    expect(page.locator("#rules")).to_contain_text(f"time3 · tie-breaks {name} asc, laps desc")
+    headers = [
+        "Rank",
+        "Player",
+        "Score",
+        name,
+        "laps",
+        "Tier",
+        "Achieved, UTC",
+        "Event",
+        "Metadata",
+    ]
+    expect(page.locator("#board th")).to_have_text(headers)
+    first, time = page.locator("#board tbody tr").first.locator("td"), re.compile(r"^2\d")
+    expect(first).to_have_text(["1", "a", "1:29.179", "1:30.000", "3", tier, time, "e1", metadata])
+    expect(page.locator(".bar").first).to_contain_text("1:29.179 to 1:29.179: 2 players")
+
+    find(page, "b")
+    click(page, "Correct")
+    given = {"New score": "59.9999", name: "1:00", "laps": "4", "Metadata": "new", "Reason": "r"}
+    for label, value in given.items():
+        page.get_by_label(label).fill(value)
+    click(page, "Confirm")
+    expect(page.locator("#adjust-error")).to_contain_text("more decimals")
+    page.get_by_label("New score").fill("59.9")
+    click(page, "Confirm")
+    expect(first).to_have_text(["1", "b", "0:59.900", "1:00.000", "4", tier, time, "", "new"])
+    expect(column(page, "history", 3)).to_have_text(["1:29.179", "0:59.900"])
+    expect(column(page, "history", 5).last).to_contain_text(f"{name} 1:00.000, laps 4 · new")
+    assert page.locator("body img, body b, body i").count() == 1, "only the logo"
+
+
 @pytest.mark.parametrize("order", ["desc", "asc"])
 def test_each_bucket_is_drawn_over_its_scores(page, show, client, new_season, order):
     season = new_season({f"p{score}": score for score in range(800)}, order=order)

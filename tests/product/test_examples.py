@@ -18,6 +18,15 @@ async def merged_ranks(season, player_ids):
     return [answer.entry for answer in answers]
 
 
+def test_a_match_s_decimals_are_exact(new_season):
+    season = new_season({}, score_format="decimal9")
+    scores = '{"a": 123456789.123456789, "b": 7, "c": "0.5"}'
+    match = f'{{"match_id": "m", "completed_at": "2024-03-01T00:00:00Z", "scores": {scores}}}'
+    said = run(sys.executable, EXAMPLES / "match_service.py", season, input=match)
+    totals = [line.split()[-1] for line in said.splitlines()]
+    assert totals == ["123456789.123456789", "7.000000000", "0.500000000"]
+
+
 def test_a_match_that_is_delivered_twice_counts_once(cluster, client, new_season, monkeypatch):
     season = new_season({}, operator="sum")
     client.ban(season, ["c"], reason="cheat")

@@ -1,7 +1,8 @@
 // The board: its top is live, and paging stays on one version.
 
 import { get, latestOnly, repeat, seasonPath, watch } from "./api.js";
-import { byId, element, entryTable, render } from "./dom.js";
+import { byId, element, render } from "./dom.js";
+import { entryTable, tiebreakNames } from "./entries.js";
 
 const PAGE = 20;
 const newMode = latestOnly();
@@ -9,11 +10,14 @@ const newMode = latestOnly();
 export function showBoard(season, region, viewSignal) {
   const path = `${seasonPath(season)}/leaderboard/top`;
   const begin = () => AbortSignal.any([viewSignal, newMode()]);
+  const namesFor = tiebreakNames(season);
   const onError = (error) => (byId("board-error").textContent = error.message);
 
-  function draw(page, note, previous, next) {
+  async function draw(signal, page, note, previous, next) {
+    const names = await namesFor(page.entries);
+    if (signal.aborted) return;
     const empty = element("p", { class: "quiet" }, "No scores yet.");
-    render(byId("board"), page.entries.length ? entryTable(page.entries) : empty);
+    render(byId("board"), page.entries.length ? entryTable(page.entries, names) : empty);
     byId("board-note").textContent = note;
     byId("board-error").textContent = "";
     offer("previous", previous);
@@ -31,7 +35,7 @@ export function showBoard(season, region, viewSignal) {
       for await (const top of watch(`${path}:watch`, { region, limit: PAGE }, signal)) {
         // A watch is silent while the top stays the same, so its version may have expired.
         const next = { region, limit: PAGE, start: PAGE + 1 };
-        draw(top, "live", null, Number(top.total) > PAGE && next);
+        await draw(signal, top, "live", null, Number(top.total) > PAGE && next);
       }
     }
     repeat(signal, follow, onError);
@@ -44,7 +48,8 @@ export function showBoard(season, region, viewSignal) {
     try {
       const page = await get(path, query, signal);
       const note = `held at version ${page.leaderboard_version}`;
-      draw(page, note, byToken(page.previous_page_token), byToken(page.next_page_token));
+      const [previous, next] = [page.previous_page_token, page.next_page_token].map(byToken);
+      await draw(signal, page, note, previous, next);
     } catch (error) {
       if (error.metadata?.page_token) turnTo(byToken(error.metadata.page_token));
       else if (!signal.aborted) onError(error);

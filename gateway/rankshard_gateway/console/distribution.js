@@ -2,6 +2,7 @@
 
 import { get, repeat, seasonPath } from "./api.js";
 import { byId, counted, element, render, shape, whole } from "./dom.js";
+import { written } from "./entries.js";
 
 const REFRESH_MILLISECONDS = 2000;
 const RANGES = 80;
@@ -50,15 +51,17 @@ function bucketsOfView(buckets, regions, region) {
 function bars(ranges, width) {
   const most = Math.max(...ranges.map((range) => Number(range.players)));
   const step = width / ranges.length;
-  const labelEvery = Math.ceil((LETTER_WIDTH * (whole(ranges.at(-1).low).length + 8)) / step);
-  const shapes = ranges.flatMap(({ low, high, players }, index) => {
+  const lowOf = (range) => written(range.low, range.low_text);
+  const labelEvery = Math.ceil((LETTER_WIDTH * (lowOf(ranges.at(-1)).length + 8)) / step);
+  const shapes = ranges.flatMap((range, index) => {
+    const [low, high, players] = [lowOf(range), written(range.high, range.high_text), range.players];
     const height = Math.ceil(((BARS.bottom - BARS.top) * players) / most);
     const x = index * step;
     const box = { x, y: BARS.bottom - height, width: Math.max(step - 1, 1), height };
-    const tip = shape("title", {}, `${whole(low)} to ${whole(high)}: ${counted(players, "player")}`);
+    const tip = shape("title", {}, `${low} to ${high}: ${counted(players, "player")}`);
     const bar = shape("rect", { class: "bar", ...box }, tip);
     const hasLabel = index % labelEvery === 0 && (!index || index + labelEvery <= ranges.length);
-    return hasLabel ? [bar, shape("text", { x, y: AXIS_BASELINE }, whole(low))] : [bar];
+    return hasLabel ? [bar, shape("text", { x, y: AXIS_BASELINE }, low)] : [bar];
   });
   return [...shapes, shape("text", { x: 0, y: 12 }, `Tallest bar: ${counted(most, "player")}`)];
 }
@@ -79,7 +82,8 @@ function band(buckets, ranges, width, isAscending) {
     const x = Math.min(edges[index], edges[index + 1]);
     const span = Math.abs(edges[index + 1] - edges[index]);
     const shards = bucket.shards.join(", ");
-    const start = index ? `, from score ${whole(bucket.first_score)}` : "";
+    // A boundary comes only as a count, which in another format is not the score.
+    const start = index && !ranges[0].low_text ? `, from score ${whole(bucket.first_score)}` : "";
     const tip = shape("title", {}, `${shards}: ${counted(bucket.members, "key")}${start}`);
     const box = shape("rect", { class: "bucket", x, width: span, ...BAND }, tip);
     const middle = { x: x + span / 2, y: BAND.y + 16, "text-anchor": "middle" };

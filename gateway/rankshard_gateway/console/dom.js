@@ -54,20 +54,9 @@ export const counted = (digits, noun) => `${whole(digits)} ${noun}${Number(digit
 export const short = (name) => name.slice(name.indexOf("_") + 1);
 export const utc = (time) => time.slice(0, 19).replace("T", " ");
 export const visible = (id) =>
-  id.replace(/[\p{Cf}\p{Zl}\p{Zp}]|^\s|\s$/gu, (mark) => `\\u${mark.codePointAt(0).toString(16).padStart(4, "0")}`);
+  id.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]|^\s|\s$/gu, (mark) => `\\u${mark.codePointAt(0).toString(16).padStart(4, "0")}`);
 
 // The address says what is shown, so that it can be shared and Back works.
 export const place = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 export const linkTo = (wanted) =>
   `#${new URLSearchParams(Object.entries(wanted).filter(([, value]) => value))}`;
-
-export function entryTable(entries, markedPlayer) {
-  const { season, region } = place();
-  const rows = entries.map(({ rank, player_id: player, score }) => {
-    const name = element("bdi", { class: "id" }, visible(player));
-    const link = element("a", { href: linkTo({ season, region, player }) }, name);
-    return [whole(rank), link, whole(score)];
-  });
-  const marked = entries.findIndex((entry) => entry.player_id === markedPlayer);
-  return table(["#Rank", "Player", "#Score"], rows, marked);
-}

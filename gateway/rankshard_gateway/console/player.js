@@ -2,7 +2,8 @@
 
 import { askToAdjust } from "./adjust.js";
 import { get, playerPath, repeat } from "./api.js";
-import { byId, entryTable, linkTo, render, short, table, utc, visible, whole } from "./dom.js";
+import { byId, linkTo, render, short, table, utc, visible, whole } from "./dom.js";
+import { entryTable, tiebreakNames, tiebreaksOf, written } from "./entries.js";
 
 const RADIUS = 3;
 const HISTORY_PAGE = 200;
@@ -19,6 +20,7 @@ export function showPlayer(season, region, player, signal) {
   if (!player) return;
 
   const path = playerPath(season, player);
+  const namesFor = tiebreakNames(season);
   // Only the last page of the history can grow, so the earlier ones are not read again.
   const earlier = [];
   let historyToken = "";
@@ -29,9 +31,10 @@ export function showPlayer(season, region, player, signal) {
       neighbors(path, region, signal),
       get(`/internal${path}/history`, query, signal),
     ]);
-    if (query.page_token !== historyToken) return;
-    drawStanding(around, player);
-    drawHistory([...earlier, ...history.items]);
+    const names = await namesFor([...(around?.entries ?? []), ...history.items]);
+    if (signal.aborted || query.page_token !== historyToken) return;
+    drawStanding(around, player, names);
+    drawHistory([...earlier, ...history.items], names);
     byId("more-history").hidden = !history.next_page_token;
     byId("more-history").onclick = () => {
       earlier.push(...history.items);
@@ -43,10 +46,12 @@ export function showPlayer(season, region, player, signal) {
   }
 
   byId("player-name").textContent = visible(player);
+  const onError = (error) => (byId("player-error").textContent = error.message);
   for (const button of byId("player").querySelectorAll("[data-action]")) {
-    button.onclick = () => askToAdjust(season, player, button.dataset.action, button.textContent);
+    button.onclick = () =>
+      askToAdjust(season, player, button.dataset.action, button.textContent).catch(onError);
   }
-  repeat(signal, refresh, (error) => (byId("player-error").textContent = error.message));
+  repeat(signal, refresh, onError);
 }
 
 async function neighbors(path, region, signal) {
@@ -58,21 +63,27 @@ async function neighbors(path, region, signal) {
   }
 }
 
-function drawStanding(around, player) {
+function drawStanding(around, player, names) {
   const own = around?.entries.find((entry) => entry.player_id === player);
   byId("standing").textContent = own
     ? `Rank ${whole(own.rank)} of ${whole(around.total)}, top ${roundedUp(own.top_percent)}%`
     : "Not on this board.";
-  render(byId("neighbors"), ...(own ? [entryTable(around.entries, player)] : []));
+  render(byId("neighbors"), ...(own ? [entryTable(around.entries, names, player)] : []));
 }
 
-function drawHistory(items) {
+function noteOn(item, names) {
+  const tiebreaks = tiebreaksOf(item, names).map((pair) => pair.join(" "));
+  const words = [item.actor, item.reason, item.match_id, item.message].filter(Boolean).join(": ");
+  return [tiebreaks.join(", "), item.metadata, words].filter(Boolean).join(" · ");
+}
+
+function drawHistory(items, names) {
   const rows = items.map((item) => [
     utc(item.received_at).slice(5),
-    short(item.action).toLowerCase(),
-    item.score === undefined ? "" : whole(item.score),
+    short(item.action).toLowerCase().replaceAll("_", " "),
+    written(item.score, item.score_text),
     short(item.outcome).toLowerCase().replaceAll("_", " "),
-    visible([item.actor, item.reason, item.match_id, item.message].filter(Boolean).join(": ")),
+    visible(noteOn(item, names)),
   ]);
   render(byId("history"), table(["Received, UTC", "Action", "#Score", "Outcome", "Note"], rows));
 }

@@ -1,7 +1,7 @@
 // A season's rules, state and freshness, and the choice of region.
 
 import { get, repeat, seasonPath } from "./api.js";
-import { byId, counted, element, linkTo, place, render, setBadge, short, utc } from "./dom.js";
+import { byId, counted, element, linkTo, place, render, setBadge, short, utc, visible } from "./dom.js";
 
 export function showSummary(season, region, signal) {
   byId("season-name").textContent = season;
@@ -33,11 +33,17 @@ function drawSeason(season, region) {
   if (byId("region").value !== region) byId("region").value = region;
 }
 
+const tiebreak = (rule) => `${visible(rule.name)} ${short(rule.order).toLowerCase()}`;
+
 function rules(season) {
   return [
     season.order === "ORDER_ASC" ? "lower is better" : "higher is better",
     `operator ${short(season.operator).toLowerCase()}`,
     `ties ${short(season.ties).toLowerCase()}`,
+    season.score_format !== "whole" && season.score_format,
+    season.tiebreaks.length && `tie-breaks ${season.tiebreaks.map(tiebreak).join(", ")}`,
+    season.tiers.length && `tiers ${season.tiers.map((tier) => visible(tier.name)).join(", ")}`,
+    season.details && "details",
     season.starts_at && `starts ${utc(season.starts_at)} UTC`,
     season.ends_at && `ends ${utc(season.ends_at)} UTC, grace ${season.grace}`,
   ].filter(Boolean);
