@@ -37,8 +37,17 @@ def test_reads_print_tables(run, new_season):
     assert (rows(friends), friends.err) == (["1 c 40 2", "2 e 10 5"], "Not on the board: nobody\n")
 
 
-def test_json_does_not_differ_from_the_http_api(cluster, run, new_season):
-    season = new_season(rows="a,0")
+@pytest.mark.parametrize(
+    ("rules", "more"),
+    [
+        ("", ""),
+        ("--score-format time1 --tiebreak q2:asc --tier gold:rank:1 --details", "--tiebreak 0"),
+        ("--tiebreak q2:asc:time --tier gold:score:1 --details", "--tiebreak 0 --metadata red"),
+    ],
+)
+def test_json_does_not_differ_from_the_http_api(cluster, run, new_season, rules, more):
+    season = new_season(*rules.split())
+    run("submit", season, "a", 0, *more.split())
     request = urllib.request.Request(
         f"{cluster.variables['RANKSHARD_HTTP']}/v1/seasons/{season}/players/a/rank",
         headers={"Authorization": f"Bearer {cluster.variables['RANKSHARD_READ_KEY']}"},

@@ -8,7 +8,8 @@ import pytest
 
 from rankshard import LedgerUnavailable
 from rankshard.v1 import leaderboard_pb2 as reads
-from rankshard.v1.seasons_pb2 import GetSeasonRequest
+from rankshard.v1.operations_pb2 import GetLayoutRequest, GetLayoutResponse
+from rankshard.v1.seasons_pb2 import GetSeasonRequest, GetSeasonResponse
 from tests.cli.test_commands import AUDIT, rows
 from tests.client.scripted import ScriptedGateway
 
@@ -192,6 +193,15 @@ def test_a_watch_shows_the_text_form(new_season, play, command, shown):
         finally:
             watch.send_signal(signal.SIGINT)
     assert lines(said)[1:] == shown
+
+
+def test_a_layout_shows_where_a_bucket_begins_as_a_score(run):
+    layout = GetLayoutResponse(buckets=[{"members": 1}, {"members": 2, "first_score": 89_179}])
+    with ScriptedGateway() as gateway:
+        gateway.script(GetSeasonRequest, [GetSeasonResponse(season={"score_format": "time3"})])
+        gateway.script(GetLayoutRequest, [layout])
+        shown = rows(run("--address", gateway.address, "season", "layout", "s"))
+    assert shown == ["bucket 0 1", "bucket 1 2 1:29.179"]
 
 
 def test_a_board_is_shown_while_the_ledger_is_down(run, monkeypatch):

@@ -50,7 +50,9 @@ def table(
     result = Table(box=None, pad_edge=False, show_header=any(headers))
     for index, header in enumerate(headers):
         is_numeric = any(isinstance(row[index], int | Number) for row in rows)
-        result.add_column(header, justify="right" if is_numeric else "left", overflow="fold")
+        # A header may be the name of a tie-break.
+        title = Text(safe(header))
+        result.add_column(title, justify="right" if is_numeric else "left", overflow="fold")
     for index, row in enumerate(rows):
         cells = [Text("" if cell is None else safe(str(cell))) for cell in row]
         result.add_row(*cells, style="bold cyan" if index == marked_row else None)
