@@ -6,6 +6,7 @@ from typing import Any, SupportsIndex
 
 from rankshard.client.arguments import check_int64, check_type
 from rankshard.errors import InvalidArgument
+from rankshard.limits import MAX_SCORE, MIN_SCORE
 from rankshard.score_formats import ScoreFormat
 
 # An int counts the smallest unit of the season's format. The others are the score as it is written.
@@ -16,6 +17,8 @@ _FURTHEST_EXPONENT = 400
 
 
 def count_or_text(what: str, value: Any) -> int | str:
+    if type(value) is int and MIN_SCORE <= value <= MAX_SCORE:
+        return value
     if isinstance(value, str):
         if not value:
             raise InvalidArgument(f"{what} cannot be empty")
