@@ -1,29 +1,49 @@
-"""Scores, times and durations as people write them. Nothing is rounded, and nothing is guessed.
+"""Times and durations as people write them. Nothing is guessed.
 
 Each function raises ValueError with a message that names the value and the fix.
 """
 
 import re
-from datetime import UTC, datetime, timedelta, tzinfo
-from decimal import Decimal
-
-from rankshard.limits import MAX_SCORE, MIN_SCORE
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from typing import Literal
+from zoneinfo import ZoneInfo
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
-# For each decimal mark, the numbers that use it: the other mark may then part the thousands.
-_NUMBERS = {
-    mark: re.compile(
-        rf"(?P<whole>[+-]?(?:\d+|[1-9]\d{{0,2}}(?:[{other}\s']\d{{3}})+(?!.*[eE])))"
-        rf"(?:[{mark}](?P<fraction>\d*))?(?P<exponent>[eE][+-]?\d{{1,4}})?"
+DateOrder = Literal["dmy", "mdy"]
+
+# Seconds, or their thousandths, millionths or billionths.
+_UNIX_TIME = re.compile(r"(\d{10})((?:\d{3}){0,3})(?:[.,](\d+))?", re.ASCII)
+_MONTHS = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"]
+_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[A-Z]{{0,6}}\.?"
+_DAY = r"(?P<day>\d\d?)(?:ST|ND|RD|TH|\.)?"
+_WEEKDAY = r"(?:(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]{0,6},? )?"
+_DATES = [
+    re.compile(_WEEKDAY + date + r"(?![\d/])", re.ASCII)
+    for date in (
+        r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
+        r"(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark)(?P<year>\d{4}|\d\d)",
+        rf"{_DAY}[ -]{_MONTH},?[ -](?P<year>\d{{4}})",
+        rf"{_MONTH} {_DAY},? (?P<year>\d{{4}})",
     )
-    for mark, other in (".,", ",.")
-}
-_NOT_DIGIT_OR_SIGN = re.compile(r"[^\d+-]")
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_UNIX_UNITS = {10: timedelta(seconds=1), 13: timedelta(milliseconds=1)}
+]
+_CLOCK = re.compile(
+    r"(?:,? |T| AT )(?P<hour>\d\d?)(?P<rest>(?::\d\d(?::\d\d(?:[.,]\d+)?)?)?)"
+    r" ?(?P<half>[AP]M)? ?(?P<zone>(?:Z|UTC|GMT|[+-]).*)?",
+    re.ASCII,
+)
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_OFFSET = re.compile(r"Z|UTC|GMT|(?:UTC|GMT)?([+-])([01]?\d|2[0-3])(?::?([0-5]\d))?", re.ASCII)
 _SPAN = re.compile(r"(\d+(?:\.\d+)?)(ms|s|m|h|d)")
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3_600, "d": 86_400}
+
+
+class NoTimeZone(ValueError):
+    pass
+
+
+class NoDateOrder(ValueError):
+    pass
 
 
 def quoted(value: object) -> str:
@@ -31,46 +51,18 @@ def quoted(value: object) -> str:
     return repr(text if len(text) <= 40 else text[:40] + "...")
 
 
-def parse_integer(what: str, text: str, decimal_mark: str = "") -> int:
-    """Without a `decimal_mark`, a number must mean the same whichever it is."""
-    plain = text.strip().replace("\N{MINUS SIGN}", "-")
-    if not plain:
-        raise ValueError(f"{what} is missing")
-    readings = {
-        Decimal(
-            f"{_NOT_DIGIT_OR_SIGN.sub('', match['whole'])}"
-            f".{match['fraction'] or 0}{match['exponent'] or ''}"
-        )
-        for mark in decimal_mark or _NUMBERS
-        if (match := _NUMBERS[mark].fullmatch(plain))
-    }
-    if not readings:
-        raise ValueError(f"{what} {quoted(text)} is not a number")
-    if len(readings) > 1:
-        low, high = (f"{reading.normalize():f}" for reading in sorted(readings))
-        raise ValueError(
-            f"{what} {quoted(text)} could be {low} or {high}; give --decimal-mark . or ,"
-        )
-    return whole_number(what, readings.pop())
-
-
-def whole_number(what: str, number: Decimal) -> int:
-    if not number.is_finite() or not MIN_SCORE <= number <= MAX_SCORE:
-        raise ValueError(f"{what} {quoted(number)} does not fit in signed 64 bits")
-    if number != number.to_integral_value():
-        raise ValueError(
-            f"{what} {quoted(number)} is not a whole number; multiply into a smaller unit"
-        )
-    return int(number)
-
-
-def parse_time(text: str, zone: tzinfo | None = None) -> datetime:
-    """RFC 3339 and its ISO 8601 relatives, or Unix seconds or milliseconds."""
-    plain = text.strip().upper()
-    if plain.isdecimal() and len(plain) in _UNIX_UNITS:
-        return EPOCH + int(plain) * _UNIX_UNITS[len(plain)]
+def parse_time(text: str, zone: tzinfo | None = None, order: DateOrder | None = None) -> datetime:
+    """ISO 8601, Unix time, or a date and a time of day as a spreadsheet shows them."""
+    plain = " ".join(text.upper().split())
+    if unix := _UNIX_TIME.fullmatch(plain):
+        seconds, smaller, fraction = unix.groups("")
+        return EPOCH + timedelta(0, int(seconds), int(f"{(smaller + fraction)[:6]:0<6}"))
     try:
-        time = datetime.fromisoformat(re.sub(" ?UTC$", "Z", plain) if _DATE.match(plain) else "")
+        time = _from_iso(plain) or _from_date_and_clock(plain, order)
+    except NoDateOrder:
+        raise NoDateOrder(
+            f"time {quoted(text)} leaves the order of day and month open, unlike 2030-01-31"
+        ) from None
     except ValueError:
         raise ValueError(f"time {quoted(text)} is not like 2030-01-31T18:00:00Z") from None
     if time.tzinfo is None:
@@ -85,8 +77,54 @@ def parse_time(text: str, zone: tzinfo | None = None) -> datetime:
         raise ValueError(f"time {quoted(text)} is out of range") from None
 
 
-class NoTimeZone(ValueError):
-    pass
+def _from_iso(text: str) -> datetime | None:
+    try:
+        return datetime.fromisoformat(text) if _ISO_DATE.match(text) else None
+    except ValueError:
+        return None
+
+
+def _from_date_and_clock(text: str, order: DateOrder | None) -> datetime:
+    date = next(filter(None, (each.match(text) for each in _DATES)), None)
+    if not date or not (clock := _CLOCK.fullmatch(text[date.end() :] or " 0")):
+        raise ValueError(text)
+    hour = int(clock["hour"])
+    if clock["half"]:
+        if not 1 <= hour <= 12:
+            raise ValueError(text)
+        hour = hour % 12 + 12 * (clock["half"] == "PM")
+    year, month, day = _day_of(date.groupdict(), order)
+    time = datetime.fromisoformat(f"{year:04}-{month:02}-{day:02}T{hour:02}{clock['rest']}")
+    return time.replace(tzinfo=_from_offset(clock["zone"])) if clock["zone"] else time
+
+
+def _day_of(date: dict[str, str], order: DateOrder | None) -> tuple[int, int, int]:
+    year = int(date["year"])
+    if month := date.get("month"):
+        return year, int(month) if month.isdecimal() else _MONTHS.index(month) + 1, int(date["day"])
+    first, second, is_short = int(date["first"]), int(date["second"]), len(date["year"]) == 2
+    if not order:
+        # Where dates have dots, the day comes first. A short year might itself come first.
+        could_swap = first != second and max(first, second) <= 12 and date["mark"] != "."
+        if could_swap or is_short or (date["mark"] == "." and second > 12):
+            raise NoDateOrder
+        order = "mdy" if second > 12 else "dmy"
+    year += 2_000 * is_short
+    return (year, first, second) if order == "mdy" else (year, second, first)
+
+
+def _from_offset(text: str) -> timezone:
+    if not (offset := _OFFSET.fullmatch(text)):
+        raise ValueError(text)
+    sign, hours, minutes = offset.groups("0")
+    return timezone((-1 if sign == "-" else 1) * timedelta(hours=int(hours), minutes=int(minutes)))
+
+
+def parse_zone(name: str) -> tzinfo:
+    try:
+        return _from_offset(name.upper()) if _OFFSET.fullmatch(name.upper()) else ZoneInfo(name)
+    except (KeyError, OSError, ValueError):
+        raise ValueError(f"{name!r} is not a time zone like UTC, +02:00 or Europe/Paris") from None
 
 
 def parse_duration(text: str) -> timedelta:

@@ -9,15 +9,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rankshard.cli.transfer import tuning
+from rankshard.cli.transfer.checking.numbers import NumberReader
+from rankshard.cli.transfer.checking.reader import RowReader
 from rankshard.cli.transfer.export_formats import encode
-from rankshard.cli.transfer.rows import BadRow, RowReader
+from rankshard.cli.transfer.rows import BadRow
 from rankshard.cli.transfer.sources.columns import Columns
 from rankshard.cli.transfer.sources.text_source import read_text
 from rankshard.cli.transfer.spreadsheet import mark_as_text
-from rankshard.cli.values import parse_duration, parse_integer, parse_time
+from rankshard.cli.values import parse_duration, parse_time
 from rankshard.errors import InvalidArgument
 from rankshard.limits import MAX_SCORE, MIN_SCORE, player_id_fault
 from rankshard.v1.leaderboard_pb2 import ExportResponse
+from rankshard.v1.seasons_pb2 import Season
 from tests.support.imports import events_of, one_by_one
 
 CLEAN = "player_id,score\n007,12\nZoë,-1200\n"
@@ -250,7 +253,7 @@ def test_json_values_are_exact_or_refused(line, expected):
         ("player_id,score,score\n", {}, "2 columns are named 'score'"),
         (CLEAN, {"region": "zone"}, "no column 'zone'"),
         ('{"player_id": "a", "score": 1}', {"region": "zone"}, "no line has the key 'zone'"),
-        ('[{"player_id": "a", "score": 1}]', {}, "JSON array"),
+        ('[{"player_id": "a", "score": 1}', {}, "not one JSON value"),
     ],
 )
 def test_a_file_that_cannot_be_read_says_why(text, given, message):
@@ -287,7 +290,7 @@ def test_optional_columns_are_found_named_or_left_out():
     [("1.000", ".", 1), ("1.000", ",", 1000), ("1,234,567", "", 1234567), ("1.234,0", "", 1234)],
 )
 def test_thousands_marks(text, mark, number):
-    assert parse_integer("score", text, mark) == number
+    assert NumberReader("score", mark=mark).read(text) == number
 
 
 def test_a_time_is_never_guessed():
@@ -298,7 +301,8 @@ def test_a_time_is_never_guessed():
     assert parse_time("2024-03-01 13:00", paris) == noon
     for text, zone, cause in [
         ("2024-03-01 12:00", None, "no zone"),
-        ("01/03/2024", paris, "is not like"),
+        ("01/03/2024", paris, "order of day and month"),
+        ("yesterday", paris, "is not like"),
         ("2024-10-27 02:30", paris, "clock change"),
     ]:
         with pytest.raises(ValueError, match=cause):
@@ -335,4 +339,4 @@ def test_an_ordinary_id_is_exported_as_it_is(cell):
 )
 def test_an_export_is_imported_exactly(board, form):
     run = ExportResponse(player_ids=board, scores=board.values(), ranks=[1] * len(board))
-    assert read(encode(run, form, is_first=True).decode()) == list(board.items())
+    assert read(encode(run, Season(), form, is_first=True).decode()) == list(board.items())

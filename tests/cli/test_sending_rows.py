@@ -4,18 +4,22 @@ import random
 import time
 from collections import Counter
 from concurrent.futures import Future
+from contextlib import closing
 
 import numpy as np
 import pytest
 from rich.progress import Progress
 
-from rankshard.cli.transfer import job, sending, tuning
+from rankshard.cli.transfer import job, tuning
 from rankshard.cli.transfer.counts import ImportCounts
-from rankshard.cli.transfer.records import narrowed, to_records
-from rankshard.cli.transfer.repeats import Repeats
-from rankshard.cli.transfer.rows import BadRow, Row
+from rankshard.cli.transfer.outgoing import sending
+from rankshard.cli.transfer.outgoing.events import encode_events
+from rankshard.cli.transfer.outgoing.records import narrowed, to_records
+from rankshard.cli.transfer.outgoing.repeats import Repeats
+from rankshard.cli.transfer.outgoing.spool import Spool
+from rankshard.cli.transfer.rows import BadRow, FullRow, Row
 from rankshard.errors import Unavailable
-from rankshard.limits import MAX_SCORE, MIN_SCORE
+from rankshard.limits import MAX_MESSAGE_BYTES, MAX_METADATA_BYTES, MAX_SCORE, MIN_SCORE
 from rankshard.v1 import scores_pb2 as pb
 from tests.support.imports import events_of
 
@@ -26,7 +30,7 @@ PLAYERS = ["a", "ab", "a b", "B", "é", "\uffff", "🎮", "x" * 128, *map(str, r
 def chance(request, monkeypatch):
     """With sizes so small that a few hundred rows go through several merges."""
     chance = random.Random(request.param)
-    monkeypatch.setattr("rankshard.cli.transfer.spool._BATCH_ROWS", chance.choice([1, 7]))
+    monkeypatch.setattr("rankshard.cli.transfer.outgoing.spool._BATCH_ROWS", chance.choice([1, 7]))
     monkeypatch.setattr(tuning, "RUN_ROWS", chance.choice([1, 20]))
     monkeypatch.setattr(tuning, "BLOCK_ROWS", chance.choice([1, 3, 50]))
     monkeypatch.setattr(tuning, "RUNS_MERGED_AT_ONCE", chance.choice([2, 5]))
@@ -169,3 +173,21 @@ def test_no_row_is_given_a_time_to_come_however_quick_the_checks(monkeypatch):
     monkeypatch.setattr(time, "monotonic", lambda: clock[0] / 10**9)
     monkeypatch.setattr(time, "sleep", lambda seconds: clock.insert(0, round(seconds * 10**9)))
     run_import([Row("b", 1), Row("a", 1)] * 50, [])
+
+
+def test_the_widest_rows_are_sorted_and_sent_in_bounded_parts(monkeypatch):
+    monkeypatch.setattr("rankshard.cli.transfer.outgoing.spool._BATCH_ROWS", 500)
+    monkeypatch.setattr(tuning, "RUN_BYTES", 2**21)
+    texts = dict.fromkeys(("event_id", "match_id", "region"), "x" * 128)
+    texts |= {"metadata": "x" * MAX_METADATA_BYTES, "tiebreaks": (-1, 0, 1, 2)}
+    with closing(Spool("")) as spool:
+        for line in range(12_000):
+            spool.add(line, FullRow(f"{line * 7 % 12_000:0128}", -1, **texts))
+        digest, parts = spool.finish()
+        parts = list(parts)
+    assert max(part.nbytes for part in parts) < 3 * tuning.RUN_BYTES
+    calls = [encode_events(batch, digest, 0) for batch in sending.batches(parts)]
+    assert max(map(len, calls)) < MAX_MESSAGE_BYTES / 2
+    events = pb.ApplyScoresRequest.FromString(b"".join(calls)).events
+    assert [int(each.player_id) for each in events] == list(range(12_000))
+    assert (events[-1].tiebreaks, events[-1].metadata) == ([-1, 0, 1, 2], texts["metadata"])

@@ -4,20 +4,12 @@ import hashlib
 import json
 
 import pytest
-import redis
 
-from harness.servers import Valkey
+from tests.support.imports import serve_valkey
 
 HEADER = "player_id,score\n"
 
-
-@pytest.fixture(scope="module")
-def valkey(tmp_path_factory):
-    with (
-        Valkey(tmp_path_factory.mktemp("valkey")) as server,
-        redis.Redis("127.0.0.1", server.port) as connection,
-    ):
-        yield f"redis://127.0.0.1:{server.port}/0", connection
+valkey = pytest.fixture(scope="module", name="valkey")(serve_valkey)
 
 
 def test_a_rerun_does_not_add_to_a_sum_and_another_file_does(run, new_season, scores, tmp_path):

@@ -7,7 +7,8 @@ import msgspec
 from hypothesis import strategies as st
 from rich.progress import Progress
 
-from rankshard.cli.transfer.rows import BadRow, RowReader
+from rankshard.cli.transfer.checking.reader import RowReader
+from rankshard.cli.transfer.rows import BadRow
 from rankshard.cli.transfer.sources.columns import OPTIONS, Columns
 from rankshard.cli.transfer.sources.files import read_lines
 from rankshard.cli.transfer.sources.text_source import read_text

@@ -1,11 +1,23 @@
-"""What an import would send, with no cluster."""
+"""What an import would send, with no cluster, and a server to import from."""
 
 from contextlib import closing
 
-from rankshard.cli.transfer.events import encode_events
+import redis
+
+from harness.servers import Valkey
+from rankshard.cli.transfer.outgoing.events import encode_events
+from rankshard.cli.transfer.outgoing.spool import Spool
 from rankshard.cli.transfer.rows import GoodRows
-from rankshard.cli.transfer.spool import Spool
 from rankshard.v1.scores_pb2 import ApplyScoresRequest
+
+
+def serve_valkey(tmp_path_factory):
+    """For a fixture: the URL, and a connection."""
+    with (
+        Valkey(tmp_path_factory.mktemp("valkey")) as server,
+        redis.Redis("127.0.0.1", server.port) as connection,
+    ):
+        yield f"redis://127.0.0.1:{server.port}/0", connection
 
 
 def one_by_one(found):

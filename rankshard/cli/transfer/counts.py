@@ -8,7 +8,8 @@ import numpy as np
 
 from rankshard.cli.terminal.results import ACCEPTED, describe_refusal
 from rankshard.cli.terminal.wording import counted, short_name
-from rankshard.cli.transfer.repeats import Repeats
+from rankshard.cli.transfer.checking.bad_rows import BadRows
+from rankshard.cli.transfer.outgoing.repeats import Repeats
 from rankshard.cli.transfer.tuning import MOST_ROWS_NAMED
 from rankshard.cli.values import quoted
 from rankshard.kernels.records.messages import split_repeated
@@ -22,19 +23,30 @@ class ImportCounts:
     """`complain` is given the line and the cause of the first rows that are bad or refused."""
 
     complain: Callable[[int, str], None]
-    bad: int = 0
+    bad_rows: BadRows = field(default_factory=BadRows)
     refused: int = 0
     duplicates: int = 0
     # Of the rows that were not duplicates.
     outcomes: Counter[int] = field(default_factory=Counter)
     repeats: Repeats = field(default_factory=Repeats)
+    # How many rows the complaints have covered.
+    named: int = 0
+    _complaints: int = 0
     # The first by line so far, with their causes. Rows are not sent in that order.
     _refusals: list[tuple[int, str]] = field(default_factory=list)
 
-    def add_bad_row(self, line: int, cause: str) -> None:
-        self.bad += 1
-        if self.bad <= MOST_ROWS_NAMED:
-            self.complain(line, cause)
+    @property
+    def bad(self) -> int:
+        return self.bad_rows.count
+
+    def name_bad_rows(self, *, is_any_good: bool) -> None:
+        for line, cause, rows in self.bad_rows.describe(is_any_good=is_any_good):
+            self._name(line, cause, rows)
+
+    def _name(self, line: int, cause: str, rows: int) -> None:
+        self.complain(line, cause)
+        self._complaints += 1
+        self.named += rows
 
     def add_results(self, lines: Ints, reply: pb.ApplyScoresResponse) -> None:
         reply.DiscardUnknownFields()
@@ -48,11 +60,16 @@ class ImportCounts:
         self.refused += int(is_refused.sum())
         for at in np.flatnonzero(is_refused)[lines[is_refused].argsort()[:MOST_ROWS_NAMED]]:
             self._refusals.append((int(lines[at]), describe_refusal(reply.results[at])))
-        self._refusals = sorted(self._refusals)[: max(0, MOST_ROWS_NAMED - self.bad)]
+        self._refusals = sorted(self._refusals)[: max(0, MOST_ROWS_NAMED - self._complaints)]
 
     def name_refused_rows(self) -> None:
+        is_all = self.refused == self.outcomes.total() + self.duplicates > 1
+        if is_all and len({cause for _, cause in self._refusals}) == 1:
+            line, cause = self._refusals[0]
+            self._name(line, f"{cause} (and every other row is refused too)", self.refused)
+            return
         for line, cause in self._refusals:
-            self.complain(line, cause)
+            self._name(line, cause, 1)
 
     def counts(self) -> dict[str, int]:
         """They add up to `rows`."""

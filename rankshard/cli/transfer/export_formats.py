@@ -2,33 +2,35 @@
 
 import csv
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from typing import Any, Literal
 
 import msgspec
 
-from rankshard.cli.transfer.spreadsheet import EXPORT_COLUMNS, mark_as_text
+from rankshard.cli.transfer.spreadsheet import mark_as_text
 from rankshard.cli.values import EPOCH
+from rankshard.score_formats import format_named
 from rankshard.v1.leaderboard_pb2 import ExportResponse
+from rankshard.v1.seasons_pb2 import Season
 
 Format = Literal["jsonl", "csv"]
 
-_NUMBERS = ("score", "rank", "position")
-_TEXTS = ("player_id", "region")
+_TEXTS = ("player_id", "region", "tier", "metadata", "event_id")
 
 
-def encode(run: ExportResponse, form: Format, *, is_first: bool) -> bytes:
-    columns = _columns(run)
+def encode(run: ExportResponse, season: Season, form: Format, *, is_first: bool) -> bytes:
+    columns = _columns(run, season)
     if form == "jsonl":
         # As in the API's JSON: many parsers round a number above 2**53.
-        columns |= {name: map(str, columns[name]) for name in _NUMBERS}
+        numbers = ("score", *(rule.name for rule in season.tiebreaks), "rank", "position")
+        columns |= {name: map(str, columns[name]) for name in numbers}
         rows = zip(*columns.values(), strict=True)
         lines = [dict(zip(columns, row, strict=True)) for row in rows]
         return msgspec.json.Encoder().encode_lines(lines)
     text = io.StringIO()
     if is_first:
-        text.write(",".join(columns) + "\n")
+        csv.writer(text, lineterminator="\n").writerow(map(mark_as_text, columns))
     columns |= {name: map(mark_as_text, columns[name]) for name in _TEXTS if name in columns}
     # Every text is quoted, since some spreadsheets split cells at semicolons.
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
@@ -36,16 +38,37 @@ def encode(run: ExportResponse, form: Format, *, is_first: bool) -> bytes:
     return text.getvalue().encode()
 
 
-def _columns(run: ExportResponse) -> dict[str, Iterable[Any]]:
+def _columns(run: ExportResponse, season: Season) -> dict[str, Iterable[Any]]:
     """Under the names that an import looks for."""
-    positions = range(run.first_position, run.first_position + len(run.player_ids))
-    always = zip(EXPORT_COLUMNS, (run.player_ids, run.scores, run.ranks, positions), strict=True)
+    count, rules = len(run.player_ids), season.tiebreaks
+    columns: dict[str, Iterable[Any]] = {
+        "player_id": run.player_ids,
+        "score": _written(run.scores, season.score_format),
+        **{
+            rule.name: _written(run.tiebreaks[at :: len(rules)], rule.format)
+            for at, rule in enumerate(rules)
+        },
+        "rank": run.ranks,
+        "position": range(run.first_position, run.first_position + count),
+    }
     others: dict[str, Any] = {
         "completed_at": list(map(_moment, run.reached_microseconds)),
         "region": run.regions,
         "erased": run.erased,
     }
-    return {**dict(always), **{name: column for name, column in others.items() if column}}
+    columns |= {name: column for name, column in others.items() if column}
+    if season.tiers:
+        # The tiers may be cleared meanwhile, and every row must have the same columns.
+        columns["tier"] = run.tiers or [""] * count
+    if season.details:
+        columns["metadata"], columns["event_id"] = run.metadata, run.event_ids
+        columns["achieved_at"] = [_moment(at) if at else "" for at in run.achieved_microseconds]
+    return columns
+
+
+def _written(numbers: Sequence[int], format_name: str) -> Iterable[int | str]:
+    form = format_named(format_name)
+    return numbers if form.is_whole else map(form.write, numbers)
 
 
 def _moment(microseconds: int) -> str:

@@ -7,13 +7,15 @@ from contextlib import closing
 from rich.progress import Progress
 
 from rankshard.cli.transfer.counts import ImportCounts
-from rankshard.cli.transfer.events import encode_events
-from rankshard.cli.transfer.records import Records
+from rankshard.cli.transfer.outgoing.events import encode_events
+from rankshard.cli.transfer.outgoing.records import Records
+from rankshard.cli.transfer.outgoing.sending import batches, send
+from rankshard.cli.transfer.outgoing.spool import Spool
+from rankshard.cli.transfer.preview import Preview
 from rankshard.cli.transfer.rows import BadRow, GoodRows, Numbered
-from rankshard.cli.transfer.sending import send
-from rankshard.cli.transfer.spool import Spool
 from rankshard.client.blocking import Client
-from rankshard.v1.scores_pb2 import ApplyScoresResponse
+from rankshard.v1.scores_pb2 import ApplyScoresRequest, ApplyScoresResponse
+from rankshard.v1.seasons_pb2 import Season
 
 
 def run_import(
@@ -34,15 +36,7 @@ def run_import(
     began_at = client.apply_scores(season, []).now.ToMicroseconds()
     started = time.monotonic()
     with closing(Spool(label)) as spool:
-        for found in rows:
-            if isinstance(found, GoodRows):
-                spool.extend(found)
-                continue
-            line, row = found
-            if isinstance(row, BadRow):
-                counts.add_bad_row(line, row.cause)
-            else:
-                spool.add(line, row)
+        _check(rows, spool, counts)
         if counts.bad and not skip_bad_rows:
             return False
         digest, parts = spool.finish()
@@ -64,3 +58,40 @@ def run_import(
     # The calls overlapped, so only a token drawn after them all covers them all.
     client.wait_until_readable(season, client.apply_scores(season, []).write_token)
     return True
+
+
+def rehearse_import(
+    season: Season, rows: Iterable[Numbered | GoodRows], counts: ImportCounts, bar: Progress
+) -> Preview:
+    """Gives the good rows to an empty board in this process, and nothing to the cluster."""
+    began_at = time.time_ns() // 1_000
+    with closing(Spool("")) as spool:
+        _check(rows, spool, counts)
+        digest, parts = spool.finish()
+        preview = Preview(season, now=began_at + spool.rows)
+        task = bar.add_task("Ranking", total=spool.rows)
+        for batch in batches(parts):
+            request = ApplyScoresRequest.FromString(encode_events(batch, digest, began_at))
+            counts.add_results(batch["line"], preview.apply(request.events))
+            counts.repeats.add(batch["player_id"])
+            bar.advance(task, len(batch))
+    counts.name_refused_rows()
+    return preview
+
+
+def _check(rows: Iterable[Numbered | GoodRows], spool: Spool, counts: ImportCounts) -> None:
+    is_any_good = False
+    try:
+        for found in rows:
+            if isinstance(found, GoodRows):
+                spool.extend(found)
+                is_any_good |= bool(found.rows)
+                continue
+            line, row = found
+            if isinstance(row, BadRow):
+                counts.bad_rows.add(line, row)
+            else:
+                spool.add(line, row)
+                is_any_good = True
+    finally:
+        counts.name_bad_rows(is_any_good=is_any_good)

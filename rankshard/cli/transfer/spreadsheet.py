@@ -3,9 +3,15 @@
 import re
 from collections.abc import Sequence
 
-EXPORT_COLUMNS = ["player_id", "score", "rank", "position"]
+from rankshard.cli.transfer.rows import Remediable
+from rankshard.cli.values import quoted
+from rankshard.limits import MAX_TIEBREAKS
 
-_OTHER_EXPORT_COLUMNS = {"completed_at", "region", "erased"}
+# What may follow `rank` and `position` in an export.
+_OTHER_EXPORT_COLUMNS = {
+    *("completed_at", "region", "erased"),
+    *("tier", "metadata", "event_id", "achieved_at"),
+}
 
 # From 12 digits, a spreadsheet shortens a number unasked.
 _LONG_EXPONENT = 11
@@ -38,8 +44,20 @@ def is_any_marked(cells: Sequence[str]) -> bool:
 
 
 def is_export(names: Sequence[str]) -> bool:
-    first, others = names[: len(EXPORT_COLUMNS)], names[len(EXPORT_COLUMNS) :]
-    return list(first) == EXPORT_COLUMNS and _OTHER_EXPORT_COLUMNS.issuperset(others)
+    """The columns between `score` and `rank` are tie-breaks, which may have any name."""
+    return list(names[:2]) == ["player_id", "score"] and any(
+        list(names[at : at + 2]) == ["rank", "position"]
+        and _OTHER_EXPORT_COLUMNS.issuperset(names[at + 2 :])
+        for at in range(2, 3 + MAX_TIEBREAKS)
+    )
+
+
+def check_not_rounded(what: str, cell: str, *, is_id: bool) -> None:
+    if is_rounded(cell, is_id=is_id):
+        raise Remediable(
+            f"{what} {quoted(cell)} seems to have been rounded by a spreadsheet",
+            "save the original with that column as text, or give --allow-rounded",
+        )
 
 
 def is_rounded(cell: str, *, is_id: bool) -> bool:

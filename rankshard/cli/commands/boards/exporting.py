@@ -34,7 +34,9 @@ def export(
 
     The count and the output's SHA-256 go to standard error.
     """
-    runs = connect(context).export(
+    client = connect(context)
+    rules = client.get_season(season)
+    runs = client.export(
         season, live=live, region=region, revision=revision or 0, version=version or 0
     )
     digest = hashlib.sha256()
@@ -45,7 +47,7 @@ def export(
         with bar:
             task = bar.add_task("Exporting", total=None)
             for number, run in enumerate(runs):
-                data = encode(run, form, is_first=not number)
+                data = encode(run, rules, form, is_first=not number)
                 sys.stdout.buffer.write(data)
                 digest.update(data)
                 entries += len(run.player_ids)

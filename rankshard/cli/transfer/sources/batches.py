@@ -1,8 +1,8 @@
 """Reads ahead, so that many lines or rows can be checked at once."""
 
 from collections.abc import Iterator
-from itertools import islice
-from typing import TypeVar
+from itertools import chain, islice
+from typing import Any, TypeVar
 
 from rankshard.cli.transfer import tuning
 
@@ -19,3 +19,18 @@ def in_batches(items: Iterator[Item]) -> Iterator[list[Item]]:
             yield batch
             raise
         yield batch
+
+
+def peek(items: Iterator[Item], count: int) -> tuple[list[Item], Iterator[Item]]:
+    """The first items, and all of them. An error among the first is raised in its turn."""
+    first: list[Item] = []
+    try:
+        first.extend(islice(items, count))
+    except Exception as error:
+        items = _raising(error)
+    return first, chain(first, items)
+
+
+def _raising(error: Exception) -> Iterator[Any]:
+    yield from ()
+    raise error

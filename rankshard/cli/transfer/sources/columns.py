@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from rankshard.cli.transfer.checking.reader import TIEBREAK
 from rankshard.cli.values import quoted
 from rankshard.errors import InvalidArgument
 
@@ -15,9 +16,12 @@ OPTIONS = {
     "event_id": "--event-id-column",
     "match_id": "--match-id-column",
     "score_version": "--score-version-column",
+    "metadata": "--metadata-column",
 }
+# Only a season with details has a use for these.
+_DETAILS = ("metadata", "achieved_at")
 _SPACING = re.compile(r"[\s_-]+")
-_MOST_NAMES_SHOWN = 12
+_MOST_NAMES_SHOWN = 30
 
 
 @dataclass(frozen=True)
@@ -28,27 +32,39 @@ class Columns:
     optional: Mapping[str, str]
 
     @classmethod
-    def choose(cls, given: Mapping[str, str | None], unused: Sequence[str] = ()) -> "Columns":
+    def choose(
+        cls,
+        given: Mapping[str, str | None],
+        unused: Sequence[str] = (),
+        *,
+        tiebreaks: Iterable[str] = (),
+        has_details: bool = False,
+    ) -> "Columns":
         """A field that is not given is looked for under its own name. "" leaves it out."""
         named = {field: name for field, name in given.items() if name}
-        required = {"player_id": "player_id", "score": "score", **named}
-        skipped = {*required, *unused}
-        optional = [field for field in OPTIONS if field not in skipped and given.get(field) is None]
-        taken = set(map(_plain, required.values()))
+        own_names = {TIEBREAK + name: name for name in tiebreaks}
+        required = {"player_id": "player_id", "score": "score", **own_names, **named}
+        skipped = {*required, *unused, *(() if has_details else _DETAILS)}
+        if given.get("completed_at") is not None:
+            skipped.add("achieved_at")
+        fields = [*OPTIONS, "achieved_at"]
+        optional = [field for field in fields if field not in skipped and given.get(field) is None]
+        taken = {_plain(name) for field, name in required.items() if field not in own_names}
         return cls(required, {field: field for field in optional if _plain(field) not in taken})
 
     def locate(self, names: Sequence[str]) -> dict[str, int]:
         """The index of each field that is among `names`."""
         found = {}
         for field, wanted in {**self.optional, **self.required}.items():
-            matches = [index for index, name in enumerate(names) if name == wanted] or [
-                index for index, name in enumerate(names) if _plain(name) == _plain(wanted)
-            ]
-            if len(matches) > 1:
-                raise InvalidArgument(f"{len(matches)} columns are named {wanted!r}; rename one")
-            if matches:
-                found[field] = matches[0]
-        return found
+            if (index := find_column(wanted, names)) is not None:
+                found[field] = index
+        # A tie-break's column has no second meaning unasked.
+        taken = {index for field, index in found.items() if field.startswith(TIEBREAK)}
+        return {
+            field: index
+            for field, index in found.items()
+            if field in self.required or index not in taken
+        }
 
     def describe_missing(self, names: Sequence[str]) -> str:
         """Says which required columns `names` lacks, or is empty."""
@@ -58,9 +74,27 @@ class Columns:
             return ""
         return (
             f"found no column {' or '.join(repr(self.required[field]) for field in missing)} "
-            f"among {', '.join(map(quoted, names[:_MOST_NAMES_SHOWN])) or 'no names'}; "
-            f"give {' and '.join(OPTIONS[field] for field in missing)}"
+            f"among {listed(names)}; "
+            f"give {' and '.join(map(_option_for, missing))}"
         )
+
+
+def find_column(wanted: str, names: Sequence[str]) -> int | None:
+    matches = [index for index, name in enumerate(names) if name == wanted] or [
+        index for index, name in enumerate(names) if _plain(name) == _plain(wanted)
+    ]
+    if len(matches) > 1:
+        raise InvalidArgument(f"{len(matches)} columns are named {wanted!r}; rename one")
+    return matches[0] if matches else None
+
+
+def listed(names: Sequence[str]) -> str:
+    shown = ", ".join(map(quoted, names[:_MOST_NAMES_SHOWN]))
+    return shown + ", ..." * (len(names) > _MOST_NAMES_SHOWN) or "no names"
+
+
+def _option_for(field: str) -> str:
+    return OPTIONS.get(field) or f"--tiebreak-column {field.removeprefix(TIEBREAK)}=COLUMN"
 
 
 def unused_places(names: Sequence[str], used: Collection[int]) -> list[tuple[str, int]]:

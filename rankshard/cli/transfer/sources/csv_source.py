@@ -3,14 +3,17 @@
 import csv
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import accumulate, chain, islice
+from dataclasses import dataclass, replace
+from itertools import accumulate, chain, compress, islice
 from operator import eq
 from typing import TYPE_CHECKING
 
-from rankshard.cli.transfer.rows import ERASED, BadRow, GoodRows, Numbered, Row, RowReader
-from rankshard.cli.transfer.sources.batches import in_batches
+from rankshard.cli.transfer import tuning
+from rankshard.cli.transfer.checking.reader import RowReader
+from rankshard.cli.transfer.rows import ERASED, BadRow, GoodRows, Numbered, Row
+from rankshard.cli.transfer.sources.batches import in_batches, peek
 from rankshard.cli.transfer.sources.columns import Columns, join_unused, unused_places
+from rankshard.cli.transfer.sources.selection import Selection
 from rankshard.cli.transfer.spreadsheet import is_any_marked, is_export, unmark
 from rankshard.errors import InvalidArgument
 
@@ -37,13 +40,15 @@ class _Header:
 
 
 def read_csv(
-    lines: Iterable[str], columns: Columns, reader: RowReader
+    lines: Iterable[str], columns: Columns, reader: RowReader, selection: Selection
 ) -> Iterator[Numbered | GoodRows]:
     lines = iter(lines)
     head = list(islice(lines, _HEADER_WITHIN_LINES))
     header = _find_header(head, columns)
-    table = _Table(header, columns, reader)
-    batches = in_batches(chain(head[header.last_line :], lines))
+    table = _Table(header, columns, reader, selection)
+    top, lines = peek(chain(head[header.last_line :], lines), tuning.SAMPLE_LINES)
+    table.take_sample(top)
+    batches = in_batches(lines)
     for batch in batches:
         if rows := table.read_at_once(batch):
             yield rows
@@ -51,12 +56,19 @@ def read_csv(
             yield from table.read_one_by_one(batch, batches)
 
 
+def has_header(lines: Sequence[str], columns: Columns) -> bool:
+    return any(not columns.describe_missing(header.names) for header in _candidates(lines))
+
+
 class _Table:
     """Makes rows of the lines under a header, which it must be given in order."""
 
-    def __init__(self, header: _Header, columns: Columns, reader: RowReader) -> None:
-        self._header, self._reader = header, reader
+    def __init__(
+        self, header: _Header, columns: Columns, reader: RowReader, selection: Selection
+    ) -> None:
+        self._header, self._reader, self._selection = header, reader, selection
         self._names = names = header.names
+        self._tested_at = selection.locate(names)
         self._named = max(index for index, name in enumerate(names) if name.strip()) + 1
         self._extras_at = places = columns.locate(names)
         self._unused_at = unused_places(names, places.values())
@@ -67,6 +79,17 @@ class _Table:
         # Of the good rows so far.
         self._total = self._count = 0
 
+    def take_sample(self, lines: list[str]) -> None:
+        """Shows the reader how the first numbers are written."""
+        records: list[list[str]] = []
+        with suppress(csv.Error):
+            records.extend(self._header.parse(lines))
+        records = [each for each in records if len(each) >= self._named and self._is_chosen(each)]
+        places = {"score": self._score_at, **self._extras_at}
+        fields = self._reader.number_fields
+        sample = {field: [cells[places[field]] for cells in records] for field in fields}
+        self._reader = replace(self._reader, sample=sample)
+
     def read_at_once(self, lines: list[str]) -> GoodRows | None:
         """None unless each line is plainly a good row."""
         try:
@@ -76,6 +99,14 @@ class _Table:
             return None
         if len(records) != len(lines) or len(columns) != len(self._names):
             return None
+        numbers: Sequence[int] = range(self._next_line, self._next_line + len(lines))
+        if self._tested_at:
+            are_chosen = list(map(self._is_chosen, records))
+            numbers = list(compress(numbers, are_chosen))
+            if not (records := list(compress(records, are_chosen))):
+                self._next_line += len(lines)
+                return GoodRows([], [])
+            columns = list(zip(*records, strict=True))
         if self._is_ours and any(map(is_any_marked, columns)):
             return None
         if self._erased_at and any(map(_is_true, columns[self._erased_at])):
@@ -93,8 +124,8 @@ class _Table:
             return None
         self._total += sum(scores)
         self._count += len(rows)
-        self._next_line += len(rows)
-        return GoodRows(range(self._next_line - len(rows), self._next_line), rows)
+        self._next_line += len(lines)
+        return GoodRows(numbers, rows)
 
     def read_one_by_one(self, lines: list[str], later: Iterator[list[str]]) -> Iterator[Numbered]:
         """Goes on into `later` batches of lines while a cell in quotes does."""
@@ -121,23 +152,27 @@ class _Table:
         if (width := len(self._names)) != len(cells):
             # Such as 1,234 without quotes, which must not be read as 1.
             if len(cells) > width and "".join(cells[self._named :]).strip():
-                cause = f"put quotes around a value that holds {self._header.separator!r}"
-                return BadRow(f"more cells than the header's {self._named}; {cause}")
+                remedy = f"put quotes around a value that holds {self._header.separator!r}"
+                return BadRow(f"more cells than the header's {self._named}", remedy)
             cells = cells[:width] + [""] * (width - len(cells))
+        if self._tested_at and not self._is_chosen(cells):
+            return None
         if self._erased_at and _is_true(cells[self._erased_at]):
             return ERASED
         player_id, places = cells[self._player_at], self._extras_at
         extras = {field: cells[at] for field, at in places.items()} if places else {}
         unused = self._unused(cells) if self._unused_at else ""
-        # An export marks each id that could be misread. Any other is checked as usual.
-        is_id_exact = self._is_ours and unmark(player_id) != player_id
+        exact = []
         if self._is_ours:
+            # An export marks each id that could be misread. Any other is checked as usual.
+            texts = {"player_id": player_id, **extras}
+            exact = [field for field, cell in texts.items() if unmark(cell) != cell]
             player_id = unmark(player_id)
             extras = {field: unmark(cell) for field, cell in extras.items()}
-        row = self._reader.read(player_id, cells[self._score_at], extras, unused, is_id_exact)
+        row = self._reader.read(player_id, cells[self._score_at], extras, unused, exact)
         if isinstance(row, BadRow):
             # Empty rows, and the header again where files were joined, hold no score.
-            is_skipped = not "".join(cells).strip() or _without_bom(cells) == self._names
+            is_skipped = not "".join(cells).strip() or _as_names(cells) == self._names
             return None if is_skipped else row
         is_sum = row.score == self._total != 0 and self._count > 1
         if is_sum and player_id.strip(" :").lower() in _TOTALS:
@@ -145,6 +180,10 @@ class _Table:
         self._total += row.score
         self._count += 1
         return row
+
+    def _is_chosen(self, cells: list[str]) -> bool:
+        tested = [cells[at] for at in self._tested_at]
+        return self._selection.takes(list(map(unmark, tested)) if self._is_ours else tested)
 
     def _unused(self, cells: list[str]) -> str:
         return join_unused([(name, cells[at]) for name, at in self._unused_at])
@@ -154,8 +193,9 @@ def _is_true(cell: str) -> bool:
     return cell.strip().lower() == "true"
 
 
-def _without_bom(cells: list[str]) -> list[str]:
-    return [cell.removeprefix("\N{BYTE ORDER MARK}") for cell in cells]
+def _as_names(cells: list[str]) -> list[str]:
+    names = [cell.removeprefix("\N{BYTE ORDER MARK}") for cell in cells]
+    return list(map(unmark, names)) if is_export(names) else names
 
 
 def _find_header(head: Sequence[str], columns: Columns) -> _Header:
@@ -182,4 +222,4 @@ def _candidates(head: Sequence[str]) -> Iterator[_Header]:
                 if "".join(names).strip():
                     padded = head[records.line_num - 1].count(f"{separator} ")
                     is_padded = padded >= max(1, sum(map(bool, names)) - 1)
-                    yield _Header(names, records.line_num, separator, is_padded)
+                    yield _Header(_as_names(names), records.line_num, separator, is_padded)

@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from rankshard.cli.transfer.records import Records, joined, narrowed
-from rankshard.cli.transfer.tuning import CALLS_IN_FLIGHT
+from rankshard.cli.transfer.outgoing.records import Records, joined, narrowed
+from rankshard.cli.transfer.tuning import CALL_BYTES, CALLS_IN_FLIGHT
 from rankshard.limits import MAX_BATCH
 from rankshard.v1 import scores_pb2 as pb
 
@@ -21,7 +21,7 @@ def send(
     flying: deque[tuple[Records, Future[pb.ApplyScoresResponse]]] = deque()
     threads = ThreadPoolExecutor(CALLS_IN_FLIGHT)
     try:
-        for batch in _batches(parts):
+        for batch in batches(parts):
             shares_player = bool(flying) and flying[-1][0]["player_id"][-1] == batch["player_id"][0]
             while len(flying) == CALLS_IN_FLIGHT or (flying and shares_player):
                 sent, reply = flying.popleft()
@@ -34,14 +34,15 @@ def send(
         threads.shutdown(wait=False)
 
 
-def _batches(parts: Iterable[Records]) -> Iterator[Records]:
+def batches(parts: Iterable[Records]) -> Iterator[Records]:
     """Cuts between players, so that calls can overlap, unless one player fills a call."""
     rest: Records | None = None
     for part in parts:
         rest = part if rest is None else joined([narrowed(rest), part])
-        while len(rest) > MAX_BATCH:
+        most = min(MAX_BATCH, CALL_BYTES // rest.itemsize)
+        while len(rest) > most:
             ids = rest["player_id"]
-            cut = bisect_left(ids, ids[MAX_BATCH], hi=MAX_BATCH) or MAX_BATCH
+            cut = bisect_left(ids, ids[most], hi=most) or most
             yield rest[:cut]
             rest = rest[cut:]
     if rest is not None:

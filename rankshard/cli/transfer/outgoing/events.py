@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from rankshard.cli.transfer.records import Records
+from rankshard.cli.transfer.outgoing.records import Records, tiebreak_columns
 from rankshard.kernels.encoding import Table
-from rankshard.keys.columns import Ints, Keys, side_by_side
+from rankshard.keys.blobs import Blobs
+from rankshard.keys.columns import Flags, Ints, Keys, side_by_side
 from rankshard.v1 import scores_pb2 as pb
 
 # Looking digits up is several times quicker than formatting them.
@@ -21,6 +22,15 @@ def encode_events(records: Records, digest: str, began_at: int) -> bytes:
     event, matches, regions = pb.ScoreEvent, records["match_id"], records["region"]
     event_ids = np.where(own_ids == b"", _derive_ids(digest, places), own_ids)
     has_version = records["has_score_version"].copy()
+    others: list[tuple[int, str, Blobs | Keys, Flags | None]] = []
+    if names := tiebreak_columns(records):
+        numbers = np.stack([records[name] for name in names], axis=1)
+        packed = Blobs.of_numbers(numbers, np.full(len(records), len(names)))
+        others.append((event.TIEBREAKS_FIELD_NUMBER, "tiebreaks", packed, None))
+    if "metadata" in (records.dtype.names or ()):
+        metadata = records["metadata"]
+        others.append((event.METADATA_FIELD_NUMBER, "metadata", metadata, metadata != b""))
+        is_dated &= ~records["is_time_assumed"]
     table = Table(
         [
             (event.EVENT_ID_FIELD_NUMBER, "event_id", event_ids),
@@ -31,6 +41,7 @@ def encode_events(records: Records, digest: str, began_at: int) -> bytes:
             (event.COMPLETED_AT_FIELD_NUMBER, "completed_at", times, is_dated),
             (event.REGION_FIELD_NUMBER, "region", regions, regions != b""),
             (event.ASSUMED_AT_FIELD_NUMBER, "assumed_at", times, ~is_dated),
+            *others,
         ]
     )
     return table.messages(pb.ApplyScoresRequest.EVENTS_FIELD_NUMBER, 0, len(records))

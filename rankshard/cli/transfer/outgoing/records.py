@@ -1,14 +1,14 @@
 """Checked rows in a NumPy array, which is sorted and sent with no Python object for a row."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rankshard.cli.transfer.rows import Row
+from rankshard.cli.transfer.rows import FullRow, Row
 from rankshard.kernels.texts import split_lines
-from rankshard.keys.columns import Keys
+from rankshard.keys.columns import Keys, from_texts
 
 # Its columns are a Row's fields, the row's `line`, and its `place` among the good rows, from 1.
 # Each is as wide as its own values need, and is widened where arrays are joined.
@@ -27,8 +27,27 @@ def to_records(rows: Sequence[Row], lines: Sequence[int], first_place: int) -> R
             "region": _texts([row.region for row in rows]),
             **_optional("completed_microseconds", [row.completed_microseconds for row in rows]),
             **_optional("score_version", [row.score_version for row in rows]),
+            **(_full_columns(cast(Sequence[FullRow], rows)) if type(rows[0]) is FullRow else {}),
         }
     )
+
+
+def _full_columns(rows: Sequence[FullRow]) -> dict[str, NDArray[Any]]:
+    tiebreaks = np.array([row.tiebreaks for row in rows], np.int64)
+    return {
+        **{f"tiebreak_{at}": column for at, column in enumerate(tiebreaks.T)},
+        "metadata": from_texts([row.metadata for row in rows]),
+        "is_time_assumed": np.array([row.is_time_assumed for row in rows]),
+    }
+
+
+def tiebreak_columns(records: Records) -> list[str]:
+    return [name for name in records.dtype.names or () if name.startswith("tiebreak_")]
+
+
+def size_when_joined(parts: Sequence[Records]) -> int:
+    """In bytes, roughly."""
+    return sum(map(len, parts)) * max((part.itemsize for part in parts), default=0)
 
 
 def joined(parts: Sequence[Records]) -> Records:

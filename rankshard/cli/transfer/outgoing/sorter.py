@@ -13,7 +13,7 @@ from operator import itemgetter
 from typing import IO
 
 from rankshard.cli.transfer import tuning
-from rankshard.cli.transfer.records import Records, joined, narrowed
+from rankshard.cli.transfer.outgoing.records import Records, joined, narrowed, size_when_joined
 from rankshard.keys.columns import side_by_side, stable_order
 
 # A file of sorted blocks. It has no name, so only this process can have written what it unpickles.
@@ -37,7 +37,7 @@ class Sorter:
 
     def add(self, records: Records) -> None:
         self._waiting.append(records)
-        if sum(map(len, self._waiting)) >= tuning.RUN_ROWS:
+        if _fill_a_run(self._waiting):
             self._write_waiting()
 
     def in_order(self) -> Iterator[Records]:
@@ -66,6 +66,10 @@ class Sorter:
         self._levels.append([run])
 
 
+def _fill_a_run(parts: list[Records]) -> bool:
+    return sum(map(len, parts)) >= tuning.RUN_ROWS or size_when_joined(parts) >= tuning.RUN_BYTES
+
+
 def _sort(parts: list[Records]) -> Records:
     """Empties `parts`, to free their memory before it takes more."""
     records = joined(parts)
@@ -80,15 +84,15 @@ def _merge(runs: Iterable[_Run]) -> Iterator[Records]:
     Of the records after that one, it holds at most a block from each run.
     """
     held: list[Records] = []
-    fresh = 0
+    fresh = widest = 0
     for block in heapq.merge(*map(_read, runs), key=lambda block: _KEY(block[0])):
-        if fresh >= tuning.RUN_ROWS:
+        if fresh >= tuning.RUN_ROWS or fresh * widest >= tuning.RUN_BYTES:
             records = _sort(held)
             cut = bisect_left(records, _KEY(block[0]), key=_KEY)
             yield records[:cut]
             held, fresh = [records[cut:].copy()], 0
         held.append(block)
-        fresh += len(block)
+        fresh, widest = fresh + len(block), max(widest, block.itemsize)
     if held:
         yield _sort(held)
 
@@ -97,8 +101,9 @@ def _write(parts: Iterable[Records]) -> _Run:
     with ExitStack() as on_error:
         run = on_error.enter_context(tempfile.TemporaryFile(prefix="rankshard-import-"))
         for records in parts:
-            for start in range(0, len(records), tuning.BLOCK_ROWS):
-                block = narrowed(records[start : start + tuning.BLOCK_ROWS])
+            rows = min(tuning.BLOCK_ROWS, tuning.BLOCK_BYTES // records.itemsize)
+            for start in range(0, len(records), rows):
+                block = narrowed(records[start : start + rows])
                 pickle.dump(block, run, pickle.HIGHEST_PROTOCOL)
         on_error.pop_all()
     return run

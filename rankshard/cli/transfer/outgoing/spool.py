@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import msgspec
 
-from rankshard.cli.transfer.records import Records, to_records
+from rankshard.cli.transfer.outgoing.records import Records, to_records
+from rankshard.cli.transfer.outgoing.sorter import Sorter
 from rankshard.cli.transfer.rows import GoodRows, Row
-from rankshard.cli.transfer.sorter import Sorter
 
 # The hash covers the batches as encoded, so changing this or `Row` makes old imports count again.
 _BATCH_ROWS = 10_000

@@ -1,0 +1,1 @@
+"""Checked rows on their way to the cluster: held on disk, sorted, encoded and sent."""
