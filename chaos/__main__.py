@@ -96,10 +96,12 @@ def _play(plans: Sequence[Plan], is_good: Callable[[Report], bool], good: str, b
 
 def _show(report: Report, verdict: str) -> None:
     plan, counts, rules = report.plan, report.counts, report.rules
-    regions = ", regions" if rules.regions else ""
+    optional = "regions", "tiebreaks", "min_total", "max_total", "details", "tiers"
+    used = "".join(f", {name}" for name in optional if getattr(rules, name))
     lines = [
         f"{verdict} {plan.bug or plan.scenario.name}, seed {plan.seed}, in {report.seconds:.0f} s "
-        f"({rules.order}, {rules.operator}, ties {rules.ties}{regions}): {plan.folder}",
+        f"({rules.order}, {rules.operator}, ties {rules.ties}, {rules.score_format}{used}): "
+        f"{plan.folder}",
         f"faults {counts['faults']}, slowest recovery {report.recovery_seconds:.1f} s, "
         f"worst staleness {report.staleness_seconds:.1f} s",
         f"reads: {counts['reads checked']:,} checked at {counts['versions read']:,} versions, "

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import json
 
 from chaos.checker.checker import Checker
-from chaos.checker.history import Fault, Record, Sent, Undone
+from chaos.checker.history import Fault, Record, Sent, TiersSent, Undone
 from chaos.rig.cluster import Cluster
 from chaos.rig.tap import LedgerDown
 from chaos.timeline import Timeline
@@ -27,7 +27,7 @@ class Recorder:
 
     def record(self, record: Record) -> None:
         self._timeline.add(record)
-        if isinstance(record, Fault | Sent):
+        if isinstance(record, Fault | Sent | TiersSent):
             self._take(record)
         else:
             self._waiting.append(record)

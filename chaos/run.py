@@ -16,7 +16,7 @@ from chaos.bugs import BUGS
 from chaos.checker.checker import Checker
 from chaos.checker.findings import Broken, require
 from chaos.checker.history import Violation
-from chaos.checker.model import Rules
+from chaos.checker.rules import Rules
 from chaos.recorder import Recorder
 from chaos.rig.cluster import Cluster
 from chaos.rig.memory import Memory, Sample, Usage

@@ -5,11 +5,15 @@ from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Any
 
-from chaos.checker.model import Rules
+from chaos.checker.rules import Rules
 from chaos.rig.cluster import Rig
 from chaos.stage import Stage
+from chaos.traffic import drawing
+from chaos.traffic.crowd import HIGHEST_SCORE, LARGEST_STEP
 
 Script = Callable[[Stage], Awaitable[None]]
+# For a scenario that corrects players to scores far from the crowd's.
+UNBOUNDED: dict[str, Any] = {"min_total": None, "max_total": None}
 
 
 @dataclass(frozen=True)
@@ -30,13 +34,12 @@ class Scenario:
 
     def rules(self, seed: int) -> Rules:
         random = Random(f"{seed} {self.name}")
-        drawn = Rules(
-            random.choice(("desc", "asc")),
-            random.choice(("best", "latest", "sum")),
-            random.choice(("shared", "shared", "first")),
-            random.choice(((), ("north", "south"))),
-        )
-        return replace(drawn, **self.fixed_rules)
+        rules = drawing.rules(random, ("north", "south"), HIGHEST_SCORE, **self.fixed_rules)
+        if rules.operator == "sum":
+            # Any first event and any of the moderator's corrections is within them.
+            low, high = random.choice((None, -LARGEST_STEP)), random.choice((None, HIGHEST_SCORE))
+            rules = replace(rules, min_total=low, max_total=high)
+        return replace(rules, **self.fixed_rules)
 
 
 def scenario(

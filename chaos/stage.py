@@ -64,7 +64,8 @@ class Stage:
         self.checker = checker
         self.random = Random(f"{seed} faults")
         any_gateway = partial(Random(f"{seed} routes").choice, gateways)
-        self.writer = Writer(season_id, self._note, time.time, any_gateway)
+        forms = Random(f"{seed} forms")
+        self.writer = Writer(season_id, checker.rules, forms, self._note, time.time, any_gateway)
         self.reader = Reader(season_id, self._note, time.time)
         self.crowd = Crowd(checker.rules, gateways, self.writer, self.reader, seed)
         self.slowest_recovery_seconds = 0.0
@@ -203,6 +204,7 @@ class Stage:
             for gateway in self.gateways:
                 read = await self.reader.ask(gateway, Question("export"))
                 require(read.answer and read.answer.revision, "recovery", read.error)
+                require(self.checker.shows_present_tiers(read), "recovery", "it has old tiers")
             return True
 
         await until(is_final, "FINAL")

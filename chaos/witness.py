@@ -10,6 +10,7 @@ from msgspec import json
 from chaos.checker import history
 from chaos.checker.history import ALIAS_PREFIX, Commit, Cut, JournalRecord, PieceClaim, Row
 from chaos.checker.model import Result, Write
+from chaos.checker.rules import Tier
 from rankshard.control.store import Stored
 from rankshard.failpoints import Failpoint
 from rankshard.internal.v2.ledger_pb2 import Block, Standing
@@ -71,10 +72,7 @@ def commits(at: float, written: Iterable[tuple[str, Mapping[str, Any]]]) -> list
 def player_rows(stored: Iterable[tuple[str, bytes]]) -> list[Row]:
     """From ids and standings. An erasure's rows are left out."""
     standings = {name: Standing.FromString(own) for name, own in stored if _is_a_player(name)}
-    return [
-        Row(name, one.score if one.HasField("score") else None, bool(one.banned))
-        for name, one in standings.items()
-    ]
+    return [_row(name, one) for name, one in standings.items()]
 
 
 def outcome_name(outcome: Outcome.ValueType) -> str:
@@ -83,6 +81,12 @@ def outcome_name(outcome: Outcome.ValueType) -> str:
 
 def _is_a_player(player_id: str) -> bool:
     return player_id.isprintable() and not player_id.startswith(ALIAS_PREFIX)
+
+
+def _row(player_id: str, standing: Standing) -> Row:
+    score = standing.score if standing.HasField("score") else None
+    tiebreaks = () if score is None else tuple(standing.tiebreaks)
+    return Row(player_id, score, bool(standing.banned), tiebreaks, standing.metadata)
 
 
 def _bytes(digits: str) -> bytes:
@@ -98,7 +102,8 @@ def _commit(at: float, season_uid: int, tables: Mapping[str, list[Any]]) -> Comm
         return Commit(at, season_uid, head["part"], head["position"], events, rows)
     season = json.decode(tables["seasons"][-1]["record"]) if tables["seasons"] else {}
     revision, problem = season.get("revision", 0), season.get("problem", "")
-    return Commit(at, season_uid, None, revision, events, problem=problem)
+    tiers = tuple(Tier(**each) for each in season.get("tiers", ())) if season else None
+    return Commit(at, season_uid, None, revision, events, problem=problem, tiers=tiers)
 
 
 def _events(tables: Mapping[str, list[Any]]) -> Iterator[history.Stored]:
@@ -118,7 +123,7 @@ def _stored(event: StoredEvent) -> history.Stored:
     sent, answer = event.request, event.answer
     action = Action.Name(sent.action).removeprefix("ACTION_").lower()
     version = sent.profile_version if action == "move" else sent.score_version
-    rest = sent.completed_at, sent.region, sent.assumed_at
+    rest = sent.completed_at, sent.region, sent.assumed_at, sent.tiebreaks, sent.metadata
     write = Write(sent.player_id, sent.event_id, action, sent.score, version, *rest)
     result = Result(outcome_name(answer.outcome), answer.score_after)
     return history.Stored(write, result, event.received_at)

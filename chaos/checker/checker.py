@@ -5,12 +5,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from chaos.checker import history
-from chaos.checker.answers import check_answer
+from chaos.checker.answers import check_answer, has_tiers
 from chaos.checker.findings import Broken, require
-from chaos.checker.history import Answer, Attempt, Commit, Read, Record, Row, Undone, Violation
-from chaos.checker.model import Rules, ids_of
+from chaos.checker.history import (
+    Answer,
+    Attempt,
+    Commit,
+    Read,
+    Record,
+    Row,
+    TiersSet,
+    Undone,
+    Violation,
+)
+from chaos.checker.model import ids_of
 from chaos.checker.receipts import Receipts
 from chaos.checker.replay import Replay
+from chaos.checker.rules import Rules
+from chaos.checker.tiers import TierHistory
 from chaos.checker.versions import Versions
 
 # What a caller may be told while something is broken.
@@ -37,8 +49,9 @@ class Checker:
         self.counts: Counter[str] = Counter()
         self.replay = Replay(rules)
         self.versions = Versions()
+        self.tiers = TierHistory(rules.tiers)
         self._slack_seconds = slack_seconds
-        self._receipts = Receipts()
+        self._receipts = Receipts(rules)
         # For each gateway: when it first answered from each of its latest versions.
         self._served: defaultdict[str, deque[tuple[float, int]]] = defaultdict(
             lambda: deque([(0.0, 0)], maxlen=20)
@@ -54,18 +67,24 @@ class Checker:
                 case Undone():
                     self._undone.append(record)
                     self.versions.start_again(record.first_version)
-                case Read() | Attempt() if any(_may_rest_on(record, one) for one in self._undone):
+                case Read() | Attempt() | TiersSet() if self._may_be_undone(record):
                     self.counts["calls passed over"] += 1
                 case Read():
                     self._read(record)
                 case Attempt():
                     self._attempt(record)
+                case TiersSet():
+                    self._tiers_set(record)
                 case Commit():
+                    with self.noting(record.at):
+                        self.tiers.store(record, bool(self.replay.revisions))
                     with self.noting(record.at):
                         self.replay.apply(record)
                     self._receipts.store(record, len(self.replay.revisions))
                 case history.Sent():
                     self._receipts.send(record)
+                case history.TiersSent():
+                    self.tiers.send(record)
                 case history.Prepared():
                     self.versions.prepare(record)
                 case history.Proposed():
@@ -94,6 +113,13 @@ class Checker:
                 count = self.counts[name]
                 require(count >= least, "traffic", f"{count} {name}; {least:.0f} are needed")
 
+    def shows_present_tiers(self, read: Read) -> bool:
+        """As every gateway must in the end. The read is not one of friends."""
+        if not (answer := read.answer):
+            return False
+        entries = {entry.player_id: entry for entry in answer.entries}
+        return has_tiers(answer, self.rules, entries, self.tiers.present)
+
     @contextmanager
     def noting(self, at: float, prefix: str = "") -> Iterator[None]:
         try:
@@ -102,17 +128,38 @@ class Checker:
             if len(self.violations) < KEPT_VIOLATIONS:
                 self.violations.append(Violation(at, broken.check, f"{prefix}{broken}"))
 
+    def _may_be_undone(self, call: Read | Attempt | TiersSet) -> bool:
+        return any(_may_rest_on(call, one) for one in self._undone)
+
+    def _is_closing(self, at: float) -> bool:
+        return self.replay.is_closing or self.rules.is_over(int(at * 1e6))
+
     def _attempt(self, attempt: Attempt) -> None:
+        is_action = attempt.writes[0].action != "score"
+        if is_action and any(write.is_malformed(self.rules) for write in attempt.writes):
+            require(attempt.error, "outcome", f"a malformed action was taken: {attempt.writes}")
+            _check_error(attempt.error, OUTAGES | {"INVALID_ARGUMENT"})
+            return
         if not attempt.error:
             self.counts["write calls answered"] += 1
             for result in attempt.results:
                 self.counts["writes acknowledged" if result.is_counted else "writes refused"] += 1
             self._receipts.acknowledge(attempt)
+            texts = [self.rules.score_text(result.score) for result in attempt.results]
+            is_right = attempt.score_texts == texts * any(texts)
+            require(is_right, "text", f"results have {attempt.score_texts}, and not {texts}")
             return
         self.counts["writes unknown"] += len(attempt.writes)
-        is_closing = self.replay.is_closing or self.rules.is_over(int(attempt.at * 1e6))
-        is_too_late = is_closing and attempt.writes[0].action != "score"
+        is_too_late = is_action and self._is_closing(attempt.at)
         _check_error(attempt.error, OUTAGES | ({"SEASON_NOT_OPEN"} if is_too_late else set()))
+
+    def _tiers_set(self, call: TiersSet) -> None:
+        if call.error:
+            is_too_late = self._is_closing(call.at)
+            _check_error(call.error, OUTAGES | ({"SEASON_NOT_OPEN"} if is_too_late else set()))
+        else:
+            self.counts["changes of tiers"] += 1
+            self.tiers.acknowledge(call)
 
     def _read(self, read: Read) -> None:
         question, answer = read.question, read.answer
@@ -140,7 +187,8 @@ class Checker:
         is_right = said == (cut.revision, cut.revision > 0, False)
         require(is_right, "final", f"{cut} is said to be revision, FINAL and stale: {said}")
         try:
-            check_answer(question, answer, self.replay.board(cut, question.region))
+            truth = self.replay.board(cut, question.region)
+            check_answer(question, answer, truth, self.tiers.for_read(read, answer, truth))
         except Broken as broken:
             raise Broken("final" if cut.revision else broken.check, str(broken)) from None
         require(answer.as_of <= read.at + self._slack_seconds, "as-of", "it is as of the future")
@@ -187,8 +235,8 @@ def _check_error(error: str, allowed: set[str]) -> None:
     require(error.partition(":")[0] in allowed, "error", error)
 
 
-def _may_rest_on(call: Read | Attempt, undone: Undone) -> bool:
+def _may_rest_on(call: Read | Attempt | TiersSet, undone: Undone) -> bool:
     is_during = call.sent_at < undone.at
-    if isinstance(call, Attempt):
+    if not isinstance(call, Read):
         return is_during and call.at > undone.began_at and undone.loses_writes
     return is_during or 0 < call.question.version < undone.first_version

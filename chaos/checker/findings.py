@@ -4,6 +4,7 @@ from typing import Literal
 
 Check = (
     Literal["once", "score", "rank", "pages", "as-of", "final", "lost", "doubled", "outcome"]
+    | Literal["text", "details", "tier"]
     | Literal["complete", "fencing", "order", "reconciliation"]
     | Literal["error", "fault", "traffic", "recovery", "promise", "memory"]
 )

@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from chaos.checker.findings import Check
-from chaos.checker.model import Entry, Result, Write
+from chaos.checker.model import Details, Entry, Result, Write
+from chaos.checker.rules import Tiers, Values
 
 ReadKind = Literal[
     "top", "page", "by rank", "rank", "ranks", "neighbors", "screens", "score", "friends", "export"
@@ -66,6 +67,21 @@ class Attempt(Record):
     writes: list[Write]
     results: list[Result] = []
     error: str = ""
+    # Each result's score as it is written, if any has that.
+    score_texts: list[str] = []
+
+
+class TiersSent(Record):
+    tiers: Tiers
+
+
+class TiersSet(Record):
+    """The end of one attempt to replace a season's tiers."""
+
+    sent_at: float
+    gateway: str
+    tiers: Tiers
+    error: str = ""
 
 
 class Question(Struct, omit_defaults=True):
@@ -85,6 +101,25 @@ class Question(Struct, omit_defaults=True):
     as_windows: bool = False
     # Writes of the call whose token was sent.
     after: list[Write] = []
+    tiebreaks: Values = ()
+    # For the score and each tie-break: a text that is sent in its place, unless it is empty.
+    texts: list[str] = []
+
+
+class Extras(NamedTuple):
+    """All that an answer says of one entry beyond its score, rank and position."""
+
+    player_id: str
+    score_text: str = ""
+    tiebreaks: Values = ()
+    tiebreak_texts: tuple[str, ...] = ()
+    details: Details = Details()
+    tier: str = ""
+    # None in an answer that is in columns.
+    top_percent: float | None = None
+    is_erased: bool = False
+    # Whether the answer had an alias in place of the id.
+    is_alias: bool = False
 
 
 class Answer(Struct, omit_defaults=True):
@@ -98,8 +133,8 @@ class Answer(Struct, omit_defaults=True):
     has_next_page: bool = False
     # Of a friends board.
     global_ranks: list[int] = []
-    # Of the entries that have one.
-    top_percents: list[float] = []
+    # For each of the entries, and of the top.
+    extras: list[Extras] = []
     # Of screens: their top, and in a batch how many of the entries are each player's.
     top: list[Entry] = []
     counts: list[int] = []
@@ -161,6 +196,8 @@ class Row(NamedTuple):
     player_id: str
     score: int | None
     is_banned: bool = False
+    tiebreaks: Values = ()
+    metadata: str = ""
 
 
 class Stored(NamedTuple):
@@ -182,3 +219,5 @@ class Commit(Record):
     rows: list[Row] = []
     # Why the season's close failed.
     problem: str = ""
+    # The season's, if it wrote the season's record.
+    tiers: Tiers | None = None

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from chaos.checker.findings import Broken, require
 from chaos.checker.history import LEAVER, Attempt, Commit, Cut, Sent
 from chaos.checker.model import Result, Write
+from chaos.checker.rules import Rules
 
 # Longer than any retry is put off. A run's memory is bounded by this, and not by its length.
 KEEP_SECONDS = 120.0
@@ -23,7 +24,8 @@ class _Stored:
 
 
 class Receipts:
-    def __init__(self) -> None:
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
         # How many the partitions hold.
         self.events = 0
         self._sent: OrderedDict[Write, float] = OrderedDict()
@@ -46,6 +48,10 @@ class Receipts:
 
     def acknowledge(self, attempt: Attempt) -> None:
         for write, result in zip(attempt.writes, attempt.results, strict=True):
+            if write.is_malformed(self._rules):
+                is_refused = result == Result("INVALID", None)
+                require(is_refused, "outcome", f"{write} is malformed, and was told {result}")
+                continue
             if write.player_id == LEAVER and result == Result("SUPERSEDED", None):
                 # Nothing is kept of an id that has been erased.
                 continue

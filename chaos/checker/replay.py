@@ -4,14 +4,15 @@ The ledger supplies only the order of the writes and their times.
 """
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
 
 from cachetools import LRUCache
 
 from chaos.checker.findings import require
 from chaos.checker.history import LEAVER, Commit, Cut, Row, Stored
-from chaos.checker.model import HIGHEST, Board, Player, Rules, Season
+from chaos.checker.model import HIGHEST, Board, Player, Season
+from chaos.checker.rules import Rules
 
 CACHED_BOARDS = 40
 
@@ -40,7 +41,7 @@ class Replay:
             self._amend(commit)
             return
         touched = {self._play(self.season, event) for event in commit.events}
-        is_frozen = not self.revisions or _ranked(self.season.players) == _ranked(self.revisions[0])
+        is_frozen = not self.revisions or self._look_alike(self.season.players, self.revisions[0])
         require(is_frozen, "final", f"{touched} were written after FINAL, with no revision")
         players = {name: self.season.players.get(name, Player()) for name in touched}
         self._changes[commit.partition].append((commit.position, players))
@@ -78,6 +79,7 @@ class Replay:
                 season.players.pop(LEAVER, None)
             return LEAVER
         require(write.player_id not in season.erased, "outcome", f"{write} has an erased id")
+        require(not write.is_malformed(season.rules), "outcome", f"{write} is malformed, and kept")
         is_closed = bool(self.revisions) or now > self.closed_at
         is_closed |= self.is_closing and given.outcome == "OUT_OF_SEASON"
         right = season.submit(write, now, is_closed)
@@ -95,7 +97,7 @@ class Replay:
             require(self.revisions, "final", f"{event} amends a season that is not FINAL")
             self._play(self._amended, event)
         if self.revisions:
-            has_changed = _ranked(self._amended.players) != _ranked(self.revisions[-1])
+            has_changed = not self._look_alike(self._amended.players, self.revisions[-1])
             is_new = commit.position > len(self.revisions)
             require(has_changed == is_new, "final", "a revision must come with each change alone")
             self.revisions += [dict(self._amended.players)] * is_new
@@ -117,13 +119,18 @@ class Replay:
     def _compare(self, rows: Iterable[Row]) -> None:
         for row in rows:
             player = self.season.players.get(row.player_id, Player())
-            is_same = (row.score, row.is_banned) == (player.score, player.is_banned)
+            own = player.score, player.is_banned, player.tiebreaks, player.details.metadata
+            is_same = row == Row(row.player_id, *own)
             require(is_same, "lost", f"the ledger has {row}, and its events give {player}")
 
-
-def _ranked(players: Mapping[str, Player]) -> set[tuple[str, int, int, str]]:
-    return {
-        (name, one.score, one.reached_at, one.region)
-        for name, one in players.items()
-        if one.score is not None and not one.is_banned
-    }
+    def _look_alike(self, one: Players, other: Players) -> bool:
+        is_timed = self.season.rules.ties == "first"
+        first, second = (
+            {
+                (name, each.values, each.reached_at * is_timed, each.region, each.details)
+                for name, each in players.items()
+                if each.values and not each.is_banned
+            }
+            for players in (one, other)
+        )
+        return first == second

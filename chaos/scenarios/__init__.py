@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from chaos.scenario import Scenario
-from chaos.scenarios import coordinators, etcd, gateways, ledger, mix, network, scores, shards
+from chaos.scenario import UNBOUNDED, Scenario
+from chaos.scenarios import coordinators, etcd, gateways, ledger, mix, network, scores, shards, ties
 
-_MODULES = (scores, shards, coordinators, gateways, etcd, network, mix, ledger)
+_MODULES = (scores, ties, shards, coordinators, gateways, etcd, network, mix, ledger)
 _FOUND = [
     each for module in _MODULES for each in vars(module).values() if isinstance(each, Scenario)
 ]
@@ -17,4 +17,4 @@ def scenario_for(bug: str) -> Scenario:
     """One that exposes a planted bug."""
     if bug == "no-fencing":
         return coordinators.paused_leader
-    return replace(scores.corrections, fixed_rules={"operator": "sum", "regions": ()})
+    return replace(scores.corrections, fixed_rules={"operator": "sum", "regions": (), **UNBOUNDED})

@@ -3,7 +3,7 @@
 import asyncio
 
 from chaos.rig.node import Node
-from chaos.scenario import scenario
+from chaos.scenario import UNBOUNDED, scenario
 from chaos.scenarios.network import SKEWS_SECONDS, everybody
 from chaos.stage import Stage
 
@@ -63,7 +63,7 @@ _FAULTS = (_stampede, _delay, _skew, _cut, _kill, _pause, _etcd_members, _etcd_w
 _WEIGHTS = (2, 2, 1, 4, 4, 3, 2, 1, 1)
 
 
-@scenario(operator="sum")
+@scenario(operator="sum", **UNBOUNDED)
 async def random_mix(stage: Stage) -> None:
     """Kills, pauses, cuts, delay, skew, splits, and the loss of etcd or PostgreSQL, overlapping."""
     drawn = stage.random.choices(_FAULTS, _WEIGHTS, k=2)

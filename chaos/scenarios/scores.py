@@ -7,7 +7,7 @@ from dataclasses import replace
 from chaos.checker.findings import require
 from chaos.checker.history import Question
 from chaos.checker.model import Write
-from chaos.scenario import scenario
+from chaos.scenario import UNBOUNDED, scenario
 from chaos.stage import Stage
 from chaos.waiting import until
 from rankshard.v1 import seasons_pb2
@@ -42,7 +42,7 @@ async def reordering(stage: Stage) -> None:
         require({"SUPERSEDED", "UNCHANGED"} <= outcomes, "fault", "no event came too late")
 
 
-@scenario()
+@scenario(**UNBOUNDED)
 async def corrections(stage: Stage) -> None:
     """Players rise from the last bucket to the first, and are corrected down again."""
 
@@ -59,28 +59,7 @@ async def corrections(stage: Stage) -> None:
             await stage.new_version()
 
 
-@scenario(order="desc", operator="best", ties="shared", regions=())
-async def mass_tie(stage: Stage) -> None:
-    """Most players share the score at position 100, and the tie is split across buckets."""
-    players = stage.random.sample(stage.crowd.players, len(stage.crowd.players))
-    tie = stage.random.randint(10_000, 20_000)
-
-    async def is_split() -> bool:
-        return sum(bucket.first_score == tie for bucket in (await stage.layout()).buckets) >= 2
-
-    async with stage.fault("mass tie"):
-        ahead = {player: tie + 1 + place for place, player in enumerate(players[:90])}
-        await stage.writer.correct(dict.fromkeys(players, tie) | ahead)
-        await until(is_split, "the tie to be split", "fault")
-        pages = await stage.reader.turn_pages(
-            lambda: stage.random.choice(stage.gateways), Question("top", size=100), [1] * 20 + [-1]
-        )
-        require(all(page.answer for page in pages), "promise", "a page could not be read")
-        hundredth = pages[0].answer.entries[-1] if pages[0].answer else None
-        require(hundredth and hundredth.score == tie, "fault", "position 100 is not in the tie")
-
-
-@scenario(repeats=False)
+@scenario(repeats=False, **UNBOUNDED)
 async def late_results(stage: Stage) -> None:
     """Results straddle the cut-off and the grace, and the leader dies as it closes the season."""
     await stage.crowd.stop("moderator")

@@ -3,7 +3,7 @@
 import asyncio
 
 from chaos.checker.findings import require
-from chaos.scenario import scenario
+from chaos.scenario import UNBOUNDED, scenario
 from chaos.stage import Stage
 from chaos.waiting import until
 from rankshard.v1.operations_pb2 import RebuildRequest
@@ -74,7 +74,7 @@ async def every_shard_lost(stage: Stage) -> None:
         )
 
 
-@scenario()
+@scenario(**UNBOUNDED)
 async def crash_in_split(stage: Stage) -> None:
     """During a split the leader dies, and during another a shard that is being filled."""
 

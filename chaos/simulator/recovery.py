@@ -49,6 +49,8 @@ async def require_recovery(users: Users, workload: Workload) -> None:
                 return "it shows a player who has been erased"
         if answer.entries != newest:
             return f"it shows version {answer.version}, which is behind the ledger"
+        if not game.checker.shows_present_tiers(read):
+            return "it shows tiers that have been replaced"
         return "it is stale" if answer.is_stale else ""
 
     async def recover(game: Game) -> None:

@@ -9,7 +9,7 @@ from chaos import witness
 from chaos.checker.checker import Checker
 from chaos.checker.findings import Broken
 from chaos.checker.history import Attempt, Prepared, Read, Record
-from chaos.checker.model import Rules
+from chaos.checker.rules import Rules
 from chaos.simulator.trace import Trace
 from chaos.simulator.world.ledger import Written, ledger_time
 from chaos.simulator.world.network import SimulatedNetwork, Wires
@@ -41,6 +41,7 @@ class Users:
         self.any_gateway: Callable[[], Gateway] = partial(random.choice, self.gateways)
         self.games: dict[str, Game] = {}
         self.trace = trace
+        self._random = random
         self._loop = wires.loop
 
     def now_microseconds(self) -> int:
@@ -52,7 +53,7 @@ class Users:
     def add_game(self, season_id: str, rules: Rules) -> Game:
         checker = Checker(rules, 0, slack_seconds=0)
         record = partial(self._take, [checker])
-        writer = Writer(season_id, record, self.now, self.any_gateway)
+        writer = Writer(season_id, rules, self._random, record, self.now, self.any_gateway)
         self.games[season_id] = Game(
             season_id, checker, writer, Reader(season_id, record, self.now)
         )

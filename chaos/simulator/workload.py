@@ -2,15 +2,17 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
+from dataclasses import replace
 from itertools import count
 from random import Random
 from typing import Any
 
 from chaos.checker.findings import require
 from chaos.checker.history import LEAVER
-from chaos.checker.model import Rules, Write
+from chaos.checker.model import Write
+from chaos.checker.rules import Rules
 from chaos.simulator.users import Game, Users
-from chaos.traffic import questions
+from chaos.traffic import drawing, questions
 from chaos.traffic.gateway import creation, describe
 from rankshard.errors import DeadlineExceeded, FailedPrecondition, Unavailable
 from rankshard.runtime.tasks import all_of
@@ -20,6 +22,8 @@ SECOND = 1_000_000
 # Ids of several widths and scripts, some of which begin with others.
 PLAYERS = (*(f"p{number}" for number in range(1, 17)), "é", "玩家", "Z", "x" * 40)
 REGIONS = ("east", "west")
+HIGHEST_SCORE = 25
+MALFORMED_SHARE = 0.05
 WRITES_PER_SECOND = 3
 ACTIONS_PER_SECOND = 1
 READS_PER_SECOND = 5
@@ -46,7 +50,7 @@ class Workload:
         for game in self.games:
             await self._users.any_gateway().call(creation(game.season_id, game.checker.rules))
             if self.will_erase and (game is self.games[0] or self._chance(0.5)):
-                await game.writer.apply([Write(LEAVER, "farewell", score=10**9)])
+                await game.writer.apply([self._of_leaver(game, "farewell")])
             await self.score(game, self._random.choice([1, 8, 20]))
 
     async def run(self) -> None:
@@ -56,6 +60,7 @@ class Workload:
             (self._write, WRITES_PER_SECOND),
             (self._moderate, ACTIONS_PER_SECOND),
             (self._read, READS_PER_SECOND),
+            (self._set_tiers, random.choice([0, 0, 1, 3]) / seconds),
             (self._close, random.choice([0, 1]) / seconds),
             (self._examine, random.choice([0, 0, 1]) / seconds),
             (self.erase, self.will_erase / seconds),
@@ -69,7 +74,7 @@ class Workload:
         await all_of(*plan)
 
     async def score(self, game: Game, events: int = 1) -> str:
-        return await self._send(game, [self._draw_event(game.checker.rules) for _ in range(events)])
+        return await self._send(game, [self._draw_event(game) for _ in range(events)])
 
     async def erase(self, _: Game | None = None) -> None:
         request = scores_pb2.ErasePlayerRequest(player_id=LEAVER, request_id="one", reason="asked")
@@ -78,7 +83,7 @@ class Workload:
 
     async def report_leaver(self, game: Game) -> str:
         """A result that may arrive before the erasure, during it, or after."""
-        return await self._send(game, [Write(LEAVER, f"late{next(self._ids)}", score=10**9)])
+        return await self._send(game, [self._of_leaver(game, f"late{next(self._ids)}")])
 
     async def _examine(self, game: Game) -> None:
         trace, is_rebuild = self._users.trace, self._chance(2 / 3)
@@ -107,7 +112,8 @@ class Workload:
             error = describe(outage)
         # An erasure may outlast its call, and ends old versions.
         if error and self._is_calm and not self.will_erase:
-            is_answer = error.startswith(("PLAYER_NOT_FOUND", "SEASON_NOT_OPEN"))
+            # The checker sees to it that each of these has a cause.
+            is_answer = error.startswith(("PLAYER_NOT_FOUND", "SEASON_NOT_OPEN", "INVALID_ARG"))
             require(is_answer, "promise", f"with no fault, a call failed: {error}")
 
     async def _send(self, game: Game, writes: list[Write]) -> str:
@@ -118,28 +124,45 @@ class Workload:
         if (draw := self._random.random()) < 0.75:
             return await self.score(game, self._random.randint(1, 4))
         game, writes = self._random.choice(self._batches[-4:])
-        if draw > 0.95 and writes[0].action == "score" and writes[0].player_id != LEAVER:
-            # The same id with other content.
-            writes = [writes[0]._replace(score=100 + next(self._ids))]
+        if draw > 0.93 and writes[0].action == "score" and writes[0].player_id != LEAVER:
+            writes = [self._with_other_content(game.checker.rules, writes[0])]
         return await self._send(game, writes)
 
     async def _moderate(self, game: Game) -> str:
-        random, actions = self._random, ["correct", "correct", "remove", "ban", "unban"]
-        action = random.choice(actions + ["move"] * len(game.checker.rules.regions))
-        write = Write("", game.writer.new_id(), action)
-        if action == "correct":
-            write = write._replace(score=random.randint(-5, 30))
-        elif action == "move":
-            write = write._replace(version=random.randint(1, 3), region=random.choice(REGIONS))
+        random, rules = self._random, game.checker.rules
+        actions = ["correct", "correct", "correct", "remove", "ban", "unban"]
+        actions += ["move"] * len(rules.regions)
+        actions += ["set_metadata"] * (2 if rules.details else self._chance(0.2))
+        write = Write("", game.writer.new_id(), random.choice(actions))
+        write = drawing.filled(random, rules, write)
         # Many at once empty a bucket, or crowd one with a tie.
         players = random.sample(PLAYERS, random.choice([1, 2, 12]))
-        return await self._send(game, [write._replace(player_id=each) for each in players])
+        if write.action == "correct":
+            completed_at = self._a_moment_ago() if self._chance(0.3) else None
+            write = write._replace(score=random.randint(-5, 30), completed_at=completed_at)
+            own = game.checker.replay.season.players.get(players[0])
+            if own and own.values and self._chance(0.4):
+                # A correction that keeps the score has rules of its own.
+                write = write._replace(score=own.score, tiebreaks=own.tiebreaks)
+        elif write.action == "move":
+            write = write._replace(version=random.randint(1, 3), region=random.choice(REGIONS))
+        writes = [write._replace(player_id=each) for each in players]
+        if write.action == "correct" and self._chance(MALFORMED_SHARE):
+            writes[-1] = drawing.spoiled(random, rules, writes[-1])
+        return await self._send(game, writes)
+
+    async def _set_tiers(self, game: Game) -> str:
+        tiers = () if self._chance(0.2) else drawing.tiers(self._random, HIGHEST_SCORE)
+        call = await game.writer.set_tiers(tiers)
+        if not call.error:
+            self._users.trace.count("change of tiers")
+        return call.error
 
     async def _read(self, game: Game) -> str:
         """Of the newest version, an older one, a revision, or after a write."""
         random, checker, token = self._random, game.checker, ""
         kind, score = random.choice(list(questions.REQUESTS)), random.randint(-5, 30)
-        question = questions.draw(random, kind, PLAYERS, checker.rules.regions, score)
+        question = questions.draw_for(random, kind, PLAYERS, checker.rules, score)
         if (draw := random.random()) < 0.2:
             question.after, token = game.writer.latest
         elif draw < 0.4 and checker.versions.proposed:
@@ -161,29 +184,59 @@ class Workload:
     def _draw_rules(self) -> Rules:
         choose, lasts = self._random.choice, self._random.uniform(1, self._seconds + 1)
         ends_at = self._users.now_microseconds() + int(lasts * SECOND)
-        return Rules(
-            order=choose(["desc", "asc"]),
-            operator=choose(["best", "latest", "sum"]),
-            ties=choose(["shared", "shared", "first"]),
-            regions=choose([(), (), REGIONS]),
+        rules = replace(
+            drawing.rules(self._random, REGIONS, HIGHEST_SCORE),
             ends_at=ends_at if self._chance(0.15) else None,
             grace=choose([0, SECOND // 2]),
         )
+        bounds: dict[str, Any] = {"min_score": choose([None, None, None, -2])}
+        if rules.operator == "sum":
+            bounds["min_total"] = choose([None, 0, -4])
+        # The leaver's score is far above the rest.
+        if not self.will_erase:
+            bounds["max_score"] = choose([None, None, None, 20])
+            bounds["max_total"] = choose([None, 15, 28]) if rules.operator == "sum" else None
+        return replace(rules, **bounds)
 
-    def _draw_event(self, rules: Rules) -> Write:
-        random = self._random
+    def _draw_event(self, game: Game) -> Write:
+        random, rules = self._random, game.checker.rules
         has_version = rules.operator != "sum" and self._chance(0.2)
-        completed_at = self._users.now_microseconds() - random.randrange(SECOND)
-        timing = random.random()
-        return Write(
+        completed_at, timing = self._a_moment_ago(), random.random()
+        event = Write(
             random.choice(PLAYERS),
             f"event{next(self._ids)}",
-            score=random.randint(-3, random.choice([3, 25])),
+            score=random.randint(-3, random.choice([3, HIGHEST_SCORE])),
             version=random.randint(1, 5) if has_version else None,
             completed_at=completed_at if timing < 0.3 else None,
             assumed_at=completed_at if timing > 0.85 else None,
             region=random.choice(["", *rules.regions]),
         )
+        event = drawing.filled(random, rules, event)
+        own = game.checker.replay.season.players.get(event.player_id)
+        if own and own.values and self._chance(0.2):
+            # One that leaves the player's score as it is may still change their details.
+            score, *rest = (0 if rules.operator == "sum" else each for each in own.values)
+            event = event._replace(score=score, tiebreaks=tuple(rest))
+        return drawing.spoiled(random, rules, event) if self._chance(MALFORMED_SHARE) else event
+
+    def _of_leaver(self, game: Game, write_id: str) -> Write:
+        event = Write(LEAVER, write_id, score=10**9)
+        return drawing.filled(self._random, game.checker.rules, event)
+
+    def _with_other_content(self, rules: Rules, event: Write) -> Write:
+        """Under the same id, and different in one field."""
+        fresh = 100 + next(self._ids)
+        others = [event._replace(score=fresh)]
+        if event.tiebreaks:
+            others.append(event._replace(tiebreaks=(*event.tiebreaks[:-1], fresh)))
+        if rules.details:
+            others.append(event._replace(metadata=str(fresh)))
+        return self._random.choice(others)
+
+    def _a_moment_ago(self) -> int:
+        """On a coarse clock, so that two results may have one time."""
+        time = self._users.now_microseconds() - self._random.randrange(SECOND)
+        return time - time % self._random.choice([1, SECOND // 2])
 
     def _chance(self, share: float) -> bool:
         return self._random.random() < share

@@ -6,8 +6,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from random import Random
 
-from chaos.checker.model import Rules, Write
-from chaos.traffic import questions
+from chaos.checker.model import Write
+from chaos.checker.rules import Rules
+from chaos.traffic import drawing, questions
 from chaos.traffic.gateway import Gateway
 from chaos.traffic.reader import Reader
 from chaos.traffic.writer import Writer
@@ -15,8 +16,12 @@ from chaos.traffic.writer import Writer
 PLAYERS = 2_000
 # Few enough that most scores are tied.
 HIGHEST_SCORE = 999
+# Of an event under `sum`, either way.
+LARGEST_STEP = 50
 EVENTS_A_CALL = 15
 RESENT_SHARE = 0.1
+MALFORMED_SHARE = 0.02
+NEW_TIERS_SHARE = 0.1
 _ID_STYLES = ("p{}", "{}", "ü{}", "選手{}", "🏆 {}", "a-rather-longer-player-id/{}")
 _KINDS = [kind for kind in questions.REQUESTS if kind != "export"]
 _ACTIONS = ("correct",) * 4 + ("remove", "ban", "unban", "unban")
@@ -44,12 +49,14 @@ class Crowd:
 
     def event(self, random: Random, player: str = "") -> Write:
         is_sum = self._rules.operator == "sum"
-        return Write(
+        low, high = (-LARGEST_STEP, LARGEST_STEP) if is_sum else (0, HIGHEST_SCORE)
+        event = Write(
             write_id=self._writer.new_id(),
             player_id=player or random.choice(self.players),
-            score=random.randint(-50, 50) if is_sum else random.randint(0, HIGHEST_SCORE),
+            score=random.randint(low, high),
             region=random.choice(("", *self._rules.regions)),
         )
+        return drawing.filled(random, self._rules, event)
 
     async def populate(self) -> None:
         """A tenth of the players arrive only later."""
@@ -87,21 +94,29 @@ class Crowd:
             events = random.choice(self._sent)
         else:
             events = [self.event(random) for _ in range(EVENTS_A_CALL)]
+            for at, event in enumerate(events):
+                if random.random() < MALFORMED_SHARE:
+                    events[at] = drawing.spoiled(random, self._rules, event)
             self._sent.append(events)
         await self._writer.apply(events)
 
     async def _moderate(self, random: Random) -> None:
-        action, player = random.choice(_ACTIONS), random.choice(self.players)
+        if self._rules.tiers and random.random() < NEW_TIERS_SHARE:
+            await self._writer.set_tiers(drawing.tiers(random, HIGHEST_SCORE))
+            return
+        actions = _ACTIONS + ("set_metadata",) * 3 * self._rules.details
+        action, player = random.choice(actions), random.choice(self.players)
         if action == "ban":
             self._banned.append(player)
         elif action == "unban" and self._banned:
             player = self._banned.popleft()
         score = random.randint(0, HIGHEST_SCORE) if action == "correct" else None
-        await self._writer.apply([Write(player, self._writer.new_id(), action, score)])
+        write = Write(player, self._writer.new_id(), action, score)
+        await self._writer.apply([drawing.filled(random, self._rules, write)])
 
     async def _read(self, gateway: Gateway, random: Random) -> None:
         kind, score, token = random.choice(_KINDS), random.randint(-100, HIGHEST_SCORE + 100), ""
-        question = questions.draw(random, kind, self.players, self._rules.regions, score)
+        question = questions.draw_for(random, kind, self.players, self._rules, score)
         if kind == "page":
             question.kind, any_gateway = "top", partial(random.choice, self._gateways)
             await self._reader.turn_pages(any_gateway, question, (1, 1, -1))

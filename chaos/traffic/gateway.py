@@ -1,17 +1,18 @@
 """A connection to one gateway, real or simulated."""
 
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from google.protobuf.message_factory import GetMessageClass
 
-from chaos.checker.model import Rules
+from chaos.checker.rules import Rules, Tiers, Values
 from rankshard.errors import RankshardError
 from rankshard.v1 import seasons_pb2
 from rankshard_gateway.api import METHODS
 
 STREAM_SECONDS = 30.0
+_BOUNDS = ("min_score", "max_score", "min_total", "max_total")
 _REPLIES = {one.input_type.name: GetMessageClass(one.output_type) for one in METHODS.values()}
 
 
@@ -36,10 +37,32 @@ def describe(error: RankshardError) -> str:
     return f"{error.reason}: {str(error)[:200]}"
 
 
+def tier_messages(tiers: Tiers) -> list[seasons_pb2.Tier]:
+    return [seasons_pb2.Tier(**tier._asdict()) for tier in tiers]
+
+
+def value_fields(values: Values, texts: Sequence[str]) -> dict[str, Any]:
+    """Of a request. Each value goes as a number, unless it has a text that is not empty."""
+    (score, *tiebreaks), (score_text, *tiebreak_texts) = values, texts or [""]
+    fields: dict[str, Any] = {"score_text": score_text} if score_text else {"score": score}
+    if not any(tiebreak_texts):
+        return fields | ({"tiebreaks": tiebreaks} if tiebreaks else {})
+    if not all(tiebreak_texts):
+        # A number under a text must not count, so it is a wrong one.
+        pairs = zip(tiebreaks, tiebreak_texts, strict=True)
+        fields["tiebreaks"] = [~value if text else value for value, text in pairs]
+    return fields | {"tiebreak_texts": tiebreak_texts}
+
+
 def creation(season_id: str, rules: Rules) -> seasons_pb2.CreateSeasonRequest:
     names = "order", "operator", "ties"
-    enums: dict[str, Any] = {name: f"{name}_{getattr(rules, name)}".upper() for name in names}
-    season = seasons_pb2.Season(season_id=season_id, regions=rules.regions, **enums)
+    fields: dict[str, Any] = {name: f"{name}_{getattr(rules, name)}".upper() for name in names}
+    for name in ("regions", "score_format", "details", *_BOUNDS):
+        fields[name] = getattr(rules, name)
+    fields["tiebreaks"] = [
+        each._asdict() | {"order": f"ORDER_{each.order.upper()}"} for each in rules.tiebreaks
+    ]
+    season = seasons_pb2.Season(season_id=season_id, tiers=tier_messages(rules.tiers), **fields)
     if rules.ends_at:
         season.ends_at.FromMicroseconds(rules.ends_at)
         season.grace.FromMicroseconds(rules.grace)

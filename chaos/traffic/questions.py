@@ -7,8 +7,11 @@ from typing import Any
 
 from chaos.checker.answers import LONGEST_PAGE
 from chaos.checker.findings import require
-from chaos.checker.history import Answer, Question, ReadKind
-from chaos.checker.model import Entry
+from chaos.checker.history import Answer, Extras, Question, ReadKind
+from chaos.checker.model import Details, Entry
+from chaos.checker.rules import Rules
+from chaos.traffic import drawing
+from chaos.traffic.gateway import value_fields
 from rankshard.v1 import leaderboard_pb2 as pb
 from rankshard.v1.seasons_pb2 import STATE_FINAL
 
@@ -45,6 +48,32 @@ def draw(
     return question
 
 
+def draw_for(
+    random: Random, kind: ReadKind, players: Sequence[str], rules: Rules, score: int
+) -> Question:
+    """As `draw`, in a season with any rules."""
+    question = draw(random, kind, players, rules.regions, score)
+    if kind == "score":
+        question.tiebreaks = drawing.tiebreaks(random, rules)
+        question.texts = drawing.forms(random, rules, (score, *question.tiebreaks))
+    elif kind == "by rank" and rules.ties == "dense":
+        # There may be far fewer ranks than players.
+        question.start = random.randint(1, question.start)
+    return question
+
+
+def sweep(random: Random, players: Sequence[str], rules: Rules, score: int) -> list[Question]:
+    """One of each kind that needs no token, and the ranks of the scores at and beside a tie."""
+    kinds = [kind for kind in REQUESTS if kind != "page"]
+    zeros = (0,) * len(rules.tiebreaks)
+    return [
+        *(draw_for(random, kind, players, rules, score) for kind in kinds),
+        *(Question("score", score=score + step, tiebreaks=zeros) for step in (-1, 0, 1)),
+        Question("by rank", start=random.randint(1, 20), size=2),
+        Question("export"),
+    ]
+
+
 def fields_of(question: Question) -> dict[str, Any]:
     """But for the season and any token. The Python client's arguments have the same names."""
     start, size, players = question.start, question.size, question.players
@@ -57,7 +86,7 @@ def fields_of(question: Question) -> dict[str, Any]:
         "ranks": {"player_ids": players, "include_positions": True},
         "neighbors": {"player_id": "".join(players), **screen},
         "screens": {"player_ids": players, **screen},
-        "score": {"score": question.score},
+        "score": value_fields((question.score, *question.tiebreaks), question.texts),
         "friends": {"player_ids": players},
         "export": {"live": True},
     }
@@ -78,12 +107,15 @@ def answer_of(question: Question, replies: Sequence[Any]) -> Answer:
                 require(run.leaderboard_version == version, "pages", "an export changed version")
                 columns = run.player_ids, run.scores, run.ranks, count(run.first_position)
                 answer.entries += map(Entry, *columns)
+                answer.extras += _extras_in_columns(run, run.player_ids)
         case "ranks":
             columns = question.players, reply.scores, reply.ranks, reply.positions
             answer.entries += map(Entry, *columns)
+            answer.extras += _extras_in_columns(reply, question.players)
         case "screens" if not question.as_windows:
             columns = reply.player_ids, reply.scores, reply.ranks, reply.positions
             answer.entries, answer.counts = list(map(Entry, *columns)), list(reply.counts)
+            answer.extras += _extras_in_columns(reply, reply.player_ids)
         case "screens":
             listed = [entry for window in reply.windows for entry in window.entries]
             answer.counts = [len(window.entries) for window in reply.windows]
@@ -92,11 +124,39 @@ def answer_of(question: Question, replies: Sequence[Any]) -> Answer:
         case _:
             listed = [reply.entry] if question.kind == "rank" else reply.entries
     answer.entries += entries_of(listed)
-    answer.top = entries_of(getattr(reply, "top_entries", ()))
-    answer.top_percents = [each.top_percent for each in listed if each.HasField("top_percent")]
+    answer.top = entries_of(top := getattr(reply, "top_entries", ()))
+    answer.extras += map(_extras_of, (*listed, *top))
     answer.global_ranks = [each.global_rank for each in listed if each.global_rank]
     return answer
 
 
 def entries_of(messages: Sequence[pb.Entry]) -> list[Entry]:
     return [Entry(each.player_id, each.score, each.rank, each.position) for each in messages]
+
+
+def _extras_of(entry: pb.Entry) -> Extras:
+    details = Details(entry.metadata, entry.event_id, entry.achieved_at.ToMicroseconds())
+    is_timed = entry.HasField("achieved_at") == bool(details.achieved_at)
+    require(is_timed, "details", f"{entry.player_id} has an achieved_at of 0, which is not none")
+    scores = entry.score_text, tuple(entry.tiebreaks), tuple(entry.tiebreak_texts)
+    return Extras(entry.player_id, *scores, details, entry.tier, entry.top_percent, entry.erased)
+
+
+def _extras_in_columns(reply: Any, player_ids: Sequence[str]) -> list[Extras]:
+    size = len(player_ids)
+
+    def column(name: str, blank: object) -> list[Any]:
+        values = list(getattr(reply, name)) or [blank] * size
+        require(len(values) == size, "once", f"{size} entries have {len(values)} {name}")
+        return values
+
+    def tuples(name: str) -> list[Any]:
+        values = list(getattr(reply, name))
+        width = len(values) // max(size, 1)
+        require(len(values) == width * size, "once", f"{size} entries have {len(values)} {name}")
+        return [tuple(values[at * width : (at + 1) * width]) for at in range(size)]
+
+    scores = column("score_texts", ""), tuples("tiebreaks"), tuples("tiebreak_texts")
+    parts = column("metadata", ""), column("event_ids", ""), column("achieved_microseconds", 0)
+    rest = map(Details, *parts), column("tiers", ""), [None] * size, column("erased", False)
+    return list(map(Extras, player_ids, *scores, *rest))

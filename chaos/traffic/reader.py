@@ -59,6 +59,9 @@ class Reader:
                 for at, entry in enumerate(entries):
                     if entry.player_id.startswith(ALIAS_PREFIX):
                         entries[at] = entry._replace(player_id=LEAVER)
+            for at, extras in enumerate(answer.extras):
+                if extras.player_id.startswith(ALIAS_PREFIX):
+                    answer.extras[at] = extras._replace(player_id=LEAVER, is_alias=True)
         except RankshardError as error:
             read.error = describe(error)
         read.at = self.now()

@@ -1,17 +1,21 @@
-"""Sends score events, or the actions of one admin's request, and records what comes back."""
+"""Sends score events, an admin's actions or new tiers, and records what comes back."""
 
 import asyncio
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from random import Random
 from typing import Any
 
-from chaos.checker.history import Attempt, Record, Sent
+from chaos.checker.history import Attempt, Record, Sent, TiersSent, TiersSet
 from chaos.checker.model import Result, Write
-from chaos.traffic.gateway import Gateway, describe
+from chaos.checker.rules import Rules, Tiers
+from chaos.traffic import drawing
+from chaos.traffic.gateway import Gateway, describe, tier_messages, value_fields
 from chaos.witness import outcome_name
 from rankshard.errors import RankshardError
 from rankshard.v1 import scores_pb2 as pb
+from rankshard.v1.seasons_pb2 import UpdateSeasonRequest
 
 RETRY_SECONDS = 0.2
 # How many of a call's writes a read with its token is held to.
@@ -21,6 +25,9 @@ TOKEN_WRITES = 20
 @dataclass
 class Writer:
     season_id: str
+    rules: Rules
+    # Chooses between numbers and texts at each attempt, so a retry may come in the other form.
+    random: Random
     record: Callable[[Record], None]
     now: Callable[[], float]
     any_gateway: Callable[[], Gateway]
@@ -32,12 +39,14 @@ class Writer:
         return f"e{next(self._numbers)}"
 
     async def attempt(self, writes: Sequence[Write]) -> Attempt:
-        gateway, request = self.any_gateway(), request_for(self.season_id, writes)
+        gateway, request = self.any_gateway(), request_for(self.season_id, writes, self._forms)
         attempt = Attempt(0.0, self.now(), gateway.name, list(writes))
         self.record(Sent(attempt.sent_at, attempt.writes))
         try:
             response = await gateway.call(request)
             attempt.results = results_of(response)
+            texts = [result.score_text for result in response.results]
+            attempt.score_texts = texts * any(texts)
             self.latest = attempt.writes[:TOKEN_WRITES], response.write_token
         except RankshardError as error:
             attempt.error = describe(error)
@@ -52,11 +61,41 @@ class Writer:
         return attempt.results
 
     async def correct(self, scores: Mapping[str, int]) -> list[Result]:
-        write_id = self.new_id()
-        return await self.apply([Write(name, write_id, "correct", scores[name]) for name in scores])
+        """All tie-breaks become 0, so those with one score tie."""
+        each = Write("", self.new_id(), "correct", tiebreaks=(0,) * len(self.rules.tiebreaks))
+        writes = [
+            each._replace(
+                player_id=name, score=score, metadata=drawing.metadata(self.random, self.rules)
+            )
+            for name, score in scores.items()
+        ]
+        return await self.apply(writes)
+
+    async def set_tiers(self, tiers: Tiers) -> TiersSet:
+        gateway = self.any_gateway()
+        call = TiersSet(0.0, self.now(), gateway.name, tiers)
+        self.record(TiersSent(call.sent_at, tiers))
+        request = UpdateSeasonRequest(
+            season_id=self.season_id, tiers=tier_messages(tiers), clear_tiers=not tiers
+        )
+        try:
+            await gateway.call(request)
+        except RankshardError as error:
+            call.error = describe(error)
+        call.at = self.now()
+        self.record(call)
+        return call
+
+    def _forms(self, write: Write) -> list[str]:
+        if write.bad_text or len(write.tiebreaks) != len(self.rules.tiebreaks):
+            return []
+        return drawing.forms(self.random, self.rules, write.values)
 
 
-def request_for(season_id: str, writes: Sequence[Write]) -> Any:
+def request_for(
+    season_id: str, writes: Sequence[Write], forms: Callable[[Write], list[str]] = lambda _: []
+) -> Any:
+    """`forms` gives the texts to send in place of a write's numbers."""
     request: Any = pb.ApplyScoresRequest(season_id=season_id)
     if writes[0].action != "score":
         request = pb.AdjustPlayersRequest(
@@ -67,7 +106,16 @@ def request_for(season_id: str, writes: Sequence[Write]) -> Any:
             approver="c",
         )
     for write in writes:
-        shared = {"player_id": write.player_id, "score": write.score, "region": write.region}
+        shared: dict[str, Any] = {
+            "player_id": write.player_id,
+            "region": write.region,
+            "metadata": write.metadata,
+            "score_text": write.bad_text,
+        }
+        if write.score is None:
+            shared["tiebreaks"] = write.tiebreaks
+        else:
+            shared |= value_fields(write.values, forms(write))
         if write.action == "score":
             sent = request.events.add(
                 event_id=write.write_id, score_version=write.version, **shared

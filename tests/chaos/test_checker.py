@@ -5,7 +5,17 @@ from msgspec.structs import replace
 
 from chaos.checker import history
 from chaos.checker.checker import Checker
-from chaos.checker.history import Answer, Attempt, Commit, Cut, PieceClaim, Question, Read, Row
+from chaos.checker.history import (
+    Answer,
+    Attempt,
+    Commit,
+    Cut,
+    Extras,
+    PieceClaim,
+    Question,
+    Read,
+    Row,
+)
 from chaos.checker.model import Entry, Result, Rules, Write
 from chaos.checker.receipts import KEEP_SECONDS
 
@@ -104,7 +114,9 @@ def test_a_sound_history_passes():
         read(RISEN, version=2, as_of=9.5, at=10.0),
         read([C, D], SECOND_PAGE, at=11.0, has_next_page=True),
         read(
-            [C, D, E], Question("neighbors", version=1, players=["d"], size=1), top_percents=[80.0]
+            [C, D, E],
+            Question("neighbors", version=1, players=["d"], size=1),
+            extras=[Extras("d", top_percent=80.0)],
         ),
         read([A, B, B, C, D], SCREENS, top=[A, B], counts=[2, 0, 3]),
         read([C, Entry("z", 0, 0, 0)], Question("ranks", version=1, players=["c", "z"])),
@@ -145,7 +157,10 @@ SPOILED = {
     "a page of another version": ("pages", [*RISE, read(RISEN[2:4], SECOND_PAGE, version=2)]),
     "a replica that holds less": ("complete", [proposed(2, 5, members=6)]),
     "a page with no token for the next": ("pages", [read([C, D], SECOND_PAGE)]),
-    "a wrong percent": ("rank", [read([A], Question("rank", players=["a"]), top_percents=[1.0])]),
+    "a wrong percent": (
+        "rank",
+        [read([A], Question("rank", players=["a"]), extras=[Extras("a", top_percent=1.0)])],
+    ),
     "a replica that has not prepared": ("complete", [proposed(2, 5, replicas=[(1, 1), (2, 1)])]),
     "a piece with no replica": ("complete", [proposed(2, 5, replicas=[])]),
     "an acknowledged write that the ledger lacks": ("lost", [answered("a", "2", 10, 60)]),

@@ -43,6 +43,10 @@ def test_a_scenario_passes_and_leaves_its_history(play, tmp_path, name):
     assert (tmp_path / "timeline.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_dense_ranks_stay_exact_through_a_huge_tie(play, tmp_path):
+    assert play(Plan(SCENARIOS["dense-tie"], SEED, 0, tmp_path)).violations == []
+
+
 @pytest.mark.parametrize("bug", BUGS)
 def test_a_planted_bug_is_caught(play, tmp_path, bug):
     report = play(Plan(scenario_for(bug), SEED, 0, tmp_path, bug))

@@ -4,11 +4,15 @@ import subprocess
 import sys
 import weakref
 from collections import Counter
+from dataclasses import replace
+from functools import partial
+from random import Random
 
 import pytest
 
 from chaos.bugs import BUGS
-from chaos.simulator.simulation import simulate
+from chaos.simulator.simulation import dense_tie_story, play, simulate
+from chaos.simulator.world.shape import draw_shape
 from rankshard.failpoints import Failpoint
 from rankshard_coordinator.epochs.board import Board
 from tests.support.clusters import ROOT
@@ -37,8 +41,20 @@ def test_the_product_passes_under_every_fault_and_through_every_kind_of_change()
     faults = {"crash", "pause", "partition", "drain", "trap", "control store wiped"}
     messages = {"message lost", "message delayed", "message repeated"}
     changes = {"split", "merge", "move", "repair", "rebuild", "close", "revision", "erasure"}
+    changes.add("change of tiers")
     assert not (faults | messages | changes) - counts.keys()
     assert min(counts["read"], counts["write"]) > 5 * SEEDS
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_dense_ranks_stay_exact_through_a_huge_tie_its_splits_and_merges_and_old_versions(seed):
+    shape = draw_shape(Random(seed))
+    small = replace(shape.coordinator, piece_members=6, min_piece_members=2)
+    verdict = play(seed, partial(dense_tie_story, 0), replace(shape, coordinator=small))
+    assert not verdict.check, verdict.detail
+    counts = verdict.trace.counts
+    assert counts["split"] and counts["merge"] >= 2
+    assert counts["old read of a dense tie"] >= 40
 
 
 @pytest.mark.parametrize("plant", BUGS)
