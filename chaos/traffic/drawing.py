@@ -20,7 +20,7 @@ _RARE_VALUES = (59_999, 60_000, 3_599, 3_600, -256, 2**32, LOWEST, HIGHEST)
 _LETTERS = 'ab {}",\\\n\r\t\x01\x02\x7fé玩🏆'
 
 
-def rules(random: Random, regions: tuple[str, ...], highest: int, **fixed: Any) -> Rules:
+def rules(random: Random, regions: tuple[str, ...], highest: int, /, **fixed: Any) -> Rules:
     """With no bounds. `highest` is about the highest score of an event."""
 
     def any_format() -> str:
