@@ -49,6 +49,7 @@ class ExportToken(Token, frozen=True, tag=3):
     view: Count
     place: Count
     rewrites: Count
+    tiers_digest: Count = 0
 
 
 class HistoryToken(Token, frozen=True, tag=4):

@@ -72,7 +72,8 @@ def common_packing(parts: Sequence[Packed]) -> Packing:
 
 
 def _alphabets_of(keys: Keys) -> NDArray[np.bool_]:
-    return alphabets_of(keys, tuning.PACKED_COLUMNS)
+    is_long = keys.itemsize > tuning.LONG_KEY_BYTES
+    return alphabets_of(keys, tuning.PACKED_OF_LONG_KEY if is_long else keys.itemsize)
 
 
 def _pack_all(packing: Packing, keys: Keys) -> Keys:

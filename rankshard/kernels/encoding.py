@@ -45,40 +45,75 @@ Field = cython.struct(
 )
 
 
-def packed_integers(number: cython.uint, values: object, zigzag: cython.bint = False) -> bytes:
-    """A repeated field of int64, or with `zigzag` of sint64."""
-    source: Buffer = dense(values, 8, -1)
-    room: Buffer = _room(_ROOM + 10 * source.count)
-    own = cython.cast(cython.pointer[int64_t], source.data)
-    row: Py_ssize_t
-    with cython.nogil:
-        body: p_uchar = _open(room.data, number)
-        end: p_uchar = body
-        for row in range(source.count):
-            value: uint64_t = own[row]
-            end = _varint(end, (value << 1) ^ (own[row] >> 63) if zigzag else value)
-        end = _close(body, end) if source.count else room.data
-    return _written(room, end)
+def repeated_fields(before: bytes, fields: list) -> bytes:
+    """A field is a number, a column, and whether that is of sint64. They follow what is before.
+
+    A column is of int64, or Blobs. Each byte is written once, into its place.
+    """
+    columns = [_Repeated(*field) for field in fields]
+    size: Py_ssize_t = len(before)
+    column: _Repeated
+    for column in columns:
+        size += column.size
+    whole: bytes = PyBytes_FromStringAndSize(cython.NULL, size)
+    end: p_uchar = _bytes(whole, before, len(before))
+    for column in columns:
+        with cython.nogil:
+            end = column.write(end)
+    return whole
 
 
-def repeated_texts(number: cython.uint, texts: object) -> bytes:
-    """A repeated field of strings, without their padding."""
-    source: Buffer = strided(texts)
-    room: Buffer = _room(source.count * (_ROOM + source.width))
-    end: p_uchar = room.data
-    row: Py_ssize_t
-    with cython.nogil:
-        for row in range(source.count):
-            end = _varint(end, cython.cast(uint64_t, number) << 3 | _DELIMITED)
-            end = _text(end, source.data + row * source.stride, source.width)
-    return _written(room, end)
+@cython.final
+@cython.cclass
+class _Repeated:
+    tag: uint64_t
+    # Either the numbers, or the strings.
+    values: cython.pointer[int64_t]
+    spans: Spans
+    count: Py_ssize_t
+    body_size: Py_ssize_t
+    size: Py_ssize_t
+    kept: object
+
+    def __cinit__(self, number: uint64_t, column: object, zigzag: cython.bint):
+        self.tag, self.count = number << 3 | _DELIMITED, len(column)
+        row: Py_ssize_t
+        if isinstance(column, np.ndarray):
+            self.kept = (column << 1) ^ (column >> 63) if zigzag else column
+            self.values = ints_of(self.kept)
+            for row in range(self.count):
+                self.body_size += _varint_size(self.values[row])
+            if self.count:
+                self.size = _varint_size(self.tag) + _varint_size(self.body_size) + self.body_size
+        else:
+            self.spans = Spans(column)
+            self.count = self.spans.count
+            self.size = self.count * _varint_size(self.tag)
+            for row in range(self.count):
+                self.size += _varint_size(self.spans.lengths[row]) + self.spans.lengths[row]
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def write(self, end: p_uchar) -> p_uchar:
+        row: Py_ssize_t
+        if self.body_size:
+            end = _varint(_varint(end, self.tag), self.body_size)
+            for row in range(self.count):
+                end = _varint(end, self.values[row])
+            return end
+        for row in range(self.count):
+            length: int64_t = self.spans.lengths[row]
+            end = _varint(_varint(end, self.tag), length)
+            end = _bytes(end, self.spans.data + self.spans.starts[row], length)
+        return end
 
 
 @cython.final
 @cython.cclass
 class Table:
     """Rows that become messages. A field is a number, a name, and a column: of text, int64,
-    double, bool or datetime64[us], or a Table of messages, or Blobs, which JSON does not take.
+    double, bool or datetime64[us], or a Table of messages, or Blobs, which JSON takes as text.
     A list of columns is a repeated field. A field may end with a column of bool that says which
     rows have it. An empty string is left out, and so are False and the time 0."""
 
@@ -285,7 +320,9 @@ def _object(
         elif field.kind == _VARINT:
             end = _byte(_digits(_byte(end, ord('"')), _integer(value), 1), ord('"'))
         elif field.kind == _DELIMITED:
-            end = _byte(_escaped(_byte(end, ord('"')), value, field.width), ord('"'))
+            end = _byte(
+                _escaped(_byte(end, ord('"')), value, _length(value, field.width)), ord('"')
+            )
         elif field.kind == _FLAG:
             end = _bytes(end, b"true", 4)
         elif field.kind == _TIME:
@@ -293,7 +330,8 @@ def _object(
         elif field.kind == _MESSAGE:
             end = _object(end, cython.cast(cython.pointer[Field], field.data), field.width, row)
         else:
-            raise ValueError("blobs have no JSON")
+            value = field.data + field.starts[row]
+            end = _byte(_escaped(_byte(end, ord('"')), value, field.lengths[row]), ord('"'))
         end = _byte(end, ord("]")) if field.ends_list else end
     return _byte(end, ord("}"))
 
@@ -389,6 +427,17 @@ def _varint(end: p_uchar, value: uint64_t) -> p_uchar:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
+def _varint_size(value: uint64_t) -> Py_ssize_t:
+    size: Py_ssize_t = 1
+    while value > 0x7F:
+        size, value = size + 1, value >> 7
+    return size
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
 def _text(end: p_uchar, text: p_const_uchar, width: Py_ssize_t) -> p_uchar:
     length: Py_ssize_t = _length(text, width)
     return _bytes(_varint(end, length), text, length)
@@ -440,10 +489,10 @@ def _digits(end: p_uchar, value: int64_t, fewest: Py_ssize_t) -> p_uchar:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _escaped(end: p_uchar, text: p_const_uchar, width: Py_ssize_t) -> p_uchar:
+def _escaped(end: p_uchar, text: p_const_uchar, length: Py_ssize_t) -> p_uchar:
     hexadecimal: p_const_uchar = b"0123456789abcdef"
     at: Py_ssize_t
-    for at in range(_length(text, width)):
+    for at in range(length):
         byte: uint8_t = text[at]
         if byte < 0x20:
             end = _byte(_bytes(end, b"\\u00", 4), hexadecimal[byte >> 4])

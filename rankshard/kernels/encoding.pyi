@@ -4,13 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankshard.keys.blobs import Blobs
-from rankshard.keys.columns import Ints, Keys
+from rankshard.keys.columns import Ints
 
 _Column: TypeAlias = NDArray[Any] | list[NDArray[Any]] | Table | Blobs
 _Field: TypeAlias = tuple[int, str, _Column] | tuple[int, str, _Column, NDArray[np.bool_] | None]
 
-def packed_integers(number: int, values: Ints, zigzag: bool = False) -> bytes: ...
-def repeated_texts(number: int, texts: Keys) -> bytes: ...
+def repeated_fields(before: bytes, fields: list[tuple[int, Ints | Blobs, bool]]) -> bytes: ...
 
 class Table:
     def __init__(self, fields: list[_Field]) -> None: ...

@@ -1,5 +1,5 @@
 from rankshard.keys.columns import Ints, Keys
 
 def numbered(
-    keys: Keys, spans: Ints, tie_bytes: int, is_dense: bool
+    parts: list[Keys], spans: Ints, tie_bytes: int, is_dense: bool
 ) -> tuple[Keys, Ints, Ints]: ...

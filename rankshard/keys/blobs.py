@@ -10,14 +10,14 @@ from google.protobuf.descriptor import Descriptor
 from google.protobuf.message import Message
 
 from rankshard.kernels.encoding import Table
-from rankshard.kernels.records.blobs import joined, padded, to_list
+from rankshard.kernels.records.blobs import joined, padded, text_lengths, to_list
 from rankshard.kernels.records.messages import read_fields
-from rankshard.keys.columns import Flags, Ints, Keys
+from rankshard.keys.columns import Flags, Ints, Keys, tail
 
 
 @dataclass(frozen=True, slots=True)
 class Blobs:
-    data: bytes
+    data: bytes | memoryview
     starts: Ints
     lengths: Ints
 
@@ -30,6 +30,13 @@ class Blobs:
         return Blobs.adjacent(b"".join(strings), np.array(list(map(len, strings)), np.int64))
 
     @staticmethod
+    def of_texts(column: Keys, offset: int = 0) -> "Blobs":
+        """Each string from the offset on, where it lies."""
+        column = np.ascontiguousarray(column, f"S{max(column.itemsize, offset + 1)}")
+        starts = np.arange(offset, column.nbytes, column.itemsize)
+        return Blobs(column.view(np.uint8).data, starts, text_lengths(tail(column, offset)))
+
+    @staticmethod
     def of_numbers(rows: Ints, counts: Ints) -> "Blobs":
         """So many of each row's first numbers, as a packed field of sfixed64 has them."""
         return Blobs(rows.tobytes(), np.arange(len(rows)) * 8 * rows.shape[1], 8 * counts)
@@ -37,7 +44,7 @@ class Blobs:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, chosen: Ints | Flags) -> "Blobs":
+    def __getitem__(self, chosen: Ints | Flags | slice) -> "Blobs":
         return Blobs(self.data, self.starts[chosen], self.lengths[chosen])
 
     def __add__(self, other: "Blobs") -> "Blobs":

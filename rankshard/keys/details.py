@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rankshard.kernels.texts import split_at
-from rankshard.keys.columns import Ints, Keys, side_by_side, tail
+from rankshard.keys.blobs import Blobs
+from rankshard.keys.columns import Ints, Keys, side_by_side
 
 _MARK = b"\1"
 _TIME = np.dtype(">i8")
@@ -33,13 +34,29 @@ class Details:
         return np.strings.add(player_ids, own)
 
 
-def without_details(tails: Keys) -> Keys:
-    return split_at(tails, ord(_MARK), (0,), has_more=True)[0]
+@dataclass(frozen=True, slots=True)
+class ShownDetails:
+    """The texts are left where they lie in the keys, since copies are most of what they cost."""
+
+    player_ids: Blobs
+    achieved_at: Ints
+    event_ids: Blobs
+    metadata: Blobs
 
 
-def split_details(tails: Keys) -> tuple[Keys, Details]:
-    """The ids, and what follows them."""
-    player_ids, events, metadata = split_at(tails, ord(_MARK), (0, _TIME.itemsize, 0))
-    events = events.astype(f"S{max(events.itemsize, _TIME.itemsize + 1)}", copy=False)
-    times = events.getfield(_TIME).astype(np.int64)
-    return player_ids, Details(times, tail(events, _TIME.itemsize), metadata)
+def ids_before_details(keys: Keys, head_bytes: int) -> Keys:
+    return _parts(keys, head_bytes, (0,))[0].padded()
+
+
+def split_details(keys: Keys, head_bytes: int) -> ShownDetails:
+    player_ids, events, metadata = _parts(keys, head_bytes, (0, _TIME.itemsize))
+    timed = np.minimum(events.lengths, _TIME.itemsize)
+    times = Blobs(events.data, events.starts, timed).numbers(1).view(_TIME)[:, 0]
+    event_ids = Blobs(events.data, events.starts + timed, events.lengths - timed)
+    return ShownDetails(player_ids, times.astype(np.int64), event_ids, metadata)
+
+
+def _parts(keys: Keys, head_bytes: int, fixed: tuple[int, ...]) -> list[Blobs]:
+    keys = np.ascontiguousarray(keys, f"S{max(keys.itemsize, head_bytes)}")
+    starts, lengths = split_at(keys, head_bytes, ord(_MARK), fixed)
+    return [Blobs(keys.view(np.uint8).data, *part) for part in zip(starts, lengths, strict=True)]

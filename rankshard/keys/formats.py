@@ -21,7 +21,7 @@ from numpy.typing import ArrayLike, NDArray
 from rankshard.kernels.hashing import hashes
 from rankshard.keys.columns import NO_KEYS, Ints, Keys, Signs, Words, side_by_side, signed_sum, tail
 from rankshard.keys.delta import Delta
-from rankshard.keys.details import without_details
+from rankshard.keys.details import ids_before_details
 
 GLOBAL_VIEW = 0
 HASH_BYTES = 4
@@ -147,7 +147,7 @@ class KeyFormat:
         return tail(keys, self.head_bytes) if len(keys) else NO_KEYS
 
     def player_ids(self, keys: Keys) -> Keys:
-        return without_details(self.tails(keys)) if self.has_details else self.tails(keys)
+        return ids_before_details(keys, self.head_bytes) if self.has_details else self.tails(keys)
 
     def bare(self, keys: Keys) -> Keys:
         """Without their details."""

@@ -94,11 +94,10 @@ def _after_all_with(prefixes: Keys) -> Keys:
 
 def ranked(key_format: KeyFormat, keys: Keys, first_rank: int = 1, first_position: int = 1) -> Rows:
     """For consecutive entries: each has the rank of the one before it if they tie."""
-    return ranked_spans(key_format, keys, np.array([[0, len(keys), first_rank, first_position]]))
+    spans = np.array([[0, 0, len(keys), first_rank, first_position]])
+    return ranked_spans(key_format, [keys if len(keys) else NO_KEYS], spans)
 
 
-def ranked_spans(key_format: KeyFormat, keys: Keys, spans: Ints) -> Rows:
-    """As `ranked`, for each span: its start in `keys`, length, first rank and first position."""
-    if not len(keys):
-        return Rows(NO_KEYS, *np.empty((2, 0), np.int64))
-    return Rows(*numbered(keys, spans, key_format.tie_bytes, key_format.is_dense))
+def ranked_spans(key_format: KeyFormat, parts: list[Keys], spans: Ints) -> Rows:
+    """As `ranked`, for each span: its part, start, length, first rank and first position."""
+    return Rows(*numbered(parts, spans, key_format.tie_bytes, key_format.is_dense))

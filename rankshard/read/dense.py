@@ -13,7 +13,7 @@ from rankshard.internal.v2.cluster_pb2 import Query
 from rankshard.keys.columns import NO_KEYS, Ints, Keys, side_by_side
 from rankshard.keys.formats import VIEW
 from rankshard.read.pieces import Pieces, count_query, slice_question
-from rankshard.read.wire import get_ints, get_keys
+from rankshard.read.wire import get_ints
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +49,7 @@ class DenseRanks:
         own = place - int(outline.before_first[number])
         question = slice_question(self._buckets.each[number], own, own + 1, of_ties=True)
         [answer] = await self._buckets.ask([question])
-        return get_keys(answer.keys)
+        return answer.keys
 
     async def _count_before(self, bounds: Keys) -> Ints:
         outline, counts = await self._outlined(), np.empty(len(bounds), np.int64)
@@ -73,7 +73,7 @@ class DenseRanks:
             counts, goes_on = np.zeros((2, len(pieces)), np.int64)
             previous = None
             for number, answer in zip(filled, answers, strict=True):
-                first, last = get_keys(answer.keys).tolist()
+                first, last = answer.keys.tolist()
                 counts[number], goes_on[number] = get_ints(answer.column)[0], first == previous
                 previous = last
             begun = np.cumsum([0, *(counts - goes_on)])

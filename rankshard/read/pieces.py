@@ -7,11 +7,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from rankshard.internal.v2.cluster_pb2 import Answer, Query
+from rankshard.internal.v2.cluster_pb2 import Query
 from rankshard.keys.columns import Ints, Keys, by_range
 from rankshard.model.manifest import Piece
 from rankshard.read.queries import Question
-from rankshard.read.wire import put_keys
+from rankshard.read.wire import Answer, put_keys
 
 Ask = Callable[[Sequence[Question]], Awaitable[Sequence[Answer]]]
 
@@ -27,6 +27,8 @@ class Scattered:
     order: Ints
     pieces: Ints
     answers: Sequence[Answer]
+    # How many rows each answer has.
+    sizes: Ints
 
     def column(self) -> bytes:
         return b"".join([answer.column for answer in self.answers])
@@ -49,8 +51,9 @@ class Pieces:
             for piece, (start, stop) in zip(self.each, pairwise(starts.tolist()), strict=True)
             if start < stop
         ]
-        numbers = np.arange(len(self.each)).repeat(starts[1:] - starts[:-1])
-        return Scattered(order, numbers, await self.ask(questions))
+        sizes = starts[1:] - starts[:-1]
+        numbers = np.arange(len(self.each)).repeat(sizes)
+        return Scattered(order, numbers, await self.ask(questions), sizes[sizes > 0])
 
     @cached_property
     def offsets(self) -> Ints:

@@ -9,9 +9,10 @@ from cachetools import LRUCache
 
 from rankshard.batching import Batcher
 from rankshard.errors import Unavailable
-from rankshard.internal.v2.cluster_pb2 import Answer, Query, ReadRequest, ReadResponse
+from rankshard.internal.v2.cluster_pb2 import Query, ReadRequest
 from rankshard.model.manifest import Piece, ReplicaRef
 from rankshard.read import tuning
+from rankshard.read.wire import Answer, Answers
 from rankshard.runtime.rpc.network import Network
 from rankshard.runtime.tasks import clock
 
@@ -117,6 +118,6 @@ class Queries:
             for query, replica in asked:
                 query.replica, query.version = replica.replica_id, replica.version
                 request.queries.append(query)
-        response = await self._network.call(address, request, ReadResponse, tuning.CALL_SECONDS)
+        response = await self._network.call(address, request, Answers, tuning.CALL_SECONDS)
         answers = iter(response.answers)
         return [[next(answers) for _ in asked] for asked in batch]

@@ -15,7 +15,7 @@ from rankshard.model.ranking import Rows, Windows
 from rankshard.read import pieces
 from rankshard.read.dense import DenseRanks
 from rankshard.read.pieces import Ask, Pieces
-from rankshard.read.wire import get_ints, get_keys
+from rankshard.read.wire import get_ints
 from rankshard.runtime.tasks import all_of
 
 _NO_INTS: Ints = np.empty(0, np.int64)
@@ -58,9 +58,10 @@ class BoardReader:
         query = partial(pieces.windows_query, radius=radius)
         weight = pieces.window_weight(radius, self.format.has_details)
         got = await self._buckets.scatter(centres, query, weight)
-        keys = np.concatenate([get_keys(answer.keys) for answer in got.answers])
+        parts = [answer.keys for answer in got.answers]
         first, before, counts, better = get_ints(got.column()).reshape(-1, 4).T
-        starts = counts.cumsum() - counts
+        part = np.arange(len(parts)).repeat(got.sizes)
+        starts = counts.cumsum() - counts - np.cumsum([0, *map(len, parts)])[part]
         offsets = self._buckets.offsets[got.pieces] - self._view_starts[view]
         places = offsets + first + before
         lows = np.maximum(places - radius, 0)
@@ -71,18 +72,20 @@ class BoardReader:
         if self._dense:
             ranks = await self._dense.count_before_own(view, got.pieces, better) + 1
         elif len(tied) and ranking.has_ties(self.format):
-            ranks[tied] = await self._first_ranks(view, got.pieces[tied], keys[starts[tied]])
+            ranks[tied] = await self._first_ranks(
+                view, got.pieces[tied], parts, part[tied], starts[tied]
+            )
         if len(cut := np.flatnonzero(~is_whole)):
             # The edge that cuts each, which is its bucket's first place or else the next one's.
             sides = got.pieces[cut] + (offsets[cut] <= lows[cut])
             edges = self._buckets.offsets[sides] - self._view_starts[view]
             around, rows = await self._around_edges(view, edges, lows[cut], radius)
-            starts[cut], ranks[cut] = len(keys) + rows, around.ranks[rows]
-            keys = np.concatenate((keys, around.keys))
+            part[cut], starts[cut], ranks[cut] = len(parts), rows, around.ranks[rows]
+            parts.append(around.keys)
 
-        as_asked = np.zeros((4, len(player_ids)), np.int64)
-        as_asked[:, found[got.order]] = starts, lengths, ranks, lows + 1
-        return Windows(ranking.ranked_spans(self.format, keys, as_asked.T), as_asked[1])
+        as_asked = np.zeros((5, len(player_ids)), np.int64)
+        as_asked[:, found[got.order]] = part, starts, lengths, ranks, lows + 1
+        return Windows(ranking.ranked_spans(self.format, parts, as_asked.T), as_asked[2])
 
     async def page(self, view: int, start: int, stop: int) -> Rows:
         keys = await self.keys(view, start, stop)
@@ -144,9 +147,7 @@ class BoardReader:
             start, number = end, number + 1
         if not questions:
             return NO_KEYS
-        return np.concatenate(
-            [get_keys(answer.keys) for answer in await self._buckets.ask(questions)]
-        )
+        return np.concatenate([answer.keys for answer in await self._buckets.ask(questions)])
 
     async def _count_ahead(self, view: int, start: Keys) -> int:
         """One less than the rank of a tie that begins at this bound."""
@@ -160,12 +161,15 @@ class BoardReader:
             found, entries = found[in_region], entries[in_region]
         return found, self.format.in_view(entries, view)
 
-    async def _first_ranks(self, view: int, buckets: Ints, keys: Keys) -> Ints:
-        """Each key ties with the first of its bucket, and that tie may begin in an earlier one."""
+    async def _first_ranks(
+        self, view: int, buckets: Ints, parts: list[Keys], part: Ints, starts: Ints
+    ) -> Ints:
+        """Each window begins in its bucket's first tie, which may begin in an earlier bucket."""
         known, offset = self._better_than_first, self._view_starts[view]
         numbers = buckets.tolist()
         if unknown := {number: row for row, number in enumerate(numbers) if number not in known}:
-            bounds = ranking.tie_starts(self.format, keys[list(unknown.values())])
+            keys = np.array([parts[part[row]][starts[row]] for row in unknown.values()])
+            bounds = ranking.tie_starts(self.format, keys)
             counts = await self.count_before(view, bounds) + offset
             known.update(zip(unknown, counts.tolist(), strict=True))
         return np.array([known[number] - offset + 1 for number in numbers])

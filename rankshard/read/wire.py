@@ -1,13 +1,55 @@
 """Columns as they travel between the cluster's processes."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 
 import numpy as np
 
 from rankshard.internal.v2 import cluster_pb2
-from rankshard.keys.columns import Ints, Keys, from_buffer
+from rankshard.kernels.encoding import repeated_fields
+from rankshard.kernels.records.messages import split_repeated
+from rankshard.keys.blobs import Blobs
+from rankshard.keys.columns import NO_KEYS, Ints, Keys, from_buffer
 from rankshard.keys.formats import Field, KeyFormat
+
+_ANSWERS = cluster_pb2.ReadResponse.ANSWERS_FIELD_NUMBER
+_KEYS = cluster_pb2.ReadResponse.KEYS_FIELD_NUMBER
+_ZERO = np.zeros(1, np.int64)
+
+
+@dataclass(slots=True)
+class Answer:
+    held: bool = False
+    column: bytes = b""
+    keys: Keys = field(default_factory=lambda: NO_KEYS)
+
+
+@dataclass(slots=True)
+class Answers:
+    """A ReadResponse. Protobuf would copy its keys five times, which is most of what they cost."""
+
+    answers: list[Answer]
+
+    def SerializeToString(self) -> bytes:
+        message, keys = cluster_pb2.ReadResponse(), []
+        for each in self.answers:
+            count, width = len(each.keys), each.keys.itemsize
+            message.answers.add(held=each.held, column=each.column, count=count, width=width)
+            if count:
+                keys.append(np.ascontiguousarray(each.keys).view(np.uint8).data)
+        fields = [(_KEYS, Blobs(own, _ZERO, np.array([len(own)])), False) for own in keys]
+        return repeated_fields(message.SerializeToString(), list(fields))
+
+    @classmethod
+    def FromString(cls, data: bytes) -> "Answers":
+        starts = iter(split_repeated(data, _KEYS)[0].tolist())
+        answers = []
+        for own in Blobs(data, *split_repeated(data, _ANSWERS)).tolist():
+            message = cluster_pb2.Answer.FromString(own)
+            answers.append(answer := Answer(message.held, message.column))
+            if message.count:
+                answer.keys = np.frombuffer(data, f"S{message.width}", message.count, next(starts))
+        return cls(answers)
 
 
 def put_keys(message: cluster_pb2.Keys, keys: Keys) -> None:

@@ -21,7 +21,7 @@ from rankshard.internal.v2 import cluster_pb2 as pb
 from rankshard.keys.columns import NO_KEYS, Keys, tail
 from rankshard.keys.delta import Delta
 from rankshard.keys.formats import HASH_BYTES
-from rankshard.read.wire import get_format, get_ints, get_keys, put_keys
+from rankshard.read.wire import Answer, Answers, get_format, get_ints, get_keys, put_keys
 from rankshard.runtime.heap import release_freed_memory
 from rankshard.runtime.tasks import clock, offload
 from rankshard.shard import tuning
@@ -46,11 +46,11 @@ class ShardService:
             "Audit": self.audit,
         }
 
-    async def read(self, request: pb.ReadRequest) -> pb.ReadResponse:
-        response = pb.ReadResponse()
+    async def read(self, request: pb.ReadRequest) -> Answers:
+        response = Answers([])
         for query in request.queries:
             started = time.perf_counter()
-            answer = response.answers.add()
+            response.answers.append(answer := Answer())
             replica = self.store.replicas.get(query.replica)
             if replica and (snapshot := replica.at(query.version)):
                 answer.held = True
@@ -59,7 +59,7 @@ class ShardService:
         return response
 
     def _answer(
-        self, replica: Replica, snapshot: Snapshot, query: pb.Query, answer: pb.Answer
+        self, replica: Replica, snapshot: Snapshot, query: pb.Query, answer: Answer
     ) -> None:
         match query.WhichOneof("ask"):
             case "find":
@@ -68,20 +68,16 @@ class ShardService:
                 self._recently_read[query.replica] = probes[: tuning.REMEMBERED_READS].copy()
             case "windows":
                 centres = get_keys(query.windows.centres)
-                keys, spans = snapshot.windows(centres, query.windows.radius)
-                put_keys(answer.keys, keys)
+                answer.keys, spans = snapshot.windows(centres, query.windows.radius)
                 answer.column = spans.tobytes()
             case "count_keys":
                 counts = snapshot.count_before(get_keys(query.count_keys), query.of_ties)
                 answer.column = counts.tobytes()
             case "slice":
-                put_keys(
-                    answer.keys, snapshot.slice(query.slice.start, query.slice.stop, query.of_ties)
-                )
+                answer.keys = snapshot.slice(query.slice.start, query.slice.stop, query.of_ties)
             case "outline":
-                count, ends = snapshot.outline()
+                count, answer.keys = snapshot.outline()
                 answer.column = count.tobytes()
-                put_keys(answer.keys, ends)
             case "hold":
                 replica.hold(query.version, clock() + tuning.HOLD_SECONDS)
 

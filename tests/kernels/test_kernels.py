@@ -11,6 +11,7 @@ from rankshard.kernels import encoding, numbering, ranges, sorting, texts, walki
 from rankshard.kernels.hashing import hashes
 from rankshard.kernels.packing import Packing, alphabets_of
 from rankshard.kernels.search import Runs, Searchable
+from rankshard.keys.blobs import Blobs
 from rankshard.score_formats import FORMATS
 from tests.kernels import twins
 
@@ -192,15 +193,15 @@ def test_windows_end_with_their_view_and_with_the_set(chance):
 
 
 def test_windows_are_numbered(chance):
-    keys, spans = sorted(some_keys(chance, some_count(chance))), []
-    for _ in range(chance.choice([0, 1, 9])):
-        start, position = chance.randint(0, len(keys)), chance.randint(1, 2**40)
-        length = chance.randint(0, min(21, len(keys) - start))
-        spans.append([start, length, chance.randint(1, position), position])
+    parts, spans = [sorted(some_keys(chance, some_count(chance))) for _ in range(3)], []
+    for part in chance.choices(range(3), k=chance.choice([0, 1, 9])):
+        start, position = chance.randint(0, len(parts[part])), chance.randint(1, 2**40)
+        length = chance.randint(0, min(21, len(parts[part]) - start))
+        spans.append([part, start, length, chance.randint(1, position), position])
     rule = chance.choice([0, HEAD_BYTES]), chance.random() < 0.5
-    given = column(keys, 11), np.array(spans, np.int64).reshape(-1, 4), *rule
+    given = [column(keys, 11) for keys in parts], np.array(spans, np.int64).reshape(-1, 5), *rule
     columns = [each.tolist() for each in numbering.numbered(*given)]
-    assert list(zip(*columns, strict=True)) == twins.numbered(keys, spans, *rule)
+    assert list(zip(*columns, strict=True)) == twins.numbered(parts, spans, *rule)
 
 
 def some_texts(chance, count, letters='a0 "\\/é玩🎮\xa0\u2028'):
@@ -228,12 +229,13 @@ def test_columns_are_encoded_as_protobuf_does(chance):
     count = some_count(chance)
     names, numbers = some_texts(chance, count), chance.choices(EXTREMES, k=count)
     values, encoded = np.array(numbers, np.int64), column([name.encode() for name in names])
-    assert (
-        encoding.repeated_texts(20, spaced(encoded)) == twins.Sheet(texts=names).SerializeToString()
-    )
-    assert encoding.packed_integers(3, values) == twins.Sheet(plain=numbers).SerializeToString()
-    zigzag = twins.Sheet(zigzag=numbers).SerializeToString()
-    assert encoding.packed_integers(2**29 - 1, values, True) == zigzag
+    fields = [
+        (3, values, False),
+        (20, Blobs.of_texts(spaced(encoded)), False),
+        (2**29 - 1, values, True),
+    ]
+    sheet = twins.Sheet(plain=numbers, texts=names, zigzag=numbers)
+    assert encoding.repeated_fields(b"before", fields) == b"before" + sheet.SerializeToString()
 
 
 def test_rows_are_encoded_as_protobuf_does(chance):
@@ -267,7 +269,7 @@ def test_a_row_may_lack_a_field_or_hold_a_message(chance):
     names, numbers = some_texts(chance, count, "aé🎮"), chance.choices(EXTREMES, k=count)
     has_whole, has_inner = (np.array(chance.choices([0, 1], k=count), bool) for _ in range(2))
     whole = 2, "whole", np.array(numbers, np.int64), has_whole
-    inner = encoding.Table([(1, "text", column([name.encode() for name in names])), whole])
+    inner = encoding.Table([(1, "text", Blobs.of([name.encode() for name in names])), whole])
     table = encoding.Table([whole, (200, "inner", inner, has_inner)])
     del inner
     rows = [{"whole": each if has else None} for each, has in zip(numbers, has_whole, strict=True)]
@@ -306,10 +308,14 @@ def test_strings_are_cut_at_their_marks(chance):
         return chance.choice([own[0], b"%b\1%b%b\1%b\1" % (own[0], time, *own[1:])])
 
     strings = [draw() for _ in range(some_count(chance))]
-    for fixed, has_more in ((0, 8, 0), False), ((0,), True):
-        parts = texts.split_at(spaced(column(strings)), 1, fixed, has_more)
-        assert list(map(list, zip(*(each.tolist() for each in parts), strict=True))) == [
-            twins.split_at(each, b"\1", fixed, has_more) for each in strings
+    given = column([b"\1\0" + each for each in strings], 2)
+    for fixed in (0, 8), (0,):
+        cuts = zip(*texts.split_at(given, 2, 1, fixed), strict=True)
+        parts = [Blobs(given.tobytes(), *cut).padded().tolist() for cut in cuts][
+            : 2 * len(fixed) - 1
+        ]
+        assert list(map(list, zip(*parts, strict=True))) == [
+            twins.split_at(each, b"\1", fixed)[: len(parts)] for each in strings
         ]
 
 
@@ -347,15 +353,19 @@ MISFITS = {
     "a negative radius": lambda: walking.windows(RUNS, KEYS, -1, 0),
     "a wide view": lambda: walking.windows(RUNS, KEYS, 1, 9),
     "a slot out of range": lambda: ranges.grouped(INTS + 2, 2),
-    "a window past the end": lambda: numbering.numbered(KEYS, np.array([[1, 2, 1, 1]]), 8, False),
-    "a long tie": lambda: numbering.numbered(KEYS, np.array([[0, 2, 1, 1]]), 9, False),
+    "a window past the end": lambda: numbering.numbered(
+        [KEYS], np.array([[0, 1, 2, 1, 1]]), 8, False
+    ),
+    "no such part": lambda: numbering.numbered([KEYS], np.array([[1, 0, 0, 1, 1]]), 8, False),
+    "a long tie": lambda: numbering.numbered([KEYS], np.array([[0, 0, 2, 1, 1]]), 9, False),
     "a fraction": lambda: texts.split_integers(b"1,2.5"),
-    "narrow integers": lambda: encoding.packed_integers(1, ONES),
+    "narrow integers": lambda: encoding.repeated_fields(b"", [(1, ONES, False)]),
     "uneven columns": lambda: encoding.Table([(1, "a", INTS), (2, "b", INTS[:1])]),
     "narrow numbers": lambda: encoding.Table([(1, "a", ONES)]),
     "an uneven table": lambda: encoding.Table([(1, "a", INTS[:1]), (2, "b", TABLE)]),
     "too few flags": lambda: encoding.Table([(1, "a", INTS, np.ones(1, bool))]),
-    "a negative part": lambda: texts.split_at(KEYS, 1, (-1,)),
+    "a negative part": lambda: texts.split_at(KEYS, 0, 1, (-1,)),
+    "a far offset": lambda: texts.split_at(KEYS, 9, 1, (0,)),
     "narrow scores": lambda: texts.written_numbers(ONES, 1, False),
     "too many decimals": lambda: texts.written_numbers(INTS, 10, False),
     "rows past the end": lambda: TABLE.messages(1, 1, 3),

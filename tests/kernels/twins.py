@@ -87,10 +87,10 @@ def windows(members, centres, radius, view_bytes):
     return keys, spans
 
 
-def numbered(keys, spans, tie_bytes, is_dense):
+def numbered(parts, spans, tie_bytes, is_dense):
     rows = []
-    for start, length, first_rank, first_position in spans:
-        window = keys[start : start + length]
+    for part, start, length, first_rank, first_position in spans:
+        window = parts[part][start : start + length]
         ties = [key[:tie_bytes] if tie_bytes else at for at, key in enumerate(window)]
         for at, key in enumerate(window):
             first = ties.index(ties[at])
@@ -111,13 +111,12 @@ def split_lines(lines):
     return lines.split(b"\n")
 
 
-def split_at(string, mark, fixed, has_more):
+def split_at(string, mark, fixed):
     parts = []
-    for number, size in enumerate(fixed, 1):
-        own, rest = string[:size], string[size:]
-        more, _, string = rest.partition(mark if has_more or number < len(fixed) else b"\0")
+    for size in fixed:
+        own, (more, _, string) = string[:size], string[size:].partition(mark)
         parts.append((own + more).rstrip(b"\0"))
-    return parts
+    return [*parts, string]
 
 
 def split_integers(text):

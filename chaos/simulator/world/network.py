@@ -5,15 +5,14 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import dataclass
 from random import Random
-from typing import Any, TypeVar
+from typing import Any
 
 from google.protobuf.message import Message
 
 from chaos.simulator.trace import Trace
 from chaos.simulator.world.loop import Process, VirtualLoop
 from rankshard.errors import RankshardError, Unavailable, error_class
-
-Reply = TypeVar("Reply", bound=Message)
+from rankshard.runtime.rpc.network import Reply
 
 QUICK_SECONDS = 0.004
 LONGEST_DELAY_SECONDS = 2.5

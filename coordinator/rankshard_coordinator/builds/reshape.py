@@ -12,7 +12,6 @@ from rankshard.keys.columns import Keys
 from rankshard.keys.delta import Delta
 from rankshard.model.manifest import Manifest, Piece
 from rankshard.read.pieces import slice_question
-from rankshard.read.wire import get_keys
 from rankshard.runtime.tasks import offload
 from rankshard_coordinator import tuning
 from rankshard_coordinator.builds.filling import BuildSlots, Filler
@@ -106,7 +105,7 @@ class Reshaper:
     async def _keys_of(self, piece: Piece, start: int, stop: int) -> Keys:
         question = slice_question(piece, start, min(stop, piece.count))
         [answer] = await self.shards.queries.ask([question])
-        return get_keys(answer.keys)
+        return answer.keys
 
 
 def _same_range(manifest: Manifest, old_pieces: Sequence[Piece]) -> list[Piece]:

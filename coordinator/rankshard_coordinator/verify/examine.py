@@ -1,7 +1,7 @@
 """To examine a board is to verify it or to rebuild it, as an operator asks."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,6 +26,7 @@ from rankshard_coordinator.verify.reconcile import Reconciler, as_tuples, failur
 
 # The checks, and the version that passed them.
 Findings = tuple[list[Check], int]
+Work = Callable[[Builder, Report, bool], Awaitable[Findings]]
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Examiner:
                 builder.build.report(phase, done, total)
 
         work = self._rebuild if rebuild else self._verify
-        task = self.term.tasks.start(work(builder, report, replay))
+        task = self.term.tasks.start(_despite_a_close(work, builder, report, replay))
         try:
             while not task.done():
                 yield latest
@@ -71,18 +72,6 @@ class Examiner:
         return checks, manifest.leaderboard_version
 
     async def _rebuild(self, builder: Builder, report: Report, replay: bool) -> Findings:
-        was_live = builder.board.source.is_live
-        try:
-            return await self._rebuild_once(builder, report, replay)
-        except Unavailable:
-            if not was_live or builder.board.source.is_live:
-                raise
-        # A close has overtaken it, so the stored revision is now the source.
-        if replay:
-            builder.board.source.check_replayable()
-        return await self._rebuild_once(builder, report, replay)
-
-    async def _rebuild_once(self, builder: Builder, report: Report, replay: bool) -> Findings:
         board = builder.board
         async with builder.rebuilding() as reserve, board.pinned_from_now() as pin:
             try:
@@ -127,6 +116,19 @@ class Examiner:
         metrics.SHADOW_DIFFERENCES.inc(len(ours ^ theirs))
         detail = f"{len(ours ^ theirs)} differences in {len(ours)} entries"
         return draft, Check(name=name, passed=ours == theirs, detail=detail)
+
+
+async def _despite_a_close(work: Work, builder: Builder, report: Report, replay: bool) -> Findings:
+    was_live = builder.board.source.is_live
+    try:
+        return await work(builder, report, replay)
+    except Unavailable:
+        if not was_live or builder.board.source.is_live:
+            raise
+    # A close has overtaken it, so the stored revision is now the source.
+    if replay:
+        builder.board.source.check_replayable()
+    return await work(builder, report, replay)
 
 
 async def _reads(reader: BoardReader, player_ids: Keys) -> set[tuple[bytes, int, int]]:

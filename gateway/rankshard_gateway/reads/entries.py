@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rankshard.kernels.encoding import Table, packed_integers, repeated_texts
+from rankshard.kernels.encoding import Table, repeated_fields
 from rankshard.kernels.texts import printable_column
+from rankshard.keys.blobs import Blobs
 from rankshard.keys.columns import NO_KEYS, Ints, Keys, from_texts
 from rankshard.keys.details import split_details
 from rankshard.keys.formats import KeyFormat
@@ -19,7 +20,8 @@ from rankshard.v1.leaderboard_pb2 import Entry
 from rankshard_gateway.values import shows_tiebreak_texts, written
 
 # By a field's name. A repeated field of an entry has a row of values for each.
-Columns = dict[str, NDArray[Any]]
+Column = NDArray[Any] | Blobs
+Columns = dict[str, Column]
 
 _ENTRY_NUMBERS = {field.name: field.number for field in Entry.DESCRIPTOR.fields}
 # The field of an entry that each column holds, where their names differ.
@@ -47,8 +49,8 @@ class Presenter:
     def columns(self, rows: Rows) -> Columns:
         """All but the positions, by their names in a batch or an export."""
         rules, key_format, aliases = self.season.rules, self.key_format, self.aliases
-        player_ids, scores = key_format.tails(rows.keys), key_format.scores(rows.keys)
-        columns: Columns = {"player_ids": player_ids, "scores": scores, "ranks": rows.ranks}
+        scores = key_format.scores(rows.keys)
+        columns: Columns = {"scores": scores, "ranks": rows.ranks}
         if not rules.format.is_whole:
             columns["score_texts"] = written(rules.format, scores)
         if tiebreaks := key_format.tiebreaks(rows.keys):
@@ -59,11 +61,14 @@ class Presenter:
         if tiers := self.season.tiers:
             columns["tiers"] = tier_names(tiers, rules.descending, self.total, scores, rows.ranks)
         if rules.details:
-            player_ids, details = split_details(player_ids)
-            columns["player_ids"], columns["metadata"] = player_ids, details.metadata
+            details = split_details(rows.keys, key_format.head_bytes)
+            columns["player_ids"], columns["metadata"] = details.player_ids, details.metadata
             columns["event_ids"] = details.event_ids
             columns["achieved_microseconds"] = details.achieved_at
+        else:
+            columns["player_ids"] = Blobs.of_texts(rows.keys, key_format.head_bytes)
         if len(aliases):
+            player_ids = key_format.player_ids(rows.keys)
             nearest = aliases.take(aliases.searchsorted(player_ids), mode="clip")
             columns["erased"] = nearest == player_ids
         return columns
@@ -71,7 +76,9 @@ class Presenter:
     def table(self, rows: Rows, among_friends: Ints | None = None) -> Table:
         """Entries. On a friends board, `rows` has the ranks of the whole board."""
         fields: dict[str, Any] = {
-            _ENTRY_FIELDS.get(name, name): column if column.ndim == 1 else list(column.T)
+            _ENTRY_FIELDS.get(name, name): list(column.T)
+            if isinstance(column, np.ndarray) and column.ndim > 1
+            else column
             for name, column in self.columns(rows).items()
         }
         fields |= {"position": rows.positions, "top_percent": top_percents(rows.ranks, self.total)}
@@ -98,14 +105,29 @@ def id_column(player_ids: Sequence[str]) -> Keys:
     return from_texts(player_ids)
 
 
-def encode_columns(kind: Any, **columns: NDArray[Any]) -> list[bytes]:
-    """Repeated fields of a message, by their names."""
-    encoded = []
-    for name, given in columns.items():
-        field, column = kind.DESCRIPTOR.fields_by_name[name], given.reshape(-1)
-        if field.type == field.TYPE_STRING:
-            encoded.append(repeated_texts(field.number, column))
+def spread(column: Column, rows: Ints, count: int) -> Column:
+    """Its values in these rows of a longer column, which is otherwise blank."""
+
+    def wider(own: NDArray[Any]) -> NDArray[Any]:
+        whole = np.zeros((count, *own.shape[1:]), own.dtype)
+        whole[rows] = own
+        return whole
+
+    if isinstance(column, Blobs):
+        return Blobs(column.data, wider(column.starts), wider(column.lengths))
+    return wider(column)
+
+
+def encode_columns(kind: Any, before: bytes, **columns: Column) -> bytes:
+    """A message: some fields that are bytes already, and repeated ones by their names."""
+    fields: list[tuple[int, Ints | Blobs, bool]] = []
+    for name, column in columns.items():
+        field = kind.DESCRIPTOR.fields_by_name[name]
+        if isinstance(column, Blobs):
+            fields.append((field.number, column, False))
+        elif field.type == field.TYPE_STRING:
+            fields.append((field.number, Blobs.of_texts(column.reshape(-1)), False))
         else:
-            whole = column.astype(np.int64, copy=False)
-            encoded.append(packed_integers(field.number, whole, field.type == field.TYPE_SINT64))
-    return encoded
+            whole = column.reshape(-1).astype(np.int64, copy=False)
+            fields.append((field.number, whole, field.type == field.TYPE_SINT64))
+    return repeated_fields(before, fields)

@@ -1,13 +1,17 @@
 """Reads of whole boards: an export, and the difference between two revisions."""
 
 import asyncio
+import dataclasses
+import zlib
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from functools import partial
 
 import numpy as np
+from msgspec import msgpack
+from msgspec.structs import replace
 
-from rankshard.errors import InvalidArgument, RevisionNotFound, SeasonNotFinal
+from rankshard.errors import InvalidArgument, RevisionNotFound, SeasonNotFinal, VersionExpired
 from rankshard.keys.columns import Keys, from_texts, to_texts
 from rankshard.limits import MAX_PAGE
 from rankshard.runtime.tasks import all_of, clock
@@ -45,11 +49,11 @@ class Exports:
         self, request: pb.ExportRequest, call: Call
     ) -> AsyncGenerator[pb.ExportResponse]:
         wanted = await self._readings.wanted(request, request.region)
-        place = 0
+        place, resumed_under = 0, None
         if request.resume_token:
             token = tokens.decode(ExportToken, request.resume_token, "resume_token")
             await self._readings.resume(wanted, token, "resume_token")
-            place = token.place
+            place, resumed_under = token.place, token.tiers_digest
         elif not request.live:
             # Rewards are paid from this, so it must be the latest revision that there is.
             wanted.season = await self._cluster.season(request.season_id, fresh=True)
@@ -62,11 +66,16 @@ class Exports:
         may_be_live = request.live or request.resume_token
         if not may_be_live and not wanted.season.is_final:
             raise not_final
-        hold_at = 0.0
+        hold_at, tiers = 0.0, (await self._readings.open(wanted, call)).season.tiers
+        digest = zlib.crc32(msgpack.encode(tiers)) if tiers else 0
+        if resumed_under not in (None, digest):
+            raise VersionExpired("the season's tiers have changed since the export began")
 
         async def answer(reading: Reading) -> pb.ExportResponse:
             nonlocal hold_at
             manifest = reading.reader.manifest
+            # One file must not mix two sets of them.
+            reading = dataclasses.replace(reading, season=replace(reading.season, tiers=tiers))
             if not manifest.is_final and not may_be_live:
                 raise not_final
             if (
@@ -85,10 +94,9 @@ class Exports:
                 )
                 size = -(-size // reading.reader.format.weight)
                 columns = await _columns(reading, start, start + size)
-            encoded = encode_columns(pb.ExportResponse, **columns)
-            response = pb.ExportResponse.FromString(b"".join(encoded))
+            encoded = encode_columns(pb.ExportResponse, reading.header, **columns)
+            response = pb.ExportResponse.FromString(encoded)
             response.first_position = start + 1
-            reading.describe(response)
             return response
 
         while True:
@@ -100,7 +108,7 @@ class Exports:
             # Each step looks its version up again, since the pieces may move meanwhile.
             wanted.version, wanted.max_staleness = response.leaderboard_version, None
             token = ExportToken(
-                wanted.season.uid, wanted.version, wanted.view, place, wanted.rewrites or 0
+                wanted.season.uid, wanted.version, wanted.view, place, wanted.rewrites or 0, digest
             )
             response.resume_token = tokens.encode(token)
             yield response
@@ -157,14 +165,13 @@ async def _columns(reading: Reading, start: int, stop: int) -> Columns:
     reader, rules = reading.reader, reading.season.rules
     rows = await reader.page(reading.view, start, stop)
     columns = reading.presenter.columns(rows)
-    player_ids = columns["player_ids"]
     if rules.first_wins:
         columns["reached_microseconds"] = reader.format.times(rows.keys)
     if rules.regions:
-        views = np.full(len(player_ids), reading.view)
+        views = np.full(len(rows.keys), reading.view)
         # The keys of the global view do not say, but the directory's do.
         if not reading.view:
-            found, keys = await reader.find(player_ids)
+            found, keys = await reader.find(reader.format.player_ids(rows.keys))
             views[found] = reader.format.views(keys)
         columns["regions"] = from_texts(["", *rules.regions])[views]
     return columns

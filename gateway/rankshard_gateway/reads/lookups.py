@@ -14,7 +14,7 @@ from rankshard.keys.columns import Keys, from_texts
 from rankshard.model.ranking import Windows
 from rankshard.read.pieces import window_weight
 from rankshard_gateway import tuning
-from rankshard_gateway.reads.entries import Columns
+from rankshard_gateway.reads.entries import Columns, spread
 from rankshard_gateway.reads.recent import Recent
 from rankshard_gateway.reads.versions.reading import Reading
 
@@ -89,9 +89,7 @@ async def _batches_of_ranks(
     del columns["player_ids"]
     if with_positions:
         columns["positions"] = rows.positions
-    for name, own in columns.items():
-        columns[name] = np.zeros((len(player_ids), *own.shape[1:]), own.dtype)
-        columns[name][found] = own
+    columns = {name: spread(own, found, len(player_ids)) for name, own in columns.items()}
     return [
         {name: column[start:stop] for name, column in columns.items()}
         for start, stop in _ends(batches)

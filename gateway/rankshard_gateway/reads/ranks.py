@@ -39,9 +39,7 @@ class Ranks:
 
         async def answer(reading: Reading) -> Serialized[_Batch]:
             columns = await self._lookups.ranks(reading, player_ids, request.include_positions)
-            return Serialized(
-                _Batch, b"".join([reading.header, *encode_columns(_Batch, **columns)])
-            )
+            return Serialized(_Batch, encode_columns(_Batch, reading.header, **columns))
 
         return await self._readings.answer(request, request.region, call, answer)
 

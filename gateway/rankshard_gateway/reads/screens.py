@@ -47,9 +47,9 @@ class Screens:
                 limits.check_at_most(
                     "entries with details a call", most, limits.MAX_DETAILED_ENTRIES
                 )
-            fields = encode(reading, await self._lookups.windows(reading, player_ids, radius))
-            fields.append((await self._top(reading, top)).in_batch)
-            return Serialized(_Batch, b"".join([reading.header, *fields]))
+            windows = await self._lookups.windows(reading, player_ids, radius)
+            before = reading.header + (await self._top(reading, top)).in_batch
+            return Serialized(_Batch, encode(reading, before, windows))
 
         return await self._readings.answer(request, request.region, call, answer)
 
@@ -74,12 +74,14 @@ async def _read_top(reading: Reading, count: int) -> Top:
     return Top(reading.presenter.table(rows), len(rows.keys))
 
 
-def _as_columns(reading: Reading, windows: Windows) -> list[bytes]:
+def _as_columns(reading: Reading, before: bytes, windows: Windows) -> bytes:
     columns, positions = reading.presenter.columns(windows.rows), windows.rows.positions
-    return entries.encode_columns(_Batch, counts=windows.counts, positions=positions, **columns)
+    return entries.encode_columns(
+        _Batch, before, counts=windows.counts, positions=positions, **columns
+    )
 
 
-def _as_windows(reading: Reading, windows: Windows) -> list[bytes]:
+def _as_windows(reading: Reading, before: bytes, windows: Windows) -> bytes:
     table = reading.presenter.table(windows.rows)
     numbers = _Batch.WINDOWS_FIELD_NUMBER, pb.Window.ENTRIES_FIELD_NUMBER
-    return [table.nested(*numbers, 0, windows.counts)]
+    return before + table.nested(*numbers, 0, windows.counts)

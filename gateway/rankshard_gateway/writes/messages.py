@@ -155,7 +155,7 @@ def add_answers(
     if not rules.format.is_whole:
         fields["score_text"] = written(rules.format, scores), has_score
     results = to_messages(scores_pb2.Result.DESCRIPTOR, fields, response.RESULTS_FIELD_NUMBER)
-    response.MergeFromString(results.data)
+    response.MergeFromString(bytes(results.data))
     for row, answer in answers.others.items():
         result = response.results[row]
         result.message, result.duplicate = answer.message, answer.is_duplicate

@@ -7,7 +7,7 @@ from cython.cimports.cpython.bytearray import PyByteArray_FromStringAndSize
 from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
 from cython.cimports.libc.stdint import int64_t
 from cython.cimports.libc.string import memchr, memcmp, memcpy
-from cython.cimports.rankshard.kernels.buffers import Buffer, bytes_of, dense, ints_of
+from cython.cimports.rankshard.kernels.buffers import Buffer, bytes_of, dense, ints_of, strided
 
 
 @cython.cclass
@@ -15,13 +15,13 @@ class Spans:
     """Keeps a `Blobs` alive, once every string is seen to lie in its buffer."""
 
     def __cinit__(self, blobs: object):
-        data: bytes = blobs.data
+        data: Buffer = dense(blobs.data, 1, -1)
         starts: Buffer = dense(blobs.starts, 8, -1)
         lengths: Buffer = dense(blobs.lengths, 8, starts.count)
-        self.kept, self.data, self.count = (data, starts, lengths), data, starts.count
+        self.kept, self.data, self.count = (data, starts, lengths), data.data, starts.count
         self.starts = cython.cast(cython.pointer[int64_t], starts.data)
         self.lengths = cython.cast(cython.pointer[int64_t], lengths.data)
-        size: Py_ssize_t = len(data)
+        size: Py_ssize_t = data.count
         row: Py_ssize_t
         for row in range(self.count):
             if self.starts[row] < 0 or not 0 <= self.lengths[row] <= size - self.starts[row]:
@@ -76,6 +76,21 @@ def padded(blobs: object) -> object:
         for row in range(spans.count):
             memcpy(target + row * width, spans.data + spans.starts[row], spans.lengths[row])
     return column
+
+
+def text_lengths(texts: object) -> object:
+    """Of a column of padded texts."""
+    source: Buffer = strided(texts)
+    lengths = np.empty(source.count, np.int64)
+    target: cython.pointer[int64_t] = ints_of(lengths)
+    row: Py_ssize_t
+    with cython.nogil:
+        for row in range(source.count):
+            text: p_const_uchar = source.data + row * source.stride
+            target[row] = source.width
+            if source.width and not text[source.width - 1]:
+                target[row] = cython.cast(p_const_uchar, memchr(text, 0, source.width)) - text
+    return lengths
 
 
 def have_controls(blobs: object) -> object:

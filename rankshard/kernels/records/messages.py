@@ -21,18 +21,23 @@ def split_repeated(message: bytes, number: uint64_t) -> tuple:
     """The start and the length of each item of one repeated field of messages."""
     data: p_const_uchar = message
     end: p_const_uchar = data + len(message)
-    starts, lengths = np.empty((2, len(message) // 2 + 1), np.int64)
-    own_starts: cython.pointer[int64_t] = ints_of(starts)
-    own_lengths: cython.pointer[int64_t] = ints_of(lengths)
     count: Py_ssize_t = 0
     field: Read = Read(0, False, 0, data)
+    with cython.nogil:
+        while field.end < end:
+            _next_field(cython.address(field), end)
+            count += field.number == number and field.is_string
+    starts, lengths = np.empty(count, np.int64), np.empty(count, np.int64)
+    own_starts: cython.pointer[int64_t] = ints_of(starts)
+    own_lengths: cython.pointer[int64_t] = ints_of(lengths)
+    count, field.end = 0, data
     with cython.nogil:
         while field.end < end:
             _next_field(cython.address(field), end)
             if field.number == number and field.is_string:
                 own_starts[count], own_lengths[count] = field.end - field.value - data, field.value
                 count += 1
-    return starts[:count].copy(), lengths[:count].copy()
+    return starts, lengths
 
 
 def split_named(rows: bytes) -> tuple:

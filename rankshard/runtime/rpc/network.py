@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import suppress
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import grpc
 from cachetools import LRUCache
@@ -17,7 +17,13 @@ from rankshard.runtime.rpc.tls import Pem, cluster_certificates
 from rankshard.settings import ServerSettings
 from rankshard.statuses import error_sent
 
-Reply = TypeVar("Reply", bound=Message)
+
+class Parsed(Protocol):
+    @classmethod
+    def FromString(cls, data: bytes, /) -> Self: ...
+
+
+Reply = TypeVar("Reply", bound=Parsed)
 
 # Each method has a request type of its own.
 _PATHS = {
