@@ -35,6 +35,15 @@ BYTES_AT_REST = 32
 BYTES_UNDER_LOAD = 45
 # Old versions: for each change a second.
 HISTORY_BYTES = 2_200
+# What the rules add at rest. A tie-break is taken to vary over 32 bits, and nobody to tie.
+BYTES_PER_TIEBREAK = 8
+DENSE_BYTES = 12
+# Beside the metadata: an event id of 32 bytes, a time, and the part of the id that is not packed.
+DETAILS_BYTES = 70
+# What they add to the CPU time of a read or a change, as a share of it.
+SHARE_PER_TIEBREAK = 0.2
+DENSE_SHARE = 0.15
+SHARE_PER_DETAILS_BYTE = 0.007
 PROCESS_BYTES = 100_000_000
 LEDGER_BYTES_PER_EVENT = 100
 
@@ -54,6 +63,20 @@ class Workload:
     replicas: int = 2
     has_regions: bool = False
     id_bytes: int = 12
+    tiebreaks: int = 0
+    is_dense: bool = False
+    # None without details.
+    metadata_bytes: int | None = None
+
+    @property
+    def details_bytes(self) -> int:
+        return 0 if self.metadata_bytes is None else DETAILS_BYTES + self.metadata_bytes
+
+    @property
+    def slowdown(self) -> float:
+        """What its rules multiply the time of a read or a change by."""
+        shares = SHARE_PER_TIEBREAK * self.tiebreaks + DENSE_SHARE * self.is_dense
+        return 1 + shares + SHARE_PER_DETAILS_BYTE * self.details_bytes
 
 
 @dataclass(frozen=True)
@@ -74,13 +97,17 @@ def plan(workload: Workload) -> Plan:
     # A player in a region has three keys rather than two.
     keys = 1.5 if workload.has_regions else 1.0
     writes = workload.writes_per_second
-    rates = {**workload.reads, "writes_postgres": writes}
+    rates = {name: rate * workload.slowdown for name, rate in workload.reads.items()}
+    rates["writes_postgres"] = writes
 
     slower = max(1.0, workload.id_bytes / MEASURED_ID_BYTES)
     larger = 1 + SHARE_PER_ID_BYTE * max(0, workload.id_bytes - SHORT_ID_BYTES)
+    # The directory has neither of these, and a region's buckets have both again.
+    in_buckets = (DENSE_BYTES * workload.is_dense + workload.details_bytes) * (2 * keys - 1) / keys
+    larger += (BYTES_PER_TIEBREAK * workload.tiebreaks + in_buckets) / BYTES_AT_REST
 
     def cores(server: str, changes: float = 0.0) -> float:
-        each = rates | {"changes": changes}
+        each = rates | {"changes": changes * workload.slowdown}
         used = sum(rate * float(getattr(COSTS[name], server)) for name, rate in each.items())
         return slower * used / 1e6
 
@@ -96,6 +123,7 @@ def plan(workload: Workload) -> Plan:
     history = writes * workload.replicas * keys * larger * HISTORY_BYTES
     under_load = held * BYTES_UNDER_LOAD + history
     prepared = writes * keys * (1 + workload.replicas) / 2
+    event_bytes = LEDGER_BYTES_PER_EVENT + 8 * workload.tiebreaks + (workload.metadata_bytes or 0)
     return Plan(
         gateways=needed(cores("gateway")) + 1,
         shards=working + 1,
@@ -104,5 +132,5 @@ def plan(workload: Workload) -> Plan:
         leader_core_share=round(cores("coordinator", prepared), 2),
         memory_at_rest_bytes=round(held * BYTES_AT_REST),
         memory_per_shard_bytes=PROCESS_BYTES + round(under_load / working),
-        ledger_bytes_per_day=writes * 86_400 * LEDGER_BYTES_PER_EVENT,
+        ledger_bytes_per_day=writes * 86_400 * event_bytes,
     )

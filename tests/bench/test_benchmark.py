@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from bench import checks, report
-from bench.population import SHORT, STEAM, UUIDS, Population, Truth
+from bench.population import METADATA_BYTES, SHORT, STEAM, UUIDS, Population, Truth
 from rankshard.cli import capacity
 from rankshard.cli.capacity import Workload, plan
 from rankshard.v1.leaderboard_pb2 import GetNeighborsResponse
@@ -64,6 +64,28 @@ def test_the_plan_has_room_for_the_memory_that_was_measured(part, id_bytes, load
     planned = plan(Workload(players, figures["per_second"], {}, replicas=1, id_bytes=id_bytes))
     room = planned.memory_per_shard_bytes * (planned.shards - 1)
     assert room >= figures["peak_bytes_per_player"] * players
+
+
+@pytest.mark.parametrize(
+    ("board", "rules"),
+    [
+        ("tiebreaks", {"tiebreaks": 2}),
+        ("dense", {"is_dense": True}),
+        ("dense_tiebreaks", {"tiebreaks": 2, "is_dense": True}),
+        ("details", {"metadata_bytes": METADATA_BYTES}),
+    ],
+)
+def test_the_plan_has_room_for_what_each_rule_was_measured_to_cost(board, rules):
+    figures, options = recorded()["rules"], recorded()["rules"]["options"]
+    given = options["fewer_players"], options["event_rate"], {}, 1, False, 36
+    own, plain = Workload(*given, **rules), Workload(*given)
+    planned = plan(own).memory_at_rest_bytes - plan(plain).memory_at_rest_bytes
+    at_rest = [figures[f"{name}_memory"]["bytes_per_player"] for name in (board, "plain")]
+    assert planned / own.players >= at_rest[0] - at_rest[1]
+    room = plan(own).memory_per_shard_bytes * (plan(own).shards - 1)
+    assert room >= figures[f"{board}_changing_screens"]["peak_bytes_per_player"] * own.players
+    rates = [figures[f"{name}_batch_screens"]["per_cpu_second"] for name in ("plain", board)]
+    assert own.slowdown >= rates[0] / rates[1]
 
 
 @pytest.mark.parametrize("game", [UUIDS, STEAM, SHORT])

@@ -134,6 +134,18 @@ def test_tiers_go_by_the_view_and_may_change_until_the_close(client):
         client.update_season(season, tiers=[])
 
 
+def test_an_export_never_mixes_two_sets_of_tiers(cluster, client):
+    season = new_season(client, details=True, tiers=["old:percent:100"])
+    play(client, season, {f"p{n}": n for n in range(2_501)})
+    runs = client.export(season, live=True)
+    first = next(runs)
+    client.update_season(season, tiers=["new:percent:100"])
+    assert {tier for run in runs for tier in run.tiers} == {"old"}
+    with Http(cluster.variables["RANKSHARD_HTTP"], cluster.variables["RANKSHARD_KEY"]) as http:
+        resumed = http(f"/v1/seasons/{season}/leaderboard:export?resume_token={first.resume_token}")
+        assert b"tiers have changed" in resumed.read()
+
+
 @pytest.mark.parametrize("ties", ["shared", "first", "dense"])
 def test_details_are_in_each_revision_and_go_with_an_erasure(cluster, client, ties):
     season, gone = new_season(client, details=True, ties=ties, tiebreaks=["t:asc"]), f"gone-{ties}"

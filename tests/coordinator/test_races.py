@@ -14,10 +14,11 @@ from chaos.simulator.world.shape import draw_shape
 from chaos.traffic.gateway import creation
 from rankshard import DeadlineExceeded, Unavailable
 from rankshard.failpoints import Failpoint
-from rankshard.v1.operations_pb2 import RebuildRequest
+from rankshard.v1.operations_pb2 import RebuildRequest, VerifyRequest
 from rankshard.v1.scores_pb2 import ErasePlayerRequest
 from rankshard.v1.seasons_pb2 import CloseSeasonRequest
 from rankshard_coordinator import metrics
+from rankshard_coordinator.verify.reconcile import Reconciler
 
 DRAWN = draw_shape(Random(0))
 SIZES = {"replicas": 1, "piece_members": 10, "min_piece_members": 3}
@@ -155,3 +156,24 @@ def test_what_happens_meanwhile_breaks_no_promise(work, point, passes, meanwhile
     assert play(0, story, SHAPE).detail == ""
     assert len(reached) > passes
     assert metrics.WRONG_IN_BUILD.collect()[0].samples[0].value == wrong_before
+
+
+def test_a_verify_that_a_close_overtakes_goes_on_with_the_revision(monkeypatch):
+    audit, closed = Reconciler.audit, []
+
+    async def story(world):
+        script, loop = Script(world), world.wires.loop
+
+        async def audit_after_a_close(*given):
+            if not closed:
+                closed.append(loop.spawn(loop.world, script.close()))
+                await asyncio.shield(closed[0])
+            return await audit(*given)
+
+        await script.gateway.call(creation("s", Rules()))
+        await script.write()
+        await script.see_it_all()
+        monkeypatch.setattr(Reconciler, "audit", audit_after_a_close)
+        assert (await script.gateway.stream(VerifyRequest(season_id="s")))[-1].progress.passed
+
+    assert (play(0, story, SHAPE).detail, len(closed)) == ("", 1)

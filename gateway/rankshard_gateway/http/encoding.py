@@ -9,6 +9,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 import msgspec
+from cachetools import LRUCache, cached
 from google.protobuf import json_format
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
@@ -16,6 +17,7 @@ from google.protobuf.message import Message
 from rankshard.errors import RankshardError
 from rankshard.statuses import to_status
 from rankshard.v1.leaderboard_pb2 import Entry, GetRankResponse, WatchTopResponse
+from rankshard_gateway import tuning
 from rankshard_gateway.http.routes import HTTP_STATUS
 from rankshard_gateway.reads.replies import OwnEntry, Reply, Screen, Serialized
 
@@ -67,7 +69,7 @@ def tagged_json(reply: Reply) -> tuple[str, bytes]:
     return _etag(_identity(reply)), to_json(reply)
 
 
-@lru_cache(maxsize=256)
+@cached(LRUCache(tuning.CACHED_JSON_BYTES, getsizeof=lambda tagged: len(tagged[1]) + 1_000))
 def _tagged_page(parse: Callable[[bytes], Message], data: bytes) -> tuple[str, bytes]:
     return tagged_json(parse(data))
 

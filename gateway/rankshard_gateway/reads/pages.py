@@ -45,7 +45,7 @@ class Pages:
             page = await _page(token, reading)
         else:
             page = await self._tops.get(
-                (reading.key, token.limit), token.limit, _page, token, reading
+                (reading.key, token.limit), reading.weight_of(token.limit), _page, token, reading
             )
         return Serialized(GetTopResponse, reading.header + page)
 

@@ -54,7 +54,9 @@ class Screens:
         return await self._readings.answer(request, request.region, call, answer)
 
     def _top(self, reading: Reading, count: int) -> Awaitable[Top]:
-        return self._tops.get((reading.key, count), count, _read_top, reading, count)
+        return self._tops.get(
+            (reading.key, count), reading.weight_of(count), _read_top, reading, count
+        )
 
 
 def _sizes(request: pb.GetNeighborsRequest | pb.BatchGetNeighborsRequest) -> tuple[int, int]:

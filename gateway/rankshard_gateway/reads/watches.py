@@ -42,7 +42,7 @@ class Watches:
             return pb.WatchTopResponse(entries=top.parsed().entries).SerializeToString()
 
         def read(reading: Reading) -> Awaitable[bytes]:
-            return self._tops.get((reading.key, limit), limit, entries)
+            return self._tops.get((reading.key, limit), reading.weight_of(limit), entries)
 
         return self._follow(asked, call, pb.WatchTopResponse, read)
 

@@ -46,6 +46,10 @@ class Reading:
     def total(self) -> int:
         return self.reader.manifest.totals[self.view]
 
+    def weight_of(self, entries: int) -> int:
+        """For caches."""
+        return entries * self.reader.format.weight
+
     def describe(self, response: Any) -> None:
         response.MergeFromString(self.header)
 

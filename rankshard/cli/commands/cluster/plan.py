@@ -11,6 +11,7 @@ from rankshard.cli.options import Json
 from rankshard.cli.parsing import Commands
 from rankshard.cli.terminal.output import say, show_fields, show_json, warn
 from rankshard.errors import InvalidArgument
+from rankshard.limits import MAX_METADATA_BYTES, MAX_TIEBREAKS
 
 commands = Commands()
 
@@ -40,6 +41,16 @@ def plan(
     replicas: Annotated[int, typer.Option(min=1, max=9, help="Copies of each piece.")] = 2,
     regions: Annotated[bool, typer.Option("--regions", help="Players are in regions.")] = False,
     id_bytes: Annotated[int, typer.Option(min=1, max=128, help="A player id's length.")] = 12,
+    tiebreaks: Annotated[
+        int, typer.Option(min=0, max=MAX_TIEBREAKS, help="How many the seasons have.")
+    ] = 0,
+    dense: Annotated[bool, typer.Option("--dense", help="Ranks are dense.")] = False,
+    metadata_bytes: Annotated[
+        int | None,
+        typer.Option(
+            min=0, max=MAX_METADATA_BYTES, help="With details: the longest usual metadata."
+        ),
+    ] = None,
     json: Json = False,
 ) -> None:
     """Project the servers that a workload needs. --reads are ranks in batches by default."""
@@ -50,7 +61,8 @@ def plan(
         name: reads * share / 100 for name, share in (shares | {"batch_ranks": batched}).items()
     }
     rates["batch_screens"] = screens
-    result = capacity.plan(capacity.Workload(players, writes, rates, replicas, regions, id_bytes))
+    rules = regions, id_bytes, tiebreaks, dense, metadata_bytes
+    result = capacity.plan(capacity.Workload(players, writes, rates, replicas, *rules))
     if result.leader_core_share > capacity.BUSY_SHARE:
         warn("One leader cannot publish this many changes: spread the seasons over clusters.")
     if json:
