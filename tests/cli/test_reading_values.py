@@ -53,6 +53,7 @@ def column(format_name, *cells, **settings):
         ("decimal2", ["1,234", "1,234.5", ".5", "−2e-2"], [123_400, 123_450, 50, -2]),
         ("decimal2", ["1.234,5", "1 234,5", "1’234,50000"], [123_450] * 3),
         ("decimal9", ["9223372036.854775807"], [MAX_SCORE]),
+        ("decimal3", ["７．５８７"], [7_587]),
         ("whole", ["1,000", "1,234,567"], [1_000, 1_234_567]),
         ("time3", ["1:29,179", "89,179", "00:01:29,1790"], [89_179] * 3),
         ("time3", ["1'29.179", "1'29\"179", "1m 29.179s", "PT1M29.179S"], [89_179] * 4),
@@ -117,6 +118,11 @@ def test_a_column_may_be_inside_an_object_and_metadata_may_be_one():
     where = [("driver.pro", "true")]
     ((_, row),) = numbered(text, {"player_id": "driver.id"}, where, has_details=True)
     assert (row.player_id, row.metadata) == ("a", '{"fuel":0.10}')
+
+
+def test_broken_json_is_named_by_line():
+    with pytest.raises(InvalidArgument, match="line 4: the input is not one JSON value"):
+        scores(json.dumps(ROWS, indent=1).replace("2", "NaN"))
 
 
 def test_a_json_document_has_a_bound(monkeypatch):

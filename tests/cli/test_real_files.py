@@ -63,6 +63,8 @@ def test_nothing_is_rounded_unasked(board, complaints):
     [
         ("player_id,score", " a ,1", "", "--spaces trim"),
         ("player_id,score", "a,DNF", "", "--score-column"),
+        ("player_id,score", ",1", "", "--player-column"),
+        ("player_id,score,completed_at", "a,1,46351", "", "--time-column ''"),
         ("player_id,score", "a,-1", "--min-score 0", "a lower --min-score"),
         ("player_id,score", "a,7.587", "", "--score-format decimal3"),
         ("player_id,score,completed_at", "a,1,2026-07-01 12:00", "", "--time-zone"),
@@ -184,6 +186,12 @@ def test_a_copy_of_an_export_has_every_field(run, client, new_season, form, rule
         assert [first[name] for name in ("score", "lap", "'=a,b", "tier", "metadata")] == [
             *("7.587", "1:29.179", "0", "'=top", "'=1+1")
         ]
+
+
+def test_a_plain_board_is_exported_without_its_rules(run, new_season, monkeypatch):
+    season = new_season(rows="a,1")
+    monkeypatch.delattr("rankshard.Client.get_season")
+    assert json.loads(run("export", season, "--live").out)["score"] == "1"
 
 
 def test_metadata_is_sent_only_to_a_season_with_details(run, board, complaints):

@@ -13,6 +13,7 @@ from rankshard.cli.transfer.sources.columns import OPTIONS, Columns
 from rankshard.cli.transfer.sources.files import read_lines
 from rankshard.cli.transfer.sources.text_source import read_text
 from rankshard.errors import InvalidArgument
+from rankshard.score_formats import FORMATS
 from tests.support.imports import events_of, one_by_one
 
 AWKWARD = [
@@ -21,11 +22,12 @@ AWKWARD = [
     *("0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59-23:59", "0001-01-01", "9999-12-31 23:59"),
     *("2024-10-27 02:30", "2024-02-30", "9999999999999", "²" * 10, "2024-01-01T24:00Z", "Total"),
     *("[" * 3_000, "{}", "null", "true", '"\\ud800"', '"\\u0000"', "\r", "\n", "x" * 140_000),
+    *("1:29.179", "-0:05", "1h", "1m 2,5s", ".5", "7.587", "31/2/2026", "1/2/26 13 PM", "0/0/0000"),
 ]
 CELL = st.one_of(st.sampled_from(AWKWARD), st.integers().map(str), st.text(max_size=6))
-NAMES = st.lists(st.sampled_from([*OPTIONS, "rank", "position", "", "Score"]), max_size=4).map(
-    lambda others: ["player_id", "score", *others]
-)
+NAMES = st.lists(
+    st.sampled_from([*OPTIONS, "rank", "position", "achieved_at", "", "Score"]), max_size=4
+).map(lambda others: ["player_id", "score", *others])
 ROWS = st.lists(st.lists(CELL, max_size=7), max_size=5)
 READERS = st.builds(
     RowReader,
@@ -34,6 +36,11 @@ READERS = st.builds(
     time_zone=st.sampled_from([None, ZoneInfo("Europe/Paris"), ZoneInfo("Pacific/Kiritimati")]),
     spaces=st.sampled_from([None, "trim", "keep"]),
     allows_rounded=st.booleans(),
+    rounds=st.booleans(),
+    date_order=st.sampled_from([None, "mdy"]),
+    score_format=st.sampled_from(["whole", "whole", "decimal3", "time1"]).map(FORMATS.get),
+    tiebreaks=st.sampled_from([{}, {}, {"score": FORMATS["decimal9"]}]),
+    has_details=st.booleans(),
 )
 
 
@@ -50,8 +57,15 @@ def as_jsonl(names, rows, is_quoted):
     return "\n".join(map(line, rows))
 
 
-TEXTS = st.builds(as_csv, NAMES, ROWS, st.sampled_from([",", ";", "\t", ", "])) | st.builds(
-    as_jsonl, NAMES, ROWS, st.booleans()
+def as_document(jsonl, frame):
+    return frame.replace("ROWS", jsonl.replace("}\n{", "},\n{"))
+
+
+JSONL = st.builds(as_jsonl, NAMES, ROWS, st.booleans())
+TEXTS = st.one_of(
+    st.builds(as_csv, NAMES, ROWS, st.sampled_from([",", ";", "\t", ", "])),
+    JSONL,
+    st.builds(as_document, JSONL, st.sampled_from(["[ROWS]", '{"a": [1, {"b": [ROWS]}]}'])),
 )
 
 
@@ -61,8 +75,9 @@ def test_no_file_ends_in_a_traceback(fuzz, own_memory_capped, tmp_path):
     def check(data, reader, encoding):
         file.write_bytes(data)
         rows, lines = [], read_lines(str(file), encoding, Progress(disable=True))
+        columns = Columns.choose({}, tiebreaks=reader.tiebreaks, has_details=reader.has_details)
         with suppress(InvalidArgument):
-            for line, row in one_by_one(read_text(lines, None, Columns.choose({}), reader)):
+            for line, row in one_by_one(read_text(lines, None, columns, reader)):
                 seen.add(isinstance(row, BadRow))
                 if not isinstance(row, BadRow):
                     rows.append((line, row))

@@ -19,6 +19,11 @@ Format = Literal["jsonl", "csv"]
 _TEXTS = ("player_id", "region", "tier", "metadata", "event_id")
 
 
+def needs_rules(run: ExportResponse) -> bool:
+    """False if its entries show that the season has nothing that `encode` must know."""
+    return not run.player_ids or any((run.score_texts, run.tiebreaks, run.tiers, run.metadata))
+
+
 def encode(run: ExportResponse, season: Season, form: Format, *, is_first: bool) -> bytes:
     columns = _columns(run, season)
     if form == "jsonl":

@@ -10,8 +10,9 @@ from rankshard.cli.options import Region, Revision, SeasonId, Version, connect
 from rankshard.cli.parsing import Commands
 from rankshard.cli.terminal.output import progress_bar, warn
 from rankshard.cli.terminal.wording import counted
-from rankshard.cli.transfer.export_formats import Format, encode
+from rankshard.cli.transfer.export_formats import Format, encode, needs_rules
 from rankshard.errors import SeasonNotFinal, Unavailable
+from rankshard.v1.seasons_pb2 import Season
 
 commands = Commands()
 
@@ -35,7 +36,7 @@ def export(
     The count and the output's SHA-256 go to standard error.
     """
     client = connect(context)
-    rules = client.get_season(season)
+    rules = Season()
     runs = client.export(
         season, live=live, region=region, revision=revision or 0, version=version or 0
     )
@@ -47,6 +48,9 @@ def export(
         with bar:
             task = bar.add_task("Exporting", total=None)
             for number, run in enumerate(runs):
+                # A plain board can thus be exported while the ledger is down.
+                if not number and needs_rules(run):
+                    rules = client.get_season(season)
                 data = encode(run, rules, form, is_first=not number)
                 sys.stdout.buffer.write(data)
                 digest.update(data)

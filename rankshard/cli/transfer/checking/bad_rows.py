@@ -1,6 +1,7 @@
 """Says what is wrong with an import's bad rows: once for all those that one remedy would mend."""
 
 import re
+from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
@@ -9,7 +10,12 @@ from rankshard.cli.transfer.rows import BadRow, FormatNeeded, Remedy
 from rankshard.cli.transfer.tuning import MOST_LINES_LISTED, MOST_ROWS_NAMED
 from rankshard.score_formats import FORMATS
 
-_NO_SCORE = re.compile(r"score (is missing|.* is not a (number|time))")
+# If every row has one of these faults, the wrong column is being read.
+_WRONG_COLUMNS = {
+    re.compile(r"score (is missing|.* is not a (number|time))"): "another --score-column",
+    re.compile(r"player_id is missing"): "another --player-column",
+    re.compile(r"time .* is not like .*"): "another --time-column, or --time-column ''",
+}
 
 
 @dataclass
@@ -45,7 +51,7 @@ class BadRows:
         self.count = 0
         self._groups: dict[Hashable, _Group] = {}
         self._alone = 0
-        self._without_score = 0
+        self._by_option = Counter[str]()
 
     def add(self, line: int, row: BadRow) -> None:
         self.count += 1
@@ -53,7 +59,7 @@ class BadRows:
         key = (row.remedy.tiebreak,) if isinstance(row.remedy, FormatNeeded) else row.remedy
         if not key:
             self._alone += 1
-            self._without_score += bool(_NO_SCORE.fullmatch(row.fault))
+            self._by_option[_option_for(row)] += 1
             if self._alone > MOST_ROWS_NAMED:
                 return
         if not (group := self._groups.get(key or line)):
@@ -63,12 +69,17 @@ class BadRows:
     def describe(self, *, is_any_good: bool) -> Iterator[tuple[int, str, int]]:
         """The line and the cause of each message, and how many rows it covers."""
         groups = list(self._groups.values())
-        if not is_any_good and self._without_score == self.count > 1:
-            lines = [group.lines[0] for group in groups[: MOST_LINES_LISTED + 1]]
-            remedy = "no row has a score there, so give another --score-column"
-            groups = [_Group(groups[0].first, remedy, self.count, lines)]
+        for option, rows in self._by_option.items():
+            if option and not is_any_good and rows == self.count > 1:
+                lines = [group.lines[0] for group in groups[: MOST_LINES_LISTED + 1]]
+                groups = [_Group(groups[0].first, f"no row is good, so give {option}", rows, lines)]
         for group in groups:
             yield group.lines[0], group.describe(), group.rows
+
+
+def _option_for(row: BadRow) -> str:
+    options = (option for fault, option in _WRONG_COLUMNS.items() if fault.fullmatch(row.fault))
+    return next(options, "")
 
 
 def _in_words(remedy: Remedy) -> str:

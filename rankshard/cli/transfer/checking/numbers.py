@@ -37,6 +37,8 @@ _TIMES = [
         rf"(?:(?P<s>\d{{1,20}}){_FRACTION} ?s)?",
     )
 ]
+# The minus sign, and signs and digits in full width.
+_TO_ASCII = {0x2212: "-", **{0xFEE0 + ord(each): each for each in "+,-.0123456789:"}}
 _NOT_DIGIT_OR_SIGN = re.compile(r"[^\d+-]")
 
 
@@ -180,7 +182,7 @@ def _rounded(number: Decimal, decimals: int) -> Decimal:
 
 
 def _readings(text: str) -> _Readings:
-    plain = text.strip().replace("\N{MINUS SIGN}", "-")
+    plain = text.strip().translate(_TO_ASCII)
     numbers = {
         mark: Decimal(
             f"{_NOT_DIGIT_OR_SIGN.sub('', match['whole'])}"

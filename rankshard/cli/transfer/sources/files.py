@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import cast
 
 from rich.progress import Progress
 
@@ -41,11 +40,10 @@ def _read_batches(source: str, encoding: str, bar: Progress) -> Iterator[list[st
         raw = sys.stdin.buffer if source == "-" else stack.enter_context(Path(source).open("rb"))
         size = 0 if source == "-" else Path(source).stat().st_size
         task = bar.add_task("Checking", total=size or None)
-        buffered = io.BufferedReader(cast(io.RawIOBase, raw))
-        stack.callback(buffered.detach)
-        _refuse_other_kinds(buffered.peek(_SIGNATURE_BYTES))
+        if isinstance(raw, io.BufferedReader):
+            _refuse_other_kinds(raw.peek(_SIGNATURE_BYTES))
         try:
-            text = io.TextIOWrapper(buffered, encoding, newline="")
+            text = io.TextIOWrapper(raw, encoding, newline="")
         except LookupError:
             raise InvalidArgument(f"--encoding {encoding} is not a known encoding") from None
         stack.callback(text.detach)

@@ -1,5 +1,6 @@
 """Finds the rows in one JSON value: an array, or a list somewhere inside an object."""
 
+import re
 from collections.abc import Iterable, Iterator
 from decimal import Decimal, InvalidOperation
 from typing import Any
@@ -41,10 +42,13 @@ def _decode(lines: Iterable[str]) -> Any:
     except InvalidOperation:
         raise InvalidArgument("a number has an exponent of too many digits") from None
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
-        raise InvalidArgument(
-            f"the input is not one JSON value ({error}); if it is several, put each on a line of "
-            "its own, as `jq -c .` does, and give --format jsonl"
-        ) from None
+        message = f"the input is not one JSON value ({error})"
+        if place := re.search(r"byte (\d+)", message):
+            number = text.count(b"\n", 0, int(place[1])) + 1
+            message = f"line {number}: {message}"
+        if "trailing characters" in message:
+            message += "; put each value on a line of its own, as `jq -c .` does"
+        raise InvalidArgument(message) from None
 
 
 def _follow(document: Any, path: str, columns: Columns) -> list[Any]:

@@ -64,9 +64,11 @@ def _format_of(head: list[str], columns: Columns) -> TextFormat:
     if _is_document(head, columns):
         return "json"
     for at, line in enumerate(head):
+        opening = _opening(line)
+        is_json = opening == "{" or opening.startswith(_JSON_OPENINGS)
         # Under a header, it is a line of a cell.
-        if _opening(line).startswith(_JSON_OPENINGS) and not has_header(head[:at], columns):
-            return "jsonl"
+        if is_json and not has_header(head[:at], columns):
+            return "json" if opening == "{" else "jsonl"
     # A list of members with no scores may look the same, if the ids are numbers.
     if len(head) == 1 and is_from_redis_cli(head[0]):
         raise InvalidArgument(
