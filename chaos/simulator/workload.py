@@ -143,7 +143,12 @@ class Workload:
             own = game.checker.replay.season.players.get(players[0])
             if own and own.values and self._chance(0.4):
                 # A correction that keeps the score has rules of its own.
-                write = write._replace(score=own.score, tiebreaks=own.tiebreaks)
+                write = write._replace(
+                    score=own.score,
+                    tiebreaks=own.tiebreaks,
+                    metadata=random.choice(["", write.metadata]),
+                    completed_at=random.choice([None, self._a_moment_ago()]),
+                )
         elif write.action == "move":
             write = write._replace(version=random.randint(1, 3), region=random.choice(REGIONS))
         writes = [write._replace(player_id=each) for each in players]
@@ -217,6 +222,8 @@ class Workload:
             # One that leaves the player's score as it is may still change their details.
             score, *rest = (0 if rules.operator == "sum" else each for each in own.values)
             event = event._replace(score=score, tiebreaks=tuple(rest))
+            if timing < 0.5:
+                event = event._replace(completed_at=own.reached_at + random.randint(-1, 1))
         return drawing.spoiled(random, rules, event) if self._chance(MALFORMED_SHARE) else event
 
     def _of_leaver(self, game: Game, write_id: str) -> Write:
