@@ -16,6 +16,7 @@ from rankshard.control.store import Stored
 from rankshard.errors import Unavailable
 from rankshard.failpoints import Failpoint
 from rankshard.internal.v2.cluster_pb2 import Receipt
+from rankshard.keys.columns import side_by_side
 from rankshard.keys.delta import NO_DELTA
 from rankshard.model.manifest import Manifest, decode_manifest
 from rankshard.read.reader import BoardReader
@@ -68,7 +69,10 @@ def _early_close() -> Actions:
         await ledger.seasons.seal(board.season, term)
         reader = closer.reconciler.shards.reader(manifest)
         listed = await reader.keys(0, 0, manifest.totals[0])
-        _, entries = await reader.find(reader.format.player_ids(listed))
+        found, bare = await reader.find(reader.format.player_ids(listed))
+        # Only the directory has a player's region, and only the buckets have their details.
+        heads = bare.astype(f"S{reader.format.head_bytes}")
+        entries = side_by_side(heads, reader.format.tails(listed[found]))
         await ledger.closing.discard_chunks(board.season_uid, term)
         await ledger.closing.store_chunk(board.season_uid, 0, entries, term)
         await closer.finalize(board, manifest, 1)
