@@ -24,7 +24,8 @@ test: lint
 quick: lint
 	$(IN_VENV) pytest --quiet --numprocesses 2 $(addprefix tests/, model index kernels read runtime \
 		shard coordinator gateway ledger/test_renaming.py cli/test_reading_files.py \
-		cli/test_sending_rows.py chaos/test_checker.py chaos/test_model.py)
+		cli/test_reading_values.py cli/test_sending_rows.py chaos/test_checker.py \
+		chaos/test_checker_rules.py chaos/test_model.py)
 
 fuzz: $(VENV)/installed-dev
 	$(IN_VENV) FUZZ_SEED=$(FUZZ_SEED) FUZZ_SCALE=$(FUZZ_SCALE) pytest --timeout 3600 tests/fuzz
