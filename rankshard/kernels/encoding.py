@@ -11,6 +11,7 @@ from cython.cimports.libc.string import memchr, memcpy, memmove
 from cython.cimports.libc.time import gmtime_r, strftime, time_t, tm
 from cython.cimports.rankshard.kernels.buffers import Buffer, dense, ints_of, strided
 from cython.cimports.rankshard.kernels.records.blobs import Spans
+from cython.cimports.rankshard.kernels.words import leading_zeros
 
 # Protobuf's wire types, which also tell a column's kind: int64, double or text.
 _VARINT = cython.declare(cython.int, 0)
@@ -97,15 +98,20 @@ class _Repeated:
     @cython.exceptval(check=False)
     def write(self, end: p_uchar) -> p_uchar:
         row: Py_ssize_t
+        if not self.count:
+            return end
         if self.body_size:
             end = _varint(_varint(end, self.tag), self.body_size)
             for row in range(self.count):
                 end = _varint(end, self.values[row])
             return end
+        # In locals, since a write of bytes might change any field, for all that C can tell.
+        tag: uint64_t = self.tag
+        data: p_const_uchar = self.spans.data
+        starts: cython.pointer[cython.const[int64_t]] = self.spans.starts
+        lengths: cython.pointer[cython.const[int64_t]] = self.spans.lengths
         for row in range(self.count):
-            length: int64_t = self.spans.lengths[row]
-            end = _varint(_varint(end, self.tag), length)
-            end = _bytes(end, self.spans.data + self.spans.starts[row], length)
+            end = _bytes(_varint(_varint(end, tag), lengths[row]), data + starts[row], lengths[row])
         return end
 
 
@@ -428,10 +434,7 @@ def _varint(end: p_uchar, value: uint64_t) -> p_uchar:
 @cython.nogil
 @cython.exceptval(check=False)
 def _varint_size(value: uint64_t) -> Py_ssize_t:
-    size: Py_ssize_t = 1
-    while value > 0x7F:
-        size, value = size + 1, value >> 7
-    return size
+    return (70 - leading_zeros(value | 1)) // 7
 
 
 @cython.cfunc

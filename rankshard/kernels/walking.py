@@ -102,6 +102,8 @@ class _Walk:
         """The keys after a cut if `step` is 1. If it is -1, those before, from the target's end."""
         run_count: Py_ssize_t = self.runs.count
         width: Py_ssize_t = self.runs.width
+        if run_count == 1 and not self.runs.runs.signs and self.runs.runs.code.width == width:
+            return self._take_alone(cut[0] - (step < 0), step, most, target, view, view_bytes)
         number: Py_ssize_t
         for number in range(run_count if most else 0):
             self._move(number, cut[number] - (step < 0))
@@ -127,6 +129,32 @@ class _Walk:
             if self._pass(key, nearest, equals, step) > 0:
                 self.widest = max(self.widest, self.runs.runs[nearest].code.width)
                 count += 1
+        return count
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _take_alone(
+        self,
+        place: Py_ssize_t,
+        step: cython.int,
+        most: Py_ssize_t,
+        target: p_uchar,
+        view: p_const_uchar,
+        view_bytes: Py_ssize_t,
+    ) -> Py_ssize_t:
+        """A piece at rest is one run, whose keys can be unpacked straight into their places."""
+        run: cython.pointer[Run] = self.runs.runs
+        width: Py_ssize_t = self.runs.width
+        count: Py_ssize_t = 0
+        self.widest = width
+        while count < most and 0 <= place < run.count:
+            key: p_uchar = target + (count if step > 0 else most - 1 - count) * width
+            decode(run.code, run.keys + place * run.code.packed_width, key, width)
+            if view_bytes and memcmp(key, view, view_bytes):
+                break
+            place, count = place + step, count + 1
         return count
 
     @cython.cfunc

@@ -11,6 +11,7 @@ cdef extern from *:
     #endif
     """
     uint64_t swap_bytes "__builtin_bswap64"(uint64_t) noexcept nogil
+    int leading_zeros "__builtin_clzll"(uint64_t) noexcept nogil
     void prefetch "__builtin_prefetch"(const void*) noexcept nogil
 
 
