@@ -1,6 +1,6 @@
 """How each kind of single call travels with others, and gets its own answer back. No I/O."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
@@ -18,6 +18,18 @@ from rankshard.v1 import scores_pb2 as scores
 Sent = tuple[Message, type[Message]]
 
 
+@dataclass(slots=True)
+class Unparsed:
+    """An answer that its caller parses. A whole batch's at once would not fit in the cache."""
+
+    parse: Callable[[bytes], Message]
+    shared: bytes
+    own: bytes
+
+    def parsed(self) -> Message:
+        return self.parse(self.shared + self.own)
+
+
 class Kind(Protocol):
     """Calls that differ only in their item."""
 
@@ -28,7 +40,7 @@ class Kind(Protocol):
     def together(self, items: list[Any]) -> Sent: ...
 
     def separate(self, items: list[Any], reply: Any) -> Sequence[Any]:
-        """What each would have got alone, which may be an error."""
+        """What each would have got alone, which may be an error, or still Unparsed."""
 
 
 @dataclass(frozen=True)
@@ -120,7 +132,7 @@ def _with_windows(
     """A window's entries have the number that the entries, or the entry, of a lone answer have."""
     shared, parse = common.SerializeToString(), common.FromString
     return [
-        parse(shared + own)
+        Unparsed(parse, shared, own)
         if (own := window.SerializeToString())
         else PlayerNotFound.on(kind.fields["season_id"], kind.fields.get("region") or "", player_id)
         for player_id, window in zip(player_ids, batch.windows, strict=True)

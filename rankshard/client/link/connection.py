@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 from google.protobuf.message import Message
 
 from rankshard.client import tuning
-from rankshard.client.link.batches import Kind
+from rankshard.client.link.batches import Kind, Unparsed
 from rankshard.client.link.merging import Merger
 from rankshard.client.link.retries import Retries
 from rankshard.client.link.transport import Reply, Request, Transport, is_unanswered
@@ -77,6 +77,8 @@ class Connection:
         started, retries = time.monotonic(), None
         while True:
             answer = await merged.merger.ask(item, weight, seconds)
+            if type(answer) is Unparsed:
+                answer = answer.parsed()
             if isinstance(answer, Message):
                 self._has_been_answered = True
                 return answer
