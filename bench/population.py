@@ -11,6 +11,7 @@ from bench.ids import Ids, serial_ids, short_ids, steam_ids, uuids
 from rankshard.kernels.hashing import hashes
 from rankshard.keys.columns import Ints, Keys, Words, to_texts
 from rankshard.keys.details import Details
+from rankshard.limits import MAX_METADATA_BYTES
 from rankshard.model.season import Rules
 
 SCORES = 1_000_000
@@ -51,8 +52,10 @@ SERIAL = Game(serial_ids, bell, has_skewed_reads=False)
 
 
 class Population:
-    def __init__(self, size: int, game: Game, rules: Rules = PLAIN) -> None:
+    def __init__(self, size: int, game: Game, rules: Rules = PLAIN, long_one_in: int = 0) -> None:
+        """With details, one player in so many has the longest metadata that there may be."""
         self.rules = rules
+        self._long_one_in = long_one_in
         self.size = size
         self.game = game
         self.random = np.random.default_rng(0)
@@ -92,7 +95,10 @@ class Population:
             return np.frombuffer(digits, f"S{16 * len(words)}").astype(f"S{size}")
 
         times = _FIRST_DAY + (self._noise(players, 1) >> 23).astype(np.int64)
-        return Details(times, text(EVENT_ID_BYTES), text(METADATA_BYTES))
+        metadata = text(METADATA_BYTES)
+        if self._long_one_in:
+            metadata = np.where(players % self._long_one_in, metadata, b"x" * MAX_METADATA_BYTES)
+        return Details(times, text(EVENT_ID_BYTES), metadata)
 
     def _noise(self, players: Ints, salt: int) -> Words:
         """The same for as long as a player's score is, so that nothing has to be kept."""

@@ -32,14 +32,18 @@ BOARDS = {
     # Hardly anybody ties here, which is the most that dense ranks can cost.
     "dense_tiebreaks": Rules(dense=True, tiebreaks=_TIEBREAKS),
     "details": Rules(details=True),
+    "uneven_details": Rules(details=True),
 }
+LONG_ONE_IN = {"uneven_details": 1_000}
 ROUNDS = 3
 
 
 class _Board:
-    def __init__(self, rules: Rules, folder: Path, options: Options) -> None:
+    def __init__(self, name: str, folder: Path, options: Options) -> None:
         self._options = options
-        self._population = Population(options.fewer_players, UUIDS, rules)
+        self._population = Population(
+            options.fewer_players, UUIDS, BOARDS[name], LONG_ONE_IN.get(name, 0)
+        )
         self._season = fill_ledger(folder, self._population)
         self._players = self._population.pick_readers(options.readers)
         self._names = self._population.names(self._players)
@@ -101,7 +105,7 @@ class _Board:
 
 
 def run(folder: Path, options: Options, record: Record) -> None:
-    boards = {name: _Board(rules, folder / name, options) for name, rules in BOARDS.items()}
+    boards = {name: _Board(name, folder / name, options) for name in BOARDS}
     with ExitStack() as running:
         for board in boards.values():
             with running.enter_context(board.cluster).client() as client:

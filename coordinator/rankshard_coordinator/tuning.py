@@ -88,4 +88,6 @@ PROBED_TOP = 100
 # A view is cut into up to this many strata, and each is probed.
 STRATA = 128
 PROBE_ENTRIES = 3
+# Dense ranks are worked out from the ledger for this many ties.
+TALLIED_TIES = 50_000
 SHADOWED_WINDOWS = 50

@@ -44,13 +44,13 @@ class Filling:
                 checksum += self.shape.format.checksum(keys, None, self.shape.is_directory)
                 ties += [ties_among(self.shape.format, keys)] if self.shape.keeps_ties else []
         if ties:
-            runs.append(Run(TIES, pack(union(ties)), None).with_tables())
+            runs.append(Run(TIES, pack(union(ties), self.shape.packed_columns), None).with_tables())
         return Snapshot(self.shape, runs, self.count, checksum % CHECKSUM_MODULUS)
 
     def _pack(self, width_class: int) -> None:
         chunks = self._packed[width_class]
         keys = np.concatenate(self._loose.pop(width_class))
-        chunks.append(pack(keys, chunks[-1] if chunks else None))
+        chunks.append(pack(keys, self.shape.packed_columns, chunks[-1] if chunks else None))
 
     def _sort(self, width_class: int) -> Run:
         chunks = self._packed.pop(width_class)
@@ -62,4 +62,6 @@ class Filling:
             end -= len(own)
         if fold(keys, signs) != len(keys):
             raise Refusal("a key is added twice")
-        return Run(width_class, Packed(packing, keys), None).with_tables()
+        return Run(
+            width_class, Packed(packing, keys, self.shape.packed_columns), None
+        ).with_tables()

@@ -23,6 +23,8 @@ _by_alphabets: WeakValueDictionary[tuple[bytes, int], Packing] = WeakValueDictio
 class Packed:
     packing: Packing
     keys: Keys
+    # How many of a key's first bytes are worth packing.
+    columns: int
 
     @property
     def is_fitted(self) -> bool:
@@ -31,7 +33,7 @@ class Packed:
     def alphabets(self) -> NDArray[np.bool_]:
         if self.is_fitted:
             return self.packing.alphabets
-        return _alphabets_of(self.packing.unpack(self.keys))
+        return alphabets_of(self.packing.unpack(self.keys), self.columns)
 
     def under(self, packing: Packing) -> Keys:
         """The same keys, in a packing that has room for them."""
@@ -44,21 +46,22 @@ class Packed:
         return keys
 
 
-def pack(keys: Keys, like: Packed | None = None) -> Packed:
+def pack(keys: Keys, columns: int, like: Packed | None = None) -> Packed:
     """In the packing of `like`, which is widened if it must be."""
     if like and like.is_fitted:
         if (packed := like.packing.pack(keys)) is not None:
-            return Packed(like.packing, packed)
+            return Packed(like.packing, packed, columns)
         packing = _fitted(
-            [like.packing.alphabets, _alphabets_of(keys)], max(like.packing.width, keys.itemsize)
+            [like.packing.alphabets, alphabets_of(keys, columns)],
+            max(like.packing.width, keys.itemsize),
         )
     else:
         packing = (
             _plain(keys.itemsize)
             if len(keys) < tuning.FITTED_KEYS
-            else _fitted([_alphabets_of(keys)], keys.itemsize)
+            else _fitted([alphabets_of(keys, columns)], keys.itemsize)
         )
-    return Packed(packing, _pack_all(packing, keys))
+    return Packed(packing, _pack_all(packing, keys), columns)
 
 
 def common_packing(parts: Sequence[Packed]) -> Packing:
@@ -69,11 +72,6 @@ def common_packing(parts: Sequence[Packed]) -> Packing:
     elif all(part.packing is parts[0].packing for part in parts):
         return parts[0].packing
     return _fitted([part.alphabets() for part in parts], width)
-
-
-def _alphabets_of(keys: Keys) -> NDArray[np.bool_]:
-    is_long = keys.itemsize > tuning.LONG_KEY_BYTES
-    return alphabets_of(keys, tuning.PACKED_OF_LONG_KEY if is_long else keys.itemsize)
 
 
 def _pack_all(packing: Packing, keys: Keys) -> Keys:

@@ -55,12 +55,13 @@ def prepare_change(base: Snapshot, bounds: Bounds, delta: Delta) -> Prepared:
         raise Refusal("a key to remove is not there")
     checksum = shape.format.checksum(change.keys, change.signs, shape.is_directory)
     newest = {run.width_class: run.packed for run in base.runs}
-    runs = [
-        Run(width_class, pack(keys, newest.get(width_class)), change.signs[chosen]).with_tables()
-        for width_class, keys, chosen in by_width(change.keys)
-    ]
+    parts = [(own, keys, change.signs[chosen]) for own, keys, chosen in by_width(change.keys)]
     if shape.keeps_ties and len(ties := change_of_ties(base, change)):
-        runs.append(Run(TIES, pack(ties.keys, newest.get(TIES)), ties.signs).with_tables())
+        parts.append((TIES, ties.keys, ties.signs))
+    runs = [
+        Run(own, pack(keys, shape.packed_columns, newest.get(own)), signs).with_tables()
+        for own, keys, signs in parts
+    ]
     return Prepared(runs, base.count + change.count, (base.checksum + checksum) % CHECKSUM_MODULUS)
 
 

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rankshard.index import tuning
 from rankshard.index.packed import Packed, common_packing
 from rankshard.kernels import sorting
 from rankshard.kernels.search import Searchable
 from rankshard.keys.columns import Keys, Signs
 from rankshard.keys.delta import Delta
-from rankshard.keys.formats import KeyFormat
+from rankshard.keys.formats import HASH_BYTES, KeyFormat
+from rankshard.limits import MAX_ID_BYTES
 
 # In place of a width class: the runs of a dense bucket's second set, which has each tie once.
 TIES = -1
@@ -27,6 +29,13 @@ class Shape:
 
     format: KeyFormat
     is_directory: bool
+
+    @property
+    def packed_columns(self) -> int:
+        """How many of a key's first bytes are worth packing."""
+        if self.format.has_details and not self.is_directory:
+            return self.format.head_bytes + tuning.PACKED_BEFORE_DETAILS
+        return HASH_BYTES + self.format.gap_bytes + MAX_ID_BYTES
 
     @property
     def keeps_ties(self) -> bool:
@@ -99,4 +108,5 @@ def merge(runs: Sequence[Run], into_base: bool) -> list[Run]:
         if merged is None:
             raise Damaged("a key that was removed had never been there, or one was added twice")
         keys, signs = merged
-    return [Run(runs[0].width_class, Packed(packing, keys), signs)] if len(keys) else []
+    packed = Packed(packing, keys, runs[0].packed.columns)
+    return [Run(runs[0].width_class, packed, signs)] if len(keys) else []

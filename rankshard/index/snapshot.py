@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from rankshard.index.run import TIES, Run, Shape
 from rankshard.kernels import walking
 from rankshard.kernels.search import Runs
+from rankshard.keys.blobs import Blobs
 from rankshard.keys.columns import Ints, Keys, side_by_side, tail
 from rankshard.keys.formats import HASH_BYTES
 from rankshard.model.ranking import has_ties, tie_starts
@@ -40,18 +41,29 @@ class Snapshot:
         ends = np.concatenate([self.slice(0, 1, of_ties=True), last])
         return self.count_before(last, of_ties=True) + 1, ends
 
-    def windows(self, centres: Keys, radius: int) -> tuple[Keys, Ints]:
+    def windows(self, centres: Keys, radius: int) -> tuple[Keys | Blobs, Ints]:
         """In a bucket: each centre, with those keys of its view that are within the radius.
 
         A window's row has the place of its first key, how many keys come before its centre, how
         many it has, and how many of the bucket's keys, or dense ties, are better than its first.
+        Keys with details are not padded to one width, which a few long ones would set.
         """
         key_format = self.shape.format
-        keys, spans = walking.windows(self._search(), centres, radius, key_format.view_bytes)
+        asked = self._search(), centres, radius, key_format.view_bytes
+        keys: Keys | Blobs
+        if key_format.has_details:
+            (data, lengths), spans = walking.windows(*asked, True)
+            keys = Blobs.adjacent(data.data, lengths)
+        else:
+            keys, spans = walking.windows(*asked)
         better = spans[:, 0]
         if has_ties(key_format) and len(keys):
             counts = spans[:, 2]
-            firsts = keys.take(counts.cumsum() - counts, mode="clip")
+            firsts = keys[np.minimum(counts.cumsum() - counts, len(keys) - 1)]
+            if isinstance(firsts, Blobs):
+                firsts = Blobs(
+                    firsts.data, firsts.starts, np.full(len(firsts), key_format.tie_bytes)
+                ).padded()
             better = self.count_before(tie_starts(key_format, firsts), key_format.is_dense)
         return keys, np.concatenate((spans, better[:, None]), axis=1)
 

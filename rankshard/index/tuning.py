@@ -6,10 +6,9 @@ BLOCK_STEPS = 16
 STEP_OVERHEAD_BYTES = 700
 # Fewer keys than this would not repay the tables of a packing of their own.
 FITTED_KEYS = 8_192
-# Of a key that is longer than a width class of this size, only the first few bytes are packed.
-# The rest, which is mostly metadata, is several times quicker to copy.
-LONG_KEY_BYTES = 96
-PACKED_OF_LONG_KEY = 24
+# Of a key with details, only the head and so many more bytes are packed. The rest is mostly
+# metadata, and several times quicker to copy.
+PACKED_BEFORE_DETAILS = 16
 # How many keys are unpacked at a time.
 CHUNK_KEYS = 2**15
 # The base is rewritten once the runs on top of it hold about this share of its keys.

@@ -7,7 +7,7 @@ from cython.cimports.cpython.sequence import PySequence_GetItem
 from cython.cimports.cpython.unicode import PyUnicode_AsUTF8AndSize
 from cython.cimports.libc.stdint import int64_t, uint64_t
 from cython.cimports.libc.string import memchr, memcpy
-from cython.cimports.rankshard.kernels.buffers import Buffer, bytes_of, dense, ints_of, strided
+from cython.cimports.rankshard.kernels.buffers import Buffer, bytes_of, ints_of, strided
 
 # Of a number as it is written: a sign, 20 digits, two colons and a point.
 _NUMBER_BYTES = cython.declare(Py_ssize_t, 24)
@@ -61,35 +61,6 @@ def _split_lines(data: p_const_uchar, size: Py_ssize_t) -> object:
             target += width
             at += length + 1
     return column
-
-
-def split_at(strings: object, offset: Py_ssize_t, mark: cython.uchar, fixed: tuple) -> object:
-    """Cuts each string, from the offset on, at its marks. What follows the last part is the rest.
-
-    `fixed` says how many bytes begin each part, which may be any. Returns the starts in the
-    column's buffer and the lengths, by part and then by string.
-    """
-    source: Buffer = dense(strings, -1, -1)
-    if not 0 <= offset <= source.width or min(fixed) < 0:
-        raise ValueError("the offset is outside the strings, or a fixed length is negative")
-    sizes = np.array([*fixed, 0], np.int64)
-    cuts = np.empty((2, len(sizes), source.count), np.int64)
-    skipped: cython.pointer[int64_t] = ints_of(sizes)
-    starts: cython.pointer[int64_t] = ints_of(cuts[0].reshape(-1))
-    lengths: cython.pointer[int64_t] = ints_of(cuts[1].reshape(-1))
-    last: Py_ssize_t = len(fixed)
-    row: Py_ssize_t
-    part: Py_ssize_t
-    with cython.nogil:
-        for row in range(source.count):
-            at: Py_ssize_t = row * source.width + offset
-            end: Py_ssize_t = (row + 1) * source.width
-            for part in range(last + 1):
-                sought: cython.uchar = mark if part < last else 0
-                length: Py_ssize_t = _part_length(source.data + at, end - at, skipped[part], sought)
-                starts[part * source.count + row], lengths[part * source.count + row] = at, length
-                at = min(at + length + 1, end)
-    return cuts
 
 
 def written_numbers(values: object, decimals: Py_ssize_t, is_time: cython.bint) -> object:
@@ -153,22 +124,6 @@ def _has_control(text: p_const_uchar, length: Py_ssize_t) -> cython.bint:
     for at in range(length):
         found |= (text[at] < 0x20) | (text[at] == 0x7F) | (text[at] == 0xC2) & (text[at + 1] < 0xA0)
     return found
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _part_length(
-    part: p_const_uchar, size: Py_ssize_t, skipped: Py_ssize_t, mark: cython.uchar
-) -> Py_ssize_t:
-    """Up to the mark, or else up to the padding."""
-    if size <= skipped or (not mark and part[size - 1]):
-        return size
-    end = cython.cast(p_const_uchar, memchr(part + skipped, mark, size - skipped))
-    if mark and not end:
-        end = cython.cast(p_const_uchar, memchr(part + skipped, 0, size - skipped))
-    return end - part if end else size
 
 
 @cython.cfunc

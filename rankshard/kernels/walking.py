@@ -27,11 +27,19 @@ def between(runs: Runs, start: Py_ssize_t, stop: Py_ssize_t) -> object:
     return walk.narrowed(keys[:count])
 
 
-def windows(runs: Runs, centres: object, radius: Py_ssize_t, view_bytes: Py_ssize_t) -> object:
+def windows(
+    runs: Runs,
+    centres: object,
+    radius: Py_ssize_t,
+    view_bytes: Py_ssize_t,
+    is_ragged: cython.bint = False,
+) -> object:
     """Each centre and up to `radius` keys on each side, of those with its first `view_bytes`.
 
     Returns the windows' keys, one window after another, and for each a row: the place of its
     first key, how many of its keys come before the centre, and how many it has.
+
+    Ragged keys are bytes and their lengths. Each is padded only to the width of its own run.
     """
     source: Buffer = strided(centres)
     if radius < 0 or not 0 <= view_bytes <= min(source.width, runs.width):
@@ -42,8 +50,11 @@ def windows(runs: Runs, centres: object, radius: Py_ssize_t, view_bytes: Py_ssiz
     span = ints_of(spans)
     places = ints_of(scratch)
     walk: _Walk = _Walk(runs)
+    widths = np.empty(len(keys) * is_ragged, np.int64)
+    own_widths: cython.pointer[int64_t] = ints_of(widths)
     width: Py_ssize_t = runs.width
     count: Py_ssize_t = 0
+    size: Py_ssize_t = 0
     row: Py_ssize_t
     with cython.nogil:
         for row in range(source.count):
@@ -53,16 +64,27 @@ def windows(runs: Runs, centres: object, radius: Py_ssize_t, view_bytes: Py_ssiz
             cut: cython.pointer[int64_t] = places + row % BLOCK * runs.count
             if (row + 1) % BLOCK and row + 1 < source.count:
                 _fetch_around(runs, cut + runs.count, radius)
-            first: p_uchar = target + count * width
+            first: p_uchar = target + size
+            walk.widths = own_widths + count if is_ragged else cython.NULL
             before: Py_ssize_t = walk.take(cut, -1, radius, first, centre, view_bytes)
             if before < radius:
                 memmove(first, first + (radius - before) * width, before * width)
+            if is_ragged:
+                memmove(walk.widths, walk.widths + radius - before, 8 * before)
+                walk.widths += before
             rest: p_uchar = first + before * width
             after: Py_ssize_t = walk.take(cut, 1, radius + 1, rest, centre, view_bytes)
+            if is_ragged:
+                size += _close_up(first, width, own_widths + count, before + after)
+            else:
+                size += (before + after) * width
             span[3 * row] = runs.total_before(cut) - before
             span[3 * row + 1], span[3 * row + 2] = before, before + after
             count += before + after
-    return walk.narrowed(keys[:count]), spans.reshape(source.count, 3)
+    listed = (
+        (keys.view(np.uint8)[:size], widths[:count]) if is_ragged else walk.narrowed(keys[:count])
+    )
+    return listed, spans.reshape(source.count, 3)
 
 
 @cython.final
@@ -74,6 +96,8 @@ class _Walk:
     heads: p_uchar
     # Of the keys that were taken.
     widest: Py_ssize_t
+    # If set, it gets the width of each key's run, laid out as the keys are.
+    widths: cython.pointer[int64_t]
     kept: object
 
     def __cinit__(self, runs: Runs):
@@ -122,7 +146,10 @@ class _Walk:
                     equals += order <= 0
             if nearest < 0:
                 break
-            key: p_uchar = target + (count if step > 0 else most - 1 - count) * width
+            slot: Py_ssize_t = count if step > 0 else most - 1 - count
+            key: p_uchar = target + slot * width
+            if self.widths:
+                self.widths[slot] = self.runs.runs[nearest].code.width
             copy_key(key, self.heads + nearest * width, width)
             if view_bytes and memcmp(key, view, view_bytes):
                 break
@@ -150,7 +177,10 @@ class _Walk:
         count: Py_ssize_t = 0
         self.widest = width
         while count < most and 0 <= place < run.count:
-            key: p_uchar = target + (count if step > 0 else most - 1 - count) * width
+            slot: Py_ssize_t = count if step > 0 else most - 1 - count
+            key: p_uchar = target + slot * width
+            if self.widths:
+                self.widths[slot] = width
             decode(run.code, run.keys + place * run.code.packed_width, key, width)
             if view_bytes and memcmp(key, view, view_bytes):
                 break
@@ -192,6 +222,22 @@ class _Walk:
             decode(run.code, packed, self.heads + number * self.runs.width, run.code.width)
         else:
             self.places[number] = -1
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _close_up(
+    keys: p_uchar, width: Py_ssize_t, widths: cython.pointer[int64_t], count: Py_ssize_t
+) -> Py_ssize_t:
+    """Leaves each key only its own width, and returns the bytes that they then take."""
+    size: Py_ssize_t = 0
+    row: Py_ssize_t
+    for row in range(count):
+        if size < row * width:
+            memmove(keys + size, keys + row * width, widths[row])
+        size += widths[row]
+    return size
 
 
 @cython.cfunc

@@ -14,20 +14,40 @@ from rankshard.kernels.records.blobs import joined, padded, text_lengths, to_lis
 from rankshard.kernels.records.messages import read_fields
 from rankshard.keys.columns import Flags, Ints, Keys, tail
 
+Bytes = bytes | memoryview
+
 
 @dataclass(frozen=True, slots=True)
 class Blobs:
-    data: bytes | memoryview
+    # Several buffers count as if they lay end to end, but no string lies across two.
+    data: Bytes | tuple[Bytes, ...]
     starts: Ints
     lengths: Ints
 
     @staticmethod
-    def adjacent(data: bytes, lengths: Ints) -> "Blobs":
+    def adjacent(data: Bytes, lengths: Ints) -> "Blobs":
         return Blobs(data, lengths.cumsum() - lengths, lengths)
 
     @staticmethod
     def of(strings: Sequence[bytes]) -> "Blobs":
         return Blobs.adjacent(b"".join(strings), np.array(list(map(len, strings)), np.int64))
+
+    @staticmethod
+    def chain(parts: Sequence["Blobs"]) -> "Blobs":
+        """One column after another. No string is copied."""
+        buffers: list[Bytes] = []
+        starts = []
+        for part in parts:
+            starts.append(part.starts + sum(map(len, buffers)))
+            buffers += part.data if isinstance(part.data, tuple) else [part.data]
+        lengths = np.concatenate([part.lengths for part in parts])
+        return Blobs(tuple(buffers), np.concatenate(starts), lengths)
+
+    @staticmethod
+    def of_keys(column: Keys) -> "Blobs":
+        """With their padding, where they lie."""
+        data = np.ascontiguousarray(column).view(np.uint8).data
+        return Blobs.adjacent(data, np.full(len(column), column.itemsize))
 
     @staticmethod
     def of_texts(column: Keys, offset: int = 0) -> "Blobs":
@@ -50,6 +70,10 @@ class Blobs:
     def __add__(self, other: "Blobs") -> "Blobs":
         """Row by row."""
         return Blobs.adjacent(joined(self, other), self.lengths + other.lengths)
+
+    def tobytes(self) -> bytes:
+        """The whole of its buffers."""
+        return b"".join(self.data) if isinstance(self.data, tuple) else bytes(self.data)
 
     def tolist(self) -> list[bytes]:
         return to_list(self)
@@ -104,10 +128,12 @@ def set_fields(message: Message) -> dict[str, Any]:
 
 
 # A field's values, and which are set if not all are.
-Column = tuple[Ints | Keys | Blobs, Flags | None]
+FieldColumn = tuple[Ints | Keys | Blobs, Flags | None]
 
 
-def to_messages(kind: Descriptor, columns: Mapping[str, Column], outer_number: int = 0) -> Blobs:
+def to_messages(
+    kind: Descriptor, columns: Mapping[str, FieldColumn], outer_number: int = 0
+) -> Blobs:
     fields = [(kind.fields_by_name[name].number, name, *column) for name, column in columns.items()]
     table = Table(sorted(fields, key=lambda field: field[0]))
     return Blobs.adjacent(*table.each(outer_number))

@@ -5,11 +5,12 @@
 No id has the mark, and it sorts below all that an id may have. So details never change the order.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from rankshard.kernels.texts import split_at
+from rankshard.kernels.records.blobs import part_lengths
 from rankshard.keys.blobs import Blobs
 from rankshard.keys.columns import Ints, Keys, side_by_side
 
@@ -38,25 +39,41 @@ class Details:
 class ShownDetails:
     """The texts are left where they lie in the keys, since copies are most of what they cost."""
 
-    player_ids: Blobs
     achieved_at: Ints
     event_ids: Blobs
     metadata: Blobs
 
+    @staticmethod
+    def chain(parts: Sequence["ShownDetails"]) -> "ShownDetails":
+        return ShownDetails(
+            np.concatenate([part.achieved_at for part in parts]),
+            Blobs.chain([part.event_ids for part in parts]),
+            Blobs.chain([part.metadata for part in parts]),
+        )
 
-def ids_before_details(keys: Keys, head_bytes: int) -> Keys:
-    return _parts(keys, head_bytes, (0,))[0].padded()
+    def __getitem__(self, rows: Ints | slice) -> "ShownDetails":
+        return ShownDetails(self.achieved_at[rows], self.event_ids[rows], self.metadata[rows])
 
 
-def split_details(keys: Keys, head_bytes: int) -> ShownDetails:
-    player_ids, events, metadata = _parts(keys, head_bytes, (0, _TIME.itemsize))
-    timed = np.minimum(events.lengths, _TIME.itemsize)
-    times = Blobs(events.data, events.starts, timed).numbers(1).view(_TIME)[:, 0]
-    event_ids = Blobs(events.data, events.starts + timed, events.lengths - timed)
-    return ShownDetails(player_ids, times.astype(np.int64), event_ids, metadata)
+def without_details(keys: Blobs, head_bytes: int) -> Keys:
+    lengths, _ = part_lengths(keys, ord(_MARK), (head_bytes,))
+    return _bare(keys, lengths, head_bytes)
 
 
-def _parts(keys: Keys, head_bytes: int, fixed: tuple[int, ...]) -> list[Blobs]:
-    keys = np.ascontiguousarray(keys, f"S{max(keys.itemsize, head_bytes)}")
-    starts, lengths = split_at(keys, head_bytes, ord(_MARK), fixed)
-    return [Blobs(keys.view(np.uint8).data, *part) for part in zip(starts, lengths, strict=True)]
+def split_details(keys: Blobs, head_bytes: int) -> tuple[Keys, ShownDetails]:
+    """The bare keys, and what follows them."""
+    bare, event, metadata = part_lengths(keys, ord(_MARK), (head_bytes, _TIME.itemsize))
+    # Where a key has no details, what follows it is padding or nothing.
+    timed = np.minimum(event, _TIME.itemsize)
+    time_at = keys.starts + bare + (event > 0)
+    times = Blobs(keys.data, time_at, timed).numbers(1).view(_TIME)[:, 0].astype(np.int64)
+    return _bare(keys, bare, head_bytes), ShownDetails(
+        times,
+        Blobs(keys.data, time_at + timed, event - timed),
+        Blobs(keys.data, time_at + event + (metadata > 0), metadata),
+    )
+
+
+def _bare(keys: Blobs, lengths: Ints, head_bytes: int) -> Keys:
+    bare = Blobs(keys.data, keys.starts, lengths).padded()
+    return bare if len(bare) else np.empty(0, f"S{head_bytes + 1}")

@@ -19,9 +19,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rankshard.kernels.hashing import hashes
+from rankshard.keys.blobs import Blobs
 from rankshard.keys.columns import NO_KEYS, Ints, Keys, Signs, Words, side_by_side, signed_sum, tail
 from rankshard.keys.delta import Delta
-from rankshard.keys.details import ids_before_details
+from rankshard.keys.details import without_details
 
 GLOBAL_VIEW = 0
 HASH_BYTES = 4
@@ -147,13 +148,11 @@ class KeyFormat:
         return tail(keys, self.head_bytes) if len(keys) else NO_KEYS
 
     def player_ids(self, keys: Keys) -> Keys:
-        return ids_before_details(keys, self.head_bytes) if self.has_details else self.tails(keys)
+        return self.tails(self.bare(keys))
 
     def bare(self, keys: Keys) -> Keys:
         """Without their details."""
-        if not self.has_details:
-            return keys
-        return side_by_side(keys.astype(f"S{self.head_bytes}"), self.player_ids(keys))
+        return without_details(Blobs.of_keys(keys), self.head_bytes) if self.has_details else keys
 
     def in_view(self, keys: Keys, view: int) -> Keys:
         if not self.view_bytes:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from rankshard.kernels.numbering import numbered
 from rankshard.keys.columns import NO_KEYS, Ints, Keys, from_texts, side_by_side
+from rankshard.keys.details import ShownDetails
 from rankshard.keys.formats import KeyFormat
 from rankshard.model.season import Tier
 
@@ -23,10 +24,25 @@ from rankshard.model.season import Tier
 class Rows:
     """Entries of one view, in parallel columns."""
 
+    # Bare ones.
     keys: Keys
     ranks: Ints
     # Empty unless asked for.
     positions: Ints
+    details: ShownDetails | None = None
+
+    @staticmethod
+    def chain(parts: Sequence["Rows"]) -> "Rows":
+        columns = zip(*((part.keys, part.ranks, part.positions) for part in parts), strict=True)
+        keys, ranks, positions = map(np.concatenate, columns)
+        details = [part.details for part in parts if part.details]
+        return Rows(keys, ranks, positions, ShownDetails.chain(details) if details else None)
+
+    def __getitem__(self, rows: Ints | slice) -> "Rows":
+        positions = self.positions[rows] if len(self.positions) else self.positions
+        return Rows(
+            self.keys[rows], self.ranks[rows], positions, self.details and self.details[rows]
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,9 +55,8 @@ class Windows:
     counts: Ints
 
     def of_players(self, start: int, stop: int) -> "Windows":
-        rows, own = self.rows, slice(self.counts[:start].sum(), self.counts[:stop].sum())
-        part = Rows(rows.keys[own], rows.ranks[own], rows.positions[own])
-        return Windows(part, self.counts[start:stop])
+        own = slice(self.counts[:start].sum(), self.counts[:stop].sum())
+        return Windows(self.rows[own], self.counts[start:stop])
 
 
 def has_ties(key_format: KeyFormat) -> bool:
@@ -92,12 +107,33 @@ def _after_all_with(prefixes: Keys) -> Keys:
     return side_by_side(prefixes, np.full(len(prefixes), b"\xff"))
 
 
-def ranked(key_format: KeyFormat, keys: Keys, first_rank: int = 1, first_position: int = 1) -> Rows:
+def ranked(
+    key_format: KeyFormat,
+    keys: Keys,
+    details: ShownDetails | None = None,
+    first_rank: int = 1,
+    first_position: int = 1,
+) -> Rows:
     """For consecutive entries: each has the rank of the one before it if they tie."""
     spans = np.array([[0, 0, len(keys), first_rank, first_position]])
-    return ranked_spans(key_format, [keys if len(keys) else NO_KEYS], spans)
+    columns = numbered([keys if len(keys) else NO_KEYS], spans, *_rule(key_format))
+    return Rows(*columns, details)
 
 
-def ranked_spans(key_format: KeyFormat, parts: list[Keys], spans: Ints) -> Rows:
-    """As `ranked`, for each span: its part, start, length, first rank and first position."""
-    return Rows(*numbered(parts, spans, key_format.tie_bytes, key_format.is_dense))
+def ranked_spans(
+    key_format: KeyFormat, parts: list[Keys], details: ShownDetails | None, spans: Ints
+) -> Rows:
+    """As `ranked`, for each span: its part, start, length, first rank and first position.
+
+    The details are those of all the parts, one after another.
+    """
+    columns = numbered(parts, spans, *_rule(key_format))
+    if details:
+        part, starts, lengths = spans.T[:3]
+        shifts = np.cumsum([0, *map(len, parts)])[part] + starts - (lengths.cumsum() - lengths)
+        details = details[np.arange(lengths.sum()) + shifts.repeat(lengths)]
+    return Rows(*columns, details)
+
+
+def _rule(key_format: KeyFormat) -> tuple[int, bool]:
+    return key_format.tie_bytes, key_format.is_dense

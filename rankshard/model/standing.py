@@ -160,6 +160,10 @@ def _total_fault(rules: Rules, standing: Standing) -> str:
     total, write = standing.score or 0, rules.format.write
     lowest, highest = rules.total_range
     if not lowest <= total <= highest:
+        if total < lowest and rules.min_total is not None:
+            return f"the sum {write(total)} is below min_total, {write(lowest)}"
+        if total > highest and rules.max_total is not None:
+            return f"the sum {write(total)} is above max_total, {write(highest)}"
         return f"the sum {write(total)} is outside {write(lowest)} to {write(highest)}"
     for rule, value in zip(rules.tiebreaks, standing.tiebreaks, strict=True):
         if not MIN_SCORE <= value <= MAX_SCORE:

@@ -4,6 +4,7 @@ A bucket knows only its own ties, and one tie may lie across several. So each is
 outline, once for a version, and a tie that goes on from the bucket before is counted once.
 """
 
+import asyncio
 from dataclasses import dataclass
 from functools import partial
 
@@ -29,6 +30,8 @@ class DenseRanks:
         self._buckets = buckets
         self._outline: _Outline | None = None
         self._view_starts = {0: 0}
+        # Concurrent reads wait for the first one's answers.
+        self._outlining, self._starting = asyncio.Lock(), asyncio.Lock()
 
     async def count_before(self, view: int, bounds: Keys) -> Ints:
         """How many of the view's ties come before each bound, none of which is inside one."""
@@ -60,22 +63,28 @@ class DenseRanks:
         return counts
 
     async def _start_of(self, view: int) -> int:
-        if view not in self._view_starts:
-            [count] = await self._count_before(side_by_side(VIEW.encode(view)))
-            self._view_starts[view] = int(count)
+        if view in self._view_starts:
+            return self._view_starts[view]
+        async with self._starting:
+            if view not in self._view_starts:
+                [count] = await self._count_before(side_by_side(VIEW.encode(view)))
+                self._view_starts[view] = int(count)
         return self._view_starts[view]
 
     async def _outlined(self) -> _Outline:
-        if not self._outline:
-            pieces = self._buckets.each
-            filled = [number for number, piece in enumerate(pieces) if piece.count]
-            answers = await self._buckets.ask([(pieces[n], Query(outline=True), 2) for n in filled])
-            counts, goes_on = np.zeros((2, len(pieces)), np.int64)
-            previous = None
-            for number, answer in zip(filled, answers, strict=True):
-                first, last = answer.keys.tolist()
-                counts[number], goes_on[number] = get_ints(answer.column)[0], first == previous
-                previous = last
-            begun = np.cumsum([0, *(counts - goes_on)])
-            self._outline = _Outline(begun, begun[:-1] - goes_on)
+        async with self._outlining:
+            self._outline = self._outline or await self._ask_for_outline()
         return self._outline
+
+    async def _ask_for_outline(self) -> _Outline:
+        pieces = self._buckets.each
+        filled = [number for number, piece in enumerate(pieces) if piece.count]
+        answers = await self._buckets.ask([(pieces[n], Query(outline=True), 2) for n in filled])
+        counts, goes_on = np.zeros((2, len(pieces)), np.int64)
+        previous = None
+        for number, answer in zip(filled, answers, strict=True):
+            first, last = answer.keys.tolist()
+            counts[number], goes_on[number] = get_ints(answer.column)[0], first == previous
+            previous = last
+        begun = np.cumsum([0, *(counts - goes_on)])
+        return _Outline(begun, begun[:-1] - goes_on)

@@ -7,7 +7,9 @@ from itertools import accumulate
 
 import numpy as np
 
+from rankshard.keys.blobs import Blobs
 from rankshard.keys.columns import NO_KEYS, Ints, Keys, side_by_side
+from rankshard.keys.details import ShownDetails, split_details
 from rankshard.keys.formats import player_hashes
 from rankshard.model import ranking
 from rankshard.model.manifest import Manifest
@@ -54,13 +56,17 @@ class BoardReader:
         found, centres = await self._find_in(view, player_ids)
         if not len(found):
             nothing = np.zeros(len(player_ids), np.int64)
-            return Windows(ranking.ranked(self.format, NO_KEYS), nothing)
+            return Windows(ranking.ranked(self.format, *self._apart(NO_KEYS)), nothing)
         query = partial(pieces.windows_query, radius=radius)
         weight = pieces.window_weight(radius, self.format.has_details)
         got = await self._buckets.scatter(centres, query, weight)
-        parts = [answer.keys for answer in got.answers]
+        parts, details, sizes = [answer.keys for answer in got.answers], None, got.sizes
+        if self.format.has_details:
+            whole = Blobs.chain([answer.ragged for answer in got.answers if answer.ragged])
+            keys, details = split_details(whole, self.format.head_bytes)
+            parts, sizes = [keys], sizes.sum(keepdims=True)
         first, before, counts, better = get_ints(got.column()).reshape(-1, 4).T
-        part = np.arange(len(parts)).repeat(got.sizes)
+        part = np.arange(len(parts)).repeat(sizes)
         starts = counts.cumsum() - counts - np.cumsum([0, *map(len, parts)])[part]
         offsets = self._buckets.offsets[got.pieces] - self._view_starts[view]
         places = offsets + first + before
@@ -82,17 +88,18 @@ class BoardReader:
             around, rows = await self._around_edges(view, edges, lows[cut], radius)
             part[cut], starts[cut], ranks[cut] = len(parts), rows, around.ranks[rows]
             parts.append(around.keys)
+            details = details and around.details and ShownDetails.chain([details, around.details])
 
         as_asked = np.zeros((5, len(player_ids)), np.int64)
         as_asked[:, found[got.order]] = part, starts, lengths, ranks, lows + 1
-        return Windows(ranking.ranked_spans(self.format, parts, as_asked.T), as_asked[2])
+        return Windows(ranking.ranked_spans(self.format, parts, details, as_asked.T), as_asked[2])
 
     async def page(self, view: int, start: int, stop: int) -> Rows:
         keys = await self.keys(view, start, stop)
         better = start
         if start and len(keys) and ranking.has_ties(self.format):
             better = await self._count_ahead(view, ranking.tie_starts(self.format, keys[:1]))
-        return ranking.ranked(self.format, keys, better + 1, start + 1)
+        return ranking.ranked(self.format, *self._apart(keys), better + 1, start + 1)
 
     async def count_ranked_up_to(self, view: int, rank: int) -> int:
         """How many have this rank or a better one."""
@@ -149,6 +156,11 @@ class BoardReader:
             return NO_KEYS
         return np.concatenate([answer.keys for answer in await self._buckets.ask(questions)])
 
+    def _apart(self, keys: Keys) -> tuple[Keys, ShownDetails | None]:
+        if not self.format.has_details:
+            return keys, None
+        return split_details(Blobs.of_keys(keys), self.format.head_bytes)
+
     async def _count_ahead(self, view: int, start: Keys) -> int:
         """One less than the rank of a tie that begins at this bound."""
         [count] = await (self._dense or self).count_before(view, start)
@@ -183,9 +195,7 @@ class BoardReader:
         spans = zip(starts.tolist(), (distinct + 2 * radius).tolist(), strict=True)
         pages = await all_of(*(self.page(view, *span) for span in spans))
         first_rows = np.cumsum([0, *(len(page.keys) for page in pages[:-1])])
-        keys = np.concatenate([page.keys for page in pages])
-        ranks = np.concatenate([page.ranks for page in pages])
-        return Rows(keys, ranks, _NO_INTS), (first_rows - starts)[which] + places
+        return Rows.chain(pages), (first_rows - starts)[which] + places
 
     @cached_property
     def _found_row(self) -> np.dtype[np.void]:

@@ -14,6 +14,7 @@ from rankshard.keys.formats import Field, KeyFormat
 
 _ANSWERS = cluster_pb2.ReadResponse.ANSWERS_FIELD_NUMBER
 _KEYS = cluster_pb2.ReadResponse.KEYS_FIELD_NUMBER
+_LENGTH = np.dtype("<u2")
 _ZERO = np.zeros(1, np.int64)
 
 
@@ -22,6 +23,8 @@ class Answer:
     held: bool = False
     column: bytes = b""
     keys: Keys = field(default_factory=lambda: NO_KEYS)
+    # In their place, for windows with details. They are adjacent, and fill their one buffer.
+    ragged: Blobs | None = None
 
 
 @dataclass(slots=True)
@@ -31,24 +34,36 @@ class Answers:
     answers: list[Answer]
 
     def SerializeToString(self) -> bytes:
-        message, keys = cluster_pb2.ReadResponse(), []
+        message = cluster_pb2.ReadResponse()
+        fields: list[tuple[int, Ints | Blobs, bool]] = []
         for each in self.answers:
-            count, width = len(each.keys), each.keys.itemsize
-            message.answers.add(held=each.held, column=each.column, count=count, width=width)
-            if count:
-                keys.append(np.ascontiguousarray(each.keys).view(np.uint8).data)
-        fields = [(_KEYS, Blobs(own, _ZERO, np.array([len(own)])), False) for own in keys]
-        return repeated_fields(message.SerializeToString(), list(fields))
+            own = message.answers.add(held=each.held, column=each.column)
+            if each.ragged:
+                own.lengths = each.ragged.lengths.astype(_LENGTH).tobytes()
+                data, size = each.ragged.data, int(each.ragged.lengths.sum())
+            else:
+                own.count, own.width = len(each.keys), each.keys.itemsize
+                data, size = np.ascontiguousarray(each.keys).view(np.uint8).data, each.keys.nbytes
+            if size:
+                fields.append((_KEYS, Blobs(data, _ZERO, np.array([size])), False))
+        return repeated_fields(message.SerializeToString(), fields)
 
     @classmethod
     def FromString(cls, data: bytes) -> "Answers":
-        starts = iter(split_repeated(data, _KEYS)[0].tolist())
+        spans = zip(*(each.tolist() for each in split_repeated(data, _KEYS)), strict=True)
         answers = []
         for own in Blobs(data, *split_repeated(data, _ANSWERS)).tolist():
             message = cluster_pb2.Answer.FromString(own)
             answers.append(answer := Answer(message.held, message.column))
             if message.count:
-                answer.keys = np.frombuffer(data, f"S{message.width}", message.count, next(starts))
+                start, _ = next(spans)
+                answer.keys = np.frombuffer(data, f"S{message.width}", message.count, start)
+            elif lengths := message.lengths:
+                start, size = next(spans)
+                keys = memoryview(data)[start : start + size]
+                answer.ragged = Blobs.adjacent(
+                    keys, np.frombuffer(lengths, _LENGTH).astype(np.int64)
+                )
         return cls(answers)
 
 

@@ -18,6 +18,7 @@ from rankshard.index.replica import Bounds, Prepared, Refusal, Replica, prepare_
 from rankshard.index.run import Shape
 from rankshard.index.snapshot import Snapshot
 from rankshard.internal.v2 import cluster_pb2 as pb
+from rankshard.keys.blobs import Blobs
 from rankshard.keys.columns import NO_KEYS, Keys, tail
 from rankshard.keys.delta import Delta
 from rankshard.keys.formats import HASH_BYTES
@@ -68,7 +69,11 @@ class ShardService:
                 self._recently_read[query.replica] = probes[: tuning.REMEMBERED_READS].copy()
             case "windows":
                 centres = get_keys(query.windows.centres)
-                answer.keys, spans = snapshot.windows(centres, query.windows.radius)
+                keys, spans = snapshot.windows(centres, query.windows.radius)
+                if isinstance(keys, Blobs):
+                    answer.ragged = keys
+                else:
+                    answer.keys = keys
                 answer.column = spans.tobytes()
             case "count_keys":
                 counts = snapshot.count_before(get_keys(query.count_keys), query.of_ties)

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from rankshard.keys.columns import from_texts
 from rankshard.keys.delta import Delta
@@ -27,3 +28,15 @@ def test_entries_come_in_any_order_can_be_taken_back_and_expose_each_wrong_probe
     assert list(map(tally.count_wrong, right + wrong)) == [0, 0, 0, 1, 1, 1, 1]
     assert (tally.manifest.totals, tally.score_sum) == ((4,), 160)
     assert [piece.count for piece in tally.manifest.pieces] == [4, 4]
+
+
+@pytest.mark.parametrize(("kept", "wrong"), [(9, [0, 1, 0, 1]), (3, [0, 1, 0, 0])])
+def test_dense_ranks_are_worked_out_for_the_first_ties(monkeypatch, kept, wrong):
+    monkeypatch.setattr("rankshard_coordinator.tuning.TALLIED_TIES", kept)
+    probes = [Rows(keys(c=40), np.array([rank]), np.array([3])) for rank in (2, 3)]
+    probes += [Rows(keys(d=30), np.array([rank]), np.array([4])) for rank in (3, 4)]
+    pieces = (Piece(False, b"", b""),), (Piece(True, b"", b""),)
+    tally = Tally(Manifest(1, Rules(dense=True), (), *pieces, (9,)), probes)
+    tally.add(Delta.adding(keys(d=30, late=99, c=40)))
+    tally.add(Delta.join([-Delta.adding(keys(late=99)), Delta.adding(keys(b=40, a=50))]))
+    assert list(map(tally.count_wrong, probes)) == wrong

@@ -55,6 +55,7 @@ def check_windows(snapshot, model, chance):
     key_format, radius = snapshot.shape.format, chance.choice([0, 1, 10])
     centres = chance.choices(model, k=5 * bool(model))
     keys, spans = snapshot.windows(column(centres), radius)
+    keys = keys.padded() if key_format.has_details else keys
     expected_keys, expected_spans = twins.windows(model, centres, radius, key_format.view_bytes)
     for span in expected_spans:
         tie = model[span[0]][: key_format.tie_bytes or None]
@@ -238,6 +239,24 @@ def test_old_versions_go_unless_they_are_held():
 def test_one_long_id_widens_no_others():
     keys = [KEY + b"%012d" % number for number in range(1000)]
     assert replica_of([*keys, KEY + b"x" * 128]).nbytes == 1000 * 8 + 136
+
+
+def test_a_long_id_is_packed_to_its_end():
+    ids = from_texts([random.Random(n).randbytes(64).hex() for n in range(1000)])
+    assert replica_of(PLAIN.entries(ids, score=1).tolist()).nbytes == 1000 * 64
+
+
+def test_long_metadata_pads_no_other_key_of_a_window():
+    key_format = key_format_for(False, False, True, has_details=True)
+    metadata = from_texts(["m"] * 20 + ["m" * 1_024])
+    tails = Details(np.ones(21, int), from_texts(["e"] * 21), metadata).after(
+        from_texts(["p"] * 21)
+    )
+    keys = key_format.entries(tails, score=range(21))
+    found, _ = (
+        replica_of(keys.tolist(), shape=Shape(key_format, False)).at(1).windows(keys[10:11], 10)
+    )
+    assert found.tolist() == keys[::-1].tolist()
 
 
 def test_a_uuid_takes_its_sixteen_bytes_and_a_score_only_those_that_vary():

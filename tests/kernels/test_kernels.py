@@ -190,6 +190,9 @@ def test_windows_end_with_their_view_and_with_the_set(chance):
     radius, view_bytes = chance.choice([0, 1, 10, 100]), chance.choice([0, 2])
     keys, spans = walking.windows(runs, spaced(column(centres)), radius, view_bytes)
     assert (keys.tolist(), spans.tolist()) == twins.windows(members, centres, radius, view_bytes)
+    (data, lengths), same = walking.windows(runs, column(centres), radius, view_bytes, True)
+    ragged = Blobs.adjacent(data.data, lengths).padded()
+    assert (ragged.tolist(), same.tolist()) == (keys.tolist(), spans.tolist())
 
 
 def test_windows_are_numbered(chance):
@@ -301,24 +304,6 @@ def test_a_row_may_hold_a_time_and_lists(chance):
     assert json.loads(table.json(0, count)) == MessageToDict(sheet).get("rows", [])
 
 
-def test_strings_are_cut_at_their_marks(chance):
-    def draw():
-        own = [bytes(chance.choices(b"ab", k=chance.choice([0, 1, 40]))) for _ in range(3)]
-        time = bytes(chance.choices(b"\0\1c", k=8))
-        return chance.choice([own[0], b"%b\1%b%b\1%b\1" % (own[0], time, *own[1:])])
-
-    strings = [draw() for _ in range(some_count(chance))]
-    given = column([b"\1\0" + each for each in strings], 2)
-    for fixed in (0, 8), (0,):
-        cuts = zip(*texts.split_at(given, 2, 1, fixed), strict=True)
-        parts = [Blobs(given.tobytes(), *cut).padded().tolist() for cut in cuts][
-            : 2 * len(fixed) - 1
-        ]
-        assert list(map(list, zip(*parts, strict=True))) == [
-            twins.split_at(each, b"\1", fixed)[: len(parts)] for each in strings
-        ]
-
-
 @pytest.mark.parametrize("form", FORMATS.values(), ids=FORMATS)
 def test_numbers_are_written_as_their_format_reads_them(form):
     unit = 10**form.decimals
@@ -364,8 +349,6 @@ MISFITS = {
     "narrow numbers": lambda: encoding.Table([(1, "a", ONES)]),
     "an uneven table": lambda: encoding.Table([(1, "a", INTS[:1]), (2, "b", TABLE)]),
     "too few flags": lambda: encoding.Table([(1, "a", INTS, np.ones(1, bool))]),
-    "a negative part": lambda: texts.split_at(KEYS, 0, 1, (-1,)),
-    "a far offset": lambda: texts.split_at(KEYS, 9, 1, (0,)),
     "narrow scores": lambda: texts.written_numbers(ONES, 1, False),
     "too many decimals": lambda: texts.written_numbers(INTS, 10, False),
     "rows past the end": lambda: TABLE.messages(1, 1, 3),

@@ -10,7 +10,8 @@ import pytest
 from rankshard.internal.v2.ledger_pb2 import Block, Standing
 from rankshard.kernels.records import blobs, messages, scoring
 from rankshard.keys.blobs import Blobs, Fields, to_messages
-from rankshard.keys.columns import stable_order
+from rankshard.keys.columns import from_texts, stable_order
+from rankshard.keys.details import Details, split_details, without_details
 from rankshard.limits import id_fault
 from rankshard.model.column_decision import PLAYER
 
@@ -55,6 +56,36 @@ def test_texts_are_padded_checked_and_ordered(chance):
     assert blobs.have_controls(column).tolist() == [bool(id_fault("id", text)) for text in texts]
     order = sorted(range(len(texts)), key=encoded.__getitem__)
     assert stable_order(column.padded()).tolist() == order
+
+
+def test_chained_columns_read_as_one(chance):
+    parts = [some(chance, lambda: chance.randbytes(chance.choice([0, 3, 40]))) for _ in range(4)]
+    whole = Blobs.chain([Blobs.chain(list(map(Blobs.of, parts[:2]))), *map(Blobs.of, parts[2:])])
+    strings = [each for part in parts for each in part]
+    order = chance.sample(range(len(strings)), len(strings))
+    assert whole[np.array(order, np.int64)].tolist() == [strings[at] for at in order]
+
+
+def test_details_come_back_from_a_key_as_they_went_in(chance):
+    def draw():
+        texts = ["é" * chance.choice(sizes) for sizes in ([1, 64], [0, 1, 64], [0, 512])]
+        metadata = texts[2] or chance.choice(["", "\1"])
+        return texts[0], chance.choice([0, 1, 256, 2**50]), texts[1], metadata
+
+    rows = [draw(), *some(chance, draw)]
+    ids, times, *texts = zip(*rows, strict=True)
+    tails = Details(np.array(times), *map(from_texts, texts)).after(from_texts(ids))
+    keys = Blobs.of([b"\1\0" + each + bytes(chance.choice([0, 1, 20])) for each in tails.tolist()])
+    bare, details = split_details(keys, 2)
+    assert (
+        bare.tolist()
+        == without_details(keys, 2).tolist()
+        == [b"\1\0" + each.encode() for each in ids]
+    )
+    shown = [
+        list(map(bytes.decode, each.tolist())) for each in (details.event_ids, details.metadata)
+    ]
+    assert list(zip(ids, details.achieved_at.tolist(), *shown, strict=True)) == rows
 
 
 def test_copied_rows_are_split_wherever_the_data_ends(chance):
@@ -114,6 +145,9 @@ def test_damaged_bytes_give_an_error_or_stay_within_the_buffer(chance):
         lambda: Blobs(b"a", ONE, ONE).tolist(),
         lambda: Blobs(b"a", -ONE, ONE).padded(),
         lambda: Blobs(b"a", ONE, -ONE).padded(),
+        lambda: Blobs((b"ab", b"c"), ONE, ONE + 1).tolist(),
+        lambda: Blobs((b"a", b"c"), -ONE, ONE).tolist(),
+        lambda: blobs.part_lengths(Blobs.of([b"a"]), 1, (-1,)),
         lambda: Blobs.of([b"a"]) + Blobs.of([]),
         lambda: blobs.hold_words(Blobs.of([b"a"]), np.ones(2, "u4"), 1),
         lambda: blobs.hold_words(Blobs.of([b"a"]), np.ones(1, "u4"), 0),

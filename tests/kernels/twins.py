@@ -111,14 +111,6 @@ def split_lines(lines):
     return lines.split(b"\n")
 
 
-def split_at(string, mark, fixed):
-    parts = []
-    for size in fixed:
-        own, (more, _, string) = string[:size], string[size:].partition(mark)
-        parts.append((own + more).rstrip(b"\0"))
-    return [*parts, string]
-
-
 def split_integers(text):
     return list(map(int, text.split(b",")))
 

@@ -66,13 +66,15 @@ def growing_by_at_most(cluster, megabytes):
 def test_millions_of_parts_in_a_small_grpc_call_are_never_built(cluster):
     many = 8_000_000
     season = b"\x0a" + bytes([0x80, 0xA4, 0xE8, 0x03]) + b"\x3a\x00" * (many // 2)
+    texts = b"\x12" + season[1:5] + b"\x5a\x00" * (many // 2)
     sent = [
         (path_of("ApplyScores"), b"\x12\x00" * many),
         (path_of("ApplyScores"), b"\x92\x00\x00" * (many // 2)),
         (path_of("AdjustPlayers"), b"\x1a\x00" * many),
         (path_of("BatchGetRanks"), b"\x3a\x00" * many),
         (path_of("CreateSeason"), season),
-        (path_of("ApplyScores"), b"\x12" + season[1:5] + b"\x5a\x00" * (many // 2)),
+        (path_of("ApplyScores"), texts),
+        (path_of("ApplyScores"), b"\x12\x00" * 20_000 + texts),
         (path_of("GetScoreRank"), b"\x52\x00" * many),
     ]
     with open_channel(cluster) as channel, growing_by_at_most(cluster, 128):

@@ -69,7 +69,7 @@ def test_http_says_what_grpc_does_of_a_season_with_every_rule(http, client, new_
     }
     rounded = {"events": [{"player_id": "a", "event_id": "1", "tiebreaks": [2.0**53, 0]}]}
     refused = http(f"/internal/v1/seasons/{season}/scores:apply", "POST", rounded)
-    assert "plain digits" in json.load(refused)["error"]["message"]
+    assert "go in tiebreak_texts" in json.load(refused)["error"]["message"]
 
 
 def test_an_etag_covers_the_top(http, client, new_season):

@@ -1,5 +1,6 @@
 """Windows against a sorted list, on boards cut into buckets that are smaller than a window."""
 
+import asyncio
 import random
 
 import pytest
@@ -42,6 +43,7 @@ async def load(rules, players, buckets):
 
     async def ask(questions):
         rounds.append(questions)
+        await asyncio.sleep(0)
         for piece, query, _ in questions:
             query.replica, query.version = piece.replicas[0].replica_id, 1
         return (await shard.read(pb.ReadRequest(queries=[each[1] for each in questions]))).answers
@@ -91,3 +93,12 @@ async def test_a_window_takes_two_hops_even_in_a_tie_that_began_in_another_bucke
     rounds.clear()
     windows = await reader.windows(0, from_texts(["050", "250", "260"]), 10)
     assert (set(windows.rows.ranks.tolist()), len(rounds)) == ({1}, 2)
+
+
+async def test_concurrent_dense_reads_share_one_outline():
+    reader, rounds = await load(
+        Rules(dense=True), [(f"{n:03}", n // 9, 0, 0) for n in range(300)], 9
+    )
+    ranks = await asyncio.gather(*(reader.rank_of_newcomer(0, n, ()) for n in range(34)))
+    outlines = sum(query.outline for asked in rounds for _, query, _ in asked)
+    assert (ranks, outlines) == (list(range(34, 0, -1)), len(reader.manifest.buckets))

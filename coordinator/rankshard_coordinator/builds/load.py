@@ -1,6 +1,7 @@
 """Builds a whole board from the ledger, and puts it in the place of the published one."""
 
 from collections import Counter
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from rankshard.failpoints import Failpoint
-from rankshard.keys.columns import NO_KEYS, Keys
+from rankshard.keys.columns import NO_KEYS, Keys, by_width
 from rankshard.keys.delta import NO_DELTA, Delta
 from rankshard.keys.formats import KeyFormat
 from rankshard.ledger import Ledger
@@ -37,15 +38,16 @@ class Loader:
         key_format = season.rules.key_format
         size = sum(head.count for head in await self.ledger.outbox.heads(season))
         as_of = source.catalog.read_at
-        async with self.scan_slots.for_size(size), source.scan(replay) as scan:
+        async with self.scan_slots.for_size(size * key_format.weight), source.scan(replay) as scan:
             total = sum(each.count for each in scan.watermarks)
             # A small board is its own sample.
+            chunks = _by_length(scan.chunks) if key_format.has_details else scan.chunks
             if total < tuning.LARGE_BOARD:
-                early = [chunk async for chunk in scan.chunks]
-                sample = np.concatenate([NO_KEYS, *early])
+                early = [chunk async for chunk in chunks]
+                sample = np.concatenate([NO_KEYS, *map(key_format.bare, early)])
             else:
                 early = []
-                sample = await self.ledger.scans.sample(season)
+                sample = key_format.bare(await self.ledger.scans.sample(season))
             totals = (0,) * (1 + len(season.rules.regions))
             draft = Manifest(season.uid, season.rules, scan.watermarks, (), (), totals, as_of)
             draft = with_pieces(draft, self._first_layout(key_format, sample, total, reserve))
@@ -63,7 +65,7 @@ class Loader:
 
             for chunk in early:
                 draft = await load(chunk)
-            async for chunk in scan.chunks:
+            async for chunk in chunks:
                 draft = await load(chunk)
             await self.filler.fill(draft, draft.pieces, unsent)
         await Failpoint.BOARD_SCANNED.reach()
@@ -106,3 +108,10 @@ class Loader:
                 shards = placement.place(members // len(pieces), siblings)
                 placed.append(replace(piece, replicas=tuple(map(reserve, shards))))
         return placed
+
+
+async def _by_length(chunks: AsyncIterator[Keys]) -> AsyncIterator[Keys]:
+    """So that a few long keys do not pad all that is held and sent."""
+    async for chunk in chunks:
+        for _, keys, _ in by_width(chunk):
+            yield keys

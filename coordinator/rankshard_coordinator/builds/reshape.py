@@ -30,7 +30,7 @@ class Reshaper:
 
     async def reshape(self, board: Board, plan: Sequence[Reshape], reserve: Reserve) -> None:
         size = sum(piece.count for each in plan for piece in each.old_pieces)
-        async with self._slots.for_size(size):
+        async with self._slots.for_size(size * board.season.rules.key_format.weight):
             start = board.sound_manifest()
             old_pieces = [piece for each in plan for piece in _same_range(start, each.old_pieces)]
             with board.pinned(start.watermarks) as pin:

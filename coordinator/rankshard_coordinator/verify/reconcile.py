@@ -75,12 +75,12 @@ class Reconciler:
             return await look_up(reader, view, key_format.player_ids(rows.keys)) == as_tuples(rows)
 
         with self.shards.holding(manifest.pieces):
-            async with self.scan_slots.for_size(total):
+            async with self.scan_slots.for_size(total * key_format.weight):
                 audits = await self.audit(manifest, report)
                 probes = await probe(reader)
                 unfindable = (await all_of(*map(is_found_again, probes))).count(False)
         tally = Tally(manifest, probes)
-        async with self.scan_slots.for_size(total):
+        async with self.scan_slots.for_size(total * key_format.weight):
             async for delta in entries:
                 await offload(len(delta), partial(tally.add, delta))
                 report("reading the ledger", tally.manifest.totals[0], total)

@@ -69,7 +69,8 @@ def tagged_json(reply: Reply) -> tuple[str, bytes]:
     return _etag(_identity(reply)), to_json(reply)
 
 
-@cached(LRUCache(tuning.CACHED_JSON_BYTES, getsizeof=lambda tagged: len(tagged[1]) + 1_000))
+# The key is the same page as protobuf, which is no longer.
+@cached(LRUCache(tuning.CACHED_JSON_BYTES, getsizeof=lambda tagged: 2 * len(tagged[1]) + 1_000))
 def _tagged_page(parse: Callable[[bytes], Message], data: bytes) -> tuple[str, bytes]:
     return tagged_json(parse(data))
 

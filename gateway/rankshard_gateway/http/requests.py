@@ -22,6 +22,7 @@ from rankshard.runtime.rpc.request_sizes import check_json
 from rankshard_gateway import tuning
 
 _INTEGER = re.compile(r"-?[0-9]+")
+_TEXT_FIELDS = {"score": "score_text", "tiebreaks": "tiebreak_texts"}
 # zlib's names for the two wrappers.
 _WINDOW_BITS = {"gzip": 16 + zlib.MAX_WBITS, "deflate": zlib.MAX_WBITS}
 
@@ -100,7 +101,7 @@ def _parse_query(descriptor: Any, query: str) -> bytes:
     for name, text in parse_qsl(query, keep_blank_values=True, errors="strict"):
         # An empty value is the same as none, as in `?limit=10&page_token=`.
         if name in known and known[name].is_repeated:
-            fields.setdefault(name, []).extend([text] if text else [])
+            fields.setdefault(name, []).append(text)
         elif text or name not in known:
             if name in fields:
                 raise InvalidArgument(f"{name[:40]} is given twice")
@@ -134,6 +135,10 @@ def _check_values(fields: object, descriptor: Any) -> None:
                 raise InvalidArgument(f"{name} {value[:40]!r} is none of {', '.join(names[1:])}")
         elif field and field.cpp_type == FieldDescriptor.CPPTYPE_INT64:
             for each in value if isinstance(value, list) else [value]:
-                is_rounded = isinstance(each, float) and abs(each) >= 2**53
-                if is_rounded or (isinstance(each, str) and not _INTEGER.fullmatch(each)):
-                    raise InvalidArgument(f"{name} must be a whole number in plain digits")
+                is_inexact = isinstance(each, float) and (abs(each) >= 2**53 or each % 1 != 0)
+                if is_inexact or (isinstance(each, str) and not _INTEGER.fullmatch(each)):
+                    fault = f"{name} must be a whole number in plain digits"
+                    text = _TEXT_FIELDS.get(field.name)
+                    if text in descriptor.fields_by_name:
+                        fault += f"; decimals and times go in {text}, in quotes"
+                    raise InvalidArgument(fault)

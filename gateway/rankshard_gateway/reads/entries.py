@@ -11,7 +11,6 @@ from rankshard.kernels.encoding import Table, repeated_fields
 from rankshard.kernels.texts import printable_column
 from rankshard.keys.blobs import Blobs
 from rankshard.keys.columns import NO_KEYS, Ints, Keys, from_texts
-from rankshard.keys.details import split_details
 from rankshard.keys.formats import KeyFormat
 from rankshard.limits import MAX_ID_BYTES, check_player_id
 from rankshard.model.ranking import Rows, tier_names, top_percents
@@ -50,7 +49,8 @@ class Presenter:
         """All but the positions, by their names in a batch or an export."""
         rules, key_format, aliases = self.season.rules, self.key_format, self.aliases
         scores = key_format.scores(rows.keys)
-        columns: Columns = {"scores": scores, "ranks": rows.ranks}
+        ids = Blobs.of_texts(rows.keys, key_format.head_bytes)
+        columns: Columns = {"player_ids": ids, "scores": scores, "ranks": rows.ranks}
         if not rules.format.is_whole:
             columns["score_texts"] = written(rules.format, scores)
         if tiebreaks := key_format.tiebreaks(rows.keys):
@@ -60,15 +60,11 @@ class Presenter:
                 columns["tiebreak_texts"] = np.stack(list(map(written, formats, tiebreaks)), axis=1)
         if tiers := self.season.tiers:
             columns["tiers"] = tier_names(tiers, rules.descending, self.total, scores, rows.ranks)
-        if rules.details:
-            details = split_details(rows.keys, key_format.head_bytes)
-            columns["player_ids"], columns["metadata"] = details.player_ids, details.metadata
-            columns["event_ids"] = details.event_ids
+        if details := rows.details:
+            columns["metadata"], columns["event_ids"] = details.metadata, details.event_ids
             columns["achieved_microseconds"] = details.achieved_at
-        else:
-            columns["player_ids"] = Blobs.of_texts(rows.keys, key_format.head_bytes)
         if len(aliases):
-            player_ids = key_format.player_ids(rows.keys)
+            player_ids = key_format.tails(rows.keys)
             nearest = aliases.take(aliases.searchsorted(player_ids), mode="clip")
             columns["erased"] = nearest == player_ids
         return columns

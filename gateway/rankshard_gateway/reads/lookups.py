@@ -42,7 +42,7 @@ class Lookups:
     def ranks(self, reading: Reading, player_ids: Keys, with_positions: bool) -> Awaitable[Columns]:
         """A row for each. Rank 0 means that the player is not there."""
         merger = self._merger(_batches_of_ranks, reading, with_positions)
-        return merger.submit(player_ids, len(player_ids))
+        return merger.submit(player_ids, reading.weight_of(len(player_ids)))
 
     def _merger(
         self,

@@ -87,7 +87,7 @@ async def _page(token: PageToken, reading: Reading) -> bytes:
             version=manifest.leaderboard_version,
             rewrites=manifest.rewrites,
         )
-        first, last = reader.format.bare(rows.keys[[0, -1]]).tolist()
+        first, last = rows.keys[[0, -1]].tolist()
         if stop < high:
             after = replace(token, place=stop, key=last + PAST_DETAILS, is_backward=False)
             response.next_page_token = tokens.encode(after)

@@ -62,10 +62,10 @@ class Ranks:
         async def answer(reading: Reading) -> pb.GetFriendsResponse:
             key_format = reading.reader.format
             _, overall = await reading.reader.players(0, player_ids, with_positions=False)
-            order = overall.keys.argsort()
-            among = ranked(key_format, overall.keys[order])
+            overall = overall[overall.keys.argsort()]
+            among = ranked(key_format, overall.keys)
             response = pb.GetFriendsResponse()
-            rows = Rows(among.keys, overall.ranks[order], among.positions)
+            rows = Rows(among.keys, overall.ranks, among.positions, overall.details)
             reading.presenter.add_entries(response, rows, among.ranks)
             reading.describe(response)
             return response

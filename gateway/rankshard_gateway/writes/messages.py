@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 
 from rankshard import limits
 from rankshard.errors import InvalidArgument
-from rankshard.keys.blobs import Column, to_messages
+from rankshard.keys.blobs import FieldColumn, to_messages
 from rankshard.keys.columns import Ints
 from rankshard.limits import check_at_most, id_fault, player_id_fault
 from rankshard.model.events import StoredEvent, WriteAnswer, WriteRequest
@@ -151,11 +151,14 @@ def add_answers(
     scores, has_score = answers.scores.copy(), np.ones(count, np.bool_)
     for row, answer in answers.others.items():
         scores[row], has_score[row] = answer.score_after or 0, answer.score_after is not None
-    fields: dict[str, Column] = {"outcome": (answers.outcomes, None), "score": (scores, has_score)}
+    fields: dict[str, FieldColumn] = {
+        "outcome": (answers.outcomes, None),
+        "score": (scores, has_score),
+    }
     if not rules.format.is_whole:
         fields["score_text"] = written(rules.format, scores), has_score
     results = to_messages(scores_pb2.Result.DESCRIPTOR, fields, response.RESULTS_FIELD_NUMBER)
-    response.MergeFromString(bytes(results.data))
+    response.MergeFromString(results.tobytes())
     for row, answer in answers.others.items():
         result = response.results[row]
         result.message, result.duplicate = answer.message, answer.is_duplicate

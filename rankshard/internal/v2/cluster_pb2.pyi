@@ -213,6 +213,7 @@ class Answer(_message.Message):
     COLUMN_FIELD_NUMBER: _builtins.int
     WIDTH_FIELD_NUMBER: _builtins.int
     COUNT_FIELD_NUMBER: _builtins.int
+    LENGTHS_FIELD_NUMBER: _builtins.int
     held: _builtins.bool
     column: _builtins.bytes
     """For a count or an outline: int64 values. For a find: a byte of presence and what the record
@@ -223,6 +224,8 @@ class Answer(_message.Message):
     width: _builtins.int
     """Of its keys: those of a slice or an outline, or windows one after another."""
     count: _builtins.int
+    lengths: _builtins.bytes
+    """In place of those two, for windows with details: a uint16 for each key."""
     def __init__(
         self,
         *,
@@ -230,10 +233,11 @@ class Answer(_message.Message):
         column: _builtins.bytes = ...,
         width: _builtins.int = ...,
         count: _builtins.int = ...,
+        lengths: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["column", b"column", "count", b"count", "held", b"held", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["column", b"column", "count", b"count", "held", b"held", "lengths", b"lengths", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -8,3 +8,5 @@ cdef class Spans:
     cdef const int64_t* lengths
     cdef Py_ssize_t count
     cdef Py_ssize_t longest
+
+    cdef void _place(self, list buffers) except *

@@ -1,13 +1,16 @@
-"""Columns of byte strings that lie in one buffer, each with a start and a length."""
+"""Columns of byte strings that lie in a buffer or a few, each with a start and a length."""
 
 import cython
 import numpy as np
 from cython import Py_ssize_t, p_char, p_const_char, p_const_uchar, p_uchar
 from cython.cimports.cpython.bytearray import PyByteArray_FromStringAndSize
 from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
-from cython.cimports.libc.stdint import int64_t
+from cython.cimports.libc.stdint import int64_t, intptr_t
 from cython.cimports.libc.string import memchr, memcmp, memcpy
 from cython.cimports.rankshard.kernels.buffers import Buffer, bytes_of, dense, ints_of, strided
+
+# One of several buffers: its range, and what takes a start in that to its place.
+Part = cython.struct(start=int64_t, stop=int64_t, shift=int64_t)
 
 
 @cython.cclass
@@ -15,18 +18,54 @@ class Spans:
     """Keeps a `Blobs` alive, once every string is seen to lie in its buffer."""
 
     def __cinit__(self, blobs: object):
-        data: Buffer = dense(blobs.data, 1, -1)
+        given = blobs.data if isinstance(blobs.data, tuple) else (blobs.data,)
+        buffers = [dense(each, 1, -1) for each in given or (b"",)]
         starts: Buffer = dense(blobs.starts, 8, -1)
         lengths: Buffer = dense(blobs.lengths, 8, starts.count)
-        self.kept, self.data, self.count = (data, starts, lengths), data.data, starts.count
+        self.kept, self.count = [buffers, starts, lengths], starts.count
         self.starts = cython.cast(cython.pointer[int64_t], starts.data)
         self.lengths = cython.cast(cython.pointer[int64_t], lengths.data)
-        size: Py_ssize_t = data.count
+        first: Buffer = buffers[0]
+        self.data = first.data
+        if len(buffers) > 1:
+            self._place(buffers)
+            return
+        longest: Py_ssize_t = 0
         row: Py_ssize_t
         for row in range(self.count):
-            if self.starts[row] < 0 or not 0 <= self.lengths[row] <= size - self.starts[row]:
+            if self.starts[row] < 0 or not 0 <= self.lengths[row] <= first.count - self.starts[row]:
                 raise ValueError("a string lies outside the buffer")
-            self.longest = max(self.longest, self.lengths[row])
+            longest = max(longest, self.lengths[row])
+        self.longest = longest
+
+    @cython.cfunc
+    def _place(self, buffers: list) -> cython.void:
+        """Turns starts in the buffers, as if they lay end to end, into distances from the first."""
+        table = np.zeros((len(buffers), 3), np.int64)
+        parts = cython.cast(cython.pointer[Part], ints_of(table.reshape(-1)))
+        last: Py_ssize_t = -1
+        own: Buffer
+        for own in buffers:
+            begins: int64_t = parts[last].stop if last >= 0 else 0
+            distance: int64_t = cython.cast(intptr_t, own.data) - cython.cast(intptr_t, self.data)
+            last += 1
+            parts[last] = Part(begins, begins + own.count, distance - begins)
+        self.kept.append(np.empty(self.count, np.int64))
+        placed: cython.pointer[int64_t] = ints_of(self.kept[-1])
+        at: Py_ssize_t = 0
+        longest: Py_ssize_t = 0
+        row: Py_ssize_t
+        for row in range(self.count):
+            start: int64_t = self.starts[row]
+            length: int64_t = self.lengths[row]
+            while at and start < parts[at].start:
+                at -= 1
+            while at < last and start >= parts[at].stop:
+                at += 1
+            if start < 0 or not 0 <= length <= parts[at].stop - start:
+                raise ValueError("a string lies outside the buffers")
+            placed[row], longest = start + parts[at].shift, max(longest, length)
+        self.starts, self.longest = placed, longest
 
 
 def to_list(blobs: object) -> list:
@@ -76,6 +115,33 @@ def padded(blobs: object) -> object:
         for row in range(spans.count):
             memcpy(target + row * width, spans.data + spans.starts[row], spans.lengths[row])
     return column
+
+
+def part_lengths(blobs: object, mark: cython.uchar, fixed: tuple) -> object:
+    """Cuts each string at its marks. What follows the last part, up to any padding, is one more.
+
+    `fixed` says how many bytes begin each part, which may be any. Returns a row for each part.
+    """
+    spans: Spans = Spans(blobs)
+    if min(fixed) < 0:
+        raise ValueError("a fixed length is negative")
+    sizes = np.array([*fixed, 0], np.int64)
+    found = np.empty((len(sizes), spans.count), np.int64)
+    skipped: cython.pointer[int64_t] = ints_of(sizes)
+    lengths: cython.pointer[int64_t] = ints_of(found.reshape(-1))
+    last: Py_ssize_t = len(fixed)
+    row: Py_ssize_t
+    part: Py_ssize_t
+    with cython.nogil:
+        for row in range(spans.count):
+            own: p_const_uchar = spans.data + spans.starts[row]
+            left: Py_ssize_t = spans.lengths[row]
+            for part in range(last + 1):
+                length: Py_ssize_t = _part_length(own, left, skipped[part], mark * (part < last))
+                lengths[part * spans.count + row] = length
+                length = min(length + 1, left)
+                own, left = own + length, left - length
+    return found
 
 
 def text_lengths(texts: object) -> object:
@@ -173,3 +239,19 @@ def split_copied(copied: bytes, columns: Py_ssize_t) -> tuple:
                 break
             count, end = value, at
     return starts[:count], lengths[:count], end
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _part_length(
+    part: p_const_uchar, size: Py_ssize_t, skipped: Py_ssize_t, mark: cython.uchar
+) -> Py_ssize_t:
+    """Up to the mark, or else up to the padding."""
+    if size <= skipped or (not mark and part[size - 1]):
+        return size
+    end = cython.cast(p_const_uchar, memchr(part + skipped, mark, size - skipped))
+    if mark and not end:
+        end = cython.cast(p_const_uchar, memchr(part + skipped, 0, size - skipped))
+    return end - part if end else size

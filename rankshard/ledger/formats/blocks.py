@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rankshard.internal.v2 import ledger_pb2 as pb
-from rankshard.keys.blobs import Blobs, Column, set_fields, to_messages
+from rankshard.keys.blobs import Blobs, FieldColumn, set_fields, to_messages
 from rankshard.keys.columns import Ints
 from rankshard.model.events import StoredEvent, WriteAnswer, WriteRequest
 from rankshard.model.score_columns import ScoreColumns
@@ -60,7 +60,7 @@ def encode_columns(
     sent: ScoreColumns, tiebreak_counts: Ints, outcomes: Ints, scores_after: Ints, received_at: Ints
 ) -> Blobs:
     """Each event as it lies in a block, so that adjacent ones make one."""
-    columns: dict[str, Column] = {
+    columns: dict[str, FieldColumn] = {
         "event_id": (sent.event_ids, None),
         "score": (sent.scores, None),
         "match_id": (sent.match_ids, None),

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rankshard.internal.v2 import ledger_pb2 as pb
-from rankshard.keys.blobs import Blobs, Column, Fields, set_fields, to_messages
+from rankshard.keys.blobs import Blobs, FieldColumn, Fields, set_fields, to_messages
 from rankshard.keys.columns import Ints, Keys
 from rankshard.keys.details import Details
 from rankshard.ledger.formats.rows import PlayerRow, Standings
@@ -31,7 +31,7 @@ def decode(row: PlayerRow) -> Standing | None:
 
 def encode_columns(standings: StandingColumns, tiebreak_counts: Ints) -> Blobs:
     numbers = standings.numbers
-    columns: dict[str, Column] = {
+    columns: dict[str, FieldColumn] = {
         "reached_at": (numbers["reached_at"], None),
         "event_id": (standings.event_ids, None),
         **{name: (numbers[name], numbers[f"has_{name}"] != 0) for name in _OPTIONAL},

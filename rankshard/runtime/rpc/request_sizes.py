@@ -35,21 +35,20 @@ def check_protobuf(kind: Descriptor, data: bytes) -> None:
     lists = [field for field in kind.fields if field.name in _LONG_LISTS]
     if not lists:
         check_at_most("bytes of this request", len(data), MAX_PLAIN_BYTES)
-    if _most_items(lists, data) > _HARMLESS_PARTS and _has_more_fields(
-        memoryview(data), 2 * MAX_BATCH
-    ):
-        raise LimitExceeded(
-            f"{lists[0].name} a call: over the limit of {MAX_BATCH:,}", limit=str(MAX_BATCH)
-        )
     # An item's list of numbers takes as much room here as in memory, but one of texts does not.
     inner = [one for each in lists if each.message_type for one in each.message_type.fields]
     texts = [field for field in inner if field.is_repeated and field.type == field.TYPE_STRING]
-    if len(data) > 2 * _HARMLESS_TEXTS and _most_items(texts, data) > _HARMLESS_TEXTS:
-        for tag, item in islice(_fields(memoryview(data)), 2 * MAX_BATCH):
-            if tag >> 3 == lists[0].number and _has_more_fields(item, _FIELDS_AN_ITEM):
-                raise LimitExceeded(
-                    f"{texts[0].name}: over the limit of {MAX_TIEBREAKS}", limit=str(MAX_TIEBREAKS)
-                )
+    may_have_texts = len(data) > 2 * _HARMLESS_TEXTS and _most_items(texts, data) > _HARMLESS_TEXTS
+    may_have_items = may_have_texts or _most_items(lists, data) > _HARMLESS_PARTS
+    if may_have_items and _has_more_fields(memoryview(data), 2 * MAX_BATCH):
+        raise LimitExceeded(
+            f"{lists[0].name} a call: over the limit of {MAX_BATCH:,}", limit=str(MAX_BATCH)
+        )
+    for tag, item in _fields(memoryview(data)) if may_have_texts else ():
+        if tag >> 3 == lists[0].number and _has_more_fields(item, _FIELDS_AN_ITEM):
+            raise LimitExceeded(
+                f"{texts[0].name}: over the limit of {MAX_TIEBREAKS}", limit=str(MAX_TIEBREAKS)
+            )
 
 
 def check_json(body: bytes) -> None:

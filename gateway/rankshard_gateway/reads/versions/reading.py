@@ -47,7 +47,7 @@ class Reading:
         return self.reader.manifest.totals[self.view]
 
     def weight_of(self, entries: int) -> int:
-        """For caches."""
+        """For caches and queues."""
         return entries * self.reader.format.weight
 
     def describe(self, response: Any) -> None:
