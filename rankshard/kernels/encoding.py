@@ -11,7 +11,7 @@ from cython.cimports.libc.string import memchr, memcpy, memmove
 from cython.cimports.libc.time import gmtime_r, strftime, time_t, tm
 from cython.cimports.rankshard.kernels.buffers import Buffer, dense, ints_of, strided
 from cython.cimports.rankshard.kernels.records.blobs import Spans
-from cython.cimports.rankshard.kernels.words import leading_zeros
+from cython.cimports.rankshard.kernels.words import leading_zeros, prefetch
 
 # Protobuf's wire types, which also tell a column's kind: int64, double or text.
 _VARINT = cython.declare(cython.int, 0)
@@ -78,20 +78,19 @@ class _Repeated:
 
     def __cinit__(self, number: uint64_t, column: object, zigzag: cython.bint):
         self.tag, self.count = number << 3 | _DELIMITED, len(column)
-        row: Py_ssize_t
         if isinstance(column, np.ndarray):
             self.kept = (column << 1) ^ (column >> 63) if zigzag else column
             self.values = ints_of(self.kept)
-            for row in range(self.count):
-                self.body_size += _varint_size(self.values[row])
+            self.body_size = _varint_sizes(self.values, self.count)
             if self.count:
                 self.size = _varint_size(self.tag) + _varint_size(self.body_size) + self.body_size
         else:
             self.spans = Spans(column)
             self.count = self.spans.count
-            self.size = self.count * _varint_size(self.tag)
-            for row in range(self.count):
-                self.size += _varint_size(self.spans.lengths[row]) + self.spans.lengths[row]
+            prefixes: Py_ssize_t = self.count
+            if self.spans.longest > 0x7F:
+                prefixes = _varint_sizes(self.spans.lengths, self.count)
+            self.size = self.count * _varint_size(self.tag) + prefixes + self.spans.total
 
     @cython.cfunc
     @cython.nogil
@@ -102,15 +101,18 @@ class _Repeated:
             return end
         if self.body_size:
             end = _varint(_varint(end, self.tag), self.body_size)
+            values: cython.pointer[int64_t] = self.values
             for row in range(self.count):
-                end = _varint(end, self.values[row])
+                end = _varint(end, values[row])
             return end
         # In locals, since a write of bytes might change any field, for all that C can tell.
         tag: uint64_t = self.tag
         data: p_const_uchar = self.spans.data
         starts: cython.pointer[cython.const[int64_t]] = self.spans.starts
         lengths: cython.pointer[cython.const[int64_t]] = self.spans.lengths
+        last: Py_ssize_t = self.count - 1
         for row in range(self.count):
+            prefetch(data + starts[min(row + 8, last)])
             end = _bytes(_varint(_varint(end, tag), lengths[row]), data + starts[row], lengths[row])
         return end
 
@@ -434,7 +436,19 @@ def _varint(end: p_uchar, value: uint64_t) -> p_uchar:
 @cython.nogil
 @cython.exceptval(check=False)
 def _varint_size(value: uint64_t) -> Py_ssize_t:
-    return (70 - leading_zeros(value | 1)) // 7
+    # The bits divided by 7 and rounded up, with no division.
+    return (640 - 9 * leading_zeros(value | 1)) >> 6
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _varint_sizes(values: cython.pointer[cython.const[int64_t]], count: Py_ssize_t) -> Py_ssize_t:
+    size: Py_ssize_t = 0
+    row: Py_ssize_t
+    for row in range(count):
+        size += _varint_size(values[row])
+    return size
 
 
 @cython.cfunc

@@ -8,5 +8,6 @@ cdef class Spans:
     cdef const int64_t* lengths
     cdef Py_ssize_t count
     cdef Py_ssize_t longest
+    cdef Py_ssize_t total
 
     cdef void _place(self, list buffers) except *

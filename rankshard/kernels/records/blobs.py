@@ -5,9 +5,10 @@ import numpy as np
 from cython import Py_ssize_t, p_char, p_const_char, p_const_uchar, p_uchar
 from cython.cimports.cpython.bytearray import PyByteArray_FromStringAndSize
 from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
-from cython.cimports.libc.stdint import int64_t, intptr_t
+from cython.cimports.libc.stdint import int64_t, intptr_t, uint64_t
 from cython.cimports.libc.string import memchr, memcmp, memcpy
 from cython.cimports.rankshard.kernels.buffers import Buffer, bytes_of, dense, ints_of, strided
+from cython.cimports.rankshard.kernels.words import prefetch
 
 # One of several buffers: its range, and what takes a start in that to its place.
 Part = cython.struct(start=int64_t, stop=int64_t, shift=int64_t)
@@ -27,16 +28,23 @@ class Spans:
         self.lengths = cython.cast(cython.pointer[int64_t], lengths.data)
         first: Buffer = buffers[0]
         self.data = first.data
+        # A negative number passes for one that is too large, and the loop needs no branch.
+        own = cython.cast(cython.pointer[uint64_t], lengths.data)
+        longest: uint64_t = 0
+        total: uint64_t = 0
+        row: Py_ssize_t
+        for row in range(starts.count):
+            longest, total = max(longest, own[row]), total + own[row]
+        self.longest, self.total = longest, total
         if len(buffers) > 1:
             self._place(buffers)
             return
-        longest: Py_ssize_t = 0
-        row: Py_ssize_t
-        for row in range(self.count):
-            if self.starts[row] < 0 or not 0 <= self.lengths[row] <= first.count - self.starts[row]:
-                raise ValueError("a string lies outside the buffer")
-            longest = max(longest, self.lengths[row])
-        self.longest = longest
+        at = cython.cast(cython.pointer[uint64_t], starts.data)
+        furthest: uint64_t = longest
+        for row in range(starts.count):
+            furthest = max(furthest, at[row], at[row] + own[row])
+        if furthest > cython.cast(uint64_t, first.count):
+            raise ValueError("a string lies outside the buffer")
 
     @cython.cfunc
     def _place(self, buffers: list) -> cython.void:
@@ -52,20 +60,22 @@ class Spans:
             parts[last] = Part(begins, begins + own.count, distance - begins)
         self.kept.append(np.empty(self.count, np.int64))
         placed: cython.pointer[int64_t] = ints_of(self.kept[-1])
-        at: Py_ssize_t = 0
-        longest: Py_ssize_t = 0
+        starts: cython.pointer[cython.const[int64_t]] = self.starts
+        lengths: cython.pointer[cython.const[int64_t]] = self.lengths
+        part: Part = parts[0]
+        at: Py_ssize_t
         row: Py_ssize_t
         for row in range(self.count):
-            start: int64_t = self.starts[row]
-            length: int64_t = self.lengths[row]
-            while at and start < parts[at].start:
-                at -= 1
-            while at < last and start >= parts[at].stop:
-                at += 1
-            if start < 0 or not 0 <= length <= parts[at].stop - start:
+            start: int64_t = starts[row]
+            if not part.start <= start < part.stop:
+                at = 0
+                while at < last and start >= parts[at].stop:
+                    at += 1
+                part = parts[at]
+            if start < 0 or not 0 <= lengths[row] <= part.stop - start:
                 raise ValueError("a string lies outside the buffers")
-            placed[row], longest = start + parts[at].shift, max(longest, length)
-        self.starts, self.longest = placed, longest
+            placed[row] = start + part.shift
+        self.starts = placed
 
 
 def to_list(blobs: object) -> list:
@@ -113,6 +123,7 @@ def padded(blobs: object) -> object:
     row: Py_ssize_t
     with cython.nogil:
         for row in range(spans.count):
+            prefetch(spans.data + spans.starts[min(row + 16, spans.count - 1)])
             memcpy(target + row * width, spans.data + spans.starts[row], spans.lengths[row])
     return column
 
@@ -136,6 +147,7 @@ def part_lengths(blobs: object, mark: cython.uchar, fixed: tuple) -> object:
         for row in range(spans.count):
             own: p_const_uchar = spans.data + spans.starts[row]
             left: Py_ssize_t = spans.lengths[row]
+            prefetch(spans.data + spans.starts[min(row + 16, spans.count - 1)])
             for part in range(last + 1):
                 length: Py_ssize_t = _part_length(own, left, skipped[part], mark * (part < last))
                 lengths[part * spans.count + row] = length
