@@ -40,10 +40,10 @@ BYTES_PER_TIEBREAK = 8
 DENSE_BYTES = 12
 # Beside the metadata: an event id of 32 bytes, a time, and the part of the id that is not packed.
 DETAILS_BYTES = 70
-# What they add to the CPU time of a read or a change, as a share of it.
+# What they add to the CPU time of a screen, as a share of it. All else is taken to grow alike.
 SHARE_PER_TIEBREAK = 0.2
 DENSE_SHARE = 0.15
-SHARE_PER_DETAILS_BYTE = 0.007
+SHARE_PER_DETAILS_BYTE = 0.009
 PROCESS_BYTES = 100_000_000
 LEDGER_BYTES_PER_EVENT = 100
 
@@ -74,7 +74,7 @@ class Workload:
 
     @property
     def slowdown(self) -> float:
-        """What its rules multiply the time of a read or a change by."""
+        """What its rules multiply CPU time by."""
         shares = SHARE_PER_TIEBREAK * self.tiebreaks + DENSE_SHARE * self.is_dense
         return 1 + shares + SHARE_PER_DETAILS_BYTE * self.details_bytes
 
@@ -97,17 +97,16 @@ def plan(workload: Workload) -> Plan:
     # A player in a region has three keys rather than two.
     keys = 1.5 if workload.has_regions else 1.0
     writes = workload.writes_per_second
-    rates = {name: rate * workload.slowdown for name, rate in workload.reads.items()}
-    rates["writes_postgres"] = writes
+    rates = {**workload.reads, "writes_postgres": writes}
 
-    slower = max(1.0, workload.id_bytes / MEASURED_ID_BYTES)
+    slower = max(1.0, workload.id_bytes / MEASURED_ID_BYTES) * workload.slowdown
     larger = 1 + SHARE_PER_ID_BYTE * max(0, workload.id_bytes - SHORT_ID_BYTES)
     # The directory has neither of these, and a region's buckets have both again.
     in_buckets = (DENSE_BYTES * workload.is_dense + workload.details_bytes) * (2 * keys - 1) / keys
     larger += (BYTES_PER_TIEBREAK * workload.tiebreaks + in_buckets) / BYTES_AT_REST
 
     def cores(server: str, changes: float = 0.0) -> float:
-        each = rates | {"changes": changes * workload.slowdown}
+        each = rates | {"changes": changes}
         used = sum(rate * float(getattr(COSTS[name], server)) for name, rate in each.items())
         return slower * used / 1e6
 

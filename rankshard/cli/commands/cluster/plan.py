@@ -48,7 +48,7 @@ def plan(
     metadata_bytes: Annotated[
         int | None,
         typer.Option(
-            min=0, max=MAX_METADATA_BYTES, help="With details: the longest usual metadata."
+            min=0, max=MAX_METADATA_BYTES, help="With details: the metadata's usual length."
         ),
     ] = None,
     json: Json = False,
