@@ -46,9 +46,9 @@ class NoDateOrder(ValueError):
     pass
 
 
-def quoted(value: object) -> str:
+def quoted(value: object, longest: int = 40) -> str:
     text = str(value)
-    return repr(text if len(text) <= 40 else text[:40] + "...")
+    return repr(text if len(text) <= longest else text[:longest] + "...")
 
 
 def parse_time(text: str, zone: tzinfo | None = None, order: DateOrder | None = None) -> datetime:

@@ -14,21 +14,20 @@ from rankshard.cli.transfer.checking.reader import RowReader
 from rankshard.cli.transfer.export_formats import encode
 from rankshard.cli.transfer.rows import BadRow
 from rankshard.cli.transfer.sources.columns import Columns
-from rankshard.cli.transfer.sources.text_source import read_text
 from rankshard.cli.transfer.spreadsheet import mark_as_text
 from rankshard.cli.values import parse_duration, parse_time
 from rankshard.errors import InvalidArgument
 from rankshard.limits import MAX_SCORE, MIN_SCORE, player_id_fault
 from rankshard.v1.leaderboard_pb2 import ExportResponse
 from rankshard.v1.seasons_pb2 import Season
-from tests.support.imports import events_of, one_by_one
+from tests.support.imports import events_of, one_by_one, read_any_text
 
 CLEAN = "player_id,score\n007,12\nZoë,-1200\n"
 
 
 def found(text, given=None, **settings):
     lines = io.StringIO(text, newline="")
-    return list(read_text(lines, None, Columns.choose(given or {}), RowReader(**settings)))
+    return list(read_any_text(lines, Columns.choose(given or {}), RowReader(**settings)))
 
 
 def numbered(text, given=None, **settings):
@@ -222,7 +221,7 @@ def test_bad_rows_are_named_up_to_where_a_file_cannot_be_read():
 
     rows = []
     with pytest.raises(InvalidArgument, match="not text"):
-        rows.extend(read_text(lines(), None, Columns.choose({}), RowReader()))
+        rows.extend(read_any_text(lines(), Columns.choose({}), RowReader()))
     assert rows[-1] == (152, BadRow("score 'x' is not a number"))
 
 
@@ -248,7 +247,7 @@ def test_json_values_are_exact_or_refused(line, expected):
 @pytest.mark.parametrize(
     ("text", "given", "message"),
     [
-        ("", {}, "empty"),
+        ("\n", {}, "empty"),
         ("Title\nname,score\na,1\n", {}, "line 2: .* among 'name', 'score'; give --player-column"),
         ("player_id,score,score\n", {}, "2 columns are named 'score'"),
         (CLEAN, {"region": "zone"}, "no column 'zone'"),

@@ -13,14 +13,13 @@ from rankshard.cli.transfer.checking.reader import RowReader
 from rankshard.cli.transfer.export_formats import encode
 from rankshard.cli.transfer.rows import BadRow
 from rankshard.cli.transfer.sources.columns import Columns
-from rankshard.cli.transfer.sources.text_source import read_text
 from rankshard.cli.values import NoDateOrder, parse_time, parse_zone
 from rankshard.errors import InvalidArgument
 from rankshard.limits import MAX_SCORE, MIN_SCORE, id_fault, metadata_fault
 from rankshard.score_formats import FORMATS
 from rankshard.v1.leaderboard_pb2 import ExportResponse
 from rankshard.v1.seasons_pb2 import Season
-from tests.support.imports import events_of, one_by_one
+from tests.support.imports import events_of, one_by_one, read_any_text
 
 ROWS = [{"player_id": "a", "score": 2}, {"player_id": "b", "score": 1}]
 
@@ -31,7 +30,7 @@ def numbered(text, given=None, where=(), json_list="", **settings):
         given or {}, tiebreaks=reader.tiebreaks, has_details=reader.has_details
     )
     lines = io.StringIO(text, newline="")
-    return list(one_by_one(read_text(lines, None, columns, reader, where, json_list)))
+    return list(one_by_one(read_any_text(lines, columns, reader, where, json_list)))
 
 
 def scores(text, **settings):
@@ -82,6 +81,12 @@ def test_a_number_is_read_as_the_file_means_it(format_name, cells, expected):
 )
 def test_a_number_is_never_guessed(format_name, cells, cause):
     assert cause in column(format_name, *cells)[-1]
+
+
+def test_times_may_have_both_marks():
+    assert column("time3", "1:29.179", "89,2") == [89_179, 89_200]
+    cells = "1:29.179", "59.179", "59,179"
+    assert column("time3", *cells, decimal_mark=",") == [89_179, 59_179, 59_179]
 
 
 def test_rounding_is_exact_and_takes_a_half_away_from_zero():

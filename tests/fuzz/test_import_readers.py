@@ -11,10 +11,9 @@ from rankshard.cli.transfer.checking.reader import RowReader
 from rankshard.cli.transfer.rows import BadRow
 from rankshard.cli.transfer.sources.columns import OPTIONS, Columns
 from rankshard.cli.transfer.sources.files import read_lines
-from rankshard.cli.transfer.sources.text_source import read_text
 from rankshard.errors import InvalidArgument
 from rankshard.score_formats import FORMATS
-from tests.support.imports import events_of, one_by_one
+from tests.support.imports import events_of, one_by_one, read_any_text
 
 AWKWARD = [
     *("", " ", "a", "5", "-0", "1e3", "1E+9999", "1e-9999", "9" * 5_000, "٣", "²", "1_0", "1,000"),
@@ -77,7 +76,7 @@ def test_no_file_ends_in_a_traceback(fuzz, own_memory_capped, tmp_path):
         rows, lines = [], read_lines(str(file), encoding, Progress(disable=True))
         columns = Columns.choose({}, tiebreaks=reader.tiebreaks, has_details=reader.has_details)
         with suppress(InvalidArgument):
-            for line, row in one_by_one(read_text(lines, None, columns, reader)):
+            for line, row in one_by_one(read_any_text(lines, columns, reader)):
                 seen.add(isinstance(row, BadRow))
                 if not isinstance(row, BadRow):
                     rows.append((line, row))

@@ -8,6 +8,7 @@ from harness.servers import Valkey
 from rankshard.cli.transfer.outgoing.events import encode_events
 from rankshard.cli.transfer.outgoing.spool import Spool
 from rankshard.cli.transfer.rows import GoodRows
+from rankshard.cli.transfer.sources.text_source import read_text, tell_format
 from rankshard.v1.scores_pb2 import ApplyScoresRequest
 
 
@@ -18,6 +19,11 @@ def serve_valkey(tmp_path_factory):
         redis.Redis("127.0.0.1", server.port) as connection,
     ):
         yield f"redis://127.0.0.1:{server.port}/0", connection
+
+
+def read_any_text(lines, columns, *others):
+    form, lines = tell_format(lines, columns)
+    return read_text(lines, form, columns, *others)
 
 
 def one_by_one(found):

@@ -5,8 +5,8 @@ from msgspec.structs import asdict
 from rankshard.errors import InvalidArgument
 from rankshard.ledger.catalog.api_keys import ApiKey
 from rankshard.model.season import SECOND, PlayWindow, Revision, Season
+from rankshard.model.season_messages import from_tier, rule_fields
 from rankshard.v1 import operations_pb2, seasons_pb2
-from rankshard_gateway.admin.rules import from_tier, rule_fields
 from rankshard_gateway.fields import microseconds
 
 _LONGEST_GRACE_DAYS = 3_650

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from rankshard.errors import InvalidArgument
 from rankshard.limits import MAX_PAGE, check_name
 from rankshard.model.season import PlayWindow
+from rankshard.model.season_messages import to_rules, to_tiers
 from rankshard.v1 import seasons_pb2 as pb
 from rankshard_gateway import tokens, tuning
 from rankshard_gateway.admin import messages
 from rankshard_gateway.admin.messages import from_revision, from_season
-from rankshard_gateway.admin.rules import to_rules, to_tiers
 from rankshard_gateway.call import Call
 from rankshard_gateway.cluster import Cluster
 from rankshard_gateway.fields import microseconds, page_limit

@@ -1,20 +1,19 @@
 """What an import's events would make of an empty season, by the ledger's own rules."""
 
 from collections.abc import Sequence
-from heapq import nsmallest
 
 import numpy as np
+from msgspec.structs import replace
 
 from rankshard.cli.terminal.wording import optional
 from rankshard.cli.transfer.tuning import PREVIEW_ENTRIES
-from rankshard.keys.columns import to_texts
-from rankshard.limits import MAX_SCORE, MIN_SCORE
-from rankshard.model.decision import Decision, Occasion
+from rankshard.keys.columns import Keys, to_texts
+from rankshard.model.decision import Decision, Occasion, entry_delta
 from rankshard.model.events import WriteRequest
-from rankshard.model.ranking import tier_names
-from rankshard.model.season import PlayWindow, Rules, Tiebreak, Tier
+from rankshard.model.ranking import ranked, tier_names
+from rankshard.model.season import PlayWindow
+from rankshard.model.season_messages import to_rules, to_tiers
 from rankshard.model.standing import Standing
-from rankshard.score_formats import format_named
 from rankshard.v1 import seasons_pb2 as pb
 from rankshard.v1.leaderboard_pb2 import Entry
 from rankshard.v1.scores_pb2 import ApplyScoresResponse, Result, ScoreEvent
@@ -24,13 +23,16 @@ class Preview:
     """Is given events in order of player, and keeps only the best few players."""
 
     def __init__(self, season: pb.Season, now: int) -> None:
-        self._rules = _rules_of(season)
-        self._tiers = [
-            Tier(tier.name, *(optional(tier, name) for name in ("rank", "percent", "score")))
-            for tier in season.tiers
-        ]
+        self._rules = rules = to_rules(season)
+        self._tiers = to_tiers(rules, season.tiers)
+        # The keys of the whole board, with only what orders them.
+        self._order = replace(rules, regions=(), details=False)
         window = PlayWindow(_time(season, "starts_at"), _time(season, "ends_at"))
-        self._occasion = Occasion(self._rules, window, season.state != pb.STATE_OPEN, now)
+        # If not, its window would refuse rows for when the dry run is made.
+        self.is_in_play = season.state == pb.STATE_OPEN and (
+            (window.starts_at or 0) <= now < (window.ends_at or now + 1)
+        )
+        self._occasion = Occasion(rules, window if self.is_in_play else PlayWindow(), False, now)
         self._best: list[Standing] = []
         self._finished = 0
         # Between calls it holds only the last player, who may have more events to come.
@@ -60,28 +62,18 @@ class Preview:
 
     def entries(self) -> list[Entry]:
         standings = self._first([*self._best, *self._decision.standings.values()])
-        ranks: list[int] = []
-        for at, standing in enumerate(standings):
-            if at and not self._rules.first_wins and standing.has_score_of(standings[at - 1]):
-                ranks.append(ranks[-1])
-            else:
-                ranks.append(ranks[-1] + 1 if at and self._rules.dense else at + 1)
+        ranks = ranked(self._order.key_format, self._keys(standings)).ranks
         scores = np.array([each.score for each in standings], np.int64)
-        tiers = tier_names(
-            self._tiers, self._rules.descending, self.total, scores, np.array(ranks, np.int64)
-        )
-        return list(map(self._entry, standings, ranks, range(1, len(ranks) + 1), to_texts(tiers)))
+        tiers = tier_names(self._tiers, self._rules.descending, self.total, scores, ranks)
+        positions = range(1, len(ranks) + 1)
+        return list(map(self._entry, standings, ranks.tolist(), positions, to_texts(tiers)))
 
     def _first(self, standings: list[Standing]) -> list[Standing]:
-        rules = self._rules
-        orders = rules.descending, *(each.descending for each in rules.tiebreaks)
+        return [standings[at] for at in self._keys(standings).argsort()[:PREVIEW_ENTRIES]]
 
-        def place(standing: Standing) -> tuple[list[int], int, str]:
-            values = zip((standing.score or 0, *standing.tiebreaks), orders, strict=True)
-            signed = [-value if descending else value for value, descending in values]
-            return signed, standing.reached_at * rules.first_wins, standing.player_id
-
-        return nsmallest(PREVIEW_ENTRIES, standings, key=place)
+    def _keys(self, standings: list[Standing]) -> Keys:
+        nobody = Standing("")
+        return entry_delta(self._order, ((nobody, each) for each in standings)).keys
 
     def _entry(self, standing: Standing, rank: int, position: int, tier: str) -> Entry:
         rules, score = self._rules, standing.score or 0
@@ -101,26 +93,6 @@ class Preview:
         if standing.achieved_at:
             entry.achieved_at.FromMicroseconds(standing.achieved_at)
         return entry
-
-
-def _rules_of(season: pb.Season) -> Rules:
-    return Rules(
-        descending=season.order != pb.ORDER_ASC,
-        operator=season.operator,
-        first_wins=season.ties == pb.TIES_FIRST,
-        dense=season.ties == pb.TIES_DENSE,
-        min_score=season.min_score if season.HasField("min_score") else MIN_SCORE,
-        max_score=season.max_score if season.HasField("max_score") else MAX_SCORE,
-        min_total=optional(season, "min_total"),
-        max_total=optional(season, "max_total"),
-        regions=tuple(season.regions),
-        format_name=format_named(season.score_format).name,
-        tiebreaks=tuple(
-            Tiebreak(each.name, each.order != pb.ORDER_ASC, format_named(each.format).name)
-            for each in season.tiebreaks
-        ),
-        details=season.details,
-    )
 
 
 def _to_request(event: ScoreEvent) -> WriteRequest:

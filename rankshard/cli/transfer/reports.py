@@ -20,6 +20,8 @@ def report_import(counts: ImportCounts, json: bool, *, was_sent: bool, warn_of_s
         show_json(_as_fields(counts))
     elif was_sent:
         _say_counts(counts)
+    if not counts.counts()["rows"]:
+        warn("warning: the input has no rows")
     if not was_sent:
         warn(
             f"error: {counted(counts.bad, 'bad row')}, so nothing was imported. "
@@ -35,6 +37,11 @@ def report_import(counts: ImportCounts, json: bool, *, was_sent: bool, warn_of_s
 def report_rehearsal(season: Season, preview: Preview, counts: ImportCounts, json: bool) -> None:
     _count_unnamed(counts)
     entries = preview.entries()
+    if not preview.is_in_play:
+        warn(
+            f"warning: season {season.season_id} is not in play now, so an import may be refused. "
+            "This dry run ignores its start and end."
+        )
     if json:
         board = {"total": preview.total, "entries": list(map(as_json, entries))}
         show_json({**_as_fields(counts), **board})

@@ -10,18 +10,13 @@ import typer
 from rankshard.cli.options import SeasonId, connect, parser
 from rankshard.cli.parsing import Commands
 from rankshard.cli.terminal.output import progress_bar, warn
-from rankshard.cli.transfer.checking.reader import TIEBREAK, RowReader, Spaces
+from rankshard.cli.transfer.checking.reader import Spaces
 from rankshard.cli.transfer.rows import GoodRows, Numbered
-from rankshard.cli.transfer.sources.columns import Columns
-from rankshard.cli.transfer.sources.files import read_lines
+from rankshard.cli.transfer.sources.columns import OPTIONS
 from rankshard.cli.transfer.sources.redis_source import is_url, open_sorted_set, read_sorted_set
-from rankshard.cli.transfer.sources.text_source import UNITS, TextFormat, read_text, tell_format
+from rankshard.cli.transfer.sources.text_source import TextFormat
 from rankshard.cli.transfer.tuning import SETTLE
 from rankshard.cli.values import DateOrder, parse_duration, parse_zone
-from rankshard.errors import InvalidArgument, SeasonNotOpen
-from rankshard.limits import MAX_SCORE, MIN_SCORE
-from rankshard.score_formats import format_named
-from rankshard.v1.seasons_pb2 import OPERATOR_SUM, STATE_OPEN, Season
 
 commands = Commands()
 
@@ -75,8 +70,8 @@ def import_scores(
         str, _option(_READING, "The list of rows, where JSON has several.", metavar="PATH")
     ] = "",
     encoding: Annotated[
-        str, _option(_READING, "The file's encoding.", metavar="NAME", show_default="UTF-8")
-    ] = "utf-8-sig",
+        str | None, _option(_READING, "The file's encoding.", metavar="NAME", show_default="UTF-8")
+    ] = None,
     decimal_mark: Annotated[
         Literal[".", ","] | None, _option(_READING, "Settles what 1.000 and 1,000 mean.")
     ] = None,
@@ -129,37 +124,25 @@ def import_scores(
     Every row is checked before any is sent. Bad rows are named by line, and the status is then 1.
     """
     # Imported here, so that other commands start without NumPy.
-    from rankshard.cli.transfer import reports
+    from rankshard.cli.transfer import choices, reports
+    from rankshard.cli.transfer.choices import refuse
     from rankshard.cli.transfer.counts import ImportCounts
     from rankshard.cli.transfer.job import rehearse_import, run_import
     from rankshard.cli.transfer.moving.job import run_comparison
 
     is_set, compares = is_url(source), verify or catch_up
-    _refuse(
+    refuse(
         is_set != bool(redis_key), "a URL such as redis://host/0 and --redis-key NAME go together"
     )
-    _refuse(dry_run + verify + catch_up > 1, "give only one of --dry-run, --verify and --catch-up")
-    _refuse(
+    refuse(dry_run + verify + catch_up > 1, "give only one of --dry-run, --verify and --catch-up")
+    refuse(
         not is_set and (compares or sent_key),
         "--verify, --catch-up and --sent-key are for a sorted set; --dry-run checks a file",
     )
-    _refuse(is_set and (where or json_list), "--where and --json-list are for a file")
-    _refuse(settle is not None and not compares, "--settle goes with --verify or --catch-up")
-    _refuse(settle == timedelta(), "--settle must be above 0")
-    _refuse(compares and spaces == "trim", "--spaces trim would hide which member a player is")
-    _refuse(sent_key and sent_key == redis_key, "--sent-key must be another set than --redis-key")
-    conditions = _pairs("--where", where)
-    client = connect(context)
-    rules = client.get_season(season)
-    reader = RowReader(
-        **_rule_fields(rules),
-        decimal_mark=decimal_mark or "",
-        time_zone=time_zone,
-        date_order=date_order,
-        spaces=spaces,
-        allows_rounded=allow_rounded,
-        rounds=rounds,
-    )
+    refuse(settle is not None and not compares, "--settle goes with --verify or --catch-up")
+    refuse(settle == timedelta(), "--settle must be above 0")
+    refuse(compares and spaces == "trim", "--spaces trim would hide which member a player is")
+    refuse(sent_key and sent_key == redis_key, "--sent-key must be another set than --redis-key")
     given = {
         "player_id": player_column,
         "score": score_column,
@@ -170,7 +153,30 @@ def import_scores(
         "score_version": score_version_column,
         "metadata": metadata_column,
     }
-    columns = _choose_columns(reader, given, _pairs("--tiebreak-column", tiebreak_column))
+    column_options = {
+        **{OPTIONS[field]: name for field, name in given.items()},
+        "--tiebreak-column": tiebreak_column or None,
+        "--decimal-mark": decimal_mark,
+        "--date-order": date_order,
+        "--time-zone": time_zone,
+    }
+    if is_set:
+        refuse(where or json_list, "--where and --json-list are for a file")
+        file_options = {"--format": form, "--encoding": encoding, **column_options}
+        choices.refuse_unused(file_options, "a file, not a sorted set")
+    conditions = _pairs("--where", where)
+    client = connect(context)
+    rules = client.get_season(season)
+    reader = choices.reader_for(
+        rules,
+        decimal_mark=decimal_mark or "",
+        time_zone=time_zone,
+        date_order=date_order,
+        spaces=spaces,
+        allows_rounded=allow_rounded,
+        rounds=rounds,
+    )
+    columns = choices.choose_columns(reader, given, _pairs("--tiebreak-column", tiebreak_column))
 
     unit = "member"
     counts = ImportCounts(lambda number, cause: warn(f"{unit} {number}: {cause}"))
@@ -178,16 +184,18 @@ def import_scores(
     preview, findings, was_sent = None, None, False
     with progress_bar() as bar, ExitStack() as stack:
         if is_set:
-            _check_takes_set(rules, catch_up=catch_up, sent_key=sent_key)
+            choices.check_takes_set(rules, catch_up=catch_up, sent_key=sent_key)
             members = stack.enter_context(open_sorted_set(source, redis_key, sent_key))
             rows = read_sorted_set(members, reader, label, bar)
         else:
-            lines = read_lines(source, encoding, bar)
-            if not form:
-                form, lines = ("json", lines) if json_list else tell_format(lines, columns)
-            _refuse(json_list and form != "json", "--json-list goes with --format json")
-            _refuse(where and form == "redis-cli", "--where needs a file with columns")
-            rows, unit = read_text(lines, form, columns, reader, conditions, json_list), UNITS[form]
+            rows, unit = choices.read_file(
+                *(source, columns, reader, bar),
+                encoding=encoding or "utf-8-sig",
+                form=form,
+                json_list=json_list,
+                where=conditions,
+                column_options=column_options,
+            )
         if compares:
             findings = run_comparison(
                 *(client, rules, members, reader, counts, bar),
@@ -213,57 +221,8 @@ def import_scores(
         raise typer.Exit(1)
 
 
-def _refuse(condition: object, message: str) -> None:
-    if condition:
-        raise InvalidArgument(message)
-
-
 def _pairs(option: str, words: Sequence[str] | None) -> list[tuple[str, str]]:
     for word in words or ():
         if "=" not in word[1:]:
             raise typer.BadParameter(f"{word!r} is not like NAME=VALUE", param_hint=option)
     return [word.partition("=")[::2] for word in words or ()]
-
-
-def _rule_fields(season: Season) -> dict[str, Any]:
-    """Those of a RowReader."""
-    return {
-        "min_score": season.min_score if season.HasField("min_score") else MIN_SCORE,
-        "max_score": season.max_score if season.HasField("max_score") else MAX_SCORE,
-        "regions": tuple(season.regions),
-        "score_format": format_named(season.score_format),
-        "tiebreaks": {rule.name: format_named(rule.format) for rule in season.tiebreaks},
-        "has_details": season.details,
-        "is_sum": season.operator == OPERATOR_SUM,
-    }
-
-
-def _choose_columns(
-    reader: RowReader, given: dict[str, str | None], tiebreaks: list[tuple[str, str]]
-) -> Columns:
-    _refuse(
-        given["metadata"] and not reader.has_details,
-        "--metadata-column needs a season that was created with --details",
-    )
-    for name, _ in tiebreaks:
-        known = ", ".join(reader.tiebreaks) or "it has none"
-        _refuse(name not in reader.tiebreaks, f"the season has no tie-break {name!r} ({known})")
-    return Columns.choose(
-        given | {TIEBREAK + name: column for name, column in tiebreaks},
-        ["region"] * (not reader.regions) + ["score_version"] * reader.is_sum,
-        tiebreaks=reader.tiebreaks,
-        has_details=reader.has_details,
-    )
-
-
-def _check_takes_set(season: Season, *, catch_up: bool, sent_key: str) -> None:
-    is_sum = season.operator == OPERATOR_SUM
-    _refuse(season.tiebreaks, "the season has tie-breaks, and a sorted set has none to give")
-    _refuse(sent_key and not is_sum, "--sent-key is for a season with --operator sum")
-    _refuse(
-        catch_up and is_sum and not sent_key,
-        "under sum, --catch-up needs --sent-key: a second sorted set, to which game servers add "
-        "what they also send to the season. Without it, those scores would count twice",
-    )
-    if catch_up and season.state != STATE_OPEN:
-        raise SeasonNotOpen(f"season {season.season_id} takes no more scores")

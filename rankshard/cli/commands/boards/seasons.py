@@ -8,7 +8,15 @@ import typer
 from rankshard.cli.options import Json, SeasonId, connect, duration_option, parser, time_option
 from rankshard.cli.parsing import Commands
 from rankshard.cli.scores import bound_option
-from rankshard.cli.terminal.output import progress_bar, say, show, show_fields, show_json, table
+from rankshard.cli.terminal.output import (
+    progress_bar,
+    say,
+    show,
+    show_fields,
+    show_json,
+    table,
+    warn,
+)
 from rankshard.cli.terminal.scores import Legend
 from rankshard.cli.terminal.seasons import season_fields, season_table
 from rankshard.cli.terminal.wording import Number, counted, optional
@@ -103,6 +111,7 @@ def create(
     )
     client.top(season, 1)
     _show_season(created, json)
+    _warn_of_empty_tiers(created)
 
 
 @commands.command("list")
@@ -151,6 +160,8 @@ def update(
         tiers=[] if clear_tiers else tiers or None,
     )
     _show_season(updated, json)
+    if tiers:
+        _warn_of_empty_tiers(updated)
 
 
 @commands.command()
@@ -212,6 +223,21 @@ def layout(context: typer.Context, season: SeasonId, json: Json = False) -> None
             rows.append((f"{kind} {number}", piece.members, *start, ", ".join(piece.shards)))
     show(table(["piece", "members", "from region", "from score", "shards"], rows))
     say(f"{counted(answer.total, 'player')}, version {answer.leaderboard_version}")
+
+
+def _warn_of_empty_tiers(season: pb.Season) -> None:
+    # The more that a tier takes, the higher its bound times this.
+    signs = {"rank": 1, "percent": 1, "score": 1 if season.order == pb.ORDER_ASC else -1}
+    for kind, sign in signs.items():
+        widest = None
+        for tier in (each for each in season.tiers if optional(each, kind) is not None):
+            if widest is None or sign * getattr(tier, kind) > sign * getattr(widest, kind):
+                widest = tier
+            else:
+                warn(
+                    f"warning: nobody can be in tier {tier.name}, since {widest.name} comes first "
+                    "and takes them all; give the best tier first"
+                )
 
 
 def _show_season(season: pb.Season, json: bool) -> None:

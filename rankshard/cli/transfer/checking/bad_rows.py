@@ -1,4 +1,4 @@
-"""Says what is wrong with an import's bad rows: once for all those that one remedy would mend."""
+"""Says what is wrong with an import's bad rows: once for each remedy, or else for each fault."""
 
 import re
 from collections import Counter
@@ -56,14 +56,18 @@ class BadRows:
     def add(self, line: int, row: BadRow) -> None:
         self.count += 1
         # One format must do for a whole column.
-        key = (row.remedy.tiebreak,) if isinstance(row.remedy, FormatNeeded) else row.remedy
+        key: Hashable = (
+            (row.remedy.tiebreak,) if isinstance(row.remedy, FormatNeeded) else row.remedy
+        )
         if not key:
-            self._alone += 1
+            key = row
             self._by_option[_option_for(row)] += 1
-            if self._alone > MOST_ROWS_NAMED:
-                return
-        if not (group := self._groups.get(key or line)):
-            group = self._groups[key or line] = _Group(row, row.remedy)
+            if key not in self._groups:
+                self._alone += 1
+                if self._alone > MOST_ROWS_NAMED:
+                    return
+        if not (group := self._groups.get(key)):
+            group = self._groups[key] = _Group(row, row.remedy)
         group.add(line, row)
 
     def describe(self, *, is_any_good: bool) -> Iterator[tuple[int, str, int]]:
@@ -71,7 +75,8 @@ class BadRows:
         groups = list(self._groups.values())
         for option, rows in self._by_option.items():
             if option and not is_any_good and rows == self.count > 1:
-                lines = [group.lines[0] for group in groups[: MOST_LINES_LISTED + 1]]
+                lines = sorted(line for group in groups for line in group.lines)
+                del lines[MOST_LINES_LISTED + 1 :]
                 groups = [_Group(groups[0].first, f"no row is good, so give {option}", rows, lines)]
         for group in groups:
             yield group.lines[0], group.describe(), group.rows

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, ROUND_HALF_UP, Context, Decimal
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from rankshard.cli.transfer.rows import FormatNeeded, Remediable
 from rankshard.cli.transfer.spreadsheet import check_not_rounded
@@ -39,6 +39,7 @@ _TIMES = [
 ]
 # The minus sign, and signs and digits in full width.
 _TO_ASCII = {0x2212: "-", **{0xFEE0 + ord(each): each for each in "+,-.0123456789:"}}
+_MEANT_AS_NUMBER = re.compile(r"\W*\d")
 _NOT_DIGIT_OR_SIGN = re.compile(r"[^\d+-]")
 
 
@@ -61,7 +62,9 @@ class NumberReader:
     form: ScoreFormat = WHOLE
     # Without one, a number must mean the same whichever it is.
     mark: str = ""
-    mark_is: Literal["given", "seen", "assumed"] = "given"
+    is_mark_assumed: bool = False
+    # That of the file's times. Beside 1:29.179, 59.179 is no 16 hours, whatever `mark` is.
+    clock_mark: str = ""
     rounds: bool = False
     allows_rounded: bool = False
     is_tiebreak: bool = False
@@ -78,10 +81,12 @@ class NumberReader:
             return self
         if not marks:
             # 7.587 is how the season itself writes a score.
-            return replace(self, mark=".", mark_is="assumed") if self.form.decimals >= 3 else self
+            return (
+                replace(self, mark=".", is_mark_assumed=True) if self.form.decimals >= 3 else self
+            )
         if self.form.is_whole and not any(_readings(cell).is_ambiguous for cell in cells):
             return self
-        return replace(self, mark=min(marks), mark_is="seen")
+        return replace(self, mark=min(marks))
 
     def read(self, cell: object) -> int:
         """Takes text, or a JSON value."""
@@ -129,8 +134,14 @@ class NumberReader:
     def _choose(self, readings: _Readings, text: str) -> Decimal:
         by_mark, named = readings.by_mark, f"{self.what} {quoted(text)}"
         if not by_mark:
-            raise ValueError(f"{named} is not {'a time' if self.form.is_time else 'a number'}")
-        if readings.is_ambiguous and (not self.mark or (self.mark_is == "assumed" and "," in text)):
+            fault = f"{named} is not {'a time' if self.form.is_time else 'a number'}"
+            if not _MEANT_AS_NUMBER.match(text):
+                raise ValueError(fault)
+            like = self.form.write(89_179 * 10**self.form.decimals // 1_000)
+            raise Remediable(fault, f"write each {self.what} like {like}, with nothing after it")
+        if self.clock_mark in by_mark and self.clock_mark in text:
+            return by_mark[self.clock_mark]
+        if readings.is_ambiguous and (not self.mark or (self.is_mark_assumed and "," in text)):
             low, high = (f"{each.normalize():f}" for each in sorted(by_mark.values(), key=abs))
             mark = "," if "," in text else "."
             remedy = f"give --decimal-mark {_OTHER_MARK[mark]} for thousands, "
@@ -140,7 +151,7 @@ class NumberReader:
                 remedy += f", which need {'the format' if self.is_tiebreak else '--score-format'}"
                 remedy += f" {kind}"
             raise Remediable(f"{named} could be {low} or {high}", remedy)
-        if not self.mark:
+        if not self.mark or readings.is_time:
             return next(iter(by_mark.values()))
         if self.mark not in by_mark:
             raise Remediable(
@@ -163,18 +174,26 @@ class NumberReader:
 
     def _needs(self, number: Decimal, *, is_time: bool) -> FormatNeeded:
         enough = (n for n in range(MOST_DECIMALS + 1) if _rounded(number, n) == number)
+        # Rules never change, and the next file may have digits where this one has zeros.
+        most = max(each.decimals for each in FORMATS.values() if each.is_time == is_time)
+        written = min(-int(number.as_tuple().exponent), most)
         return FormatNeeded(
             self.what if self.is_tiebreak else None,
-            max(self.form.decimals, next(enough, MOST_DECIMALS + 1)),
+            max(self.form.decimals, written, next(enough, MOST_DECIMALS + 1)),
             is_time,
             can_round=is_time == self.form.is_time,
         )
 
 
-def proven_marks(cells: Iterable[str]) -> set[str]:
-    """The decimal marks of those numbers that only one can read, such as 7,2 and 1,234,567."""
-    readings = (_readings(cell).by_mark for cell in cells if not cell.isdecimal())
-    return {min(by_mark) for by_mark in readings if len(by_mark) == 1}
+def proven_marks(cells: Iterable[str], *, by_clock: bool = False) -> set[str]:
+    """The decimal marks of those numbers that only one can read, such as 7,2 and 1,234,567.
+
+    Or else those of the times such as 1:29.179.
+    """
+    readings = (_readings(cell) for cell in cells if not cell.isdecimal())
+    return {
+        min(by_mark) for by_mark, is_time in readings if len(by_mark) == 1 and is_time == by_clock
+    }
 
 
 def _rounded(number: Decimal, decimals: int) -> Decimal:
@@ -186,7 +205,7 @@ def _readings(text: str) -> _Readings:
     numbers = {
         mark: Decimal(
             f"{_NOT_DIGIT_OR_SIGN.sub('', match['whole'])}"
-            f".{match['fraction'] or 0}{match['exponent'] or ''}"
+            f".{match['fraction'] or ''}{match['exponent'] or ''}"
         )
         for mark, pattern in _NUMBERS.items()
         if (match := pattern.fullmatch(plain))
@@ -194,6 +213,6 @@ def _readings(text: str) -> _Readings:
     if numbers or not (time := next(filter(None, (t.fullmatch(plain) for t in _TIMES)), None)):
         return _Readings(numbers)
     seconds = 3_600 * int(time["h"] or 0) + 60 * int(time["m"] or 0) + int(time["s"] or 0)
-    number = Decimal(f"{time['sign']}{seconds}.{time['fraction'] or 0}")
+    number = Decimal(f"{time['sign']}{seconds}.{time['fraction'] or ''}")
     marks = [time["mark"]] if time["mark"] in _OTHER_MARK else _OTHER_MARK
     return _Readings(dict.fromkeys(marks, number), is_time=True)

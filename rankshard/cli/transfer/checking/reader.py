@@ -75,10 +75,20 @@ class RowReader:
             replace(score, what=name, form=form, is_tiebreak=True)
             for name, form in self.tiebreaks.items()
         ]
-        marks = proven_marks(chain(*self.sample.values()))
+        by_field = dict(zip(self.number_fields, readers, strict=True))
+        times = [self.sample.get(name, ()) for name in by_field if by_field[name].form.is_time]
+        others = [self.sample.get(name, ()) for name in by_field if not by_field[name].form.is_time]
+        # Times keep their point in many files that part thousands with one, so they speak only
+        # for other times.
+        marks = proven_marks(chain(*others))
+        clock_marks = proven_marks(chain(*times), by_clock=True)
+        time_marks = proven_marks(chain(*times)) | clock_marks or marks
+        clock_mark = min(clock_marks) if len(clock_marks) == 1 else ""
         return {
-            name: reader.having_seen(self.sample.get(name, ()), marks)
-            for name, reader in zip(self.number_fields, readers, strict=True)
+            name: replace(reader, clock_mark=clock_mark).having_seen((), time_marks)
+            if reader.form.is_time
+            else reader.having_seen(self.sample.get(name, ()), marks)
+            for name, reader in by_field.items()
         }
 
     @cached_property
@@ -172,11 +182,11 @@ class RowReader:
 
     def out_of_range(self, score: int) -> BadRow:
         found, low, high = map(self.score_format.write, (score, self.min_score, self.max_score))
-        rule = "a lower --min-score" if score < self.min_score else "a higher --max-score"
-        return BadRow(
-            f"score {found} is outside the season's range, {low} to {high}",
-            f"it takes a season with {rule}",
-        )
+        change, end = ("lower", "min") if score < self.min_score else ("higher", "max")
+        remedy = f"it takes a season with a {change} --{end}-score"
+        if self.is_sum:
+            remedy += f": a total arrives as one event, so leave that wide, and give --{end}-total"
+        return BadRow(f"score {found} is outside the season's range, {low} to {high}", remedy)
 
     def _full_row(
         self,

@@ -22,6 +22,8 @@ OPTIONS = {
 _DETAILS = ("metadata", "achieved_at")
 _SPACING = re.compile(r"[\s_-]+")
 _MOST_NAMES_SHOWN = 30
+# A name is shown to be typed, so only what cannot be one is cut.
+_LONGEST_NAME_SHOWN = 300
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class Columns:
             if field in self.required or index not in taken
         }
 
-    def describe_missing(self, names: Sequence[str]) -> str:
+    def describe_missing(self, names: Sequence[str], shown: Sequence[str] = ()) -> str:
         """Says which required columns `names` lacks, or is empty."""
         found = self.locate(names)
         missing = [field for field in self.required if field not in found]
@@ -74,8 +76,8 @@ class Columns:
             return ""
         return (
             f"found no column {' or '.join(repr(self.required[field]) for field in missing)} "
-            f"among {listed(names)}; "
-            f"give {' and '.join(map(_option_for, missing))}"
+            f"among {listed(shown or names)}; "
+            f"give {' and '.join(map(option_for, missing))}"
         )
 
 
@@ -89,11 +91,11 @@ def find_column(wanted: str, names: Sequence[str]) -> int | None:
 
 
 def listed(names: Sequence[str]) -> str:
-    shown = ", ".join(map(quoted, names[:_MOST_NAMES_SHOWN]))
+    shown = ", ".join(quoted(name, _LONGEST_NAME_SHOWN) for name in names[:_MOST_NAMES_SHOWN])
     return shown + ", ..." * (len(names) > _MOST_NAMES_SHOWN) or "no names"
 
 
-def _option_for(field: str) -> str:
+def option_for(field: str) -> str:
     return OPTIONS.get(field) or f"--tiebreak-column {field.removeprefix(TIEBREAK)}=COLUMN"
 
 

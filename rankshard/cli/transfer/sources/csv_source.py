@@ -1,6 +1,7 @@
 """Rows from a table as people and spreadsheets save it."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -22,7 +23,12 @@ if TYPE_CHECKING:
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 100
-_TOTALS = ("total", "totals", "grand total", "sum")
+# Perhaps with a count of the rows. Any other word after it makes a name, such as Total War.
+_TOTAL = re.compile(
+    r"(?:(?:grand |sub-?)?totals?|sum)[ :]*"
+    r"(?:\((?:n ?= ?)?\d[\d,.]*(?: \w+)?\)|\d[\d,.]* (?:entries|rows|players|items|records))?",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -175,7 +181,7 @@ class _Table:
             is_skipped = not "".join(cells).strip() or _as_names(cells) == self._names
             return None if is_skipped else row
         is_sum = row.score == self._total != 0 and self._count > 1
-        if is_sum and player_id.strip(" :").lower() in _TOTALS:
+        if is_sum and _TOTAL.fullmatch(player_id.strip(" :")):
             return BadRow(f"{player_id!r} is the total of the rows above it; delete the row")
         self._total += row.score
         self._count += 1

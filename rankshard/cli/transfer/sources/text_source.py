@@ -8,8 +8,8 @@ from rankshard.cli.transfer.checking.reader import RowReader
 from rankshard.cli.transfer.rows import GoodRows, Numbered
 from rankshard.cli.transfer.sources.columns import Columns
 from rankshard.cli.transfer.sources.csv_source import has_header, read_csv
-from rankshard.cli.transfer.sources.json_documents import decode_document
-from rankshard.cli.transfer.sources.json_source import decode_lines, read_records
+from rankshard.cli.transfer.sources.json.documents import decode_document, is_one_row
+from rankshard.cli.transfer.sources.json.records import decode_lines, read_records
 from rankshard.cli.transfer.sources.redis_cli_source import is_from_redis_cli, read_redis_cli
 from rankshard.cli.transfer.sources.selection import Selection
 from rankshard.errors import InvalidArgument
@@ -32,19 +32,20 @@ def tell_format(lines: Iterable[str], columns: Columns) -> tuple[TextFormat, Ite
     """With all the lines again."""
     lines = iter(lines)
     head = list(islice(lines, _TELLING_LINES))
+    if not head:
+        # As the export of an empty board is.
+        return "jsonl", lines
     return _format_of([line for line in head if line.strip()], columns), chain(head, lines)
 
 
 def read_text(
     lines: Iterable[str],
-    form: TextFormat | None,
+    form: TextFormat,
     columns: Columns,
     reader: RowReader,
     where: Sequence[tuple[str, str]] = (),
     json_list: str = "",
 ) -> Iterator[Numbered | GoodRows]:
-    if form is None:
-        form, lines = tell_format(lines, columns)
     selection = Selection(where)
     if form == "redis-cli":
         if reader.tiebreaks:
@@ -87,9 +88,8 @@ def _is_document(head: list[str], columns: Columns) -> bool:
     _, first = next(decode_lines(head))
     if not isinstance(first, dict):
         return head[0].rstrip().endswith(("{", "[", ",", ":")) or not _opens_object(head[1:2])
-    is_row = {"player_id", "score"} <= columns.locate(list(first)).keys()
     has_parts = any(isinstance(value, dict | list) for value in first.values())
-    return len(head) == 1 and has_parts and not is_row
+    return len(head) == 1 and has_parts and not is_one_row(first, columns)
 
 
 def _opens_object(lines: list[str]) -> bool:

@@ -1,10 +1,10 @@
 """Rows from JSON objects, and the objects of JSON Lines."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
@@ -12,12 +12,13 @@ from rankshard.cli.transfer import tuning
 from rankshard.cli.transfer.checking.reader import RowReader
 from rankshard.cli.transfer.rows import ERASED, BadRow, Numbered
 from rankshard.cli.transfer.sources.batches import peek
-from rankshard.cli.transfer.sources.columns import Columns, find_column, join_unused, unused_places
+from rankshard.cli.transfer.sources.columns import Columns, join_unused, unused_places
+from rankshard.cli.transfer.sources.json.faults import Faults
+from rankshard.cli.transfer.sources.json.paths import Record, child, with_paths
 from rankshard.cli.transfer.sources.selection import Selection
 from rankshard.cli.transfer.spreadsheet import is_export
 from rankshard.errors import InvalidArgument
 
-Record = dict[str, Any]
 NumberedRecord = tuple[int, Record | BadRow]
 
 # Decimal, because a float would round 9007199254740993.0.
@@ -48,13 +49,15 @@ def decode_lines(lines: Iterable[str]) -> Iterator[NumberedRecord]:
 def read_records(
     records: Iterator[NumberedRecord], columns: Columns, reader: RowReader, selection: Selection
 ) -> Iterator[Numbered]:
+    needed = ["player_id", *reader.number_fields]
+
     @lru_cache(maxsize=256)
-    def find_keys(keys: tuple[str, ...]) -> _Keys | BadRow:
+    def find_keys(keys: tuple[str, ...]) -> _Keys | list[str]:
+        """Or else the fields that are lacking."""
         places = columns.locate(keys)
         found = {field: keys[at] for field, at in places.items()}
-        if not found.keys() >= {"player_id", *reader.number_fields}:
-            fault, _, options = columns.describe_missing(keys).rpartition("; ")
-            return BadRow(fault, options)
+        if lacking := [field for field in needed if field not in found]:
+            return lacking
         unused = [(name, keys[at]) for name, at in unused_places(keys, places.values())]
         return _Keys(found.pop("player_id"), found.pop("score"), found, unused, is_export(keys))
 
@@ -73,6 +76,8 @@ def read_records(
                 if type(cell := record[keys.others.get(field, keys.score)]) is str:
                     texts.append(cell)
     reader = replace(reader, sample=sample)
+    shapes = {tuple(record) for _, record in top if isinstance(record, dict)}
+    faults = Faults(columns, {field for shape in shapes for field in columns.locate(shape)})
 
     seen: set[str] = set()
     has_rows = False
@@ -81,8 +86,8 @@ def read_records(
             yield line, record
             continue
         keys = find_keys(tuple(record))
-        if isinstance(keys, BadRow):
-            yield line, keys
+        if isinstance(keys, list):
+            yield line, faults.of_lacking(record, tuple(keys))
             continue
         has_rows = True
         seen.update(keys.others)
@@ -95,6 +100,9 @@ def read_records(
         is_ours = keys.is_export and type(record["position"]) is str
         exact = _IDS if is_ours else ()
         row = reader.read(record[keys.player], record[keys.score], extras, unused, exact)
+        if isinstance(row, BadRow):
+            used = {"player_id": keys.player, "score": keys.score, **keys.others}
+            row = faults.of_nested(record, used) or row
         yield line, ERASED if is_ours and record.get("erased") is True else row
 
     # One record may lack an optional field. If all do, the option has a wrong name.
@@ -103,34 +111,11 @@ def read_records(
             raise InvalidArgument(f"no line has the key {columns.required[field]!r}")
 
 
-def with_paths(record: Record, paths: Sequence[str]) -> Record:
-    """Adds a key for each path, such as `driver.id`, that leads to a value in an inner object."""
-    found = {}
-    for path in paths:
-        value: Any = record
-        for key in path.split("."):
-            value = _value(value, key) if isinstance(value, dict) else None
-        if value is not None:
-            found[path] = value
-    return record | {path: value for path, value in found.items() if path not in record}
-
-
-def _value(record: Record, wanted: str) -> Any:
-    key = _key(wanted, tuple(record))
-    return None if key is None else record[key]
-
-
-@lru_cache(maxsize=256)
-def _key(wanted: str, keys: tuple[str, ...]) -> str | None:
-    at = find_column(wanted, keys)
-    return None if at is None else keys[at]
-
-
 def _chosen(records: Iterator[NumberedRecord], selection: Selection) -> Iterator[NumberedRecord]:
     columns = selection.columns
     for line, record in records:
         if isinstance(record, BadRow) or selection.takes(
-            [_as_written(_value(record, column)) for column in columns]
+            [_as_written(child(record, column)) for column in columns]
         ):
             yield line, record
 

@@ -9,8 +9,6 @@ from rankshard.limits import check_at_most
 from rankshard.model.season import Rules, Tiebreak, Tier
 from rankshard.score_formats import format_named
 from rankshard.v1 import seasons_pb2 as pb
-from rankshard_gateway.fields import check_id
-from rankshard_gateway.values import score_text
 
 _BOUNDS = ("min_score", "max_score", "min_total", "max_total")
 # A tie-break's column could not be told from these in a file.
@@ -25,7 +23,7 @@ def to_rules(season: pb.Season) -> Rules:
         _check_known(name, enum, getattr(season, name))
     check_at_most("regions", len(season.regions), limits.MAX_REGIONS)
     for region in season.regions:
-        check_id("a region's name", region)
+        _check_id("a region's name", region)
     if len(set(season.regions)) != len(season.regions):
         raise InvalidArgument("a region is named twice")
     check_at_most("tie-breaks", len(season.tiebreaks), limits.MAX_TIEBREAKS)
@@ -77,7 +75,7 @@ def to_tiers(rules: Rules, sent: Sequence[pb.Tier]) -> tuple[Tier, ...]:
 
 
 def from_tier(rules: Rules, tier: Tier) -> pb.Tier:
-    text = score_text(rules, tier.score)
+    text = None if tier.score is None or rules.format.is_whole else rules.format.write(tier.score)
     return pb.Tier(
         name=tier.name, rank=tier.rank, percent=tier.percent, score=tier.score, score_text=text
     )
@@ -111,9 +109,14 @@ def _to_tiebreak(sent: pb.Tiebreak) -> Tiebreak:
 def _check_names(what: str, names: Sequence[str]) -> None:
     for name in names:
         check_at_most(f"bytes of a {what}'s name", len(name.encode()), limits.MAX_LABEL_BYTES)
-        check_id(f"a {what}'s name", name)
+        _check_id(f"a {what}'s name", name)
     if len({name.casefold() for name in names}) != len(names):
         raise InvalidArgument(f"a {what} is named twice")
+
+
+def _check_id(what: str, text: str) -> None:
+    if fault := limits.id_fault(what, text):
+        raise InvalidArgument(fault)
 
 
 def _check_known(name: str, enum: Any, value: int) -> None:

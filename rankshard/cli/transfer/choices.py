@@ -1,0 +1,95 @@
+"""Holds an import's options to each other and to the season, and chooses how rows are read."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from rich.progress import Progress
+
+from rankshard.cli.transfer.checking.reader import TIEBREAK, RowReader
+from rankshard.cli.transfer.rows import GoodRows, Numbered
+from rankshard.cli.transfer.sources.columns import Columns
+from rankshard.cli.transfer.sources.files import read_lines
+from rankshard.cli.transfer.sources.text_source import UNITS, TextFormat, read_text, tell_format
+from rankshard.errors import InvalidArgument, SeasonNotOpen
+from rankshard.model.season_messages import to_rules
+from rankshard.v1.seasons_pb2 import OPERATOR_SUM, STATE_OPEN, Season
+
+
+def refuse(condition: object, message: str) -> None:
+    if condition:
+        raise InvalidArgument(message)
+
+
+def refuse_unused(options: Mapping[str, object], why: str) -> None:
+    """An option that was not given is None."""
+    given = [option for option, value in options.items() if value is not None]
+    refuse(given, f"{' and '.join(given)} {'are' if given[1:] else 'is'} for {why}")
+
+
+def reader_for(season: Season, **settings: Any) -> RowReader:
+    rules = to_rules(season)
+    return RowReader(
+        min_score=rules.min_score,
+        max_score=rules.max_score,
+        regions=rules.regions,
+        score_format=rules.format,
+        tiebreaks={each.name: each.format for each in rules.tiebreaks},
+        has_details=rules.details,
+        is_sum=rules.operator == OPERATOR_SUM,
+        **settings,
+    )
+
+
+def choose_columns(
+    reader: RowReader, given: dict[str, str | None], tiebreaks: list[tuple[str, str]]
+) -> Columns:
+    refuse(
+        given["metadata"] and not reader.has_details,
+        "--metadata-column needs a season that was created with --details",
+    )
+    chosen, known = dict(tiebreaks), ", ".join(reader.tiebreaks) or "it has none"
+    for name, column in tiebreaks:
+        refuse(name not in reader.tiebreaks, f"the season has no tie-break {name!r} ({known})")
+        refuse(column != chosen[name], f"--tiebreak-column gives {name!r} two columns; give one")
+    return Columns.choose(
+        given | {TIEBREAK + name: column for name, column in tiebreaks},
+        ["region"] * (not reader.regions) + ["score_version"] * reader.is_sum,
+        tiebreaks=reader.tiebreaks,
+        has_details=reader.has_details,
+    )
+
+
+def read_file(
+    source: str,
+    columns: Columns,
+    reader: RowReader,
+    bar: Progress,
+    *,
+    encoding: str,
+    form: TextFormat | None,
+    json_list: str,
+    where: Sequence[tuple[str, str]],
+    column_options: Mapping[str, object],
+) -> tuple[Iterator[Numbered | GoodRows], str]:
+    """With what the rows' numbers count."""
+    lines = read_lines(source, encoding, bar)
+    if not form:
+        form, lines = ("json", lines) if json_list else tell_format(lines, columns)
+    refuse(json_list and form != "json", "--json-list goes with --format json")
+    if form == "redis-cli":
+        refuse(where, "--where needs a file with columns")
+        refuse_unused(column_options, "a file with columns")
+    return read_text(lines, form, columns, reader, where, json_list), UNITS[form]
+
+
+def check_takes_set(season: Season, *, catch_up: bool, sent_key: str) -> None:
+    is_sum = season.operator == OPERATOR_SUM
+    refuse(season.tiebreaks, "the season has tie-breaks, and a sorted set has none to give")
+    refuse(sent_key and not is_sum, "--sent-key is for a season with --operator sum")
+    refuse(
+        catch_up and is_sum and not sent_key,
+        "under sum, --catch-up needs --sent-key: a second sorted set, to which game servers add "
+        "what they also send to the season. Without it, those scores would count twice",
+    )
+    if catch_up and season.state != STATE_OPEN:
+        raise SeasonNotOpen(f"season {season.season_id} takes no more scores")
