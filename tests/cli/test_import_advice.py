@@ -110,8 +110,9 @@ def test_a_dry_run_ranks_for_a_season_that_is_not_in_play(run, new_season):
 def test_the_export_of_an_empty_board_goes_in(run, new_season, form):
     season = new_season()
     exported = run("export", season, "--live", "--format", form).out
-    assert "no rows" in run("import", season, "-", stdin=exported).err
-    assert run("import", season, "-", "--dry-run", "--json", stdin=exported).json["entries"] == []
+    command = "import", season, "-", "--format", form
+    assert "no rows" in run(*command, stdin=exported).err
+    assert run(*command, "--dry-run", "--json", stdin=exported).json["entries"] == []
 
 
 @pytest.mark.parametrize(

@@ -247,6 +247,7 @@ def test_json_values_are_exact_or_refused(line, expected):
 @pytest.mark.parametrize(
     ("text", "given", "message"),
     [
+        ("", {}, "empty"),
         ("\n", {}, "empty"),
         ("Title\nname,score\na,1\n", {}, "line 2: .* among 'name', 'score'; give --player-column"),
         ("player_id,score,score\n", {}, "2 columns are named 'score'"),

@@ -32,9 +32,6 @@ def tell_format(lines: Iterable[str], columns: Columns) -> tuple[TextFormat, Ite
     """With all the lines again."""
     lines = iter(lines)
     head = list(islice(lines, _TELLING_LINES))
-    if not head:
-        # As the export of an empty board is.
-        return "jsonl", lines
     return _format_of([line for line in head if line.strip()], columns), chain(head, lines)
 
 
