@@ -64,8 +64,7 @@ KEPT_SECONDS = 30.0
 # In entries of a board. A value weighs some more than those that it holds.
 KEPT_WEIGHT = 200_000
 VALUE_WEIGHT = 100
-# Of pages that have been turned into JSON.
-CACHED_JSON_BYTES = 16 * 2**20
+LONG_PAGE_BYTES = 100_000
 
 # Exports
 EXPORT_ENTRIES = 10_000

@@ -59,7 +59,9 @@ class Snapshot:
         better = spans[:, 0]
         if has_ties(key_format) and len(keys):
             counts = spans[:, 2]
-            firsts = keys[np.minimum(counts.cumsum() - counts, len(keys) - 1)]
+            firsts = (
+                keys[np.minimum(counts.cumsum() - counts, len(keys) - 1)] if radius else centres
+            )
             if isinstance(firsts, Blobs):
                 firsts = Blobs(
                     firsts.data, firsts.starts, np.full(len(firsts), key_format.tie_bytes)

@@ -67,7 +67,7 @@ class BoardReader:
             parts, sizes = [keys], sizes.sum(keepdims=True)
         first, before, counts, better = get_ints(got.column()).reshape(-1, 4).T
         part = np.arange(len(parts)).repeat(sizes)
-        starts = counts.cumsum() - counts - np.cumsum([0, *map(len, parts)])[part]
+        starts = counts.cumsum() - counts - np.array([0, *accumulate(map(len, parts))])[part]
         offsets = self._buckets.offsets[got.pieces] - self._view_starts[view]
         places = offsets + first + before
         lows = np.maximum(places - radius, 0)

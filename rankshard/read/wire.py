@@ -2,20 +2,19 @@
 
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from rankshard.internal.v2 import cluster_pb2
-from rankshard.kernels.encoding import repeated_fields
 from rankshard.kernels.records.messages import split_repeated
 from rankshard.keys.blobs import Blobs
 from rankshard.keys.columns import NO_KEYS, Ints, Keys, from_buffer
 from rankshard.keys.formats import Field, KeyFormat
 
-_ANSWERS = cluster_pb2.ReadResponse.ANSWERS_FIELD_NUMBER
 _KEYS = cluster_pb2.ReadResponse.KEYS_FIELD_NUMBER
+_KEYS_TAG = bytes([_KEYS << 3 | 2])
 _LENGTH = np.dtype("<u2")
-_ZERO = np.zeros(1, np.int64)
 
 
 @dataclass(slots=True)
@@ -34,37 +33,39 @@ class Answers:
     answers: list[Answer]
 
     def SerializeToString(self) -> bytes:
-        message = cluster_pb2.ReadResponse()
-        fields: list[tuple[int, Ints | Blobs, bool]] = []
+        message, keys = cluster_pb2.ReadResponse(), list[Any]()
         for each in self.answers:
             own = message.answers.add(held=each.held, column=each.column)
             if each.ragged:
                 own.lengths = each.ragged.lengths.astype(_LENGTH).tobytes()
-                data, size = each.ragged.data, int(each.ragged.lengths.sum())
-            else:
+                keys += _keys_prefix(int(each.ragged.lengths.sum())), each.ragged.data
+            elif len(each.keys):
                 own.count, own.width = len(each.keys), each.keys.itemsize
-                data, size = np.ascontiguousarray(each.keys).view(np.uint8).data, each.keys.nbytes
-            if size:
-                fields.append((_KEYS, Blobs(data, _ZERO, np.array([size])), False))
-        return repeated_fields(message.SerializeToString(), fields)
+                keys += _keys_prefix(each.keys.nbytes), np.ascontiguousarray(each.keys)
+        return b"".join([message.SerializeToString(), *keys])
 
     @classmethod
     def FromString(cls, data: bytes) -> "Answers":
-        spans = zip(*(each.tolist() for each in split_repeated(data, _KEYS)), strict=True)
-        answers = []
-        for own in Blobs(data, *split_repeated(data, _ANSWERS)).tolist():
-            message = cluster_pb2.Answer.FromString(own)
-            answers.append(answer := Answer(message.held, message.column))
-            if message.count:
-                start, _ = next(spans)
-                answer.keys = np.frombuffer(data, f"S{message.width}", message.count, start)
-            elif lengths := message.lengths:
+        """The keys are last, and are left where they lie."""
+        starts, sizes = (each.tolist() for each in split_repeated(data, _KEYS))
+        rest = data[: starts[0] - len(_keys_prefix(sizes[0]))] if starts else data
+        answers, spans = [], zip(starts, sizes, strict=True)
+        for own in cluster_pb2.ReadResponse.FromString(rest).answers:
+            answers.append(answer := Answer(own.held, own.column))
+            if count := own.count:
+                answer.keys = np.frombuffer(data, f"S{own.width}", count, next(spans)[0])
+            elif lengths := own.lengths:
                 start, size = next(spans)
                 keys = memoryview(data)[start : start + size]
                 answer.ragged = Blobs.adjacent(
                     keys, np.frombuffer(lengths, _LENGTH).astype(np.int64)
                 )
         return cls(answers)
+
+
+def _keys_prefix(size: int) -> bytes:
+    """The field's tag and length. A length is written as any number is, after a tag of a byte."""
+    return _KEYS_TAG + cluster_pb2.Answer(count=size).SerializeToString()[1:]
 
 
 def put_keys(message: cluster_pb2.Keys, keys: Keys) -> None:

@@ -9,7 +9,6 @@ from functools import cache, lru_cache
 from typing import Any
 
 import msgspec
-from cachetools import LRUCache, cached
 from google.protobuf import json_format
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
@@ -65,14 +64,18 @@ def tagged_json(reply: Reply) -> tuple[str, bytes]:
         entry = reply.table.json(reply.row, reply.row + 1)[1:-1]
         return _etag(identity + entry), b'%b,"entry":%b}' % (head, entry)
     if isinstance(reply, Serialized):
-        return _tagged_page(reply.kind.FromString, reply.data)
+        page = _short_page if len(reply.data) < tuning.LONG_PAGE_BYTES else _long_page
+        return page(reply.kind.FromString, reply.data)
     return _etag(_identity(reply)), to_json(reply)
 
 
-# The key is the same page as protobuf, which is no longer.
-@cached(LRUCache(tuning.CACHED_JSON_BYTES, getsizeof=lambda tagged: 2 * len(tagged[1]) + 1_000))
 def _tagged_page(parse: Callable[[bytes], Message], data: bytes) -> tuple[str, bytes]:
     return tagged_json(parse(data))
+
+
+# A page with details can be megabytes long, so few of the long ones are kept.
+_short_page = lru_cache(maxsize=256)(_tagged_page)
+_long_page = lru_cache(maxsize=8)(_tagged_page)
 
 
 @lru_cache(maxsize=256)

@@ -25,7 +25,6 @@ Columns = dict[str, Column]
 _ENTRY_NUMBERS = {field.name: field.number for field in Entry.DESCRIPTOR.fields}
 # The field of an entry that each column holds, where their names differ.
 _ENTRY_FIELDS = {
-    "player_ids": "player_id",
     "scores": "score",
     "ranks": "rank",
     "score_texts": "score_text",
@@ -45,12 +44,14 @@ class Presenter:
     # Those of a revision's erased players, in order.
     aliases: Keys
 
+    def player_ids(self, rows: Rows) -> Blobs:
+        return Blobs.of_texts(rows.keys, self.key_format.head_bytes)
+
     def columns(self, rows: Rows) -> Columns:
-        """All but the positions, by their names in a batch or an export."""
+        """All but the ids and the positions, by their names in a batch or an export."""
         rules, key_format, aliases = self.season.rules, self.key_format, self.aliases
         scores = key_format.scores(rows.keys)
-        ids = Blobs.of_texts(rows.keys, key_format.head_bytes)
-        columns: Columns = {"player_ids": ids, "scores": scores, "ranks": rows.ranks}
+        columns: Columns = {"scores": scores, "ranks": rows.ranks}
         if not rules.format.is_whole:
             columns["score_texts"] = written(rules.format, scores)
         if tiebreaks := key_format.tiebreaks(rows.keys):
@@ -77,6 +78,7 @@ class Presenter:
             else column
             for name, column in self.columns(rows).items()
         }
+        fields["player_id"] = self.key_format.tails(rows.keys)
         fields |= {"position": rows.positions, "top_percent": top_percents(rows.ranks, self.total)}
         if "achieved_at" in fields:
             fields["achieved_at"] = fields["achieved_at"].view("datetime64[us]")

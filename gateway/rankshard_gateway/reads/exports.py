@@ -164,7 +164,7 @@ class Exports:
 async def _columns(reading: Reading, start: int, stop: int) -> Columns:
     reader, rules = reading.reader, reading.season.rules
     rows = await reader.page(reading.view, start, stop)
-    columns = reading.presenter.columns(rows)
+    columns = reading.presenter.columns(rows) | {"player_ids": reading.presenter.player_ids(rows)}
     if rules.first_wins:
         columns["reached_microseconds"] = reader.format.times(rows.keys)
     if rules.regions:

@@ -86,7 +86,6 @@ async def _batches_of_ranks(
     player_ids = np.concatenate(batches)
     found, rows = await reading.reader.players(reading.view, player_ids, with_positions)
     columns = reading.presenter.columns(rows)
-    del columns["player_ids"]
     if with_positions:
         columns["positions"] = rows.positions
     columns = {name: spread(own, found, len(player_ids)) for name, own in columns.items()}

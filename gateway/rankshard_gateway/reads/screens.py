@@ -77,10 +77,10 @@ async def _read_top(reading: Reading, count: int) -> Top:
 
 
 def _as_columns(reading: Reading, before: bytes, windows: Windows) -> bytes:
-    columns, positions = reading.presenter.columns(windows.rows), windows.rows.positions
-    return entries.encode_columns(
-        _Batch, before, counts=windows.counts, positions=positions, **columns
-    )
+    presenter, rows = reading.presenter, windows.rows
+    columns = presenter.columns(rows)
+    columns |= {"player_ids": presenter.player_ids(rows), "positions": rows.positions}
+    return entries.encode_columns(_Batch, before, counts=windows.counts, **columns)
 
 
 def _as_windows(reading: Reading, before: bytes, windows: Windows) -> bytes:

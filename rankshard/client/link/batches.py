@@ -130,9 +130,9 @@ def _with_windows(
     batch: reads.BatchGetNeighborsResponse,
 ) -> list[Any]:
     """A window's entries have the number that the entries, or the entry, of a lone answer have."""
-    shared, parse = common.SerializeToString(), common.FromString
+    shared, parse, is_short = common.SerializeToString(), common.FromString, type(kind) is RankCalls
     return [
-        Unparsed(parse, shared, own)
+        (parse(shared + own) if is_short else Unparsed(parse, shared, own))
         if (own := window.SerializeToString())
         else PlayerNotFound.on(kind.fields["season_id"], kind.fields.get("region") or "", player_id)
         for player_id, window in zip(player_ids, batch.windows, strict=True)
