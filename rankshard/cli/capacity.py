@@ -40,6 +40,8 @@ BYTES_PER_TIEBREAK = 8
 DENSE_BYTES = 12
 # Beside the metadata: an event id of 32 bytes, a time, and the part of the id that is not packed.
 DETAILS_BYTES = 70
+# Under load they take this share more again, since the copies that a rewrite frees are large.
+DETAILS_SLACK = 0.6
 # What they add to the CPU time of a screen, as a share of it. All else is taken to grow alike.
 SHARE_PER_TIEBREAK = 0.2
 DENSE_SHARE = 0.15
@@ -120,7 +122,8 @@ def plan(workload: Workload) -> Plan:
         workload.replicas,
     )
     history = writes * workload.replicas * keys * larger * HISTORY_BYTES
-    under_load = held * BYTES_UNDER_LOAD + history
+    details = workload.players * workload.replicas * (2 * keys - 1) * workload.details_bytes
+    under_load = held * BYTES_UNDER_LOAD + history + DETAILS_SLACK * details
     prepared = writes * keys * (1 + workload.replicas) / 2
     event_bytes = LEDGER_BYTES_PER_EVENT + 8 * workload.tiebreaks + (workload.metadata_bytes or 0)
     return Plan(
