@@ -1,6 +1,5 @@
 """A score and its tie-breaks, as the API's messages give them and show them. No I/O."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from rankshard.errors import InvalidArgument
@@ -53,16 +52,3 @@ def read_metadata(rules: Rules, metadata: str) -> str:
 
 def written(score_format: ScoreFormat, values: Ints) -> Keys:
     return written_numbers(values, score_format.decimals, score_format.is_time)
-
-
-def score_text(rules: Rules, score: int | None) -> str | None:
-    return None if score is None or rules.format.is_whole else rules.format.write(score)
-
-
-def shows_tiebreak_texts(rules: Rules) -> bool:
-    return not all(each.format.is_whole for each in rules.tiebreaks)
-
-
-def tiebreak_texts(rules: Rules, tiebreaks: Sequence[int]) -> list[str]:
-    pairs = zip(rules.tiebreaks, tiebreaks, strict=False) if shows_tiebreak_texts(rules) else ()
-    return [rule.format.write(value) for rule, value in pairs]

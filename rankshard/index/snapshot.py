@@ -63,9 +63,7 @@ class Snapshot:
                 keys[np.minimum(counts.cumsum() - counts, len(keys) - 1)] if radius else centres
             )
             if isinstance(firsts, Blobs):
-                firsts = Blobs(
-                    firsts.data, firsts.starts, np.full(len(firsts), key_format.tie_bytes)
-                ).padded()
+                firsts = firsts.beginnings(key_format.tie_bytes)
             better = self.count_before(tie_starts(key_format, firsts), key_format.is_dense)
         return keys, np.concatenate((spans, better[:, None]), axis=1)
 

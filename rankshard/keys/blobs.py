@@ -82,12 +82,17 @@ class Blobs:
         """For texts, which end in no NUL."""
         return padded(self)
 
+    def beginnings(self, size: int) -> Keys:
+        """So many of each string's first bytes, padded."""
+        return padded(Blobs(self.data, self.starts, np.minimum(self.lengths, size))).astype(
+            f"S{size}"
+        )
+
     def numbers(self, count: int) -> Ints:
         """A row of so many for each packed field of sfixed64, with zeros for any it lacks."""
         if not count:
             return np.empty((len(self), 0), np.int64)
-        own = Blobs(self.data, self.starts, np.minimum(self.lengths, 8 * count))
-        return padded(own).astype(f"S{8 * count}").view(np.int64).reshape(-1, count)
+        return self.beginnings(8 * count).view(np.int64).reshape(-1, count)
 
 
 class Fields:

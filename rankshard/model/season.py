@@ -76,6 +76,18 @@ class Rules(Struct, frozen=True, omit_defaults=True):
             self.max_score if self.max_total is None else self.max_total,
         )
 
+    @property
+    def has_tiebreak_texts(self) -> bool:
+        return not all(each.format.is_whole for each in self.tiebreaks)
+
+    def score_text(self, score: int | None) -> str | None:
+        """What a reply has beside the number, if anything."""
+        return None if score is None or self.format.is_whole else self.format.write(score)
+
+    def tiebreak_texts(self, tiebreaks: Sequence[int]) -> list[str]:
+        pairs = zip(self.tiebreaks, tiebreaks, strict=False) if self.has_tiebreak_texts else ()
+        return [rule.format.write(value) for rule, value in pairs]
+
     def is_better(self, values: Sequence[int], than: Sequence[int]) -> bool:
         """Each is a score and its tie-breaks."""
         orders = self.descending, *(each.descending for each in self.tiebreaks)

@@ -75,7 +75,7 @@ def to_tiers(rules: Rules, sent: Sequence[pb.Tier]) -> tuple[Tier, ...]:
 
 
 def from_tier(rules: Rules, tier: Tier) -> pb.Tier:
-    text = None if tier.score is None or rules.format.is_whole else rules.format.write(tier.score)
+    text = rules.score_text(tier.score)
     return pb.Tier(
         name=tier.name, rank=tier.rank, percent=tier.percent, score=tier.score, score_text=text
     )

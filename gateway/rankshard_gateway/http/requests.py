@@ -99,9 +99,9 @@ def _parse_query(descriptor: Any, query: str) -> bytes:
     known = message.DESCRIPTOR.fields_by_name
     fields: dict[str, Any] = {}
     for name, text in parse_qsl(query, keep_blank_values=True, errors="strict"):
-        # An empty value is the same as none, as in `?limit=10&page_token=`.
         if name in known and known[name].is_repeated:
             fields.setdefault(name, []).append(text)
+        # An empty value is the same as none, as in `?limit=10&page_token=`.
         elif text or name not in known:
             if name in fields:
                 raise InvalidArgument(f"{name[:40]} is given twice")

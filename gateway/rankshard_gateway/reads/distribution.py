@@ -8,7 +8,6 @@ from rankshard_gateway.call import Call
 from rankshard_gateway.fields import page_limit
 from rankshard_gateway.reads.versions.driver import Readings
 from rankshard_gateway.reads.versions.reading import Reading
-from rankshard_gateway.values import score_text
 
 DEFAULT_RANGES = 50
 # One in this many at each end does not set the scale, or a cheat would flatten the picture.
@@ -52,8 +51,8 @@ async def _ranges(reading: Reading, limit: int) -> list[pb.ScoreRange]:
             low=start,
             high=stop - 1,
             players=below_stop - below_start,
-            low_text=score_text(rules, start),
-            high_text=score_text(rules, stop - 1),
+            low_text=rules.score_text(start),
+            high_text=rules.score_text(stop - 1),
         )
         for (start, below_start), (stop, below_stop) in pairwise(edges)
     ]

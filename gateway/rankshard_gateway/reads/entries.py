@@ -16,7 +16,7 @@ from rankshard.limits import MAX_ID_BYTES, check_player_id
 from rankshard.model.ranking import Rows, tier_names, top_percents
 from rankshard.model.season import Season
 from rankshard.v1.leaderboard_pb2 import Entry
-from rankshard_gateway.values import shows_tiebreak_texts, written
+from rankshard_gateway.values import written
 
 # By a field's name. A repeated field of an entry has a row of values for each.
 Column = NDArray[Any] | Blobs
@@ -56,7 +56,7 @@ class Presenter:
             columns["score_texts"] = written(rules.format, scores)
         if tiebreaks := key_format.tiebreaks(rows.keys):
             columns["tiebreaks"] = np.stack(tiebreaks, axis=1)
-            if shows_tiebreak_texts(rules):
+            if rules.has_tiebreak_texts:
                 formats = (each.format for each in rules.tiebreaks)
                 columns["tiebreak_texts"] = np.stack(list(map(written, formats, tiebreaks)), axis=1)
         if tiers := self.season.tiers:

@@ -171,7 +171,7 @@ async def _columns(reading: Reading, start: int, stop: int) -> Columns:
         views = np.full(len(rows.keys), reading.view)
         # The keys of the global view do not say, but the directory's do.
         if not reading.view:
-            found, keys = await reader.find(reader.format.player_ids(rows.keys))
+            found, keys = await reader.find(reader.format.tails(rows.keys))
             views[found] = reader.format.views(keys)
         columns["regions"] = from_texts(["", *rules.regions])[views]
     return columns

@@ -18,7 +18,7 @@ from rankshard.model.season import Note, Rules
 from rankshard.v1 import scores_pb2
 from rankshard.v1.scores_pb2 import ACTION_CORRECT, ACTION_MOVE, ACTION_SCORE, OUTCOME_INVALID
 from rankshard_gateway.fields import check_id, microseconds
-from rankshard_gateway.values import read_metadata, read_values, score_text, tiebreak_texts, written
+from rankshard_gateway.values import read_metadata, read_values, written
 
 _VALUES = {"score", "score_text", "tiebreaks", "tiebreak_texts"}
 # The fields that each of an admin's actions may have.
@@ -179,10 +179,10 @@ def to_history_item(rules: Rules, event: StoredEvent) -> scores_pb2.HistoryItem:
         score_after=answer.score_after,
         revision=event.revision,
         actor=request.actor,
-        score_text=score_text(rules, request.score),
-        score_after_text=score_text(rules, answer.score_after),
+        score_text=rules.score_text(request.score),
+        score_after_text=rules.score_text(answer.score_after),
         tiebreaks=request.tiebreaks,
-        tiebreak_texts=tiebreak_texts(rules, request.tiebreaks),
+        tiebreak_texts=rules.tiebreak_texts(request.tiebreaks),
         metadata=request.metadata or None,
         **asdict(json.decode(request.note or "{}", type=Note)),
     )

@@ -80,16 +80,14 @@ class Preview:
         entry = Entry(
             player_id=standing.player_id,
             score=score,
-            score_text=None if rules.format.is_whole else rules.format.write(score),
+            score_text=rules.score_text(score),
             tiebreaks=standing.tiebreaks,
+            tiebreak_texts=rules.tiebreak_texts(standing.tiebreaks),
             rank=rank,
             position=position,
             tier=tier or None,
             metadata=standing.metadata if rules.details else None,
         )
-        if not all(each.format.is_whole for each in rules.tiebreaks):
-            pairs = zip(rules.tiebreaks, standing.tiebreaks, strict=True)
-            entry.tiebreak_texts.extend(rule.format.write(value) for rule, value in pairs)
         if standing.achieved_at:
             entry.achieved_at.FromMicroseconds(standing.achieved_at)
         return entry
