@@ -45,6 +45,10 @@ class SeasonNotFound(NotFound):
     reason = "SEASON_NOT_FOUND"
 
 
+class SeriesNotFound(NotFound):
+    reason = "SERIES_NOT_FOUND"
+
+
 class PlayerNotFound(NotFound):
     reason = "PLAYER_NOT_FOUND"
 

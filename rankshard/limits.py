@@ -17,7 +17,15 @@ MAX_FRIENDS = 5_000
 MAX_REGIONS = 256
 MAX_TIEBREAKS = 4
 MAX_TIERS = 16
-# Of a tie-break or a tier.
+# Besides regions and leagues.
+MAX_GROUPINGS = 4
+MAX_GROUP_BYTES = 64
+MAX_LEAGUE_SIZE = 10_000
+MAX_PERIODS = 8
+MAX_SERIES_ID = 40
+# The events that are decided again for the voids of one call.
+MAX_REPLAYED_EVENTS = 50_000
+# Of a tie-break, a tier or a grouping.
 MAX_LABEL_BYTES = 64
 MAX_METADATA_BYTES = 1_024
 # In the windows of one call, where each entry may have that much metadata.

@@ -156,6 +156,8 @@ class Document:
 
     def _field(self, field: Any) -> Json:
         named = field.message_type or field.enum_type
+        if field.message_type and named.GetOptions().map_entry:
+            return {"type": "object", "additionalProperties": TEXT} | self._description(field)
         schema = self._named(named) if named else SCALARS[field.cpp_type]
         if field.is_repeated:
             schema = {"type": "array", "items": schema}

@@ -38,7 +38,7 @@ class Occasion(Struct, frozen=True):
 
 
 class Erased(Struct, frozen=True):
-    """What a season needs to know of an id that has been erased."""
+    """What a season needs to know of an id that has been erased, or banned everywhere."""
 
     # Until it is readmitted.
     is_out: bool
@@ -48,6 +48,9 @@ class Erased(Struct, frozen=True):
     is_banned: bool | None = None
     # Those of the events at hand that are known to be from before.
     old_event_ids: frozenset[str] = frozenset()
+    # What the season records, if the player begins it banned.
+    ban_note: str = _STILL_BANNED
+    ban_actor: str = ""
 
 
 @dataclass
@@ -121,7 +124,8 @@ class Decision:
         """A readmitted player keeps their ban, and results from before the erasure do not count."""
         old = new = self.standings.get(player_id) or Standing(player_id)
         if erased.is_banned and player_id not in self.standings:
-            ban = WriteRequest(player_id, "", pb.ACTION_BAN, note=_STILL_BANNED)
+            note, actor = erased.ban_note, erased.ban_actor
+            ban = WriteRequest(player_id, "", pb.ACTION_BAN, note=note, actor=actor)
             self.kept.append(StoredEvent(ban, WriteAnswer(pb.OUTCOME_APPLIED), self.occasion.now))
             new = replace(old, banned=1)
         self._change(old, replace(new, moderated_at=max(old.moderated_at, erased.erased_at)))

@@ -51,6 +51,9 @@ class Rules(Struct, frozen=True, omit_defaults=True):
     min_total: int | None = None
     max_total: int | None = None
     details: bool = False
+    group_by: tuple[str, ...] = ()
+    # 0 for no leagues.
+    league_size: int = 0
 
     @property
     def format(self) -> ScoreFormat:
@@ -109,6 +112,17 @@ class PlayWindow(Struct, frozen=True):
         return self.ends_at is not None and now >= self.ends_at + self.grace
 
 
+class InSeries(Struct, frozen=True):
+    """Which series made a season, and where that has it."""
+
+    series_uid: int
+    series_id: str
+    period_name: str
+    # The period's place in the series' list, and the season's in the period.
+    period: int
+    index: int
+
+
 class Season(Struct, frozen=True):
     # Positive, and random.
     uid: int
@@ -137,6 +151,9 @@ class Season(Struct, frozen=True):
     events_pruned: int = 0
     # They are applied as a board is read, so they are no part of any version.
     tiers: tuple[Tier, ...] = ()
+    # How many of the first entries anyone may read.
+    public_top: int = 0
+    in_series: InSeries | None = None
 
     @property
     def is_final(self) -> bool:

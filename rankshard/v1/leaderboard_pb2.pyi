@@ -3,15 +3,19 @@
 isort:skip_file
 Reads. One response reads one version, and is whole or an error.
 
-Fields 1 to 6 of a request choose what is read:
+These fields of a request choose what is read:
+  season_id      a season; or for a series, ID.PERIOD for the current one or ID.PERIOD.previous
   region         a regional view instead of the global board
+  group          a group's view: "country:jp", or in a read about players "country" for their own
   version        a leaderboard_version seen before; 0 for the newest
   revision       a revision of a FINAL season; 0 for the latest
   after          a write_token: wait, up to the deadline, for a version that includes the write,
                  or fail with WRITE_LOST if a restore of the ledger has undone it
   max_staleness  fail with TOO_STALE rather than answer from further behind than this
 
-Fields 1 to 6 of a response say what was read:
+These fields of a response say what was read:
+  season_id            the season, by its own id
+  group                the group, if one was read, as in "country:jp"
   leaderboard_version  rises with each change, and never repeats
   state, revision      the season's at that version; the revision is 0 until FINAL
   total                the number of players in the view
@@ -41,6 +45,26 @@ DESCRIPTOR: _descriptor.FileDescriptor
 class Entry(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class GroupsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     PLAYER_ID_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
     RANK_FIELD_NUMBER: _builtins.int
@@ -55,6 +79,7 @@ class Entry(_message.Message):
     METADATA_FIELD_NUMBER: _builtins.int
     EVENT_ID_FIELD_NUMBER: _builtins.int
     ACHIEVED_AT_FIELD_NUMBER: _builtins.int
+    GROUPS_FIELD_NUMBER: _builtins.int
     player_id: _builtins.str
     score: _builtins.int
     rank: _builtins.int
@@ -84,6 +109,10 @@ class Entry(_message.Message):
     def tiebreak_texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def achieved_at(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def groups(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """By grouping. Only in the entry of the player who was asked about."""
+
     def __init__(
         self,
         *,
@@ -101,10 +130,11 @@ class Entry(_message.Message):
         metadata: _builtins.str | None = ...,
         event_id: _builtins.str | None = ...,
         achieved_at: _timestamp_pb2.Timestamp | None = ...,
+        groups: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_erased", b"_erased", "_event_id", b"_event_id", "_global_rank", b"_global_rank", "_metadata", b"_metadata", "_score_text", b"_score_text", "_tier", b"_tier", "_top_percent", b"_top_percent", "achieved_at", b"achieved_at", "erased", b"erased", "event_id", b"event_id", "global_rank", b"global_rank", "metadata", b"metadata", "score_text", b"score_text", "tier", b"tier", "top_percent", b"top_percent"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_erased", b"_erased", "_event_id", b"_event_id", "_global_rank", b"_global_rank", "_metadata", b"_metadata", "_score_text", b"_score_text", "_tier", b"_tier", "_top_percent", b"_top_percent", "achieved_at", b"achieved_at", "erased", b"erased", "event_id", b"event_id", "global_rank", b"global_rank", "metadata", b"metadata", "player_id", b"player_id", "position", b"position", "rank", b"rank", "score", b"score", "score_text", b"score_text", "tiebreak_texts", b"tiebreak_texts", "tiebreaks", b"tiebreaks", "tier", b"tier", "top_percent", b"top_percent"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_erased", b"_erased", "_event_id", b"_event_id", "_global_rank", b"_global_rank", "_metadata", b"_metadata", "_score_text", b"_score_text", "_tier", b"_tier", "_top_percent", b"_top_percent", "achieved_at", b"achieved_at", "erased", b"erased", "event_id", b"event_id", "global_rank", b"global_rank", "groups", b"groups", "metadata", b"metadata", "player_id", b"player_id", "position", b"position", "rank", b"rank", "score", b"score", "score_text", b"score_text", "tiebreak_texts", b"tiebreak_texts", "tiebreaks", b"tiebreaks", "tier", b"tier", "top_percent", b"top_percent"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__erased: _TypeAlias = _typing.Literal["erased"]  # noqa: Y015
     _WhichOneofArgType__erased: _TypeAlias = _typing.Literal["_erased", b"_erased"]  # noqa: Y015
@@ -152,6 +182,7 @@ class GetTopRequest(_message.Message):
     FROM_RANK_FIELD_NUMBER: _builtins.int
     TO_RANK_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
     season_id: _builtins.str
     region: _builtins.str
     version: _builtins.int
@@ -165,9 +196,10 @@ class GetTopRequest(_message.Message):
     """Instead of `start`: the entries whose ranks lie in this range, ties included. 0 is no bound."""
     to_rank: _builtins.int
     page_token: _builtins.str
-    """From an earlier page. It holds the version, the region and the window. Once the version is
-    gone, the error is VERSION_EXPIRED, whose `page_token` resumes on the current version.
+    """From an earlier page. It holds the season, the version, the view and the window. Once the
+    version is gone, the error is VERSION_EXPIRED, whose `page_token` resumes on the current one.
     """
+    group: _builtins.str
     @_builtins.property
     def max_staleness(self) -> _duration_pb2.Duration: ...
     def __init__(
@@ -184,10 +216,11 @@ class GetTopRequest(_message.Message):
         from_rank: _builtins.int = ...,
         to_rank: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        group: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["max_staleness", b"max_staleness"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "from_rank", b"from_rank", "limit", b"limit", "max_staleness", b"max_staleness", "page_token", b"page_token", "region", b"region", "revision", b"revision", "season_id", b"season_id", "start", b"start", "to_rank", b"to_rank", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "from_rank", b"from_rank", "group", b"group", "limit", b"limit", "max_staleness", b"max_staleness", "page_token", b"page_token", "region", b"region", "revision", b"revision", "season_id", b"season_id", "start", b"start", "to_rank", b"to_rank", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -206,6 +239,8 @@ class GetTopResponse(_message.Message):
     ENTRIES_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     PREVIOUS_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    SEASON_ID_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
     leaderboard_version: _builtins.int
     state: _seasons_pb2.State.ValueType
     revision: _builtins.int
@@ -215,6 +250,8 @@ class GetTopResponse(_message.Message):
     """Empty at the end of the window."""
     previous_page_token: _builtins.str
     """Empty at its start."""
+    season_id: _builtins.str
+    group: _builtins.str
     @_builtins.property
     def as_of(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -231,12 +268,16 @@ class GetTopResponse(_message.Message):
         entries: _abc.Iterable[Global___Entry] | None = ...,
         next_page_token: _builtins.str = ...,
         previous_page_token: _builtins.str = ...,
+        season_id: _builtins.str = ...,
+        group: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "as_of", b"as_of", "group", b"group"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "entries", b"entries", "leaderboard_version", b"leaderboard_version", "next_page_token", b"next_page_token", "previous_page_token", b"previous_page_token", "revision", b"revision", "stale", b"stale", "state", b"state", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "as_of", b"as_of", "entries", b"entries", "group", b"group", "leaderboard_version", b"leaderboard_version", "next_page_token", b"next_page_token", "previous_page_token", b"previous_page_token", "revision", b"revision", "season_id", b"season_id", "stale", b"stale", "state", b"state", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__group: _TypeAlias = _typing.Literal["group"]  # noqa: Y015
+    _WhichOneofArgType__group: _TypeAlias = _typing.Literal["_group", b"_group"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__group) -> _WhichOneofReturnType__group | None: ...
 
 Global___GetTopResponse: _TypeAlias = GetTopResponse  # noqa: Y015
 
@@ -251,12 +292,14 @@ class GetRankRequest(_message.Message):
     AFTER_FIELD_NUMBER: _builtins.int
     MAX_STALENESS_FIELD_NUMBER: _builtins.int
     PLAYER_ID_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
     season_id: _builtins.str
     region: _builtins.str
     version: _builtins.int
     revision: _builtins.int
     after: _builtins.str
     player_id: _builtins.str
+    group: _builtins.str
     @_builtins.property
     def max_staleness(self) -> _duration_pb2.Duration: ...
     def __init__(
@@ -269,10 +312,11 @@ class GetRankRequest(_message.Message):
         after: _builtins.str = ...,
         max_staleness: _duration_pb2.Duration | None = ...,
         player_id: _builtins.str = ...,
+        group: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["max_staleness", b"max_staleness"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "max_staleness", b"max_staleness", "player_id", b"player_id", "region", b"region", "revision", b"revision", "season_id", b"season_id", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "group", b"group", "max_staleness", b"max_staleness", "player_id", b"player_id", "region", b"region", "revision", b"revision", "season_id", b"season_id", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -289,11 +333,15 @@ class GetRankResponse(_message.Message):
     AS_OF_FIELD_NUMBER: _builtins.int
     STALE_FIELD_NUMBER: _builtins.int
     ENTRY_FIELD_NUMBER: _builtins.int
+    SEASON_ID_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
     leaderboard_version: _builtins.int
     state: _seasons_pb2.State.ValueType
     revision: _builtins.int
     total: _builtins.int
     stale: _builtins.bool
+    season_id: _builtins.str
+    group: _builtins.str
     @_builtins.property
     def as_of(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -308,12 +356,16 @@ class GetRankResponse(_message.Message):
         as_of: _timestamp_pb2.Timestamp | None = ...,
         stale: _builtins.bool = ...,
         entry: Global___Entry | None = ...,
+        season_id: _builtins.str = ...,
+        group: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "entry", b"entry"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "as_of", b"as_of", "entry", b"entry", "group", b"group"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "entry", b"entry", "leaderboard_version", b"leaderboard_version", "revision", b"revision", "stale", b"stale", "state", b"state", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "as_of", b"as_of", "entry", b"entry", "group", b"group", "leaderboard_version", b"leaderboard_version", "revision", b"revision", "season_id", b"season_id", "stale", b"stale", "state", b"state", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__group: _TypeAlias = _typing.Literal["group"]  # noqa: Y015
+    _WhichOneofArgType__group: _TypeAlias = _typing.Literal["_group", b"_group"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__group) -> _WhichOneofReturnType__group | None: ...
 
 Global___GetRankResponse: _TypeAlias = GetRankResponse  # noqa: Y015
 
@@ -329,12 +381,14 @@ class BatchGetRanksRequest(_message.Message):
     MAX_STALENESS_FIELD_NUMBER: _builtins.int
     PLAYER_IDS_FIELD_NUMBER: _builtins.int
     INCLUDE_POSITIONS_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
     season_id: _builtins.str
     region: _builtins.str
     version: _builtins.int
     revision: _builtins.int
     after: _builtins.str
     include_positions: _builtins.bool
+    group: _builtins.str
     @_builtins.property
     def max_staleness(self) -> _duration_pb2.Duration: ...
     @_builtins.property
@@ -352,10 +406,11 @@ class BatchGetRanksRequest(_message.Message):
         max_staleness: _duration_pb2.Duration | None = ...,
         player_ids: _abc.Iterable[_builtins.str] | None = ...,
         include_positions: _builtins.bool = ...,
+        group: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["max_staleness", b"max_staleness"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "include_positions", b"include_positions", "max_staleness", b"max_staleness", "player_ids", b"player_ids", "region", b"region", "revision", b"revision", "season_id", b"season_id", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "group", b"group", "include_positions", b"include_positions", "max_staleness", b"max_staleness", "player_ids", b"player_ids", "region", b"region", "revision", b"revision", "season_id", b"season_id", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -382,11 +437,18 @@ class BatchGetRanksResponse(_message.Message):
     METADATA_FIELD_NUMBER: _builtins.int
     EVENT_IDS_FIELD_NUMBER: _builtins.int
     ACHIEVED_MICROSECONDS_FIELD_NUMBER: _builtins.int
+    GROUPINGS_FIELD_NUMBER: _builtins.int
+    GROUPS_FIELD_NUMBER: _builtins.int
+    TOTALS_FIELD_NUMBER: _builtins.int
+    SEASON_ID_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
     leaderboard_version: _builtins.int
     state: _seasons_pb2.State.ValueType
     revision: _builtins.int
     total: _builtins.int
     stale: _builtins.bool
+    season_id: _builtins.str
+    group: _builtins.str
     @_builtins.property
     def as_of(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -421,6 +483,16 @@ class BatchGetRanksResponse(_message.Message):
     def event_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def achieved_microseconds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def groupings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """If the season has groupings: their names, and for each id the player's group in each, or ""."""
+
+    @_builtins.property
+    def groups(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def totals(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """If each player's own group is read: its size, for each id. `total` is then the whole board's."""
+
     def __init__(
         self,
         *,
@@ -441,12 +513,19 @@ class BatchGetRanksResponse(_message.Message):
         metadata: _abc.Iterable[_builtins.str] | None = ...,
         event_ids: _abc.Iterable[_builtins.str] | None = ...,
         achieved_microseconds: _abc.Iterable[_builtins.int] | None = ...,
+        groupings: _abc.Iterable[_builtins.str] | None = ...,
+        groups: _abc.Iterable[_builtins.str] | None = ...,
+        totals: _abc.Iterable[_builtins.int] | None = ...,
+        season_id: _builtins.str = ...,
+        group: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "as_of", b"as_of", "group", b"group"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["achieved_microseconds", b"achieved_microseconds", "as_of", b"as_of", "erased", b"erased", "event_ids", b"event_ids", "leaderboard_version", b"leaderboard_version", "metadata", b"metadata", "positions", b"positions", "ranks", b"ranks", "revision", b"revision", "score_texts", b"score_texts", "scores", b"scores", "stale", b"stale", "state", b"state", "tiebreak_texts", b"tiebreak_texts", "tiebreaks", b"tiebreaks", "tiers", b"tiers", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "achieved_microseconds", b"achieved_microseconds", "as_of", b"as_of", "erased", b"erased", "event_ids", b"event_ids", "group", b"group", "groupings", b"groupings", "groups", b"groups", "leaderboard_version", b"leaderboard_version", "metadata", b"metadata", "positions", b"positions", "ranks", b"ranks", "revision", b"revision", "score_texts", b"score_texts", "scores", b"scores", "season_id", b"season_id", "stale", b"stale", "state", b"state", "tiebreak_texts", b"tiebreak_texts", "tiebreaks", b"tiebreaks", "tiers", b"tiers", "total", b"total", "totals", b"totals"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__group: _TypeAlias = _typing.Literal["group"]  # noqa: Y015
+    _WhichOneofArgType__group: _TypeAlias = _typing.Literal["_group", b"_group"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__group) -> _WhichOneofReturnType__group | None: ...
 
 Global___BatchGetRanksResponse: _TypeAlias = BatchGetRanksResponse  # noqa: Y015
 
@@ -463,6 +542,7 @@ class GetNeighborsRequest(_message.Message):
     PLAYER_ID_FIELD_NUMBER: _builtins.int
     RADIUS_FIELD_NUMBER: _builtins.int
     TOP_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
     season_id: _builtins.str
     region: _builtins.str
     version: _builtins.int
@@ -473,6 +553,7 @@ class GetNeighborsRequest(_message.Message):
     """Entries on each side: at most 100; 10 by default."""
     top: _builtins.int
     """How many entries of the top to send too: at most 1,000; none by default."""
+    group: _builtins.str
     @_builtins.property
     def max_staleness(self) -> _duration_pb2.Duration: ...
     def __init__(
@@ -487,10 +568,11 @@ class GetNeighborsRequest(_message.Message):
         player_id: _builtins.str = ...,
         radius: _builtins.int | None = ...,
         top: _builtins.int = ...,
+        group: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_radius", b"_radius", "max_staleness", b"max_staleness", "radius", b"radius"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_radius", b"_radius", "after", b"after", "max_staleness", b"max_staleness", "player_id", b"player_id", "radius", b"radius", "region", b"region", "revision", b"revision", "season_id", b"season_id", "top", b"top", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_radius", b"_radius", "after", b"after", "group", b"group", "max_staleness", b"max_staleness", "player_id", b"player_id", "radius", b"radius", "region", b"region", "revision", b"revision", "season_id", b"season_id", "top", b"top", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__radius: _TypeAlias = _typing.Literal["radius"]  # noqa: Y015
     _WhichOneofArgType__radius: _TypeAlias = _typing.Literal["_radius", b"_radius"]  # noqa: Y015
@@ -510,11 +592,15 @@ class GetNeighborsResponse(_message.Message):
     STALE_FIELD_NUMBER: _builtins.int
     ENTRIES_FIELD_NUMBER: _builtins.int
     TOP_ENTRIES_FIELD_NUMBER: _builtins.int
+    SEASON_ID_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
     leaderboard_version: _builtins.int
     state: _seasons_pb2.State.ValueType
     revision: _builtins.int
     total: _builtins.int
     stale: _builtins.bool
+    season_id: _builtins.str
+    group: _builtins.str
     @_builtins.property
     def as_of(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -534,12 +620,16 @@ class GetNeighborsResponse(_message.Message):
         stale: _builtins.bool = ...,
         entries: _abc.Iterable[Global___Entry] | None = ...,
         top_entries: _abc.Iterable[Global___Entry] | None = ...,
+        season_id: _builtins.str = ...,
+        group: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "as_of", b"as_of", "group", b"group"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "entries", b"entries", "leaderboard_version", b"leaderboard_version", "revision", b"revision", "stale", b"stale", "state", b"state", "top_entries", b"top_entries", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "as_of", b"as_of", "entries", b"entries", "group", b"group", "leaderboard_version", b"leaderboard_version", "revision", b"revision", "season_id", b"season_id", "stale", b"stale", "state", b"state", "top_entries", b"top_entries", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__group: _TypeAlias = _typing.Literal["group"]  # noqa: Y015
+    _WhichOneofArgType__group: _TypeAlias = _typing.Literal["_group", b"_group"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__group) -> _WhichOneofReturnType__group | None: ...
 
 Global___GetNeighborsResponse: _TypeAlias = GetNeighborsResponse  # noqa: Y015
 
@@ -557,6 +647,7 @@ class BatchGetNeighborsRequest(_message.Message):
     RADIUS_FIELD_NUMBER: _builtins.int
     TOP_FIELD_NUMBER: _builtins.int
     AS_WINDOWS_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
     season_id: _builtins.str
     region: _builtins.str
     version: _builtins.int
@@ -565,9 +656,12 @@ class BatchGetNeighborsRequest(_message.Message):
     radius: _builtins.int
     """Entries on each side: at most 100; 10 by default."""
     top: _builtins.int
-    """How many entries of the top to send too, once for all: at most 1,000; none by default."""
+    """How many entries of the top to send too, once for all: at most 1,000; none by default.
+    If each player's own group is read, it needs `as_windows`.
+    """
     as_windows: _builtins.bool
     """Answer with `windows` in place of the columns, for a client that hands each to its own caller."""
+    group: _builtins.str
     @_builtins.property
     def max_staleness(self) -> _duration_pb2.Duration: ...
     @_builtins.property
@@ -587,10 +681,11 @@ class BatchGetNeighborsRequest(_message.Message):
         radius: _builtins.int | None = ...,
         top: _builtins.int = ...,
         as_windows: _builtins.bool = ...,
+        group: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_radius", b"_radius", "max_staleness", b"max_staleness", "radius", b"radius"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_radius", b"_radius", "after", b"after", "as_windows", b"as_windows", "max_staleness", b"max_staleness", "player_ids", b"player_ids", "radius", b"radius", "region", b"region", "revision", b"revision", "season_id", b"season_id", "top", b"top", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_radius", b"_radius", "after", b"after", "as_windows", b"as_windows", "group", b"group", "max_staleness", b"max_staleness", "player_ids", b"player_ids", "radius", b"radius", "region", b"region", "revision", b"revision", "season_id", b"season_id", "top", b"top", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__radius: _TypeAlias = _typing.Literal["radius"]  # noqa: Y015
     _WhichOneofArgType__radius: _TypeAlias = _typing.Literal["_radius", b"_radius"]  # noqa: Y015
@@ -605,20 +700,33 @@ class Window(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     ENTRIES_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    TOP_ENTRIES_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
+    total: _builtins.int
+    """If each player's own group is read, these three are as in GetNeighborsResponse too."""
+    group: _builtins.str
     @_builtins.property
     def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Entry]:
         """As in GetNeighborsResponse, and with the same number. None if the player is not on the board."""
 
+    @_builtins.property
+    def top_entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Entry]: ...
     def __init__(
         self,
         *,
         entries: _abc.Iterable[Global___Entry] | None = ...,
+        total: _builtins.int = ...,
+        top_entries: _abc.Iterable[Global___Entry] | None = ...,
+        group: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "group", b"group"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "entries", b"entries", "group", b"group", "top_entries", b"top_entries", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__group: _TypeAlias = _typing.Literal["group"]  # noqa: Y015
+    _WhichOneofArgType__group: _TypeAlias = _typing.Literal["_group", b"_group"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__group) -> _WhichOneofReturnType__group | None: ...
 
 Global___Window: _TypeAlias = Window  # noqa: Y015
 
@@ -647,11 +755,18 @@ class BatchGetNeighborsResponse(_message.Message):
     METADATA_FIELD_NUMBER: _builtins.int
     EVENT_IDS_FIELD_NUMBER: _builtins.int
     ACHIEVED_MICROSECONDS_FIELD_NUMBER: _builtins.int
+    GROUPINGS_FIELD_NUMBER: _builtins.int
+    GROUPS_FIELD_NUMBER: _builtins.int
+    TOTALS_FIELD_NUMBER: _builtins.int
+    SEASON_ID_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
     leaderboard_version: _builtins.int
     state: _seasons_pb2.State.ValueType
     revision: _builtins.int
     total: _builtins.int
     stale: _builtins.bool
+    season_id: _builtins.str
+    group: _builtins.str
     @_builtins.property
     def as_of(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -696,6 +811,14 @@ class BatchGetNeighborsResponse(_message.Message):
     def event_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def achieved_microseconds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def groupings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """These three are for each id asked."""
+
+    @_builtins.property
+    def groups(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def totals(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     def __init__(
         self,
         *,
@@ -720,12 +843,19 @@ class BatchGetNeighborsResponse(_message.Message):
         metadata: _abc.Iterable[_builtins.str] | None = ...,
         event_ids: _abc.Iterable[_builtins.str] | None = ...,
         achieved_microseconds: _abc.Iterable[_builtins.int] | None = ...,
+        groupings: _abc.Iterable[_builtins.str] | None = ...,
+        groups: _abc.Iterable[_builtins.str] | None = ...,
+        totals: _abc.Iterable[_builtins.int] | None = ...,
+        season_id: _builtins.str = ...,
+        group: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "as_of", b"as_of", "group", b"group"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["achieved_microseconds", b"achieved_microseconds", "as_of", b"as_of", "counts", b"counts", "erased", b"erased", "event_ids", b"event_ids", "leaderboard_version", b"leaderboard_version", "metadata", b"metadata", "player_ids", b"player_ids", "positions", b"positions", "ranks", b"ranks", "revision", b"revision", "score_texts", b"score_texts", "scores", b"scores", "stale", b"stale", "state", b"state", "tiebreak_texts", b"tiebreak_texts", "tiebreaks", b"tiebreaks", "tiers", b"tiers", "top_entries", b"top_entries", "total", b"total", "windows", b"windows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "achieved_microseconds", b"achieved_microseconds", "as_of", b"as_of", "counts", b"counts", "erased", b"erased", "event_ids", b"event_ids", "group", b"group", "groupings", b"groupings", "groups", b"groups", "leaderboard_version", b"leaderboard_version", "metadata", b"metadata", "player_ids", b"player_ids", "positions", b"positions", "ranks", b"ranks", "revision", b"revision", "score_texts", b"score_texts", "scores", b"scores", "season_id", b"season_id", "stale", b"stale", "state", b"state", "tiebreak_texts", b"tiebreak_texts", "tiebreaks", b"tiebreaks", "tiers", b"tiers", "top_entries", b"top_entries", "total", b"total", "totals", b"totals", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__group: _TypeAlias = _typing.Literal["group"]  # noqa: Y015
+    _WhichOneofArgType__group: _TypeAlias = _typing.Literal["_group", b"_group"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__group) -> _WhichOneofReturnType__group | None: ...
 
 Global___BatchGetNeighborsResponse: _TypeAlias = BatchGetNeighborsResponse  # noqa: Y015
 
@@ -743,6 +873,7 @@ class GetScoreRankRequest(_message.Message):
     SCORE_TEXT_FIELD_NUMBER: _builtins.int
     TIEBREAKS_FIELD_NUMBER: _builtins.int
     TIEBREAK_TEXTS_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
     season_id: _builtins.str
     region: _builtins.str
     version: _builtins.int
@@ -751,6 +882,7 @@ class GetScoreRankRequest(_message.Message):
     score: _builtins.int
     """This or score_text, and every tie-break, as in a ScoreEvent."""
     score_text: _builtins.str
+    group: _builtins.str
     @_builtins.property
     def max_staleness(self) -> _duration_pb2.Duration: ...
     @_builtins.property
@@ -770,10 +902,11 @@ class GetScoreRankRequest(_message.Message):
         score_text: _builtins.str = ...,
         tiebreaks: _abc.Iterable[_builtins.int] | None = ...,
         tiebreak_texts: _abc.Iterable[_builtins.str] | None = ...,
+        group: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "max_staleness", b"max_staleness", "score", b"score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "after", b"after", "max_staleness", b"max_staleness", "region", b"region", "revision", b"revision", "score", b"score", "score_text", b"score_text", "season_id", b"season_id", "tiebreak_texts", b"tiebreak_texts", "tiebreaks", b"tiebreaks", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "after", b"after", "group", b"group", "max_staleness", b"max_staleness", "region", b"region", "revision", b"revision", "score", b"score", "score_text", b"score_text", "season_id", b"season_id", "tiebreak_texts", b"tiebreak_texts", "tiebreaks", b"tiebreaks", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
@@ -792,6 +925,8 @@ class GetScoreRankResponse(_message.Message):
     AS_OF_FIELD_NUMBER: _builtins.int
     STALE_FIELD_NUMBER: _builtins.int
     RANK_FIELD_NUMBER: _builtins.int
+    SEASON_ID_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
     leaderboard_version: _builtins.int
     state: _seasons_pb2.State.ValueType
     revision: _builtins.int
@@ -799,6 +934,8 @@ class GetScoreRankResponse(_message.Message):
     stale: _builtins.bool
     rank: _builtins.int
     """Under TIES_FIRST the newcomer is behind all who have the score already."""
+    season_id: _builtins.str
+    group: _builtins.str
     @_builtins.property
     def as_of(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -811,12 +948,16 @@ class GetScoreRankResponse(_message.Message):
         as_of: _timestamp_pb2.Timestamp | None = ...,
         stale: _builtins.bool = ...,
         rank: _builtins.int = ...,
+        season_id: _builtins.str = ...,
+        group: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "as_of", b"as_of", "group", b"group"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "leaderboard_version", b"leaderboard_version", "rank", b"rank", "revision", b"revision", "stale", b"stale", "state", b"state", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "as_of", b"as_of", "group", b"group", "leaderboard_version", b"leaderboard_version", "rank", b"rank", "revision", b"revision", "season_id", b"season_id", "stale", b"stale", "state", b"state", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__group: _TypeAlias = _typing.Literal["group"]  # noqa: Y015
+    _WhichOneofArgType__group: _TypeAlias = _typing.Literal["_group", b"_group"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__group) -> _WhichOneofReturnType__group | None: ...
 
 Global___GetScoreRankResponse: _TypeAlias = GetScoreRankResponse  # noqa: Y015
 
@@ -869,11 +1010,13 @@ class GetFriendsResponse(_message.Message):
     AS_OF_FIELD_NUMBER: _builtins.int
     STALE_FIELD_NUMBER: _builtins.int
     ENTRIES_FIELD_NUMBER: _builtins.int
+    SEASON_ID_FIELD_NUMBER: _builtins.int
     leaderboard_version: _builtins.int
     state: _seasons_pb2.State.ValueType
     revision: _builtins.int
     total: _builtins.int
     stale: _builtins.bool
+    season_id: _builtins.str
     @_builtins.property
     def as_of(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -890,10 +1033,11 @@ class GetFriendsResponse(_message.Message):
         as_of: _timestamp_pb2.Timestamp | None = ...,
         stale: _builtins.bool = ...,
         entries: _abc.Iterable[Global___Entry] | None = ...,
+        season_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "entries", b"entries", "leaderboard_version", b"leaderboard_version", "revision", b"revision", "stale", b"stale", "state", b"state", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "entries", b"entries", "leaderboard_version", b"leaderboard_version", "revision", b"revision", "season_id", b"season_id", "stale", b"stale", "state", b"state", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -910,6 +1054,7 @@ class GetDistributionRequest(_message.Message):
     AFTER_FIELD_NUMBER: _builtins.int
     MAX_STALENESS_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
     season_id: _builtins.str
     region: _builtins.str
     version: _builtins.int
@@ -917,6 +1062,7 @@ class GetDistributionRequest(_message.Message):
     after: _builtins.str
     limit: _builtins.int
     """The most ranges: up to 1,000; 50 by default."""
+    group: _builtins.str
     @_builtins.property
     def max_staleness(self) -> _duration_pb2.Duration: ...
     def __init__(
@@ -929,10 +1075,11 @@ class GetDistributionRequest(_message.Message):
         after: _builtins.str = ...,
         max_staleness: _duration_pb2.Duration | None = ...,
         limit: _builtins.int = ...,
+        group: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["max_staleness", b"max_staleness"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "limit", b"limit", "max_staleness", b"max_staleness", "region", b"region", "revision", b"revision", "season_id", b"season_id", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "group", b"group", "limit", b"limit", "max_staleness", b"max_staleness", "region", b"region", "revision", b"revision", "season_id", b"season_id", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -989,11 +1136,15 @@ class GetDistributionResponse(_message.Message):
     AS_OF_FIELD_NUMBER: _builtins.int
     STALE_FIELD_NUMBER: _builtins.int
     RANGES_FIELD_NUMBER: _builtins.int
+    SEASON_ID_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
     leaderboard_version: _builtins.int
     state: _seasons_pb2.State.ValueType
     revision: _builtins.int
     total: _builtins.int
     stale: _builtins.bool
+    season_id: _builtins.str
+    group: _builtins.str
     @_builtins.property
     def as_of(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -1012,12 +1163,16 @@ class GetDistributionResponse(_message.Message):
         as_of: _timestamp_pb2.Timestamp | None = ...,
         stale: _builtins.bool = ...,
         ranges: _abc.Iterable[Global___ScoreRange] | None = ...,
+        season_id: _builtins.str = ...,
+        group: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "as_of", b"as_of", "group", b"group"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "leaderboard_version", b"leaderboard_version", "ranges", b"ranges", "revision", b"revision", "stale", b"stale", "state", b"state", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "as_of", b"as_of", "group", b"group", "leaderboard_version", b"leaderboard_version", "ranges", b"ranges", "revision", b"revision", "season_id", b"season_id", "stale", b"stale", "state", b"state", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__group: _TypeAlias = _typing.Literal["group"]  # noqa: Y015
+    _WhichOneofArgType__group: _TypeAlias = _typing.Literal["_group", b"_group"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__group) -> _WhichOneofReturnType__group | None: ...
 
 Global___GetDistributionResponse: _TypeAlias = GetDistributionResponse  # noqa: Y015
 
@@ -1028,20 +1183,23 @@ class WatchTopRequest(_message.Message):
     SEASON_ID_FIELD_NUMBER: _builtins.int
     REGION_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
     season_id: _builtins.str
     region: _builtins.str
     limit: _builtins.int
     """At most 1,000; 100 by default."""
+    group: _builtins.str
     def __init__(
         self,
         *,
         season_id: _builtins.str = ...,
         region: _builtins.str = ...,
         limit: _builtins.int = ...,
+        group: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["limit", b"limit", "region", b"region", "season_id", b"season_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["group", b"group", "limit", b"limit", "region", b"region", "season_id", b"season_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1058,11 +1216,15 @@ class WatchTopResponse(_message.Message):
     AS_OF_FIELD_NUMBER: _builtins.int
     STALE_FIELD_NUMBER: _builtins.int
     ENTRIES_FIELD_NUMBER: _builtins.int
+    SEASON_ID_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
     leaderboard_version: _builtins.int
     state: _seasons_pb2.State.ValueType
     revision: _builtins.int
     total: _builtins.int
     stale: _builtins.bool
+    season_id: _builtins.str
+    group: _builtins.str
     @_builtins.property
     def as_of(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -1077,12 +1239,16 @@ class WatchTopResponse(_message.Message):
         as_of: _timestamp_pb2.Timestamp | None = ...,
         stale: _builtins.bool = ...,
         entries: _abc.Iterable[Global___Entry] | None = ...,
+        season_id: _builtins.str = ...,
+        group: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "as_of", b"as_of", "group", b"group"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "entries", b"entries", "leaderboard_version", b"leaderboard_version", "revision", b"revision", "stale", b"stale", "state", b"state", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "as_of", b"as_of", "entries", b"entries", "group", b"group", "leaderboard_version", b"leaderboard_version", "revision", b"revision", "season_id", b"season_id", "stale", b"stale", "state", b"state", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__group: _TypeAlias = _typing.Literal["group"]  # noqa: Y015
+    _WhichOneofArgType__group: _TypeAlias = _typing.Literal["_group", b"_group"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__group) -> _WhichOneofReturnType__group | None: ...
 
 Global___WatchTopResponse: _TypeAlias = WatchTopResponse  # noqa: Y015
 
@@ -1093,19 +1259,22 @@ class WatchRankRequest(_message.Message):
     SEASON_ID_FIELD_NUMBER: _builtins.int
     REGION_FIELD_NUMBER: _builtins.int
     PLAYER_ID_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
     season_id: _builtins.str
     region: _builtins.str
     player_id: _builtins.str
+    group: _builtins.str
     def __init__(
         self,
         *,
         season_id: _builtins.str = ...,
         region: _builtins.str = ...,
         player_id: _builtins.str = ...,
+        group: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["player_id", b"player_id", "region", b"region", "season_id", b"season_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["group", b"group", "player_id", b"player_id", "region", b"region", "season_id", b"season_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1122,11 +1291,15 @@ class WatchRankResponse(_message.Message):
     AS_OF_FIELD_NUMBER: _builtins.int
     STALE_FIELD_NUMBER: _builtins.int
     ENTRY_FIELD_NUMBER: _builtins.int
+    SEASON_ID_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
     leaderboard_version: _builtins.int
     state: _seasons_pb2.State.ValueType
     revision: _builtins.int
     total: _builtins.int
     stale: _builtins.bool
+    season_id: _builtins.str
+    group: _builtins.str
     @_builtins.property
     def as_of(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -1143,12 +1316,16 @@ class WatchRankResponse(_message.Message):
         as_of: _timestamp_pb2.Timestamp | None = ...,
         stale: _builtins.bool = ...,
         entry: Global___Entry | None = ...,
+        season_id: _builtins.str = ...,
+        group: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "entry", b"entry"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "as_of", b"as_of", "entry", b"entry", "group", b"group"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "entry", b"entry", "leaderboard_version", b"leaderboard_version", "revision", b"revision", "stale", b"stale", "state", b"state", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "as_of", b"as_of", "entry", b"entry", "group", b"group", "leaderboard_version", b"leaderboard_version", "revision", b"revision", "season_id", b"season_id", "stale", b"stale", "state", b"state", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__group: _TypeAlias = _typing.Literal["group"]  # noqa: Y015
+    _WhichOneofArgType__group: _TypeAlias = _typing.Literal["_group", b"_group"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__group) -> _WhichOneofReturnType__group | None: ...
 
 Global___WatchRankResponse: _TypeAlias = WatchRankResponse  # noqa: Y015
 
@@ -1164,6 +1341,8 @@ class ExportRequest(_message.Message):
     MAX_STALENESS_FIELD_NUMBER: _builtins.int
     LIVE_FIELD_NUMBER: _builtins.int
     RESUME_TOKEN_FIELD_NUMBER: _builtins.int
+    GROUP_BY_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
     season_id: _builtins.str
     region: _builtins.str
     version: _builtins.int
@@ -1173,6 +1352,9 @@ class ExportRequest(_message.Message):
     """Allows a season that is not FINAL."""
     resume_token: _builtins.str
     """Resumes, at the same version, after the response that carried this token."""
+    group_by: _builtins.str
+    """A grouping. Its groups are listed one after another, each ranked on its own."""
+    group: _builtins.str
     @_builtins.property
     def max_staleness(self) -> _duration_pb2.Duration: ...
     def __init__(
@@ -1186,10 +1368,12 @@ class ExportRequest(_message.Message):
         max_staleness: _duration_pb2.Duration | None = ...,
         live: _builtins.bool = ...,
         resume_token: _builtins.str = ...,
+        group_by: _builtins.str = ...,
+        group: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["max_staleness", b"max_staleness"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "live", b"live", "max_staleness", b"max_staleness", "region", b"region", "resume_token", b"resume_token", "revision", b"revision", "season_id", b"season_id", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "group", b"group", "group_by", b"group_by", "live", b"live", "max_staleness", b"max_staleness", "region", b"region", "resume_token", b"resume_token", "revision", b"revision", "season_id", b"season_id", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1222,6 +1406,11 @@ class ExportResponse(_message.Message):
     METADATA_FIELD_NUMBER: _builtins.int
     EVENT_IDS_FIELD_NUMBER: _builtins.int
     ACHIEVED_MICROSECONDS_FIELD_NUMBER: _builtins.int
+    GROUPINGS_FIELD_NUMBER: _builtins.int
+    GROUPS_FIELD_NUMBER: _builtins.int
+    POSITIONS_FIELD_NUMBER: _builtins.int
+    SEASON_ID_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
     leaderboard_version: _builtins.int
     state: _seasons_pb2.State.ValueType
     revision: _builtins.int
@@ -1230,6 +1419,8 @@ class ExportResponse(_message.Message):
     first_position: _builtins.int
     resume_token: _builtins.str
     """Empty on the last response."""
+    season_id: _builtins.str
+    group: _builtins.str
     @_builtins.property
     def as_of(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -1266,6 +1457,16 @@ class ExportResponse(_message.Message):
     def event_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def achieved_microseconds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def groupings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """If the season has groupings: their names, and each player's group in each, or ""."""
+
+    @_builtins.property
+    def groups(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def positions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """With group_by: each entry's position in its group. `total` counts the entries of all groups."""
+
     def __init__(
         self,
         *,
@@ -1290,12 +1491,19 @@ class ExportResponse(_message.Message):
         metadata: _abc.Iterable[_builtins.str] | None = ...,
         event_ids: _abc.Iterable[_builtins.str] | None = ...,
         achieved_microseconds: _abc.Iterable[_builtins.int] | None = ...,
+        groupings: _abc.Iterable[_builtins.str] | None = ...,
+        groups: _abc.Iterable[_builtins.str] | None = ...,
+        positions: _abc.Iterable[_builtins.int] | None = ...,
+        season_id: _builtins.str = ...,
+        group: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "as_of", b"as_of", "group", b"group"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["achieved_microseconds", b"achieved_microseconds", "as_of", b"as_of", "erased", b"erased", "event_ids", b"event_ids", "first_position", b"first_position", "leaderboard_version", b"leaderboard_version", "metadata", b"metadata", "player_ids", b"player_ids", "ranks", b"ranks", "reached_microseconds", b"reached_microseconds", "regions", b"regions", "resume_token", b"resume_token", "revision", b"revision", "score_texts", b"score_texts", "scores", b"scores", "stale", b"stale", "state", b"state", "tiebreak_texts", b"tiebreak_texts", "tiebreaks", b"tiebreaks", "tiers", b"tiers", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "achieved_microseconds", b"achieved_microseconds", "as_of", b"as_of", "erased", b"erased", "event_ids", b"event_ids", "first_position", b"first_position", "group", b"group", "groupings", b"groupings", "groups", b"groups", "leaderboard_version", b"leaderboard_version", "metadata", b"metadata", "player_ids", b"player_ids", "positions", b"positions", "ranks", b"ranks", "reached_microseconds", b"reached_microseconds", "regions", b"regions", "resume_token", b"resume_token", "revision", b"revision", "score_texts", b"score_texts", "scores", b"scores", "season_id", b"season_id", "stale", b"stale", "state", b"state", "tiebreak_texts", b"tiebreak_texts", "tiebreaks", b"tiebreaks", "tiers", b"tiers", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__group: _TypeAlias = _typing.Literal["group"]  # noqa: Y015
+    _WhichOneofArgType__group: _TypeAlias = _typing.Literal["_group", b"_group"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__group) -> _WhichOneofReturnType__group | None: ...
 
 Global___ExportResponse: _TypeAlias = ExportResponse  # noqa: Y015
 
@@ -1337,11 +1545,53 @@ Global___DiffRevisionsRequest: _TypeAlias = DiffRevisionsRequest  # noqa: Y015
 class Difference(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class GroupsBeforeEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class GroupsAfterEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     PLAYER_ID_FIELD_NUMBER: _builtins.int
     BEFORE_FIELD_NUMBER: _builtins.int
     AFTER_FIELD_NUMBER: _builtins.int
     REGION_BEFORE_FIELD_NUMBER: _builtins.int
     REGION_AFTER_FIELD_NUMBER: _builtins.int
+    GROUPS_BEFORE_FIELD_NUMBER: _builtins.int
+    GROUPS_AFTER_FIELD_NUMBER: _builtins.int
     player_id: _builtins.str
     region_before: _builtins.str
     region_after: _builtins.str
@@ -1351,6 +1601,10 @@ class Difference(_message.Message):
 
     @_builtins.property
     def after(self) -> Global___Entry: ...
+    @_builtins.property
+    def groups_before(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def groups_after(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     def __init__(
         self,
         *,
@@ -1359,10 +1613,12 @@ class Difference(_message.Message):
         after: Global___Entry | None = ...,
         region_before: _builtins.str = ...,
         region_after: _builtins.str = ...,
+        groups_before: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        groups_after: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "player_id", b"player_id", "region_after", b"region_after", "region_before", b"region_before"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "groups_after", b"groups_after", "groups_before", b"groups_before", "player_id", b"player_id", "region_after", b"region_after", "region_before", b"region_before"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1376,9 +1632,11 @@ class DiffRevisionsResponse(_message.Message):
     TO_REVISION_FIELD_NUMBER: _builtins.int
     DIFFERENCES_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    SEASON_ID_FIELD_NUMBER: _builtins.int
     from_revision: _builtins.int
     to_revision: _builtins.int
     next_page_token: _builtins.str
+    season_id: _builtins.str
     @_builtins.property
     def differences(self) -> _containers.RepeatedCompositeFieldContainer[Global___Difference]:
         """By player_id. Players who only moved up or down because of these are not listed."""
@@ -1390,10 +1648,11 @@ class DiffRevisionsResponse(_message.Message):
         to_revision: _builtins.int = ...,
         differences: _abc.Iterable[Global___Difference] | None = ...,
         next_page_token: _builtins.str = ...,
+        season_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["differences", b"differences", "from_revision", b"from_revision", "next_page_token", b"next_page_token", "to_revision", b"to_revision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["differences", b"differences", "from_revision", b"from_revision", "next_page_token", b"next_page_token", "season_id", b"season_id", "to_revision", b"to_revision"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

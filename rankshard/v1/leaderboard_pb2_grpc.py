@@ -181,7 +181,7 @@ class LeaderboardServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def DiffRevisions(self, request, context):
-        """The players whose score, details, region or presence differs between two revisions.
+        """The players whose score, details, region, groups or presence differs between two revisions.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -3,15 +3,19 @@
 isort:skip_file
 Reads. One response reads one version, and is whole or an error.
 
-Fields 1 to 6 of a request choose what is read:
+These fields of a request choose what is read:
+  season_id      a season; or for a series, ID.PERIOD for the current one or ID.PERIOD.previous
   region         a regional view instead of the global board
+  group          a group's view: "country:jp", or in a read about players "country" for their own
   version        a leaderboard_version seen before; 0 for the newest
   revision       a revision of a FINAL season; 0 for the latest
   after          a write_token: wait, up to the deadline, for a version that includes the write,
                  or fail with WRITE_LOST if a restore of the ledger has undone it
   max_staleness  fail with TOO_STALE rather than answer from further behind than this
 
-Fields 1 to 6 of a response say what was read:
+These fields of a response say what was read:
+  season_id            the season, by its own id
+  group                the group, if one was read, as in "country:jp"
   leaderboard_version  rises with each change, and never repeats
   state, revision      the season's at that version; the revision is 0 until FINAL
   total                the number of players in the view
@@ -76,7 +80,7 @@ class LeaderboardServiceStub:
     Export: _grpc.UnaryStreamMultiCallable[_leaderboard_pb2.ExportRequest, _leaderboard_pb2.ExportResponse]
     """A whole version, in order. Needs a FINAL season unless `live` is set."""
     DiffRevisions: _grpc.UnaryUnaryMultiCallable[_leaderboard_pb2.DiffRevisionsRequest, _leaderboard_pb2.DiffRevisionsResponse]
-    """The players whose score, details, region or presence differs between two revisions."""
+    """The players whose score, details, region, groups or presence differs between two revisions."""
 
 @_typing.type_check_only
 class LeaderboardServiceAsyncStub(LeaderboardServiceStub):
@@ -110,7 +114,7 @@ class LeaderboardServiceAsyncStub(LeaderboardServiceStub):
     Export: _aio.UnaryStreamMultiCallable[_leaderboard_pb2.ExportRequest, _leaderboard_pb2.ExportResponse]  # type: ignore[assignment]
     """A whole version, in order. Needs a FINAL season unless `live` is set."""
     DiffRevisions: _aio.UnaryUnaryMultiCallable[_leaderboard_pb2.DiffRevisionsRequest, _leaderboard_pb2.DiffRevisionsResponse]  # type: ignore[assignment]
-    """The players whose score, details, region or presence differs between two revisions."""
+    """The players whose score, details, region, groups or presence differs between two revisions."""
 
 class LeaderboardServiceServicer(metaclass=_abc_1.ABCMeta):
     """Every call needs a read key, and is safe to retry."""
@@ -213,6 +217,6 @@ class LeaderboardServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _leaderboard_pb2.DiffRevisionsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_leaderboard_pb2.DiffRevisionsResponse, _abc.Awaitable[_leaderboard_pb2.DiffRevisionsResponse]]:
-        """The players whose score, details, region or presence differs between two revisions."""
+        """The players whose score, details, region, groups or presence differs between two revisions."""
 
 def add_LeaderboardServiceServicer_to_server(servicer: LeaderboardServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -77,11 +77,13 @@ class _ActionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Action.ValueTy
     ACTION_UNBAN: _Action.ValueType  # 5
     """Restores the score that the player had."""
     ACTION_MOVE: _Action.ValueType  # 6
-    """Puts the player in another region."""
+    """Puts the player in another region, or in other groups."""
     ACTION_ERASE: _Action.ValueType  # 7
     """Appears in an alias's history only."""
     ACTION_SET_METADATA: _Action.ValueType  # 8
     """Replaces the metadata of the player's entry, and leaves their score as it is."""
+    ACTION_VOID: _Action.ValueType  # 9
+    """Leaves the player as if one of their events had never counted."""
 
 class Action(_Action, metaclass=_ActionEnumTypeWrapper): ...
 
@@ -97,16 +99,38 @@ ACTION_BAN: Action.ValueType  # 4
 ACTION_UNBAN: Action.ValueType  # 5
 """Restores the score that the player had."""
 ACTION_MOVE: Action.ValueType  # 6
-"""Puts the player in another region."""
+"""Puts the player in another region, or in other groups."""
 ACTION_ERASE: Action.ValueType  # 7
 """Appears in an alias's history only."""
 ACTION_SET_METADATA: Action.ValueType  # 8
 """Replaces the metadata of the player's entry, and leaves their score as it is."""
+ACTION_VOID: Action.ValueType  # 9
+"""Leaves the player as if one of their events had never counted."""
 Global___Action: _TypeAlias = Action  # noqa: Y015
 
 @_typing.final
 class ScoreEvent(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class GroupsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     EVENT_ID_FIELD_NUMBER: _builtins.int
     PLAYER_ID_FIELD_NUMBER: _builtins.int
@@ -120,6 +144,8 @@ class ScoreEvent(_message.Message):
     TIEBREAKS_FIELD_NUMBER: _builtins.int
     TIEBREAK_TEXTS_FIELD_NUMBER: _builtins.int
     METADATA_FIELD_NUMBER: _builtins.int
+    GROUPS_FIELD_NUMBER: _builtins.int
+    PROFILE_VERSION_FIELD_NUMBER: _builtins.int
     event_id: _builtins.str
     """Unique for its player in its season; 1 to 128 bytes without control characters."""
     player_id: _builtins.str
@@ -137,6 +163,8 @@ class ScoreEvent(_message.Message):
     """The score as it is written, such as "7.587" or "1:29.179". It is never rounded."""
     metadata: _builtins.str
     """In a season with details: up to 1,024 bytes of any text without a NUL."""
+    profile_version: _builtins.int
+    """If it is above the player's, the region and the groups that are given move the player too."""
     @_builtins.property
     def completed_at(self) -> _timestamp_pb2.Timestamp:
         """Kept to the microsecond. The time of arrival by default."""
@@ -156,6 +184,12 @@ class ScoreEvent(_message.Message):
 
     @_builtins.property
     def tiebreak_texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def groups(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """By grouping: 1 to 64 bytes each. They place a player who has no group there yet. For "league"
+        it is a division, "main" by default.
+        """
+
     def __init__(
         self,
         *,
@@ -171,15 +205,21 @@ class ScoreEvent(_message.Message):
         tiebreaks: _abc.Iterable[_builtins.int] | None = ...,
         tiebreak_texts: _abc.Iterable[_builtins.str] | None = ...,
         metadata: _builtins.str = ...,
+        groups: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        profile_version: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "_score_version", b"_score_version", "assumed_at", b"assumed_at", "completed_at", b"completed_at", "score", b"score", "score_version", b"score_version"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_profile_version", b"_profile_version", "_score", b"_score", "_score_version", b"_score_version", "assumed_at", b"assumed_at", "completed_at", b"completed_at", "profile_version", b"profile_version", "score", b"score", "score_version", b"score_version"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "_score_version", b"_score_version", "assumed_at", b"assumed_at", "completed_at", b"completed_at", "event_id", b"event_id", "match_id", b"match_id", "metadata", b"metadata", "player_id", b"player_id", "region", b"region", "score", b"score", "score_text", b"score_text", "score_version", b"score_version", "tiebreak_texts", b"tiebreak_texts", "tiebreaks", b"tiebreaks"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_profile_version", b"_profile_version", "_score", b"_score", "_score_version", b"_score_version", "assumed_at", b"assumed_at", "completed_at", b"completed_at", "event_id", b"event_id", "groups", b"groups", "match_id", b"match_id", "metadata", b"metadata", "player_id", b"player_id", "profile_version", b"profile_version", "region", b"region", "score", b"score", "score_text", b"score_text", "score_version", b"score_version", "tiebreak_texts", b"tiebreak_texts", "tiebreaks", b"tiebreaks"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__profile_version: _TypeAlias = _typing.Literal["profile_version"]  # noqa: Y015
+    _WhichOneofArgType__profile_version: _TypeAlias = _typing.Literal["_profile_version", b"_profile_version"]  # noqa: Y015
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
     _WhichOneofReturnType__score_version: _TypeAlias = _typing.Literal["score_version"]  # noqa: Y015
     _WhichOneofArgType__score_version: _TypeAlias = _typing.Literal["_score_version", b"_score_version"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__profile_version) -> _WhichOneofReturnType__profile_version | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__score) -> _WhichOneofReturnType__score | None: ...
     @_typing.overload
@@ -196,6 +236,7 @@ class Result(_message.Message):
     DUPLICATE_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
     SCORE_TEXT_FIELD_NUMBER: _builtins.int
+    SEASONS_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     score: _builtins.int
     """The player's committed score. Unset if they have none. For a score event sent to a FINAL
@@ -204,9 +245,15 @@ class Result(_message.Message):
     duplicate: _builtins.bool
     """True for an identical retry, which gets the first answer and changes nothing."""
     message: _builtins.str
-    """The cause of a refusal."""
+    """The cause of a refusal, or which of the event's groups were passed over."""
     score_text: _builtins.str
     """The score as it is written, unless the season's format is "whole"."""
+    @_builtins.property
+    def seasons(self) -> _containers.RepeatedCompositeFieldContainer[Global___SeasonResult]:
+        """For a series: the result in each season, in the order of its periods. The outcome above is then
+        APPLIED if any is, else UNCHANGED if any is, and else a refusal. There is no score above.
+        """
+
     def __init__(
         self,
         *,
@@ -215,10 +262,11 @@ class Result(_message.Message):
         duplicate: _builtins.bool = ...,
         message: _builtins.str = ...,
         score_text: _builtins.str | None = ...,
+        seasons: _abc.Iterable[Global___SeasonResult] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "_score_text", b"_score_text", "score", b"score", "score_text", b"score_text"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "_score_text", b"_score_text", "duplicate", b"duplicate", "message", b"message", "outcome", b"outcome", "score", b"score", "score_text", b"score_text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "_score_text", b"_score_text", "duplicate", b"duplicate", "message", b"message", "outcome", b"outcome", "score", b"score", "score_text", b"score_text", "seasons", b"seasons"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
@@ -232,12 +280,57 @@ class Result(_message.Message):
 Global___Result: _TypeAlias = Result  # noqa: Y015
 
 @_typing.final
+class SeasonResult(_message.Message):
+    """As a Result, in one season of a series."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    DUPLICATE_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    SCORE_TEXT_FIELD_NUMBER: _builtins.int
+    SEASON_ID_FIELD_NUMBER: _builtins.int
+    outcome: Global___Outcome.ValueType
+    score: _builtins.int
+    duplicate: _builtins.bool
+    message: _builtins.str
+    score_text: _builtins.str
+    season_id: _builtins.str
+    """It may be one that has been deleted, or that was never made."""
+    def __init__(
+        self,
+        *,
+        outcome: Global___Outcome.ValueType = ...,
+        score: _builtins.int | None = ...,
+        duplicate: _builtins.bool = ...,
+        message: _builtins.str = ...,
+        score_text: _builtins.str | None = ...,
+        season_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "_score_text", b"_score_text", "score", b"score", "score_text", b"score_text"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "_score_text", b"_score_text", "duplicate", b"duplicate", "message", b"message", "outcome", b"outcome", "score", b"score", "score_text", b"score_text", "season_id", b"season_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
+    _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
+    _WhichOneofReturnType__score_text: _TypeAlias = _typing.Literal["score_text"]  # noqa: Y015
+    _WhichOneofArgType__score_text: _TypeAlias = _typing.Literal["_score_text", b"_score_text"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__score) -> _WhichOneofReturnType__score | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__score_text) -> _WhichOneofReturnType__score_text | None: ...
+
+Global___SeasonResult: _TypeAlias = SeasonResult  # noqa: Y015
+
+@_typing.final
 class ApplyScoresRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     SEASON_ID_FIELD_NUMBER: _builtins.int
     EVENTS_FIELD_NUMBER: _builtins.int
     season_id: _builtins.str
+    """Or a series, in which each event goes by completed_at to one season of every period."""
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScoreEvent]:
         """At most 10,000."""
@@ -263,8 +356,10 @@ class ApplyScoresResponse(_message.Message):
     RESULTS_FIELD_NUMBER: _builtins.int
     WRITE_TOKEN_FIELD_NUMBER: _builtins.int
     NOW_FIELD_NUMBER: _builtins.int
+    SEASON_ID_FIELD_NUMBER: _builtins.int
     write_token: _builtins.str
     """Give it to a read as `after` to wait for a version that includes this call."""
+    season_id: _builtins.str
     @_builtins.property
     def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___Result]:
         """One for each event, in order."""
@@ -279,10 +374,11 @@ class ApplyScoresResponse(_message.Message):
         results: _abc.Iterable[Global___Result] | None = ...,
         write_token: _builtins.str = ...,
         now: _timestamp_pb2.Timestamp | None = ...,
+        season_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["now", b"now"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["now", b"now", "results", b"results", "write_token", b"write_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["now", b"now", "results", b"results", "season_id", b"season_id", "write_token", b"write_token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -291,6 +387,26 @@ Global___ApplyScoresResponse: _TypeAlias = ApplyScoresResponse  # noqa: Y015
 @_typing.final
 class Adjustment(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class GroupsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     PLAYER_ID_FIELD_NUMBER: _builtins.int
     ACTION_FIELD_NUMBER: _builtins.int
@@ -303,6 +419,8 @@ class Adjustment(_message.Message):
     TIEBREAKS_FIELD_NUMBER: _builtins.int
     TIEBREAK_TEXTS_FIELD_NUMBER: _builtins.int
     METADATA_FIELD_NUMBER: _builtins.int
+    GROUPS_FIELD_NUMBER: _builtins.int
+    EVENT_ID_FIELD_NUMBER: _builtins.int
     player_id: _builtins.str
     action: Global___Action.ValueType
     score: _builtins.int
@@ -310,12 +428,14 @@ class Adjustment(_message.Message):
     score_version: _builtins.int
     """For a correction: must be above the player's, if set."""
     region: _builtins.str
-    """For a move: required."""
+    """For a move: this, or groups, or both."""
     profile_version: _builtins.int
     """For a move: required, and above that of the player's last move."""
     score_text: _builtins.str
     metadata: _builtins.str
     """For ACTION_SET_METADATA: the new metadata, which may be empty. A correction may give it too."""
+    event_id: _builtins.str
+    """For ACTION_VOID: the event."""
     @_builtins.property
     def completed_at(self) -> _timestamp_pb2.Timestamp:
         """For a correction: when the score was reached. The time of arrival by default."""
@@ -324,6 +444,10 @@ class Adjustment(_message.Message):
     def tiebreaks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     @_builtins.property
     def tiebreak_texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def groups(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """For a move, by grouping."""
+
     def __init__(
         self,
         *,
@@ -338,10 +462,12 @@ class Adjustment(_message.Message):
         tiebreaks: _abc.Iterable[_builtins.int] | None = ...,
         tiebreak_texts: _abc.Iterable[_builtins.str] | None = ...,
         metadata: _builtins.str = ...,
+        groups: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        event_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_profile_version", b"_profile_version", "_score", b"_score", "_score_version", b"_score_version", "completed_at", b"completed_at", "profile_version", b"profile_version", "score", b"score", "score_version", b"score_version"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_profile_version", b"_profile_version", "_score", b"_score", "_score_version", b"_score_version", "action", b"action", "completed_at", b"completed_at", "metadata", b"metadata", "player_id", b"player_id", "profile_version", b"profile_version", "region", b"region", "score", b"score", "score_text", b"score_text", "score_version", b"score_version", "tiebreak_texts", b"tiebreak_texts", "tiebreaks", b"tiebreaks"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_profile_version", b"_profile_version", "_score", b"_score", "_score_version", b"_score_version", "action", b"action", "completed_at", b"completed_at", "event_id", b"event_id", "groups", b"groups", "metadata", b"metadata", "player_id", b"player_id", "profile_version", b"profile_version", "region", b"region", "score", b"score", "score_text", b"score_text", "score_version", b"score_version", "tiebreak_texts", b"tiebreak_texts", "tiebreaks", b"tiebreaks"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__profile_version: _TypeAlias = _typing.Literal["profile_version"]  # noqa: Y015
     _WhichOneofArgType__profile_version: _TypeAlias = _typing.Literal["_profile_version", b"_profile_version"]  # noqa: Y015
@@ -369,6 +495,7 @@ class AdjustPlayersRequest(_message.Message):
     EVIDENCE_FIELD_NUMBER: _builtins.int
     APPROVER_FIELD_NUMBER: _builtins.int
     season_id: _builtins.str
+    """Or a series, for each of its OPEN seasons that has begun."""
     request_id: _builtins.str
     """Chosen by the caller, so that a retry is harmless."""
     reason: _builtins.str
@@ -404,9 +531,11 @@ class AdjustPlayersResponse(_message.Message):
     RESULTS_FIELD_NUMBER: _builtins.int
     WRITE_TOKEN_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
+    SEASON_ID_FIELD_NUMBER: _builtins.int
     write_token: _builtins.str
     revision: _builtins.int
     """On a FINAL season, the revision that holds the result."""
+    season_id: _builtins.str
     @_builtins.property
     def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___Result]: ...
     def __init__(
@@ -415,10 +544,11 @@ class AdjustPlayersResponse(_message.Message):
         results: _abc.Iterable[Global___Result] | None = ...,
         write_token: _builtins.str = ...,
         revision: _builtins.int = ...,
+        season_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["results", b"results", "revision", b"revision", "write_token", b"write_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["results", b"results", "revision", b"revision", "season_id", b"season_id", "write_token", b"write_token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -551,6 +681,26 @@ Global___GetHistoryRequest: _TypeAlias = GetHistoryRequest  # noqa: Y015
 class HistoryItem(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class GroupsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ACTION_FIELD_NUMBER: _builtins.int
     EVENT_ID_FIELD_NUMBER: _builtins.int
     OUTCOME_FIELD_NUMBER: _builtins.int
@@ -574,6 +724,8 @@ class HistoryItem(_message.Message):
     TIEBREAKS_FIELD_NUMBER: _builtins.int
     TIEBREAK_TEXTS_FIELD_NUMBER: _builtins.int
     METADATA_FIELD_NUMBER: _builtins.int
+    GROUPS_FIELD_NUMBER: _builtins.int
+    VOIDED_EVENT_ID_FIELD_NUMBER: _builtins.int
     action: Global___Action.ValueType
     event_id: _builtins.str
     """The event's id, or an admin action's request id."""
@@ -598,6 +750,8 @@ class HistoryItem(_message.Message):
     """The texts are set as in an Entry."""
     score_after_text: _builtins.str
     metadata: _builtins.str
+    voided_event_id: _builtins.str
+    """For ACTION_VOID."""
     @_builtins.property
     def completed_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -608,6 +762,8 @@ class HistoryItem(_message.Message):
     def tiebreaks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     @_builtins.property
     def tiebreak_texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def groups(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     def __init__(
         self,
         *,
@@ -634,10 +790,12 @@ class HistoryItem(_message.Message):
         tiebreaks: _abc.Iterable[_builtins.int] | None = ...,
         tiebreak_texts: _abc.Iterable[_builtins.str] | None = ...,
         metadata: _builtins.str | None = ...,
+        groups: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        voided_event_id: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_metadata", b"_metadata", "_profile_version", b"_profile_version", "_score", b"_score", "_score_after", b"_score_after", "_score_after_text", b"_score_after_text", "_score_text", b"_score_text", "_score_version", b"_score_version", "assumed_at", b"assumed_at", "completed_at", b"completed_at", "metadata", b"metadata", "profile_version", b"profile_version", "received_at", b"received_at", "score", b"score", "score_after", b"score_after", "score_after_text", b"score_after_text", "score_text", b"score_text", "score_version", b"score_version"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_metadata", b"_metadata", "_profile_version", b"_profile_version", "_score", b"_score", "_score_after", b"_score_after", "_score_after_text", b"_score_after_text", "_score_text", b"_score_text", "_score_version", b"_score_version", "_voided_event_id", b"_voided_event_id", "assumed_at", b"assumed_at", "completed_at", b"completed_at", "metadata", b"metadata", "profile_version", b"profile_version", "received_at", b"received_at", "score", b"score", "score_after", b"score_after", "score_after_text", b"score_after_text", "score_text", b"score_text", "score_version", b"score_version", "voided_event_id", b"voided_event_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_metadata", b"_metadata", "_profile_version", b"_profile_version", "_score", b"_score", "_score_after", b"_score_after", "_score_after_text", b"_score_after_text", "_score_text", b"_score_text", "_score_version", b"_score_version", "action", b"action", "actor", b"actor", "approver", b"approver", "assumed_at", b"assumed_at", "completed_at", b"completed_at", "event_id", b"event_id", "evidence", b"evidence", "match_id", b"match_id", "message", b"message", "metadata", b"metadata", "outcome", b"outcome", "profile_version", b"profile_version", "reason", b"reason", "received_at", b"received_at", "region", b"region", "revision", b"revision", "score", b"score", "score_after", b"score_after", "score_after_text", b"score_after_text", "score_text", b"score_text", "score_version", b"score_version", "tiebreak_texts", b"tiebreak_texts", "tiebreaks", b"tiebreaks"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_metadata", b"_metadata", "_profile_version", b"_profile_version", "_score", b"_score", "_score_after", b"_score_after", "_score_after_text", b"_score_after_text", "_score_text", b"_score_text", "_score_version", b"_score_version", "_voided_event_id", b"_voided_event_id", "action", b"action", "actor", b"actor", "approver", b"approver", "assumed_at", b"assumed_at", "completed_at", b"completed_at", "event_id", b"event_id", "evidence", b"evidence", "groups", b"groups", "match_id", b"match_id", "message", b"message", "metadata", b"metadata", "outcome", b"outcome", "profile_version", b"profile_version", "reason", b"reason", "received_at", b"received_at", "region", b"region", "revision", b"revision", "score", b"score", "score_after", b"score_after", "score_after_text", b"score_after_text", "score_text", b"score_text", "score_version", b"score_version", "tiebreak_texts", b"tiebreak_texts", "tiebreaks", b"tiebreaks", "voided_event_id", b"voided_event_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__metadata: _TypeAlias = _typing.Literal["metadata"]  # noqa: Y015
     _WhichOneofArgType__metadata: _TypeAlias = _typing.Literal["_metadata", b"_metadata"]  # noqa: Y015
@@ -653,6 +811,8 @@ class HistoryItem(_message.Message):
     _WhichOneofArgType__score_text: _TypeAlias = _typing.Literal["_score_text", b"_score_text"]  # noqa: Y015
     _WhichOneofReturnType__score_version: _TypeAlias = _typing.Literal["score_version"]  # noqa: Y015
     _WhichOneofArgType__score_version: _TypeAlias = _typing.Literal["_score_version", b"_score_version"]  # noqa: Y015
+    _WhichOneofReturnType__voided_event_id: _TypeAlias = _typing.Literal["voided_event_id"]  # noqa: Y015
+    _WhichOneofArgType__voided_event_id: _TypeAlias = _typing.Literal["_voided_event_id", b"_voided_event_id"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__metadata) -> _WhichOneofReturnType__metadata | None: ...
     @_typing.overload
@@ -667,6 +827,8 @@ class HistoryItem(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__score_text) -> _WhichOneofReturnType__score_text | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__score_version) -> _WhichOneofReturnType__score_version | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__voided_event_id) -> _WhichOneofReturnType__voided_event_id | None: ...
 
 Global___HistoryItem: _TypeAlias = HistoryItem  # noqa: Y015
 
@@ -676,7 +838,9 @@ class GetHistoryResponse(_message.Message):
 
     ITEMS_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    SEASON_ID_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
+    season_id: _builtins.str
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___HistoryItem]: ...
     def __init__(
@@ -684,10 +848,11 @@ class GetHistoryResponse(_message.Message):
         *,
         items: _abc.Iterable[Global___HistoryItem] | None = ...,
         next_page_token: _builtins.str = ...,
+        season_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items", "next_page_token", b"next_page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items", "next_page_token", b"next_page_token", "season_id", b"season_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

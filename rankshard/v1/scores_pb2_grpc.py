@@ -75,8 +75,9 @@ class ScoreServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def AdjustPlayers(self, request, context):
-        """Corrects, removes, bans, unbans or moves players, or replaces their metadata. On a FINAL
-        season a call that changes the board makes one revision, and returns when that is FINAL.
+        """Corrects, removes, bans, unbans or moves players, replaces their metadata, or voids an event.
+        On a FINAL season a call that changes the board makes one revision, and returns when that is
+        FINAL.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -37,8 +37,9 @@ class ScoreServiceStub:
     def __new__(cls, channel: _aio.Channel) -> ScoreServiceAsyncStub: ...
     ApplyScores: _grpc.UnaryUnaryMultiCallable[_scores_pb2.ApplyScoresRequest, _scores_pb2.ApplyScoresResponse]
     AdjustPlayers: _grpc.UnaryUnaryMultiCallable[_scores_pb2.AdjustPlayersRequest, _scores_pb2.AdjustPlayersResponse]
-    """Corrects, removes, bans, unbans or moves players, or replaces their metadata. On a FINAL
-    season a call that changes the board makes one revision, and returns when that is FINAL.
+    """Corrects, removes, bans, unbans or moves players, replaces their metadata, or voids an event.
+    On a FINAL season a call that changes the board makes one revision, and returns when that is
+    FINAL.
     """
     ErasePlayer: _grpc.UnaryUnaryMultiCallable[_scores_pb2.ErasePlayerRequest, _scores_pb2.ErasePlayerResponse]
     """Takes a player's id out of every season, and returns when the ledger no longer holds it.
@@ -58,8 +59,9 @@ class ScoreServiceAsyncStub(ScoreServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     ApplyScores: _aio.UnaryUnaryMultiCallable[_scores_pb2.ApplyScoresRequest, _scores_pb2.ApplyScoresResponse]  # type: ignore[assignment]
     AdjustPlayers: _aio.UnaryUnaryMultiCallable[_scores_pb2.AdjustPlayersRequest, _scores_pb2.AdjustPlayersResponse]  # type: ignore[assignment]
-    """Corrects, removes, bans, unbans or moves players, or replaces their metadata. On a FINAL
-    season a call that changes the board makes one revision, and returns when that is FINAL.
+    """Corrects, removes, bans, unbans or moves players, replaces their metadata, or voids an event.
+    On a FINAL season a call that changes the board makes one revision, and returns when that is
+    FINAL.
     """
     ErasePlayer: _aio.UnaryUnaryMultiCallable[_scores_pb2.ErasePlayerRequest, _scores_pb2.ErasePlayerResponse]  # type: ignore[assignment]
     """Takes a player's id out of every season, and returns when the ledger no longer holds it.
@@ -88,8 +90,9 @@ class ScoreServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _scores_pb2.AdjustPlayersRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_scores_pb2.AdjustPlayersResponse, _abc.Awaitable[_scores_pb2.AdjustPlayersResponse]]:
-        """Corrects, removes, bans, unbans or moves players, or replaces their metadata. On a FINAL
-        season a call that changes the board makes one revision, and returns when that is FINAL.
+        """Corrects, removes, bans, unbans or moves players, replaces their metadata, or voids an event.
+        On a FINAL season a call that changes the board makes one revision, and returns when that is
+        FINAL.
         """
 
     @_abc_1.abstractmethod

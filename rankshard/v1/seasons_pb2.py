@@ -26,65 +26,65 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1arankshard/v1/seasons.proto\x12\x0crankshard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"L\n\x08Tiebreak\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\"\n\x05order\x18\x02 \x01(\x0e\x32\x13.rankshard.v1.Order\x12\x0e\n\x06\x66ormat\x18\x03 \x01(\t\"\x98\x01\n\x04Tier\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\x04rank\x18\x02 \x01(\x03H\x00\x88\x01\x01\x12\x14\n\x07percent\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x12\n\x05score\x18\x04 \x01(\x03H\x02\x88\x01\x01\x12\x17\n\nscore_text\x18\x05 \x01(\tH\x03\x88\x01\x01\x42\x07\n\x05_rankB\n\n\x08_percentB\x08\n\x06_scoreB\r\n\x0b_score_text\"\xb6\x05\n\x06Season\x12\x11\n\tseason_id\x18\x01 \x01(\t\x12\"\n\x05order\x18\x02 \x01(\x0e\x32\x13.rankshard.v1.Order\x12(\n\x08operator\x18\x03 \x01(\x0e\x32\x16.rankshard.v1.Operator\x12 \n\x04ties\x18\x04 \x01(\x0e\x32\x12.rankshard.v1.Ties\x12\x16\n\tmin_score\x18\x05 \x01(\x03H\x00\x88\x01\x01\x12\x16\n\tmax_score\x18\x06 \x01(\x03H\x01\x88\x01\x01\x12\x0f\n\x07regions\x18\x07 \x03(\t\x12-\n\tstarts_at\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12+\n\x07\x65nds_at\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12(\n\x05grace\x18\n \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x14\n\x0cscore_format\x18\x10 \x01(\t\x12)\n\ttiebreaks\x18\x11 \x03(\x0b\x32\x16.rankshard.v1.Tiebreak\x12\x16\n\tmin_total\x18\x12 \x01(\x03H\x02\x88\x01\x01\x12\x16\n\tmax_total\x18\x13 \x01(\x03H\x03\x88\x01\x01\x12\x0f\n\x07\x64\x65tails\x18\x14 \x01(\x08\x12!\n\x05tiers\x18\x15 \x03(\x0b\x32\x12.rankshard.v1.Tier\x12\"\n\x05state\x18\x0b \x01(\x0e\x32\x13.rankshard.v1.State\x12\x10\n\x08revision\x18\x0c \x01(\x05\x12.\n\ncreated_at\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07problem\x18\x0e \x01(\t\x12\x0e\n\x06pruned\x18\x0f \x01(\x08\x42\x0c\n\n_min_scoreB\x0c\n\n_max_scoreB\x0c\n\n_min_totalB\x0c\n\n_max_total\"\xe2\x01\n\x08Revision\x12\x11\n\tseason_id\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\x05\x12\x1b\n\x13leaderboard_version\x18\x03 \x01(\x03\x12\r\n\x05total\x18\x04 \x01(\x03\x12\x10\n\x08\x63hecksum\x18\x05 \x01(\t\x12\x30\n\x0c\x66inalized_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x61\x63tor\x18\x07 \x01(\t\x12\x0e\n\x06reason\x18\x08 \x01(\t\x12\x10\n\x08\x65vidence\x18\t \x01(\t\x12\x10\n\x08\x61pprover\x18\n \x01(\t\";\n\x13\x43reateSeasonRequest\x12$\n\x06season\x18\x01 \x01(\x0b\x32\x14.rankshard.v1.Season\"<\n\x14\x43reateSeasonResponse\x12$\n\x06season\x18\x01 \x01(\x0b\x32\x14.rankshard.v1.Season\"%\n\x10GetSeasonRequest\x12\x11\n\tseason_id\x18\x01 \x01(\t\"9\n\x11GetSeasonResponse\x12$\n\x06season\x18\x01 \x01(\x0b\x32\x14.rankshard.v1.Season\"7\n\x12ListSeasonsRequest\x12\r\n\x05limit\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"U\n\x13ListSeasonsResponse\x12%\n\x07seasons\x18\x01 \x03(\x0b\x32\x14.rankshard.v1.Season\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xce\x01\n\x13UpdateSeasonRequest\x12\x11\n\tseason_id\x18\x01 \x01(\t\x12+\n\x07\x65nds_at\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12(\n\x05grace\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x15\n\rclear_ends_at\x18\x04 \x01(\x08\x12!\n\x05tiers\x18\x05 \x03(\x0b\x32\x12.rankshard.v1.Tier\x12\x13\n\x0b\x63lear_tiers\x18\x06 \x01(\x08\"<\n\x14UpdateSeasonResponse\x12$\n\x06season\x18\x01 \x01(\x0b\x32\x14.rankshard.v1.Season\"\'\n\x12\x43loseSeasonRequest\x12\x11\n\tseason_id\x18\x01 \x01(\t\";\n\x13\x43loseSeasonResponse\x12$\n\x06season\x18\x01 \x01(\x0b\x32\x14.rankshard.v1.Season\"\'\n\x12PruneSeasonRequest\x12\x11\n\tseason_id\x18\x01 \x01(\t\"-\n\x13PruneSeasonResponse\x12\x16\n\x0e\x65vents_dropped\x18\x01 \x01(\x03\"(\n\x13\x44\x65leteSeasonRequest\x12\x11\n\tseason_id\x18\x01 \x01(\t\"\x16\n\x14\x44\x65leteSeasonResponse\")\n\x14ListRevisionsRequest\x12\x11\n\tseason_id\x18\x01 \x01(\t\"B\n\x15ListRevisionsResponse\x12)\n\trevisions\x18\x01 \x03(\x0b\x32\x16.rankshard.v1.Revision\"@\n\x15WatchRevisionsRequest\x12\x11\n\tseason_id\x18\x01 \x01(\t\x12\x14\n\x0cresume_token\x18\x02 \x01(\t\"X\n\x16WatchRevisionsResponse\x12(\n\x08revision\x18\x01 \x01(\x0b\x32\x16.rankshard.v1.Revision\x12\x14\n\x0cresume_token\x18\x02 \x01(\t*=\n\x05Order\x12\x15\n\x11ORDER_UNSPECIFIED\x10\x00\x12\x0e\n\nORDER_DESC\x10\x01\x12\r\n\tORDER_ASC\x10\x02*^\n\x08Operator\x12\x18\n\x14OPERATOR_UNSPECIFIED\x10\x00\x12\x11\n\rOPERATOR_BEST\x10\x01\x12\x13\n\x0fOPERATOR_LATEST\x10\x02\x12\x10\n\x0cOPERATOR_SUM\x10\x03*M\n\x04Ties\x12\x14\n\x10TIES_UNSPECIFIED\x10\x00\x12\x0f\n\x0bTIES_SHARED\x10\x01\x12\x0e\n\nTIES_FIRST\x10\x02\x12\x0e\n\nTIES_DENSE\x10\x03*R\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\x0e\n\nSTATE_OPEN\x10\x01\x12\x11\n\rSTATE_CLOSING\x10\x02\x12\x0f\n\x0bSTATE_FINAL\x10\x03\x32\x97\x06\n\rSeasonService\x12U\n\x0c\x43reateSeason\x12!.rankshard.v1.CreateSeasonRequest\x1a\".rankshard.v1.CreateSeasonResponse\x12L\n\tGetSeason\x12\x1e.rankshard.v1.GetSeasonRequest\x1a\x1f.rankshard.v1.GetSeasonResponse\x12R\n\x0bListSeasons\x12 .rankshard.v1.ListSeasonsRequest\x1a!.rankshard.v1.ListSeasonsResponse\x12U\n\x0cUpdateSeason\x12!.rankshard.v1.UpdateSeasonRequest\x1a\".rankshard.v1.UpdateSeasonResponse\x12R\n\x0b\x43loseSeason\x12 .rankshard.v1.CloseSeasonRequest\x1a!.rankshard.v1.CloseSeasonResponse\x12R\n\x0bPruneSeason\x12 .rankshard.v1.PruneSeasonRequest\x1a!.rankshard.v1.PruneSeasonResponse\x12U\n\x0c\x44\x65leteSeason\x12!.rankshard.v1.DeleteSeasonRequest\x1a\".rankshard.v1.DeleteSeasonResponse\x12X\n\rListRevisions\x12\".rankshard.v1.ListRevisionsRequest\x1a#.rankshard.v1.ListRevisionsResponse\x12]\n\x0eWatchRevisions\x12#.rankshard.v1.WatchRevisionsRequest\x1a$.rankshard.v1.WatchRevisionsResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1arankshard/v1/seasons.proto\x12\x0crankshard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"L\n\x08Tiebreak\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\"\n\x05order\x18\x02 \x01(\x0e\x32\x13.rankshard.v1.Order\x12\x0e\n\x06\x66ormat\x18\x03 \x01(\t\"\x98\x01\n\x04Tier\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\x04rank\x18\x02 \x01(\x03H\x00\x88\x01\x01\x12\x14\n\x07percent\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x12\n\x05score\x18\x04 \x01(\x03H\x02\x88\x01\x01\x12\x17\n\nscore_text\x18\x05 \x01(\tH\x03\x88\x01\x01\x42\x07\n\x05_rankB\n\n\x08_percentB\x08\n\x06_scoreB\r\n\x0b_score_text\"\x94\x06\n\x06Season\x12\x11\n\tseason_id\x18\x01 \x01(\t\x12\"\n\x05order\x18\x02 \x01(\x0e\x32\x13.rankshard.v1.Order\x12(\n\x08operator\x18\x03 \x01(\x0e\x32\x16.rankshard.v1.Operator\x12 \n\x04ties\x18\x04 \x01(\x0e\x32\x12.rankshard.v1.Ties\x12\x16\n\tmin_score\x18\x05 \x01(\x03H\x00\x88\x01\x01\x12\x16\n\tmax_score\x18\x06 \x01(\x03H\x01\x88\x01\x01\x12\x0f\n\x07regions\x18\x07 \x03(\t\x12-\n\tstarts_at\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12+\n\x07\x65nds_at\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12(\n\x05grace\x18\n \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x14\n\x0cscore_format\x18\x10 \x01(\t\x12)\n\ttiebreaks\x18\x11 \x03(\x0b\x32\x16.rankshard.v1.Tiebreak\x12\x16\n\tmin_total\x18\x12 \x01(\x03H\x02\x88\x01\x01\x12\x16\n\tmax_total\x18\x13 \x01(\x03H\x03\x88\x01\x01\x12\x0f\n\x07\x64\x65tails\x18\x14 \x01(\x08\x12!\n\x05tiers\x18\x15 \x03(\x0b\x32\x12.rankshard.v1.Tier\x12\x10\n\x08group_by\x18\x16 \x03(\t\x12\x13\n\x0bleague_size\x18\x17 \x01(\x05\x12\x12\n\npublic_top\x18\x18 \x01(\x05\x12\"\n\x05state\x18\x0b \x01(\x0e\x32\x13.rankshard.v1.State\x12\x10\n\x08revision\x18\x0c \x01(\x05\x12.\n\ncreated_at\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07problem\x18\x0e \x01(\t\x12\x0e\n\x06pruned\x18\x0f \x01(\x08\x12\x11\n\tseries_id\x18\x19 \x01(\t\x12\x0e\n\x06period\x18\x1a \x01(\tB\x0c\n\n_min_scoreB\x0c\n\n_max_scoreB\x0c\n\n_min_totalB\x0c\n\n_max_total\"\xe2\x01\n\x08Revision\x12\x11\n\tseason_id\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\x05\x12\x1b\n\x13leaderboard_version\x18\x03 \x01(\x03\x12\r\n\x05total\x18\x04 \x01(\x03\x12\x10\n\x08\x63hecksum\x18\x05 \x01(\t\x12\x30\n\x0c\x66inalized_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x61\x63tor\x18\x07 \x01(\t\x12\x0e\n\x06reason\x18\x08 \x01(\t\x12\x10\n\x08\x65vidence\x18\t \x01(\t\x12\x10\n\x08\x61pprover\x18\n \x01(\t\";\n\x13\x43reateSeasonRequest\x12$\n\x06season\x18\x01 \x01(\x0b\x32\x14.rankshard.v1.Season\"<\n\x14\x43reateSeasonResponse\x12$\n\x06season\x18\x01 \x01(\x0b\x32\x14.rankshard.v1.Season\"%\n\x10GetSeasonRequest\x12\x11\n\tseason_id\x18\x01 \x01(\t\"9\n\x11GetSeasonResponse\x12$\n\x06season\x18\x01 \x01(\x0b\x32\x14.rankshard.v1.Season\"~\n\x12ListSeasonsRequest\x12\r\n\x05limit\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0e\n\x06prefix\x18\x03 \x01(\t\x12\"\n\x05state\x18\x04 \x01(\x0e\x32\x13.rankshard.v1.State\x12\x11\n\tseries_id\x18\x05 \x01(\t\"U\n\x13ListSeasonsResponse\x12%\n\x07seasons\x18\x01 \x03(\x0b\x32\x14.rankshard.v1.Season\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xf6\x01\n\x13UpdateSeasonRequest\x12\x11\n\tseason_id\x18\x01 \x01(\t\x12+\n\x07\x65nds_at\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12(\n\x05grace\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x15\n\rclear_ends_at\x18\x04 \x01(\x08\x12!\n\x05tiers\x18\x05 \x03(\x0b\x32\x12.rankshard.v1.Tier\x12\x13\n\x0b\x63lear_tiers\x18\x06 \x01(\x08\x12\x17\n\npublic_top\x18\x07 \x01(\x05H\x00\x88\x01\x01\x42\r\n\x0b_public_top\"<\n\x14UpdateSeasonResponse\x12$\n\x06season\x18\x01 \x01(\x0b\x32\x14.rankshard.v1.Season\"\'\n\x12\x43loseSeasonRequest\x12\x11\n\tseason_id\x18\x01 \x01(\t\";\n\x13\x43loseSeasonResponse\x12$\n\x06season\x18\x01 \x01(\x0b\x32\x14.rankshard.v1.Season\"\'\n\x12PruneSeasonRequest\x12\x11\n\tseason_id\x18\x01 \x01(\t\"-\n\x13PruneSeasonResponse\x12\x16\n\x0e\x65vents_dropped\x18\x01 \x01(\x03\"(\n\x13\x44\x65leteSeasonRequest\x12\x11\n\tseason_id\x18\x01 \x01(\t\"\x16\n\x14\x44\x65leteSeasonResponse\")\n\x14ListRevisionsRequest\x12\x11\n\tseason_id\x18\x01 \x01(\t\"B\n\x15ListRevisionsResponse\x12)\n\trevisions\x18\x01 \x03(\x0b\x32\x16.rankshard.v1.Revision\"P\n\x15WatchRevisionsRequest\x12\x11\n\tseason_id\x18\x01 \x01(\t\x12\x14\n\x0cresume_token\x18\x02 \x01(\t\x12\x0e\n\x06prefix\x18\x03 \x01(\t\"X\n\x16WatchRevisionsResponse\x12(\n\x08revision\x18\x01 \x01(\x0b\x32\x16.rankshard.v1.Revision\x12\x14\n\x0cresume_token\x18\x02 \x01(\t*=\n\x05Order\x12\x15\n\x11ORDER_UNSPECIFIED\x10\x00\x12\x0e\n\nORDER_DESC\x10\x01\x12\r\n\tORDER_ASC\x10\x02*^\n\x08Operator\x12\x18\n\x14OPERATOR_UNSPECIFIED\x10\x00\x12\x11\n\rOPERATOR_BEST\x10\x01\x12\x13\n\x0fOPERATOR_LATEST\x10\x02\x12\x10\n\x0cOPERATOR_SUM\x10\x03*M\n\x04Ties\x12\x14\n\x10TIES_UNSPECIFIED\x10\x00\x12\x0f\n\x0bTIES_SHARED\x10\x01\x12\x0e\n\nTIES_FIRST\x10\x02\x12\x0e\n\nTIES_DENSE\x10\x03*R\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\x0e\n\nSTATE_OPEN\x10\x01\x12\x11\n\rSTATE_CLOSING\x10\x02\x12\x0f\n\x0bSTATE_FINAL\x10\x03\x32\x97\x06\n\rSeasonService\x12U\n\x0c\x43reateSeason\x12!.rankshard.v1.CreateSeasonRequest\x1a\".rankshard.v1.CreateSeasonResponse\x12L\n\tGetSeason\x12\x1e.rankshard.v1.GetSeasonRequest\x1a\x1f.rankshard.v1.GetSeasonResponse\x12R\n\x0bListSeasons\x12 .rankshard.v1.ListSeasonsRequest\x1a!.rankshard.v1.ListSeasonsResponse\x12U\n\x0cUpdateSeason\x12!.rankshard.v1.UpdateSeasonRequest\x1a\".rankshard.v1.UpdateSeasonResponse\x12R\n\x0b\x43loseSeason\x12 .rankshard.v1.CloseSeasonRequest\x1a!.rankshard.v1.CloseSeasonResponse\x12R\n\x0bPruneSeason\x12 .rankshard.v1.PruneSeasonRequest\x1a!.rankshard.v1.PruneSeasonResponse\x12U\n\x0c\x44\x65leteSeason\x12!.rankshard.v1.DeleteSeasonRequest\x1a\".rankshard.v1.DeleteSeasonResponse\x12X\n\rListRevisions\x12\".rankshard.v1.ListRevisionsRequest\x1a#.rankshard.v1.ListRevisionsResponse\x12]\n\x0eWatchRevisions\x12#.rankshard.v1.WatchRevisionsRequest\x1a$.rankshard.v1.WatchRevisionsResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'rankshard.v1.seasons_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ORDER']._serialized_start=2427
-  _globals['_ORDER']._serialized_end=2488
-  _globals['_OPERATOR']._serialized_start=2490
-  _globals['_OPERATOR']._serialized_end=2584
-  _globals['_TIES']._serialized_start=2586
-  _globals['_TIES']._serialized_end=2663
-  _globals['_STATE']._serialized_start=2665
-  _globals['_STATE']._serialized_end=2747
+  _globals['_ORDER']._serialized_start=2648
+  _globals['_ORDER']._serialized_end=2709
+  _globals['_OPERATOR']._serialized_start=2711
+  _globals['_OPERATOR']._serialized_end=2805
+  _globals['_TIES']._serialized_start=2807
+  _globals['_TIES']._serialized_end=2884
+  _globals['_STATE']._serialized_start=2886
+  _globals['_STATE']._serialized_end=2968
   _globals['_TIEBREAK']._serialized_start=109
   _globals['_TIEBREAK']._serialized_end=185
   _globals['_TIER']._serialized_start=188
   _globals['_TIER']._serialized_end=340
   _globals['_SEASON']._serialized_start=343
-  _globals['_SEASON']._serialized_end=1037
-  _globals['_REVISION']._serialized_start=1040
-  _globals['_REVISION']._serialized_end=1266
-  _globals['_CREATESEASONREQUEST']._serialized_start=1268
-  _globals['_CREATESEASONREQUEST']._serialized_end=1327
-  _globals['_CREATESEASONRESPONSE']._serialized_start=1329
-  _globals['_CREATESEASONRESPONSE']._serialized_end=1389
-  _globals['_GETSEASONREQUEST']._serialized_start=1391
-  _globals['_GETSEASONREQUEST']._serialized_end=1428
-  _globals['_GETSEASONRESPONSE']._serialized_start=1430
-  _globals['_GETSEASONRESPONSE']._serialized_end=1487
-  _globals['_LISTSEASONSREQUEST']._serialized_start=1489
-  _globals['_LISTSEASONSREQUEST']._serialized_end=1544
-  _globals['_LISTSEASONSRESPONSE']._serialized_start=1546
-  _globals['_LISTSEASONSRESPONSE']._serialized_end=1631
-  _globals['_UPDATESEASONREQUEST']._serialized_start=1634
-  _globals['_UPDATESEASONREQUEST']._serialized_end=1840
-  _globals['_UPDATESEASONRESPONSE']._serialized_start=1842
-  _globals['_UPDATESEASONRESPONSE']._serialized_end=1902
-  _globals['_CLOSESEASONREQUEST']._serialized_start=1904
-  _globals['_CLOSESEASONREQUEST']._serialized_end=1943
-  _globals['_CLOSESEASONRESPONSE']._serialized_start=1945
-  _globals['_CLOSESEASONRESPONSE']._serialized_end=2004
-  _globals['_PRUNESEASONREQUEST']._serialized_start=2006
-  _globals['_PRUNESEASONREQUEST']._serialized_end=2045
-  _globals['_PRUNESEASONRESPONSE']._serialized_start=2047
-  _globals['_PRUNESEASONRESPONSE']._serialized_end=2092
-  _globals['_DELETESEASONREQUEST']._serialized_start=2094
-  _globals['_DELETESEASONREQUEST']._serialized_end=2134
-  _globals['_DELETESEASONRESPONSE']._serialized_start=2136
-  _globals['_DELETESEASONRESPONSE']._serialized_end=2158
-  _globals['_LISTREVISIONSREQUEST']._serialized_start=2160
-  _globals['_LISTREVISIONSREQUEST']._serialized_end=2201
-  _globals['_LISTREVISIONSRESPONSE']._serialized_start=2203
-  _globals['_LISTREVISIONSRESPONSE']._serialized_end=2269
-  _globals['_WATCHREVISIONSREQUEST']._serialized_start=2271
-  _globals['_WATCHREVISIONSREQUEST']._serialized_end=2335
-  _globals['_WATCHREVISIONSRESPONSE']._serialized_start=2337
-  _globals['_WATCHREVISIONSRESPONSE']._serialized_end=2425
-  _globals['_SEASONSERVICE']._serialized_start=2750
-  _globals['_SEASONSERVICE']._serialized_end=3541
+  _globals['_SEASON']._serialized_end=1131
+  _globals['_REVISION']._serialized_start=1134
+  _globals['_REVISION']._serialized_end=1360
+  _globals['_CREATESEASONREQUEST']._serialized_start=1362
+  _globals['_CREATESEASONREQUEST']._serialized_end=1421
+  _globals['_CREATESEASONRESPONSE']._serialized_start=1423
+  _globals['_CREATESEASONRESPONSE']._serialized_end=1483
+  _globals['_GETSEASONREQUEST']._serialized_start=1485
+  _globals['_GETSEASONREQUEST']._serialized_end=1522
+  _globals['_GETSEASONRESPONSE']._serialized_start=1524
+  _globals['_GETSEASONRESPONSE']._serialized_end=1581
+  _globals['_LISTSEASONSREQUEST']._serialized_start=1583
+  _globals['_LISTSEASONSREQUEST']._serialized_end=1709
+  _globals['_LISTSEASONSRESPONSE']._serialized_start=1711
+  _globals['_LISTSEASONSRESPONSE']._serialized_end=1796
+  _globals['_UPDATESEASONREQUEST']._serialized_start=1799
+  _globals['_UPDATESEASONREQUEST']._serialized_end=2045
+  _globals['_UPDATESEASONRESPONSE']._serialized_start=2047
+  _globals['_UPDATESEASONRESPONSE']._serialized_end=2107
+  _globals['_CLOSESEASONREQUEST']._serialized_start=2109
+  _globals['_CLOSESEASONREQUEST']._serialized_end=2148
+  _globals['_CLOSESEASONRESPONSE']._serialized_start=2150
+  _globals['_CLOSESEASONRESPONSE']._serialized_end=2209
+  _globals['_PRUNESEASONREQUEST']._serialized_start=2211
+  _globals['_PRUNESEASONREQUEST']._serialized_end=2250
+  _globals['_PRUNESEASONRESPONSE']._serialized_start=2252
+  _globals['_PRUNESEASONRESPONSE']._serialized_end=2297
+  _globals['_DELETESEASONREQUEST']._serialized_start=2299
+  _globals['_DELETESEASONREQUEST']._serialized_end=2339
+  _globals['_DELETESEASONRESPONSE']._serialized_start=2341
+  _globals['_DELETESEASONRESPONSE']._serialized_end=2363
+  _globals['_LISTREVISIONSREQUEST']._serialized_start=2365
+  _globals['_LISTREVISIONSREQUEST']._serialized_end=2406
+  _globals['_LISTREVISIONSRESPONSE']._serialized_start=2408
+  _globals['_LISTREVISIONSRESPONSE']._serialized_end=2474
+  _globals['_WATCHREVISIONSREQUEST']._serialized_start=2476
+  _globals['_WATCHREVISIONSREQUEST']._serialized_end=2556
+  _globals['_WATCHREVISIONSRESPONSE']._serialized_start=2558
+  _globals['_WATCHREVISIONSRESPONSE']._serialized_end=2646
+  _globals['_SEASONSERVICE']._serialized_start=2971
+  _globals['_SEASONSERVICE']._serialized_end=3762
 # @@protoc_insertion_point(module_scope)

@@ -217,11 +217,16 @@ class Season(_message.Message):
     MAX_TOTAL_FIELD_NUMBER: _builtins.int
     DETAILS_FIELD_NUMBER: _builtins.int
     TIERS_FIELD_NUMBER: _builtins.int
+    GROUP_BY_FIELD_NUMBER: _builtins.int
+    LEAGUE_SIZE_FIELD_NUMBER: _builtins.int
+    PUBLIC_TOP_FIELD_NUMBER: _builtins.int
     STATE_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
     CREATED_AT_FIELD_NUMBER: _builtins.int
     PROBLEM_FIELD_NUMBER: _builtins.int
     PRUNED_FIELD_NUMBER: _builtins.int
+    SERIES_ID_FIELD_NUMBER: _builtins.int
+    PERIOD_FIELD_NUMBER: _builtins.int
     season_id: _builtins.str
     """1 to 64 of a-z 0-9 _ - . starting with a letter or digit."""
     order: Global___Order.ValueType
@@ -240,6 +245,10 @@ class Season(_message.Message):
     max_total: _builtins.int
     details: _builtins.bool
     """Events may carry metadata, and an entry says which event set its score."""
+    league_size: _builtins.int
+    """Adds the grouping "league", whose groups have up to so many players."""
+    public_top: _builtins.int
+    """Anyone may read so many of the first entries, without a key. At most 1,000."""
     state: Global___State.ValueType
     """Output only, as are the fields below."""
     revision: _builtins.int
@@ -247,6 +256,9 @@ class Season(_message.Message):
     problem: _builtins.str
     """Why the close, or the next revision, failed its reconciliation. Empty if all is well."""
     pruned: _builtins.bool
+    series_id: _builtins.str
+    """If a series made it."""
+    period: _builtins.str
     @_builtins.property
     def regions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Up to 256 names, each an exact view of its own."""
@@ -270,6 +282,10 @@ class Season(_message.Message):
         """Up to 16, in order."""
 
     @_builtins.property
+    def group_by(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Up to 4 groupings, such as "country". Each value that an event gives is an exact view."""
+
+    @_builtins.property
     def created_at(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
         self,
@@ -290,15 +306,20 @@ class Season(_message.Message):
         max_total: _builtins.int | None = ...,
         details: _builtins.bool = ...,
         tiers: _abc.Iterable[Global___Tier] | None = ...,
+        group_by: _abc.Iterable[_builtins.str] | None = ...,
+        league_size: _builtins.int = ...,
+        public_top: _builtins.int = ...,
         state: Global___State.ValueType = ...,
         revision: _builtins.int = ...,
         created_at: _timestamp_pb2.Timestamp | None = ...,
         problem: _builtins.str = ...,
         pruned: _builtins.bool = ...,
+        series_id: _builtins.str = ...,
+        period: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max_score", b"_max_score", "_max_total", b"_max_total", "_min_score", b"_min_score", "_min_total", b"_min_total", "created_at", b"created_at", "ends_at", b"ends_at", "grace", b"grace", "max_score", b"max_score", "max_total", b"max_total", "min_score", b"min_score", "min_total", b"min_total", "starts_at", b"starts_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_score", b"_max_score", "_max_total", b"_max_total", "_min_score", b"_min_score", "_min_total", b"_min_total", "created_at", b"created_at", "details", b"details", "ends_at", b"ends_at", "grace", b"grace", "max_score", b"max_score", "max_total", b"max_total", "min_score", b"min_score", "min_total", b"min_total", "operator", b"operator", "order", b"order", "problem", b"problem", "pruned", b"pruned", "regions", b"regions", "revision", b"revision", "score_format", b"score_format", "season_id", b"season_id", "starts_at", b"starts_at", "state", b"state", "tiebreaks", b"tiebreaks", "tiers", b"tiers", "ties", b"ties"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_score", b"_max_score", "_max_total", b"_max_total", "_min_score", b"_min_score", "_min_total", b"_min_total", "created_at", b"created_at", "details", b"details", "ends_at", b"ends_at", "grace", b"grace", "group_by", b"group_by", "league_size", b"league_size", "max_score", b"max_score", "max_total", b"max_total", "min_score", b"min_score", "min_total", b"min_total", "operator", b"operator", "order", b"order", "period", b"period", "problem", b"problem", "pruned", b"pruned", "public_top", b"public_top", "regions", b"regions", "revision", b"revision", "score_format", b"score_format", "season_id", b"season_id", "series_id", b"series_id", "starts_at", b"starts_at", "state", b"state", "tiebreaks", b"tiebreaks", "tiers", b"tiers", "ties", b"ties"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_score: _TypeAlias = _typing.Literal["max_score"]  # noqa: Y015
     _WhichOneofArgType__max_score: _TypeAlias = _typing.Literal["_max_score", b"_max_score"]  # noqa: Y015
@@ -455,18 +476,28 @@ class ListSeasonsRequest(_message.Message):
 
     LIMIT_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    PREFIX_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    SERIES_ID_FIELD_NUMBER: _builtins.int
     limit: _builtins.int
     """At most 1,000, which is the default."""
     page_token: _builtins.str
+    prefix: _builtins.str
+    """Each of these leaves out the seasons that do not match."""
+    state: Global___State.ValueType
+    series_id: _builtins.str
     def __init__(
         self,
         *,
         limit: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        prefix: _builtins.str = ...,
+        state: Global___State.ValueType = ...,
+        series_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["limit", b"limit", "page_token", b"page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["limit", b"limit", "page_token", b"page_token", "prefix", b"prefix", "series_id", b"series_id", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -507,10 +538,13 @@ class UpdateSeasonRequest(_message.Message):
     CLEAR_ENDS_AT_FIELD_NUMBER: _builtins.int
     TIERS_FIELD_NUMBER: _builtins.int
     CLEAR_TIERS_FIELD_NUMBER: _builtins.int
+    PUBLIC_TOP_FIELD_NUMBER: _builtins.int
     season_id: _builtins.str
     clear_ends_at: _builtins.bool
     """Takes the end away, so that the season closes only by hand."""
     clear_tiers: _builtins.bool
+    public_top: _builtins.int
+    """0 makes it private again."""
     @_builtins.property
     def ends_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -528,12 +562,15 @@ class UpdateSeasonRequest(_message.Message):
         clear_ends_at: _builtins.bool = ...,
         tiers: _abc.Iterable[Global___Tier] | None = ...,
         clear_tiers: _builtins.bool = ...,
+        public_top: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["ends_at", b"ends_at", "grace", b"grace"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_public_top", b"_public_top", "ends_at", b"ends_at", "grace", b"grace", "public_top", b"public_top"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["clear_ends_at", b"clear_ends_at", "clear_tiers", b"clear_tiers", "ends_at", b"ends_at", "grace", b"grace", "season_id", b"season_id", "tiers", b"tiers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_public_top", b"_public_top", "clear_ends_at", b"clear_ends_at", "clear_tiers", b"clear_tiers", "ends_at", b"ends_at", "grace", b"grace", "public_top", b"public_top", "season_id", b"season_id", "tiers", b"tiers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__public_top: _TypeAlias = _typing.Literal["public_top"]  # noqa: Y015
+    _WhichOneofArgType__public_top: _TypeAlias = _typing.Literal["_public_top", b"_public_top"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__public_top) -> _WhichOneofReturnType__public_top | None: ...
 
 Global___UpdateSeasonRequest: _TypeAlias = UpdateSeasonRequest  # noqa: Y015
 
@@ -713,19 +750,23 @@ class WatchRevisionsRequest(_message.Message):
 
     SEASON_ID_FIELD_NUMBER: _builtins.int
     RESUME_TOKEN_FIELD_NUMBER: _builtins.int
+    PREFIX_FIELD_NUMBER: _builtins.int
     season_id: _builtins.str
     """Only this season. Empty for all."""
     resume_token: _builtins.str
     """Resumes after the response that carried this token."""
+    prefix: _builtins.str
+    """Only seasons whose ids begin so."""
     def __init__(
         self,
         *,
         season_id: _builtins.str = ...,
         resume_token: _builtins.str = ...,
+        prefix: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["resume_token", b"resume_token", "season_id", b"season_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["prefix", b"prefix", "resume_token", b"resume_token", "season_id", b"season_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -109,7 +109,7 @@ class SeasonServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def UpdateSeason(self, request, context):
-        """Changes the end, the grace or the tiers of an OPEN season.
+        """Changes the end, the grace or the tiers of an OPEN season, or the public top of any.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -41,7 +41,7 @@ class SeasonServiceStub:
     ListSeasons: _grpc.UnaryUnaryMultiCallable[_seasons_pb2.ListSeasonsRequest, _seasons_pb2.ListSeasonsResponse]
     """Lists seasons by id."""
     UpdateSeason: _grpc.UnaryUnaryMultiCallable[_seasons_pb2.UpdateSeasonRequest, _seasons_pb2.UpdateSeasonResponse]
-    """Changes the end, the grace or the tiers of an OPEN season."""
+    """Changes the end, the grace or the tiers of an OPEN season, or the public top of any."""
     CloseSeason: _grpc.UnaryUnaryMultiCallable[_seasons_pb2.CloseSeasonRequest, _seasons_pb2.CloseSeasonResponse]
     """Stops all writes and returns. The season becomes FINAL once it is reconciled. If that has
     failed, another call tries again.
@@ -69,7 +69,7 @@ class SeasonServiceAsyncStub(SeasonServiceStub):
     ListSeasons: _aio.UnaryUnaryMultiCallable[_seasons_pb2.ListSeasonsRequest, _seasons_pb2.ListSeasonsResponse]  # type: ignore[assignment]
     """Lists seasons by id."""
     UpdateSeason: _aio.UnaryUnaryMultiCallable[_seasons_pb2.UpdateSeasonRequest, _seasons_pb2.UpdateSeasonResponse]  # type: ignore[assignment]
-    """Changes the end, the grace or the tiers of an OPEN season."""
+    """Changes the end, the grace or the tiers of an OPEN season, or the public top of any."""
     CloseSeason: _aio.UnaryUnaryMultiCallable[_seasons_pb2.CloseSeasonRequest, _seasons_pb2.CloseSeasonResponse]  # type: ignore[assignment]
     """Stops all writes and returns. The season becomes FINAL once it is reconciled. If that has
     failed, another call tries again.
@@ -118,7 +118,7 @@ class SeasonServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _seasons_pb2.UpdateSeasonRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_seasons_pb2.UpdateSeasonResponse, _abc.Awaitable[_seasons_pb2.UpdateSeasonResponse]]:
-        """Changes the end, the grace or the tiers of an OPEN season."""
+        """Changes the end, the grace or the tiers of an OPEN season, or the public top of any."""
 
     @_abc_1.abstractmethod
     def CloseSeason(

@@ -126,6 +126,9 @@ def _same(value: Any) -> Any:
 
 
 def _converter(field: Any) -> Convert | None:
+    if field.message_type and field.message_type.GetOptions().map_entry:
+        # In order, so that equal replies are equal bytes.
+        return lambda texts: dict(sorted(texts.items()))
     convert = _value_converter(field)
     if not field.is_repeated:
         return convert
