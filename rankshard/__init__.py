@@ -30,12 +30,13 @@ from rankshard.errors import (
 )
 from rankshard.v1.leaderboard_pb2 import Entry
 from rankshard.v1.operations_pb2 import Key, Role
-from rankshard.v1.scores_pb2 import Action, Outcome, Result
+from rankshard.v1.scores_pb2 import Action, Outcome, Result, SeasonResult
 from rankshard.v1.seasons_pb2 import Operator, Order, Revision, Season, State, Ties
+from rankshard.v1.series_pb2 import Series
 
 __all__ = ["AsyncClient", "Client"]
 __all__ += ["Adjustment", "Entry", "Key", "Result", "Revision", "ScoreEvent", "Season"]
-__all__ += ["Tiebreak", "Tier"]
+__all__ += ["SeasonResult", "Series", "Tiebreak", "Tier"]
 __all__ += ["Action", "Operator", "Order", "Outcome", "Role", "State", "Ties"]
 # The errors.
 __all__ += ["DeadlineExceeded", "Overloaded", "PermissionDenied", "RankshardError"]

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import Any, Literal, SupportsIndex
 
@@ -16,6 +16,7 @@ OrderName = Literal["desc", "asc"]
 OperatorName = Literal["best", "latest", "sum"]
 TiesName = Literal["shared", "first", "dense"]
 RoleName = Literal["read", "write", "admin"]
+StateName = Literal["open", "closing", "final"]
 
 
 def new_id() -> str:
@@ -84,3 +85,15 @@ def check_not_text(player_ids: Iterable[str]) -> None:
     """A string is an iterable of strings too, and would be taken letter by letter."""
     if isinstance(player_ids, str) or not isinstance(player_ids, Iterable):
         raise InvalidArgument("player_ids must be a list of ids, not one id")
+
+
+def check_list(what: str, given: object) -> None:
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise InvalidArgument(f"{what} must be a list, even of one")
+
+
+def check_groups(groups: Mapping[str, str]) -> None:
+    check_type("groups", groups, Mapping, 'a dict such as {"country": "jp"}')
+    for grouping, group in groups.items():
+        check_type("a grouping", grouping, str, "text")
+        check_type(f"the group in {ascii(grouping)[:60]}", group, str, "text")

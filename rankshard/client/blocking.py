@@ -107,9 +107,14 @@ class Client:
     ban = _blocking(Calls.ban)
     unban = _blocking(Calls.unban)
     move = _blocking(Calls.move)
+    void = _blocking(Calls.void)
+    history = _iterating(Calls.history)
+
+    player = _blocking(Calls.player)
+    ban_player = _blocking(Calls.ban_player)
+    unban_player = _blocking(Calls.unban_player)
     erase = _blocking(Calls.erase)
     readmit = _blocking(Calls.readmit)
-    history = _iterating(Calls.history)
 
     create_season = _blocking(Calls.create_season)
     get_season = _blocking(Calls.get_season)
@@ -120,6 +125,13 @@ class Client:
     delete_season = _blocking(Calls.delete_season)
     list_revisions = _blocking(Calls.list_revisions)
     watch_revisions = _iterating(Calls.watch_revisions)
+
+    create_series = _blocking(Calls.create_series)
+    get_series = _blocking(Calls.get_series)
+    list_series = _iterating(Calls.list_series)
+    update_series = _blocking(Calls.update_series)
+    stop_series = _blocking(Calls.stop_series)
+    delete_series = _blocking(Calls.delete_series)
 
     status = _blocking(Calls.status)
     layout = _blocking(Calls.layout)

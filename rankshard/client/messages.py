@@ -15,7 +15,7 @@ Kind = TypeVar("Kind", bound=Message)
 
 _MISFITS = (TypeError, ValueError, AttributeError, OverflowError)
 # Where an argument has another name than its field.
-_ARGUMENTS = {"season_id": "season"}
+_ARGUMENTS = {"season_id": "season", "series_id": "series"}
 _TIMES = ("completed_at", "assumed_at")
 
 

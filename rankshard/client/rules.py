@@ -1,10 +1,14 @@
-"""A season's tie-breaks and tiers, from messages or as the commands write them."""
+"""The rules of a season or a series, with tie-breaks and tiers as the commands write them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from typing import Any, TypedDict
 
-from rankshard.client.arguments import to_enum
+from rankshard.client import arguments
+from rankshard.client.arguments import check_list, to_enum
 from rankshard.client.messages import build, check_all
+from rankshard.client.scores import Score, to_count
 from rankshard.errors import InvalidArgument
 from rankshard.score_formats import format_named
 from rankshard.v1 import seasons_pb2 as pb
@@ -15,6 +19,64 @@ _TIER = re.compile(
     r"(?P<name>.+):(?:rank:(?P<rank>\d{1,18})|percent:(?P<percent>\d*\.?\d+)|score:(?P<score>.+))",
     re.ASCII,
 )
+
+
+class Rules(TypedDict, total=False):
+    """A tie-break may be written as "q2:asc:time3", and a tier as "gold:percent:1"."""
+
+    order: arguments.OrderName
+    operator: arguments.OperatorName
+    ties: arguments.TiesName
+    score_format: str
+    tiebreaks: Sequence[pb.Tiebreak | str]
+    min_score: Score | None
+    max_score: Score | None
+    min_total: Score | None
+    max_total: Score | None
+    details: bool
+    tiers: Sequence[pb.Tier | str]
+    regions: Sequence[str]
+    group_by: Sequence[str]
+    league_size: int
+    public_top: int
+    grace: float | timedelta | None
+
+
+def to_season(rules: Rules, **other_fields: Any) -> pb.Season:
+    if unknown := rules.keys() - Rules.__annotations__.keys():
+        raise InvalidArgument(f"this call takes no argument {unknown.pop()}")
+    score_format = rules.get("score_format", "whole")
+    arguments.check_type("score_format", score_format, str, "text")
+    written_as = format_named(score_format)
+    for name in ("regions", "group_by"):
+        if isinstance(rules.get(name), str):
+            raise InvalidArgument(f"{name} must be a list of names, not one name")
+    fields: dict[str, Any] = {
+        **rules,
+        "order": to_enum(pb.Order, rules.get("order", "desc")),
+        "operator": to_enum(pb.Operator, rules.get("operator", "best")),
+        "ties": to_enum(pb.Ties, rules.get("ties", "shared")),
+        "score_format": score_format,
+        "tiebreaks": to_tiebreaks(rules.get("tiebreaks", ())),
+        "tiers": to_tiers(rules.get("tiers", ())),
+        "grace": arguments.to_duration("grace", rules.get("grace")),
+    }
+    for bound in ("min_score", "max_score", "min_total", "max_total"):
+        fields[bound] = to_count(bound, fields.get(bound), written_as)
+    return build(pb.Season, **fields, **other_fields)
+
+
+def changeable_fields(
+    grace: float | timedelta | None, tiers: Iterable[pb.Tier | str] | None, public_top: int | None
+) -> dict[str, Any]:
+    """For an update of a season or a series. None leaves a rule as it is."""
+    new_tiers = None if tiers is None else to_tiers(tiers)
+    return {
+        "grace": arguments.to_duration("grace", grace),
+        "tiers": new_tiers,
+        "clear_tiers": new_tiers == [],
+        "public_top": public_top,
+    }
 
 
 def parse_tiebreak(text: str) -> pb.Tiebreak:
@@ -48,22 +110,17 @@ def parse_tier(text: str) -> pb.Tier:
 
 
 def to_tiebreaks(given: Iterable[pb.Tiebreak | str]) -> list[pb.Tiebreak]:
-    _check_list("tiebreaks", given)
+    check_list("tiebreaks", given)
     tiebreaks = [parse_tiebreak(each) if isinstance(each, str) else each for each in given]
     check_all("tiebreaks", pb.Tiebreak, tiebreaks)
     return tiebreaks
 
 
 def to_tiers(given: Iterable[pb.Tier | str]) -> list[pb.Tier]:
-    _check_list("tiers", given)
+    check_list("tiers", given)
     tiers = [parse_tier(each) if isinstance(each, str) else each for each in given]
     check_all("tiers", pb.Tier, tiers)
     return list(map(_with_one_score, tiers))
-
-
-def _check_list(what: str, given: object) -> None:
-    if isinstance(given, str) or not isinstance(given, Iterable):
-        raise InvalidArgument(f"{what} must be a list, even of one")
 
 
 def _with_one_score(tier: pb.Tier) -> pb.Tier:

@@ -9,6 +9,7 @@ from rankshard.client.link.connection import Connection
 from rankshard.client.messages import build
 from rankshard.errors import Unavailable
 from rankshard.v1 import operations_pb2 as pb
+from rankshard.v1 import seasons_pb2
 
 
 class Operations(Connection):
@@ -41,6 +42,11 @@ class Operations(Connection):
         reply: type[pb.VerifyResponse] | type[pb.RebuildResponse],
         timeout: float | None,
     ) -> AsyncGenerator[pb.Progress]:
+        if "." in request.season_id:
+            # After a break the check starts over, when an alias may mean another season.
+            asked = seasons_pb2.GetSeasonRequest(season_id=request.season_id)
+            found = await self._call(asked, seasons_pb2.GetSeasonResponse, timeout)
+            request.season_id = found.season.season_id
         steps: AsyncGenerator[pb.VerifyResponse | pb.RebuildResponse, None] = self._stream(
             request, reply, timeout, silence_seconds=tuning.LONG_TIMEOUT_SECONDS
         )
@@ -52,13 +58,17 @@ class Operations(Connection):
         raise Unavailable("the check ended without a verdict; run it again")
 
     async def create_key(
-        self, name: str, role: RoleName, *, timeout: float | None = None
+        self, name: str, role: RoleName, *, seasons: str = "", timeout: float | None = None
     ) -> pb.CreateKeyResponse:
         """Makes a key and returns its `.secret`, which cannot be had again.
 
+        `seasons` limits it to the seasons and series whose ids begin so.
+
         It is never retried: if the first try landed, a second could only say that the name is used.
         """
-        request = build(pb.CreateKeyRequest, name=name, role=to_enum(pb.Role, role))
+        request = build(
+            pb.CreateKeyRequest, name=name, role=to_enum(pb.Role, role), seasons=seasons
+        )
         return await self._transport.call(request, pb.CreateKeyResponse, self._seconds(timeout))
 
     async def list_keys(self, *, timeout: float | None = None) -> list[pb.Key]:

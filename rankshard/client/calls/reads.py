@@ -42,6 +42,8 @@ class VersionOptions(TypedDict, total=False):
 
 class ReadOptions(VersionOptions, total=False):
     region: str
+    # "country:jp", or in a read about players "country" for their own.
+    group: str
 
 
 class Reads(Connection):
@@ -106,7 +108,7 @@ class Reads(Connection):
     ) -> pb.GetTopResponse:
         request = build(
             pb.GetTopRequest,
-            season_id=season,
+            season_id=page.season_id or season,
             limit=min(size, limits.MAX_PAGE),
             page_token=page.next_page_token,
         )
@@ -200,7 +202,7 @@ class Reads(Connection):
         whole = join_friends(parts)
         # Three players show the tie rule. Asking for the season would need the ledger to be up.
         if sample := tie_and_next(whole.entries):
-            request = pb.GetFriendsRequest(season_id=season, player_ids=sample, **_pinned_to(whole))
+            request = pb.GetFriendsRequest(player_ids=sample, **_pinned_to(whole, season))
             answer = await self._call(request, pb.GetFriendsResponse, options.get("timeout"))
             if [entry.rank for entry in answer.entries] == [1, 1, 2]:
                 make_dense(whole.entries)
@@ -214,16 +216,21 @@ class Reads(Connection):
         return await self._call(request, pb.GetDistributionResponse, options.get("timeout"))
 
     async def export(
-        self, season: str, *, live: bool = False, **options: Unpack[ReadOptions]
+        self, season: str, *, live: bool = False, group_by: str = "", **options: Unpack[ReadOptions]
     ) -> AsyncGenerator[pb.ExportResponse]:
-        """A whole version, in runs of columns. It needs a FINAL season unless `live`."""
-        request = build(pb.ExportRequest, live=live, **_fields(season, options))
+        """A whole version, in runs of columns. It needs a FINAL season unless `live`.
+
+        With `group_by`, that grouping's groups come one after another, each ranked on its own.
+        """
+        request = build(pb.ExportRequest, live=live, group_by=group_by, **_fields(season, options))
 
         def resume(run: pb.ExportResponse) -> pb.ExportRequest:
             return build(
                 pb.ExportRequest,
-                season_id=season,
+                season_id=run.season_id or season,
                 region=request.region,
+                group=request.group,
+                group_by=group_by,
                 live=live,
                 resume_token=run.resume_token,
             )
@@ -254,7 +261,7 @@ class Reads(Connection):
         while True:
             page = await self._call(request, pb.DiffRevisionsResponse, timeout)
             request.from_revision, request.to_revision = page.from_revision, page.to_revision
-            request.page_token = page.next_page_token
+            request.season_id, request.page_token = page.season_id or season, page.next_page_token
             yield page
             if not request.page_token:
                 return
@@ -294,13 +301,13 @@ class Reads(Connection):
         size: int,
         options: VersionOptions,
     ) -> list[Part]:
-        """Every part is read at the version of the first."""
+        """Every part is read in the season and at the version of the first."""
         arguments.check_not_text(player_ids)
         fields, parts = _fields(season, options), list[Part]()
         for part in split(player_ids, size):
             sent = request(player_ids=part, **fields)
             parts.append(await self._call(sent, reply, options.get("timeout")))
-            fields |= _pinned_to(parts[0])
+            fields |= _pinned_to(parts[0], season)
         return parts
 
 
@@ -311,7 +318,13 @@ def _fields(season: str, options: Mapping[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def _pinned_to(first: Part) -> dict[str, Any]:
+def _pinned_to(first: Part, season: str) -> dict[str, Any]:
     # A revision names its version for good, whereas a version number can expire.
     version = 0 if first.revision else first.leaderboard_version
-    return {"version": version, "revision": first.revision, "after": "", "max_staleness": None}
+    return {
+        "season_id": first.season_id or season,
+        "version": version,
+        "revision": first.revision,
+        "after": "",
+        "max_staleness": None,
+    }

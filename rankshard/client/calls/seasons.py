@@ -4,14 +4,13 @@ import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from datetime import datetime, timedelta
+from typing import Unpack
 
 from rankshard.client import arguments, tuning
 from rankshard.client.link.connection import Connection
 from rankshard.client.messages import build
-from rankshard.client.rules import to_tiebreaks, to_tiers
-from rankshard.client.scores import Score, to_count
-from rankshard.errors import DeadlineExceeded, InvalidArgument, ReconciliationFailed
-from rankshard.score_formats import format_named
+from rankshard.client.rules import Rules, changeable_fields, to_season
+from rankshard.errors import DeadlineExceeded, ReconciliationFailed
 from rankshard.v1 import leaderboard_pb2
 from rankshard.v1 import seasons_pb2 as pb
 
@@ -21,51 +20,19 @@ class Seasons(Connection):
         self,
         season: str,
         *,
-        order: arguments.OrderName = "desc",
-        operator: arguments.OperatorName = "best",
-        ties: arguments.TiesName = "shared",
-        score_format: str = "whole",
-        tiebreaks: Sequence[pb.Tiebreak | str] = (),
-        min_score: Score | None = None,
-        max_score: Score | None = None,
-        min_total: Score | None = None,
-        max_total: Score | None = None,
-        details: bool = False,
-        tiers: Sequence[pb.Tier | str] = (),
-        regions: Sequence[str] = (),
         starts_at: datetime | None = None,
         ends_at: datetime | None = None,
-        grace: float | timedelta | None = None,
         timeout: float | None = None,
+        **rules: Unpack[Rules],
     ) -> pb.Season:
-        """Creates a season. Repeating an identical create succeeds.
-
-        A tie-break may be written as "q2:asc:time3", and a tier as "gold:percent:1".
-        """
-        arguments.check_type("score_format", score_format, str, "text")
-        written_as = format_named(score_format)
-        if isinstance(regions, str):
-            raise InvalidArgument("regions must be a list of names, not one name")
-        rules = build(
-            pb.Season,
+        """Creates a season. Repeating an identical create succeeds."""
+        wanted = to_season(
+            rules,
             season_id=season,
-            order=arguments.to_enum(pb.Order, order),
-            operator=arguments.to_enum(pb.Operator, operator),
-            ties=arguments.to_enum(pb.Ties, ties),
-            score_format=score_format,
-            tiebreaks=to_tiebreaks(tiebreaks),
-            min_score=to_count("min_score", min_score, written_as),
-            max_score=to_count("max_score", max_score, written_as),
-            min_total=to_count("min_total", min_total, written_as),
-            max_total=to_count("max_total", max_total, written_as),
-            details=details,
-            tiers=to_tiers(tiers),
-            regions=regions,
             starts_at=arguments.to_timestamp("starts_at", starts_at),
             ends_at=arguments.to_timestamp("ends_at", ends_at),
-            grace=arguments.to_duration("grace", grace),
         )
-        request = build(pb.CreateSeasonRequest, season=rules)
+        request = build(pb.CreateSeasonRequest, season=wanted)
         return (await self._call(request, pb.CreateSeasonResponse, timeout)).season
 
     async def get_season(self, season: str, *, timeout: float | None = None) -> pb.Season:
@@ -73,9 +40,21 @@ class Seasons(Connection):
         request = build(pb.GetSeasonRequest, season_id=season)
         return (await self._call(request, pb.GetSeasonResponse, timeout)).season
 
-    async def list_seasons(self, *, timeout: float | None = None) -> AsyncGenerator[pb.Season]:
-        """Every season, by id."""
-        request = pb.ListSeasonsRequest()
+    async def list_seasons(
+        self,
+        *,
+        prefix: str = "",
+        state: arguments.StateName | None = None,
+        series: str = "",
+        timeout: float | None = None,
+    ) -> AsyncGenerator[pb.Season]:
+        """Every season that matches all that is given, by id."""
+        request = build(
+            pb.ListSeasonsRequest,
+            prefix=prefix,
+            state=None if state is None else arguments.to_enum(pb.State, state),
+            series_id=series,
+        )
         while True:
             page = await self._call(request, pb.ListSeasonsResponse, timeout)
             for season in page.seasons:
@@ -92,18 +71,19 @@ class Seasons(Connection):
         grace: float | timedelta | None = None,
         clear_ends_at: bool = False,
         tiers: Sequence[pb.Tier | str] | None = None,
+        public_top: int | None = None,
         timeout: float | None = None,
     ) -> pb.Season:
-        """Changes the end, the grace or the tiers of an OPEN season. `tiers=[]` clears them."""
-        new_tiers = None if tiers is None else to_tiers(tiers)
+        """Changes the end, the grace or the tiers of an OPEN season, or the public top of any.
+
+        `tiers=[]` clears them, and `public_top=0` makes the season private.
+        """
         request = build(
             pb.UpdateSeasonRequest,
             season_id=season,
             ends_at=arguments.to_timestamp("ends_at", ends_at),
-            grace=arguments.to_duration("grace", grace),
             clear_ends_at=clear_ends_at,
-            tiers=new_tiers,
-            clear_tiers=new_tiers == [],
+            **changeable_fields(grace, tiers, public_top),
         )
         return (await self._call(request, pb.UpdateSeasonResponse, timeout)).season
 
@@ -116,6 +96,8 @@ class Seasons(Connection):
         latest = (await self._call(request, pb.CloseSeasonResponse, timeout)).season
         if not wait:
             return latest
+        # An alias may come to mean another season meanwhile.
+        season = latest.season_id or season
         while latest.state != pb.STATE_FINAL:
             await self._transport.pause(tuning.CLOSE_POLL_SECONDS)
             if time.monotonic() + tuning.CLOSE_POLL_SECONDS >= deadline:
@@ -153,13 +135,16 @@ class Seasons(Connection):
         self,
         season: str = "",
         *,
+        prefix: str = "",
         resume_token: str = "",
         timeout: float = tuning.LONG_TIMEOUT_SECONDS,
     ) -> AsyncGenerator[pb.WatchRevisionsResponse]:
         """Every FINAL revision and then each new one, through outages of up to `timeout`."""
         # The stream may be silent from the start, so a wrong address has to show some other way.
         await self._call(build(pb.ListSeasonsRequest, limit=1), pb.ListSeasonsResponse, None)
-        request = build(pb.WatchRevisionsRequest, season_id=season, resume_token=resume_token)
+        request = build(
+            pb.WatchRevisionsRequest, season_id=season, prefix=prefix, resume_token=resume_token
+        )
 
         def resume(notice: pb.WatchRevisionsResponse) -> pb.WatchRevisionsRequest:
             request.resume_token = notice.resume_token

@@ -24,10 +24,16 @@ class Watches(Connection):
         limit: int = DEFAULT_PAGE,
         *,
         region: str = "",
+        group: str = "",
         timeout: float = tuning.LONG_TIMEOUT_SECONDS,
     ) -> AsyncGenerator[pb.WatchTopResponse]:
-        """The top now and after each change, through outages of up to `timeout`."""
-        request = build(pb.WatchTopRequest, season_id=season, region=region, limit=limit)
+        """The top now and after each change, through outages of up to `timeout`.
+
+        A watch of ID.daily goes on to the new season at each reset.
+        """
+        request = build(
+            pb.WatchTopRequest, season_id=season, region=region, group=group, limit=limit
+        )
         return self._newest(request, pb.WatchTopResponse, timeout)
 
     def watch_rank(
@@ -36,22 +42,30 @@ class Watches(Connection):
         player_id: str,
         *,
         region: str = "",
+        group: str = "",
         timeout: float = tuning.LONG_TIMEOUT_SECONDS,
     ) -> AsyncGenerator[pb.WatchRankResponse]:
         """As `watch_top`, for one player. `.entry` is unset while they are not on the board."""
         check_player_id(player_id)
-        request = build(pb.WatchRankRequest, season_id=season, region=region, player_id=player_id)
+        request = build(
+            pb.WatchRankRequest, season_id=season, region=region, group=group, player_id=player_id
+        )
         return self._newest(request, pb.WatchRankResponse, timeout)
 
     async def _newest(
         self, request: Message, reply: type[Update], timeout: float
     ) -> AsyncGenerator[Update]:
         last_version, last_content = 0, None
+        season, season_before = None, None
         while True:
             updates = self._stream(request, reply, timeout, resume=lambda _: request, is_watch=True)
             async with aclosing(updates):
                 async for update in updates:
                     # A new stream repeats the present, and its gateway may be a moment behind.
+                    if update.season_id == season_before:
+                        continue
+                    if update.season_id != season:
+                        season, season_before, last_version = update.season_id, season, 0
                     content = _content(update)
                     if update.leaderboard_version < last_version or content == last_content:
                         continue

@@ -1,9 +1,9 @@
 """Score events and admin writes. Ids are drawn before the first try, so retries are safe."""
 
-from collections.abc import AsyncGenerator, Iterable, Sequence
+from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import partial
-from typing import NotRequired, TypedDict, Unpack
+from typing import Any, NotRequired, TypedDict, Unpack
 
 from rankshard.client import arguments, tuning
 from rankshard.client.link.batches import EventCalls
@@ -40,9 +40,11 @@ class Writes(Connection):
         score_version: int | None = None,
         completed_at: datetime | None = None,
         region: str = "",
+        groups: Mapping[str, str] | None = None,
+        profile_version: int | None = None,
         timeout: float | None = None,
     ) -> pb.ApplyScoresResponse:
-        """Sends one event. A refusal is not an error: see `.results[0].outcome`.
+        """Sends one event to a season or a series. A refusal is no error: see `.results[0]`.
 
         An int counts the smallest unit of the season's format. A str or a Decimal is the score as
         it is written. The same goes for each tie-break.
@@ -59,6 +61,7 @@ class Writes(Connection):
             completed_at=arguments.to_timestamp("completed_at", completed_at),
             region=region,
             **score_fields(score, score_text, tiebreaks),
+            **_profile(groups, profile_version),
         )
         answer: pb.ApplyScoresResponse = await self._call_merged(
             (EventCalls, season), partial(EventCalls, season), event, timeout
@@ -83,7 +86,8 @@ class Writes(Connection):
 
         for request in write_requests(events, next_request):
             whole.MergeFrom(await self._call(request, pb.ApplyScoresResponse, timeout))
-            calls += 1
+            # Every part goes where the first went, whatever an alias has come to mean.
+            season, calls = whole.season_id or season, calls + 1
         if calls > 1:
             whole.write_token = await self._token_for_all(season, timeout)
         return whole
@@ -127,7 +131,7 @@ class Writes(Connection):
 
         for request in write_requests(adjustments, next_request):
             whole.MergeFrom(await self._call(request, pb.AdjustPlayersResponse, timeout))
-            calls += 1
+            season, calls = whole.season_id or season, calls + 1
         if calls > 1 and not whole.revision:
             whole.write_token = await self._token_for_all(season, timeout)
         return whole
@@ -190,57 +194,29 @@ class Writes(Connection):
         self,
         season: str,
         player_id: str,
-        region: str,
+        region: str = "",
         *,
+        groups: Mapping[str, str] | None = None,
         profile_version: int,
         **audit: Unpack[Audit],
     ) -> pb.AdjustPlayersResponse:
-        """Puts a player in another region, if `profile_version` is above their last move's."""
+        """Puts a player in another region or other groups, if `profile_version` is above theirs."""
         arguments.check_int64(profile_version=profile_version)
         move = build(
             pb.Adjustment,
             player_id=player_id,
             action=pb.ACTION_MOVE,
             region=region,
-            profile_version=profile_version,
+            **_profile(groups, profile_version),
         )
         return await self.adjust_players(season, [move], **audit)
 
-    async def erase(
-        self,
-        player_id: str,
-        *,
-        reason: str,
-        request_id: str = "",
-        timeout: float = tuning.LONG_TIMEOUT_SECONDS,
-    ) -> pb.ErasePlayerResponse:
-        """Takes a player's id out of every season, and keeps it out until it is readmitted."""
-        arguments.check_player_id(player_id)
-        request = build(
-            pb.ErasePlayerRequest,
-            player_id=player_id,
-            reason=reason,
-            request_id=request_id or arguments.new_id(),
-        )
-        return await self._call(request, pb.ErasePlayerResponse, timeout)
-
-    async def readmit(
-        self,
-        player_id: str,
-        *,
-        reason: str,
-        request_id: str = "",
-        timeout: float = tuning.LONG_TIMEOUT_SECONDS,
-    ) -> pb.ReadmitPlayerResponse:
-        """Lets an erased id play again. It lifts no ban."""
-        arguments.check_player_id(player_id)
-        request = build(
-            pb.ReadmitPlayerRequest,
-            player_id=player_id,
-            reason=reason,
-            request_id=request_id or arguments.new_id(),
-        )
-        return await self._call(request, pb.ReadmitPlayerResponse, timeout)
+    async def void(
+        self, season: str, player_id: str, event_id: str, **audit: Unpack[Audit]
+    ) -> pb.AdjustPlayersResponse:
+        """Leaves a player as if one of their events had never counted."""
+        void = build(pb.Adjustment, player_id=player_id, action=pb.ACTION_VOID, event_id=event_id)
+        return await self.adjust_players(season, [void], **audit)
 
     async def history(
         self,
@@ -261,7 +237,18 @@ class Writes(Connection):
                 yield item
             if not page.next_page_token:
                 return
-            request.page_token = page.next_page_token
+            request.season_id, request.page_token = page.season_id or season, page.next_page_token
+
+
+def _profile(groups: Mapping[str, str] | None, profile_version: int | None) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    if groups is not None:
+        arguments.check_groups(groups)
+        fields["groups"] = dict(groups)
+    if profile_version is not None:
+        arguments.check_int64(profile_version=profile_version)
+        fields["profile_version"] = profile_version
+    return fields
 
 
 def _each(action: pb.Action.ValueType, player_ids: Iterable[str]) -> list[pb.Adjustment]:

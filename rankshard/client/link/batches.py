@@ -78,7 +78,8 @@ class ScreenCalls:
 
     @cached_property
     def _weight(self) -> int:
-        most = min(tuning.SCREENS_A_BATCH, most_screens(self.fields["radius"]))
+        own_top = (self.fields["top"] or 0) if _is_own_group(self.fields) else 0
+        most = min(tuning.SCREENS_A_BATCH, most_screens(self.fields["radius"], own_top))
         return -(-tuning.BATCH_WEIGHT // most)
 
     def alone(self, player_id: str) -> Sent:
@@ -112,15 +113,21 @@ class EventCalls:
         return request, scores.ApplyScoresResponse
 
     def separate(self, _: list[scores.ScoreEvent], batch: scores.ApplyScoresResponse) -> list[Any]:
-        token = batch.write_token
+        token, season = batch.write_token, batch.season_id
         return [
-            scores.ApplyScoresResponse(results=[one], write_token=token) for one in batch.results
+            scores.ApplyScoresResponse(results=[one], write_token=token, season_id=season)
+            for one in batch.results
         ]
 
 
 def _header(batch: Any) -> dict[str, Any]:
-    """Fields 1 to 6, which every read's reply has."""
-    return {field.name: value for field, value in batch.ListFields() if field.number <= 6}
+    """Fields 1 to 6 and those from 30, which every read's reply has."""
+    return {field.name: value for field, value in batch.ListFields() if not 6 < field.number < 30}
+
+
+def _is_own_group(fields: dict[str, Any]) -> bool:
+    group = fields.get("group")
+    return bool(group and ":" not in group)
 
 
 def _with_windows(
@@ -129,11 +136,13 @@ def _with_windows(
     player_ids: list[str],
     batch: reads.BatchGetNeighborsResponse,
 ) -> list[Any]:
-    """A window's entries have the number that the entries, or the entry, of a lone answer have."""
+    """A window's fields have the numbers that they have in a lone answer, and take their place."""
+    season, region = batch.season_id or kind.fields["season_id"], kind.fields.get("region") or ""
+    is_own = _is_own_group(kind.fields)
     shared, parse, is_short = common.SerializeToString(), common.FromString, type(kind) is RankCalls
     return [
         (parse(shared + own) if is_short else Unparsed(parse, shared, own))
-        if (own := window.SerializeToString())
-        else PlayerNotFound.on(kind.fields["season_id"], kind.fields.get("region") or "", player_id)
+        if (own := window.SerializeToString()) and (not is_own or window.entries)
+        else PlayerNotFound.on(season, region, player_id)
         for player_id, window in zip(player_ids, batch.windows, strict=True)
     ]

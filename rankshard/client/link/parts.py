@@ -15,6 +15,7 @@ Columns = TypeVar("Columns", pb.BatchGetRanksResponse, pb.BatchGetNeighborsRespo
 
 # A change of tiers, or an erasure, can make these appear or go between two parts.
 _BLANKS: dict[str, Any] = {"tiers": "", "erased": False}
+_SAME_IN_EVERY_PART = ("top_entries", "groupings")
 
 
 def split(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
@@ -44,10 +45,11 @@ def _halved_to_fit(part: list[Item], make: Callable[[list[Item]], Message]) -> I
         yield from _halved_to_fit(half, make)
 
 
-def most_screens(radius: int | None) -> int:
-    """How many one call may ask for, even of a season with details."""
+def most_screens(radius: int | None, own_top: int = 0) -> int:
+    """How many one call may ask for, even of a season with details, if each has `own_top` more."""
     radius = limits.DEFAULT_RADIUS if radius is None else min(max(radius, 0), limits.MAX_RADIUS)
-    return min(limits.MAX_SCREENS, limits.MAX_DETAILED_ENTRIES // (2 * radius + 1))
+    entries = 2 * radius + 1 + min(max(own_top, 0), limits.MAX_PAGE)
+    return min(limits.MAX_SCREENS, limits.MAX_DETAILED_ENTRIES // entries)
 
 
 def join_columns(parts: Sequence[Columns]) -> Columns:
@@ -61,8 +63,7 @@ def join_columns(parts: Sequence[Columns]) -> Columns:
                 column.extend([blank] * (len(part.ranks) - len(column)))
     for later in rest:
         for field, column in later.ListFields():
-            # Every part has the same top.
-            if field.is_repeated and field.name != "top_entries":
+            if field.is_repeated and field.name not in _SAME_IN_EVERY_PART:
                 getattr(whole, field.name).MergeFrom(column)
     return whole
 
