@@ -53,8 +53,11 @@ class PlayerNotFound(NotFound):
     reason = "PLAYER_NOT_FOUND"
 
     @classmethod
-    def on(cls, season_id: str, region: str, player_id: str) -> "PlayerNotFound":
-        where = f"region {region!r} of " if region else ""
+    def on(cls, season_id: str, region: str, player_id: str, group: str = "") -> "PlayerNotFound":
+        """The group is as a read names it."""
+        if group and ":" not in group:
+            return cls(f"{player_id!r} is not on the board of any {group} of season {season_id}")
+        where = f"group {group!r} of " if group else f"region {region!r} of " if region else ""
         return cls(f"{player_id!r} is not on the board of {where}season {season_id}")
 
 

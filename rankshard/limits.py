@@ -30,12 +30,14 @@ MAX_LABEL_BYTES = 64
 MAX_METADATA_BYTES = 1_024
 # In the windows of one call, where each entry may have that much metadata.
 MAX_DETAILED_ENTRIES = 50_000
+# In the tops of one call, where each player's own group has one.
+MAX_GROUP_TOP_ENTRIES = 200_000
 # Room for a full batch of events in which every id is as long as it may be, as JSON too.
 MAX_MESSAGE_BYTES = 16 * 2**20
 # Of a gRPC request that has no list of events, adjustments or players.
 MAX_PLAIN_BYTES = 64 * 2**10
 # Room for every field of each event in a full batch.
-MAX_JSON_VALUES = 24 * MAX_BATCH
+MAX_JSON_VALUES = 32 * MAX_BATCH
 
 DEFAULT_PAGE = 100
 DEFAULT_RADIUS = 10

@@ -34,13 +34,15 @@ class PageToken(Token, frozen=True, tag=2):
     version: Count
     view: Count
     place: Count
-    key: Annotated[bytes, Meta(max_length=160)]
+    key: Annotated[bytes, Meta(max_length=256)]
     is_backward: bool
     limit: Count
     from_rank: Count
     to_rank: Count
     # An erasure reorders a tie within a FINAL version, so places from before it are void.
     rewrites: Count = 0
+    # As in a request. The view is then 0.
+    group: str = ""
 
 
 class ExportToken(Token, frozen=True, tag=3):
@@ -50,6 +52,8 @@ class ExportToken(Token, frozen=True, tag=3):
     place: Count
     rewrites: Count
     tiers_digest: Count = 0
+    # As in a page token, or else the grouping whose groups are listed.
+    group: str = ""
 
 
 class HistoryToken(Token, frozen=True, tag=4):

@@ -59,5 +59,6 @@ def _count(flags: NDArray[np.bool_]) -> int:
 def _repeated_players(records: Keys, key_format: KeyFormat) -> int:
     hashes = records.getfield(f">u{HASH_BYTES}")
     twins = np.flatnonzero(hashes[1:] == hashes[:-1])
-    player_ids = tail(records[np.union1d(twins, twins + 1)], HASH_BYTES + key_format.gap_bytes)
+    tails = tail(records[np.union1d(twins, twins + 1)], HASH_BYTES + key_format.gap_bytes)
+    player_ids = key_format.ids_in(tails)
     return len(player_ids) - len(np.unique(player_ids))

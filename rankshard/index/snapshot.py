@@ -9,8 +9,9 @@ from rankshard.index.run import TIES, Run, Shape
 from rankshard.kernels import walking
 from rankshard.kernels.search import Runs
 from rankshard.keys.blobs import Blobs
-from rankshard.keys.columns import Ints, Keys, side_by_side, tail
+from rankshard.keys.columns import NO_KEYS, Ints, Keys, side_by_side, tail
 from rankshard.keys.formats import HASH_BYTES
+from rankshard.keys.groups import MARK, cut_groups
 from rankshard.model.ranking import has_ties, tie_starts
 
 
@@ -46,10 +47,12 @@ class Snapshot:
 
         A window's row has the place of its first key, how many keys come before its centre, how
         many it has, and how many of the bucket's keys, or dense ties, are better than its first.
+        A centre that is only a view's prefix gives its first keys.
         Keys with details are not padded to one width, which a few long ones would set.
         """
         key_format = self.shape.format
-        asked = self._search(), centres, radius, key_format.view_bytes
+        # An empty bucket may have no run as wide as a view.
+        asked = self._search(), centres, radius, key_format.view_bytes if self.count else 0
         keys: Keys | Blobs
         if key_format.has_details:
             (data, lengths), spans = walking.windows(*asked, True)
@@ -68,13 +71,30 @@ class Snapshot:
         return keys, np.concatenate((spans, better[:, None]), axis=1)
 
     def find(self, probes: Keys) -> NDArray[np.uint8]:
-        """In a directory: for each hash and id, a row of 1 and the record's gap, or of zeros."""
-        return self._search().find(probes, HASH_BYTES, self.shape.format.gap_bytes)
+        """In a directory: for each hash and id, a row of 1 and the record's gap, or of zeros.
+
+        With groupings, the row goes on with the player's groups and some padding.
+        """
+        key_format = self.shape.format
+        mark = ord(MARK) if key_format.group_views else 0
+        return self._search().find(probes, HASH_BYTES, key_format.gap_bytes, mark)
+
+    def find_apart(self, probes: Keys) -> tuple[NDArray[np.uint8], Keys]:
+        """The rows up to the end of the gap, and the groups if there are groupings."""
+        rows, end = self.find(probes), 1 + self.shape.format.gap_bytes
+        if not self.shape.format.group_views:
+            return rows, NO_KEYS
+        groups = tail(rows.reshape(-1).view(f"S{rows.shape[1]}"), end)
+        return rows[:, :end], Blobs.of_texts(groups).padded()
 
     def holds_all(self, records: Keys) -> bool:
         """In a directory."""
-        id_offset = HASH_BYTES + self.shape.format.gap_bytes
-        rows = self.find(side_by_side(records.getfield(f"S{HASH_BYTES}"), tail(records, id_offset)))
+        key_format = self.shape.format
+        tails = tail(records, id_offset := HASH_BYTES + key_format.gap_bytes)
+        probes = side_by_side(records.getfield(f"S{HASH_BYTES}"), key_format.ids_in(tails))
+        rows, groups = self.find_apart(probes)
+        if key_format.group_views and (groups != cut_groups(tails, 0)[1].padded()).any():
+            return False
         gaps = records.view(np.uint8).reshape(-1, records.itemsize)[:, HASH_BYTES:id_offset]
         return bool(rows[:, 0].all() and (rows[:, 1:] == gaps).all())
 

@@ -22,6 +22,7 @@ _FLAG = cython.declare(cython.int, 8)
 _MESSAGE = cython.declare(cython.int, 10)
 _TIME = cython.declare(cython.int, 18)
 _BLOB = cython.declare(cython.int, 26)
+_MAP = cython.declare(cython.int, 34)
 # Enough for any tag and length together, or for a number or a time with its tag or as JSON.
 _ROOM = cython.declare(Py_ssize_t, 40)
 
@@ -123,16 +124,23 @@ class Table:
     """Rows that become messages. A field is a number, a name, and a column: of text, int64,
     double, bool or datetime64[us], or a Table of messages, or Blobs, which JSON takes as text.
     A list of columns is a repeated field. A field may end with a column of bool that says which
-    rows have it. An empty string is left out, and so are False and the time 0."""
+    rows have it. An empty string is left out, and so are False and the time 0.
+
+    In a table that `is_map`, the columns are of text and their names are a map's keys. No name
+    is escaped."""
 
     fields: cython.pointer[Field]
     field_count: Py_ssize_t
     count: Py_ssize_t
     # The most bytes that a row can take, but for JSON's escapes.
     row_bytes: Py_ssize_t
+    is_map: cython.bint
     kept: list
 
-    def __cinit__(self, fields: list):
+    def __cinit__(self, fields: list, is_map: cython.bint = False):
+        if is_map and any(each[2].dtype.kind != "S" for each in fields):
+            raise ValueError("a map's values are not text")
+        self.is_map = is_map
         lists = [each[2] if isinstance(each[2], list) else [each[2]] for each in fields]
         room = calloc(sum(map(len, lists)), cython.sizeof(Field))
         self.fields = cython.cast(cython.pointer[Field], room)
@@ -191,7 +199,7 @@ class Table:
     @cython.cfunc
     def _hold_table(self, field: cython.pointer[Field], table: "Table") -> cython.void:
         """The field's data are the table's fields, and its width is how many those are."""
-        field.kind = _MESSAGE
+        field.kind = _MAP if table.is_map else _MESSAGE
         field.data, field.width = cython.cast(p_const_uchar, table.fields), table.field_count
         self.kept.append(table)
         self.row_bytes += table.row_bytes
@@ -299,6 +307,8 @@ def _message(
         elif field.kind == _BLOB:
             end = _varint(_varint(end, field.tag), field.lengths[row])
             end = _bytes(end, field.data + field.starts[row], field.lengths[row])
+        elif field.kind == _MAP:
+            end = _map(end, field, row)
         else:
             body: p_uchar = _open(end, field.tag >> 3)
             if field.kind == _TIME:
@@ -306,6 +316,22 @@ def _message(
             else:
                 inner = cython.cast(cython.pointer[Field], field.data)
                 end = _close(body, _message(body, inner, field.width, row))
+    return end
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _map(end: p_uchar, field: cython.pointer[Field], row: Py_ssize_t) -> p_uchar:
+    at: Py_ssize_t
+    for at in range(field.width):
+        item: cython.pointer[Field] = cython.cast(cython.pointer[Field], field.data) + at
+        if _is_set(item, row):
+            body: p_uchar = _open(end, field.tag >> 3)
+            # The key is the label, less its quotes and its colon.
+            end = _text(_byte(body, 1 << 3 | _DELIMITED), item.label + 1, item.label_bytes - 3)
+            end = _text(_byte(end, 2 << 3 | _DELIMITED), item.data + row * item.stride, item.width)
+            end = _close(body, end)
     return end
 
 
@@ -335,7 +361,7 @@ def _object(
             end = _bytes(end, b"true", 4)
         elif field.kind == _TIME:
             end = _byte(_moment(_byte(end, ord('"')), _integer(value)), ord('"'))
-        elif field.kind == _MESSAGE:
+        elif field.kind in (_MESSAGE, _MAP):
             end = _object(end, cython.cast(cython.pointer[Field], field.data), field.width, row)
         else:
             value = field.data + field.starts[row]
@@ -351,7 +377,7 @@ def _object(
 def _is_set(field: cython.pointer[Field], row: Py_ssize_t) -> cython.bint:
     if field.present and not field.present[row]:
         return False
-    if field.kind < _DELIMITED or field.kind == _MESSAGE:
+    if field.kind < _DELIMITED or field.kind in (_MESSAGE, _MAP):
         return True
     if field.kind == _BLOB:
         return field.lengths[row] > 0

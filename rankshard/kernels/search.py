@@ -5,7 +5,7 @@ import numpy as np
 from cython import Py_ssize_t, p_const_uchar, p_uchar
 from cython.cimports.libc.stdint import int8_t, int32_t, int64_t, uint32_t, uint64_t
 from cython.cimports.libc.stdlib import calloc, free
-from cython.cimports.libc.string import memcmp, memset
+from cython.cimports.libc.string import memchr, memcmp, memset
 from cython.cimports.rankshard.kernels.buffers import Buffer, bytes_of, dense, ints_of, strided
 from cython.cimports.rankshard.kernels.packing import Packing, decode, encode
 from cython.cimports.rankshard.kernels.structs import (
@@ -87,15 +87,21 @@ class Runs:
                 target[row] = self.total_before(places + row % BLOCK * self.count)
         return counts
 
-    def find(self, probes: object, head_bytes: Py_ssize_t, gap_bytes: Py_ssize_t) -> object:
+    def find(
+        self, probes: object, head_bytes: Py_ssize_t, gap_bytes: Py_ssize_t, mark: cython.uchar = 0
+    ) -> object:
         """A probe is a key without the `gap_bytes` that follow its first `head_bytes`.
 
         Returns a row for each: 1 and the missing bytes, or zeros. One key at most may match.
+        If there is a mark, a key may go on with it, and its row then ends with what follows that.
         """
         source: Buffer = strided(probes)
         if not (0 < head_bytes <= source.width and 0 <= gap_bytes <= MAX_WIDTH):
             raise ValueError("the head or the gap does not fit")
-        rows = np.zeros(source.count * (1 + gap_bytes), np.uint8)
+        row_bytes: Py_ssize_t = 1 + gap_bytes
+        if mark:
+            row_bytes += max(self.width - head_bytes - gap_bytes, 1)
+        rows = np.zeros(source.count * row_bytes, np.uint8)
         scratch = np.empty(BLOCK * self.count, np.int64)
         target: p_uchar = bytes_of(rows)
         places = ints_of(scratch)
@@ -108,10 +114,10 @@ class Runs:
                     self.locate(probe, source.count - row, source.stride, head_bytes, places)
                 for number in range(self.count):
                     place: Py_ssize_t = places[row % BLOCK * self.count + number]
-                    found: p_uchar = target + row * (1 + gap_bytes)
+                    found: p_uchar = target + row * row_bytes
                     run: cython.pointer[Run] = self.runs + number
-                    _match(run, place, probe, source.width, head_bytes, gap_bytes, found)
-        return rows.reshape(source.count, 1 + gap_bytes)
+                    _match(run, place, probe, source.width, head_bytes, gap_bytes, mark, found)
+        return rows.reshape(source.count, row_bytes)
 
     @cython.cfunc
     @cython.nogil
@@ -239,6 +245,7 @@ def _match(
     probe_bytes: Py_ssize_t,
     head_bytes: Py_ssize_t,
     gap_bytes: Py_ssize_t,
+    mark: cython.uchar,
     found: p_uchar,
 ) -> cython.void:
     """Adds each match to `found` by exclusive or, so that a key that was removed cancels itself."""
@@ -253,10 +260,17 @@ def _match(
             if key[at] != probe[at]:
                 return
         decode(run.code, packed, key, width)
-        if _is_same(key + tail_at, width - tail_at, probe + head_bytes, probe_bytes - head_bytes):
+        tail: p_const_uchar = key + tail_at
+        end: Py_ssize_t = width
+        if mark:
+            marked = cython.cast(p_const_uchar, memchr(tail, mark, width - tail_at))
+            end = tail_at + (marked - tail) if marked else width
+        if _is_same(tail, end - tail_at, probe + head_bytes, probe_bytes - head_bytes):
             found[0] ^= 1
             for at in range(gap_bytes):
                 found[1 + at] ^= key[head_bytes + at]
+            for at in range(end + 1, width):
+                found[gap_bytes + at - end] ^= key[at]
         place += 1
 
 

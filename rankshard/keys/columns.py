@@ -92,3 +92,15 @@ def by_width(keys: Keys) -> Iterator[tuple[int, Keys, slice | NDArray[np.bool_]]
         chosen = classes == width_class
         if chosen.any():
             yield width_class, keys[chosen].astype(f"S{lengths[chosen].max()}"), chosen
+
+
+def has_texts(column: Keys) -> bool:
+    """Whether any is not empty. It is far quicker than comparing each."""
+    return bool(np.ascontiguousarray(column).view(np.uint8).any())
+
+
+def spread(values: NDArray[Any], rows: Ints, count: int) -> NDArray[Any]:
+    """In these rows of a longer column, which is otherwise blank."""
+    whole = np.zeros((count, *values.shape[1:]), values.dtype)
+    whole[rows] = values
+    return whole

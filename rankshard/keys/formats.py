@@ -1,16 +1,18 @@
 """The one key: bytes whose order is the board's order.
 
-    entry key         [view] score [tie-breaks] [time] player_id [details]
-    bucket keys       the entry key in view 0, and again in the player's region if they have one
-    directory record  the id's hash, the key's head, [what its details add to its hash], the id
+    entry key         [view] score [tie-breaks] [time] player_id [groups] [details]
+    bucket keys       [view] [label] score [tie-breaks] [time] player_id [details]
+    directory record  the id's hash, the key's head, [what its details add to its hash], the id,
+                      [groups]
 
-The view is the player's region, or 0.
+An entry's view is the player's region, or 0. The buckets have it in view 0, in that region, and in
+the view of each grouping in which the player has a group. There the label says which.
 
 What comes before the id is the key's head: a list of fields, in each of which lower comes first.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import accumulate
 from typing import Any
@@ -23,6 +25,7 @@ from rankshard.keys.blobs import Blobs
 from rankshard.keys.columns import NO_KEYS, Ints, Keys, Signs, Words, side_by_side, signed_sum, tail
 from rankshard.keys.delta import Delta
 from rankshard.keys.details import without_details
+from rankshard.keys.groups import LABEL_BYTES, cut_groups, labels_of, split_groups
 
 GLOBAL_VIEW = 0
 HASH_BYTES = 4
@@ -48,6 +51,8 @@ class Field:
 
 VIEW = Field("view", 2)
 TIME = Field("time", 8)
+# It is no number, and is only ever part of a prefix.
+LABEL = Field("label", LABEL_BYTES)
 
 
 def _ordered(name: str, descending: bool) -> Field:
@@ -67,6 +72,16 @@ class KeyFormat:
     # Whether a rank counts the ties before it, and not the keys.
     is_dense: bool = False
     has_details: bool = False
+    # The view of each grouping.
+    group_views: tuple[int, ...] = ()
+
+    @cached_property
+    def in_buckets(self) -> "KeyFormat":
+        """The format of its bucket keys."""
+        if not self.group_views:
+            return self
+        rest = [field for field in self.fields if field != VIEW]
+        return replace(self, fields=(VIEW, LABEL, *rest), group_views=())
 
     @cached_property
     def _places(self) -> dict[str, tuple[Field, int]]:
@@ -103,7 +118,7 @@ class KeyFormat:
     def entries(
         self, tails: Keys, tiebreaks: Iterable[ArrayLike] = (), **values: ArrayLike
     ) -> Keys:
-        """A tail is an id, with any details. Each field takes a column, or one value for all.
+        """A tail is an id, with any groups and details. A field takes a column, or one value.
 
         Values for fields that this format lacks are not looked at.
         """
@@ -133,22 +148,33 @@ class KeyFormat:
     def score_sum(self, keys: Keys, signs: Signs | None) -> int:
         return signed_sum(self.scores(keys).view(np.uint64), signs)
 
-    def score_starts(self, view: int, scores: ArrayLike) -> Keys:
-        """For each score, a bound that comes just before all of the view's keys with that score."""
-        encoded = self._places["score"][0].encode(scores)
-        return side_by_side(*([VIEW.encode(view)] if self.view_bytes else []), encoded)
+    def prefixes(self, views: ArrayLike, values: Keys | None = None) -> Keys:
+        """What all the bucket keys of a view begin with, or of each of these groups in it."""
+        columns = [VIEW.encode(views), *([] if values is None else [labels_of(values)])]
+        return side_by_side(*columns).astype(f"S{self.view_bytes or 1}", copy=False)
 
-    def start_of(self, view: int, score: int, tiebreaks: Sequence[int]) -> Keys:
-        """A bound that comes just before all of the view's keys with these values."""
-        key = self.entries(np.zeros(1, "S1"), tiebreaks, view=view, score=score, time=0)
-        return key.astype(f"S{sum(each.size for each in self.fields if each != TIME)}")
+    def prefixes_of(self, keys: Keys) -> Keys:
+        return keys.astype(f"S{self.view_bytes}") if self.view_bytes else np.zeros(len(keys), "S1")
+
+    def score_starts(self, prefix: Keys, scores: ArrayLike, tiebreaks: Sequence[int] = ()) -> Keys:
+        """For each score, a bound that comes just before all of a view's keys with these values."""
+        pairs = zip(["score", *self._tiebreak_names], [scores, *tiebreaks], strict=False)
+        encoded = [self._places[name][0].encode(values) for name, values in pairs]
+        return side_by_side(*[prefix] * bool(self.view_bytes), *encoded)
 
     def tails(self, keys: Keys) -> Keys:
         # A column with no keys may be narrower than a head.
         return tail(keys, self.head_bytes) if len(keys) else NO_KEYS
 
     def player_ids(self, keys: Keys) -> Keys:
-        return self.tails(self.bare(keys))
+        return self.ids_in(self.tails(self.bare(keys)))
+
+    def ids_in(self, bare_tails: Keys) -> Keys:
+        return cut_groups(bare_tails, 0)[0].padded() if self.group_views else bare_tails
+
+    def groups(self, keys: Keys) -> Keys:
+        """Of entry keys."""
+        return cut_groups(self.bare(keys), self.head_bytes)[1].padded()
 
     def bare(self, keys: Keys) -> Keys:
         """Without their details."""
@@ -161,26 +187,54 @@ class KeyFormat:
         moved.setfield(view, f">u{self.view_bytes}")
         return moved
 
+    def behind(self, prefixes: Keys, keys: Keys) -> Keys:
+        """Bucket keys, from entry keys without groups. There is a prefix for each, or just one."""
+        if not self.in_buckets.view_bytes:
+            return keys
+        return side_by_side(prefixes, tail(keys, self.view_bytes))
+
     def for_buckets(self, entries: Delta) -> Delta:
+        if self.group_views and len(entries):
+            return self._for_grouped_buckets(entries)
         if not self.view_bytes:
             return entries
         everyone = Delta(self.in_view(entries.keys, GLOBAL_VIEW), entries.signs)
         return Delta.join([everyone, entries[self.views(entries.keys) != GLOBAL_VIEW]])
 
+    def _for_grouped_buckets(self, entries: Delta) -> Delta:
+        bare, prefixes = self.bare(entries.keys), self.in_buckets.prefixes
+        stems, groups = cut_groups(bare, self.head_bytes)
+        if self.has_details:
+            whole, ends = Blobs.of_keys(entries.keys), np.strings.str_len(bare)
+            stems += Blobs(whole.data, whole.starts + ends, np.strings.str_len(entries.keys) - ends)
+        own = Delta(stems.padded(), entries.signs)
+        parts = [(prefixes(GLOBAL_VIEW), own)]
+        if self.view_bytes:
+            regional = own[self.views(own.keys) != GLOBAL_VIEW]
+            parts.append((prefixes(self.views(regional.keys)), regional))
+        columns = split_groups(groups.padded(), len(self.group_views))
+        for view, values in zip(self.group_views, columns, strict=True):
+            is_in = values != b""
+            rows = slice(None) if is_in.all() else is_in
+            parts.append((prefixes(view, values[rows]), own[rows]))
+        return Delta.join([Delta(self.behind(at, one.keys), one.signs) for at, one in parts])
+
     def for_directory(self, entries: Delta, season_uid: int) -> Delta:
         keys = self.bare(entries.keys)
-        player_ids = self.tails(keys)
+        tails = self.tails(keys)
         columns = [keys]
         if self.has_details:
             residues = hashes(entries.keys) - hashes(keys)
-            columns = [keys.astype(f"S{self.head_bytes}"), residues, player_ids]
-        return Delta(side_by_side(player_hashes(player_ids, season_uid), *columns), entries.signs)
+            columns = [keys.astype(f"S{self.head_bytes}"), residues, tails]
+        hashed = player_hashes(self.ids_in(tails), season_uid)
+        return Delta(side_by_side(hashed, *columns), entries.signs)
 
     def checksum(self, keys: Keys, signs: Signs | None, is_directory: bool) -> int:
         """A piece's share of the board's checksum, which is the sum of the entry keys' hashes.
 
         The buckets add up to it, as does the directory: a regional key counts for its own hash
-        less that of its twin in the global view.
+        less that of its twin in the global view. In a season with groupings each bucket key counts
+        for its own hash, and the manifest says by how much the buckets then differ.
         """
         if is_directory and self.has_details and len(keys):
             heads = keys.getfield(f"S{self.head_bytes}", HASH_BYTES)
@@ -190,7 +244,7 @@ class KeyFormat:
         if is_directory:
             return signed_sum(hashes(tail(keys, HASH_BYTES)), signs)
         hashed = hashes(keys)
-        if self.view_bytes:
+        if self.in_buckets.view_bytes == VIEW.size:
             regional = self.views(keys) != GLOBAL_VIEW
             hashed[regional] -= hashes(self.in_view(keys[regional], GLOBAL_VIEW))
         return signed_sum(hashed, signs)
@@ -198,16 +252,20 @@ class KeyFormat:
 
 @cache
 def key_format_for(
-    has_regions: bool,
+    regions: int,
     first_wins: bool,
     descending: bool,
     descending_tiebreaks: tuple[bool, ...] = (),
     is_dense: bool = False,
     has_details: bool = False,
+    groupings: int = 0,
 ) -> KeyFormat:
     tiebreaks = [_ordered(f"tiebreak{n}", each) for n, each in enumerate(descending_tiebreaks)]
-    fields = *[VIEW] * has_regions, _ordered("score", descending), *tiebreaks, *[TIME] * first_wins
-    return KeyFormat(fields, not first_wins, is_dense, has_details)
+    fields = *[VIEW] * bool(regions), _ordered("score", descending), *tiebreaks
+    group_views = tuple(range(regions + 1, regions + 1 + groupings))
+    return KeyFormat(
+        (*fields, *[TIME] * first_wins), not first_wins, is_dense, has_details, group_views
+    )
 
 
 def entry_checksum(entries: Delta) -> int:

@@ -31,6 +31,7 @@ _DROP_BY_SEASON = (
     "drop_eras",
     "drop_aliases",
     "drop_shifts",
+    "drop_seats",
 )
 
 

@@ -116,6 +116,7 @@ def _replay(rules: Rules, stretch: Stretch, standings: dict[str, Standing]) -> K
         if event.answer.outcome in (OUTCOME_APPLIED, OUTCOME_UNCHANGED):
             player_id = event.request.player_id
             old = standings.get(player_id) or Standing(player_id)
-            standings[player_id], _, _ = advance(rules, old, event.request, event.received_at)
+            now, league = event.received_at, event.answer.league
+            standings[player_id], _, _ = advance(rules, old, event.request, now, league)
     blanks = [Standing(row.player_id) for row in stretch.rows]
     return entry_delta(rules, [(one, standings.pop(one.player_id, one)) for one in blanks]).keys

@@ -13,10 +13,13 @@ from rankshard.kernels.records.scoring import advance_all
 from rankshard.keys.columns import Flags, Ints, Keys, Records, from_texts
 from rankshard.keys.delta import Delta
 from rankshard.keys.details import Details
+from rankshard.keys.groups import with_groups
 from rankshard.limits import MAX_AHEAD_SECONDS, MAX_TIEBREAKS
+from rankshard.model.column_groups import Naming, place_columns
 from rankshard.model.decision import Occasion
 from rankshard.model.score_columns import ScoreColumns
 from rankshard.model.season import SECOND, Rules
+from rankshard.v1.scores_pb2 import OUTCOME_APPLIED
 from rankshard.v1.seasons_pb2 import OPERATOR_LATEST, OPERATOR_SUM
 
 
@@ -30,7 +33,10 @@ _TERMS = _record(
     "is_sum is_latest descending first_wins min_total max_total has_details tiebreak_count"
     " descending_bits"
 )
-_EVENT = _record("score time is_undated has_score_version score_version view id_order tiebreaks")
+_EVENT = _record(
+    "score time is_undated has_score_version score_version view id_order tiebreaks"
+    " has_profile_version profile_version is_newer"
+)
 PLAYER = _record(
     "has_score score reached_at view banned completed_at id_order has_score_version score_version"
     " has_profile_version profile_version moderated_at achieved_at source tiebreaks"
@@ -44,11 +50,13 @@ class StandingColumns:
     numbers: Records
     event_ids: Keys
     metadata: Keys
+    # None if nobody has any.
+    groups: Keys | None = None
 
     def take(self, rows: Ints) -> "StandingColumns":
-        return StandingColumns(
-            self.numbers.take(rows), self.event_ids.take(rows), self.metadata.take(rows)
-        )
+        texts = self.event_ids.take(rows), self.metadata.take(rows)
+        groups = None if self.groups is None else self.groups.take(rows)
+        return StandingColumns(self.numbers.take(rows), *texts, groups)
 
     def entries(self, rules: Rules, rows: Ints, player_ids: Keys) -> Keys:
         """The keys of those of these rows who are on the board. There is an id for every row."""
@@ -56,6 +64,8 @@ class StandingColumns:
         rows = rows[numbers["has_score"][rows] > numbers["banned"][rows]]
         score, time, view = (numbers[name][rows] for name in ("score", "reached_at", "view"))
         tails = player_ids.take(rows)
+        if rules.groupings and self.groups is not None:
+            tails = with_groups(tails, self.groups.take(rows))
         if rules.details:
             texts = self.event_ids.take(rows), self.metadata.take(rows)
             tails = Details(numbers["achieved_at"][rows], *texts).after(tails)
@@ -92,6 +102,11 @@ class Decided:
     scores: Ints
     # For each occasion.
     deltas: list[Delta]
+    # For each event: the league that it gave and its result's message, which are mostly empty.
+    leagues: Keys
+    messages: Keys
+    # For each occasion: the new count of each division in which a seat was taken.
+    seats: list[dict[str, int]]
 
 
 def decide_columns(batch: Batch, before: StandingColumns, is_passed_over: Flags) -> Decided:
@@ -107,6 +122,9 @@ def decide_columns(batch: Batch, before: StandingColumns, is_passed_over: Flags)
     events["time"] = np.where(sent.has_completed_at | sent.has_assumed_at, sent.times, now)
     events["has_score_version"] = sent.has_score_version
     events["score_version"] = sent.score_versions
+    if sent.has_profile_version.any():
+        events["has_profile_version"] = sent.has_profile_version
+        events["profile_version"] = sent.profile_versions
     events["view"] = _views(occasions, sent.regions, of_event)
     events["tiebreaks"][:, : sent.tiebreaks.shape[1]] = sent.tiebreaks
     if keeps_ids := (terms["is_latest"] | terms["has_details"]).any():
@@ -132,10 +150,23 @@ def decide_columns(batch: Batch, before: StandingColumns, is_passed_over: Flags)
     metadata, sources = before.metadata, players["source"]
     if terms["has_details"].any():
         metadata = np.where(sources > 0, sent.metadata.take(sources - 1), metadata)
-    after = StandingColumns(players, event_ids, metadata)
-    has_changed = is_decided & (players.view(_WHOLE_PLAYER) != unchanged.view(_WHOLE_PLAYER))
-    deltas = _deltas(batch, before, after, has_changed)
-    return Decided(is_decided, has_changed, after, outcomes, scores, deltas)
+    groups, is_regrouped = before.groups, np.zeros(len(players), np.bool_)
+    leagues = messages = np.zeros(len(sent), "S1")
+    seats: list[dict[str, int]] = [{} for _ in occasions]
+    if any(each.rules.groupings for each in occasions):
+        old = np.zeros(len(players), "S1") if groups is None else groups
+        naming = Naming(occasions, of_event, owners, sent.groups, events["is_newer"] != 0)
+        placed = place_columns(naming, old, is_decided)
+        outcomes[placed.has_moved] = OUTCOME_APPLIED
+        groups, is_regrouped = placed.groups, placed.groups != old
+        leagues, messages, seats = placed.leagues, placed.messages, placed.seats
+    after = StandingColumns(players, event_ids, metadata, groups)
+    differs = players.view(_WHOLE_PLAYER) != unchanged.view(_WHOLE_PLAYER)
+    has_changed = is_decided & (differs | is_regrouped)
+    deltas = _deltas(batch, before, after, has_changed, is_regrouped)
+    return Decided(
+        is_decided, has_changed, after, outcomes, scores, deltas, leagues, messages, seats
+    )
 
 
 def _copy(records: Records) -> Records:
@@ -176,7 +207,11 @@ def _views(occasions: Sequence[Occasion], regions: Keys, of_event: Ints) -> Ints
 
 
 def _deltas(
-    batch: Batch, before: StandingColumns, after: StandingColumns, has_changed: Flags
+    batch: Batch,
+    before: StandingColumns,
+    after: StandingColumns,
+    has_changed: Flags,
+    is_regrouped: Flags,
 ) -> list[Delta]:
     old, new = before.numbers, after.numbers
     first_wins = np.array([each.rules.first_wins for each in batch.occasions])
@@ -185,6 +220,7 @@ def _deltas(
         | (old["score"] != new["score"])
         | (old["view"] != new["view"])
         | (new["source"] > 0)
+        | is_regrouped
         | ((old["reached_at"] != new["reached_at"]) & first_wins[batch.occasion_numbers])
     )
     if batch.events.tiebreaks.size:

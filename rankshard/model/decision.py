@@ -10,8 +10,10 @@ from msgspec.structs import replace
 from rankshard.keys.columns import from_texts
 from rankshard.keys.delta import NO_DELTA, Delta
 from rankshard.keys.details import Details
+from rankshard.keys.groups import with_groups
 from rankshard.limits import MAX_AHEAD_SECONDS
 from rankshard.model.events import StoredEvent, WriteAnswer, WriteRequest
+from rankshard.model.groups import MAIN_DIVISION, Seats, league_in
 from rankshard.model.season import SECOND, Note, PlayWindow, Rules
 from rankshard.model.standing import Standing, advance
 from rankshard.v1 import scores_pb2 as pb
@@ -31,6 +33,7 @@ class Occasion(Struct, frozen=True):
     window: PlayWindow
     is_sealed: bool
     now: int
+    seats: Seats = Seats()
 
     @property
     def is_closed(self) -> bool:
@@ -62,6 +65,8 @@ class Decision:
     erased: Mapping[str, Erased] = field(default_factory=dict)
     # The events to store.
     kept: list[StoredEvent] = field(default_factory=list)
+    # The new count of each division in which a seat has been taken.
+    seats: dict[str, int] = field(default_factory=dict)
     # By player and event id.
     _earlier: dict[tuple[str, str], tuple[StoredEvent, ...]] = field(default_factory=dict)
     # The first standing of each player who has changed.
@@ -100,8 +105,7 @@ class Decision:
             if len(earlier) >= KEPT_ATTEMPTS:
                 return answer
         else:
-            after, outcome, message = advance(self.occasion.rules, standing, request, now)
-            answer = WriteAnswer(outcome, message, after.score)
+            after, answer = self._advance(standing, request)
             self._change(standing, after)
         event = StoredEvent(request, answer, now)
         self._earlier[ids] = (*earlier, event)
@@ -114,6 +118,19 @@ class Decision:
     def delta(self) -> Delta:
         changes = zip(self._before.values(), self.changed_standings(), strict=True)
         return entry_delta(self.occasion.rules, changes)
+
+    def _advance(self, standing: Standing, request: WriteRequest) -> tuple[Standing, WriteAnswer]:
+        """A closed season's leagues take nobody new, since that could change others' rewards."""
+        rules, seats, league = self.occasion.rules, self.occasion.seats, ""
+        may_seat = rules.league_size and not self.occasion.is_sealed
+        if may_seat and not league_in(rules, standing.groups):
+            division = league_in(rules, request.groups) or MAIN_DIVISION
+            seat = self.seats.get(division) or seats.taken[division]
+            league = f"{division}/{seats.league_number(rules, seat)}"
+        after, outcome, message = advance(rules, standing, request, self.occasion.now, league)
+        if league := league and league_in(rules, after.groups):
+            self.seats[division] = seat + 1
+        return after, WriteAnswer(outcome, message, after.score, league=league)
 
     def _change(self, before: Standing, after: Standing) -> None:
         if after != before:
@@ -168,6 +185,8 @@ def entry_delta(rules: Rules, changes: Iterable[tuple[Standing, Standing]]) -> D
     if not (rows := removed + added):
         return NO_DELTA
     tails = from_texts([row.player_id for row in rows])
+    if rules.groupings:
+        tails = with_groups(tails, from_texts([row.groups for row in rows]))
     if rules.details:
         tails = Details(
             np.array([row.achieved_at for row in rows]),

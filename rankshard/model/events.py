@@ -26,6 +26,8 @@ class WriteRequest(Struct, frozen=True, gc=False):
     # With a score: one for each of the season's.
     tiebreaks: tuple[int, ...] = ()
     metadata: str = ""
+    # Those that it names, as `groups.to_groups` writes them.
+    groups: str = ""
 
     def time(self, received_at: int) -> int:
         if self.completed_at is not None:
@@ -38,11 +40,13 @@ class WriteRequest(Struct, frozen=True, gc=False):
 
 class WriteAnswer(Struct, frozen=True, gc=False):
     outcome: Outcome.ValueType
-    # The cause of a refusal.
+    # The cause of a refusal, or which groups were passed over.
     message: str = ""
     score_after: int | None = None
     # True if this is the stored answer to an earlier copy of the request.
     is_duplicate: bool = False
+    # The league in which it placed the player, if it did. A replay takes it from here.
+    league: str = ""
 
 
 class StoredEvent(Struct, frozen=True, gc=False):

@@ -51,7 +51,8 @@ class Manifest(Struct, frozen=True, array_like=True):
     # In order, and without gaps unless this is a build of only a part.
     buckets: tuple[Piece, ...]
     directory: tuple[Piece, ...]
-    # The number of players in each view.
+    # The number of players in each view: all, each region's, and those with a group in each
+    # grouping. Groups are not listed, but counted by whoever reads them.
     totals: tuple[int, ...]
     as_of: int = 0
     # Rises with every publish, also when only the layout has changed.
@@ -63,6 +64,8 @@ class Manifest(Struct, frozen=True, array_like=True):
     rewrites: int = 0
     # Earlier versions are not served, since they show a player who has been erased.
     oldest_version: int = 0
+    # With groupings: what the buckets' checksums add up to, less the board's.
+    bucket_surplus: int = 0
 
     @property
     def pieces(self) -> tuple[Piece, ...]:

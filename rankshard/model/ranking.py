@@ -7,8 +7,9 @@ are equal, unless the first to reach a score wins.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +23,7 @@ from rankshard.model.season import Tier
 
 @dataclass(frozen=True, slots=True)
 class Rows:
-    """Entries of one view, in parallel columns."""
+    """Ranked entries, in parallel columns."""
 
     # Bare ones.
     keys: Keys
@@ -30,9 +31,14 @@ class Rows:
     # Empty unless asked for.
     positions: Ints
     details: ShownDetails | None = None
+    # If they are of several groups: the size of each one's.
+    totals: Ints | None = None
+    # In a season with groupings: the groups of those who were asked about.
+    groups: Keys | None = None
 
     @staticmethod
     def chain(parts: Sequence["Rows"]) -> "Rows":
+        """Without totals and groups."""
         columns = zip(*((part.keys, part.ranks, part.positions) for part in parts), strict=True)
         keys, ranks, positions = map(np.concatenate, columns)
         details = [part.details for part in parts if part.details]
@@ -41,7 +47,12 @@ class Rows:
     def __getitem__(self, rows: Ints | slice) -> "Rows":
         positions = self.positions[rows] if len(self.positions) else self.positions
         return Rows(
-            self.keys[rows], self.ranks[rows], positions, self.details and self.details[rows]
+            self.keys[rows],
+            self.ranks[rows],
+            positions,
+            self.details and self.details[rows],
+            _part(self.totals, rows),
+            _part(self.groups, rows),
         )
 
 
@@ -53,10 +64,38 @@ class Windows:
     rows: Rows
     # For each player: how many rows are theirs, or 0 if they are not in the view.
     counts: Ints
+    # The rest are for each player too. In a season with groupings: their groups.
+    groups: Keys | None = None
+    # How many of their rows come before their own.
+    centres: Ints | None = None
+    # If each is read in their own group: its prefix and its size.
+    prefixes: Keys | None = None
+    totals: Ints | None = None
 
     def of_players(self, start: int, stop: int) -> "Windows":
-        own = slice(self.counts[:start].sum(), self.counts[:stop].sum())
-        return Windows(self.rows[own], self.counts[start:stop])
+        own, asked = slice(self.counts[:start].sum(), self.counts[:stop].sum()), slice(start, stop)
+        return Windows(
+            self.rows[own],
+            self.counts[asked],
+            _part(self.groups, asked),
+            _part(self.centres, asked),
+            _part(self.prefixes, asked),
+            _part(self.totals, asked),
+        )
+
+    def with_groups(self) -> Rows:
+        """The rows, in which each player's own has their groups."""
+        if self.groups is None or self.centres is None:
+            return self.rows
+        groups, is_there = np.zeros(len(self.rows.keys), self.groups.dtype), self.counts > 0
+        groups[(self.counts.cumsum() - self.counts + self.centres)[is_there]] = self.groups[
+            is_there
+        ]
+        return replace(self.rows, groups=groups)
+
+
+def _part(column: NDArray[Any] | None, rows: Ints | slice) -> NDArray[Any] | None:
+    return None if column is None else column[rows]
 
 
 def has_ties(key_format: KeyFormat) -> bool:
@@ -74,18 +113,20 @@ def tie_ends(key_format: KeyFormat, keys: Keys) -> Keys:
     return _after_all_with(tie_starts(key_format, keys))
 
 
-def newcomer_start(key_format: KeyFormat, view: int, score: int, tiebreaks: Sequence[int]) -> Keys:
+def newcomer_start(
+    key_format: KeyFormat, prefix: Keys, score: int, tiebreaks: Sequence[int]
+) -> Keys:
     """Where the tie of somebody who got this score now would begin."""
-    start = key_format.start_of(view, score, tiebreaks)
+    start = key_format.score_starts(prefix, score, tiebreaks)
     return start if has_ties(key_format) else _after_all_with(start)
 
 
-def top_percents(ranks: Ints, total: int) -> NDArray[np.float64]:
+def top_percents(ranks: Ints, total: int | Ints) -> NDArray[np.float64]:
     return 100 * ranks / total
 
 
 def tier_names(
-    tiers: Sequence[Tier], descending: bool, total: int, scores: Ints, ranks: Ints
+    tiers: Sequence[Tier], descending: bool, total: int | Ints, scores: Ints, ranks: Ints
 ) -> Keys:
     """For each entry, the first that it meets, or else an empty name."""
     numbers = np.full(len(ranks), len(tiers))
@@ -97,7 +138,11 @@ def tier_names(
     return from_texts([*(tier.name for tier in tiers), ""]).take(numbers)
 
 
-def _last_rank_within(percent: float | None, total: int) -> int:
+def _last_rank_within(percent: float | None, total: int | Ints) -> int | Ints:
+    if not isinstance(total, int):
+        sizes = np.unique(total)
+        lasts = np.array([_last_rank_within(percent, size) for size in sizes.tolist()], np.int64)
+        return lasts.take(sizes.searchsorted(total))
     # By its decimals, since the double nearest to 0.07 is a little more.
     return math.ceil(total * Decimal(str(percent)) / 100)
 

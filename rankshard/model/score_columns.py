@@ -29,12 +29,15 @@ class ScoreColumns:
     metadata: Keys
     # A row for each event. Where seasons are joined, those with fewer have zeros for the rest.
     tiebreaks: Ints
+    groups: Keys
+    has_profile_version: Flags
+    profile_versions: Ints
 
     @staticmethod
     def join(parts: Sequence["ScoreColumns"]) -> "ScoreColumns":
         count = max(part.tiebreaks.shape[1] for part in parts)
         columns = [[getattr(part, name) for part in parts] for name in _COLUMNS]
-        columns[-1] = [_widened(part.tiebreaks, count) for part in parts]
+        columns[_COLUMNS.index("tiebreaks")] = [_widened(part.tiebreaks, count) for part in parts]
         return ScoreColumns(*map(np.concatenate, columns))
 
     def __len__(self) -> int:
@@ -57,11 +60,13 @@ class ScoreColumns:
             optional(self.score_versions, self.has_score_version),
             optional(self.times, self.has_completed_at),
             to_texts(self.regions),
+            optional(self.profile_versions, self.has_profile_version),
             # What only an admin's action has.
-            *([unset] * count for unset in (None, "", "")),
+            *[[""] * count] * 2,
             optional(self.times, self.has_assumed_at),
             list(map(tuple, self.tiebreaks.tolist())),
             to_texts(self.metadata),
+            to_texts(self.groups),
         )
         return list(map(WriteRequest, *columns))
 

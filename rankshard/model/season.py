@@ -14,6 +14,9 @@ SECOND = 1_000_000
 # A nonce is an era, and then some random bits.
 ERA_BITS = 31
 RANDOM_BITS = 32
+# The two groupings that no season names itself.
+LEAGUE = "league"
+REGION = "region"
 
 
 class Tiebreak(Struct, frozen=True):
@@ -62,9 +65,19 @@ class Rules(Struct, frozen=True, omit_defaults=True):
     @property
     def key_format(self) -> KeyFormat:
         orders = tuple(each.descending for each in self.tiebreaks) if self.tiebreaks else ()
+        order = self.first_wins, self.descending, orders
         return key_format_for(
-            bool(self.regions), self.first_wins, self.descending, orders, self.dense, self.details
+            len(self.regions), *order, self.dense, self.details, len(self.groupings)
         )
+
+    @property
+    def groupings(self) -> tuple[str, ...]:
+        """Those whose groups need no declaring. Their views follow the regions'."""
+        return (*self.group_by, LEAGUE) if self.league_size else self.group_by
+
+    @property
+    def view_count(self) -> int:
+        return 1 + len(self.regions) + len(self.groupings)
 
     @property
     def score_range(self) -> tuple[int, int]:
@@ -100,7 +113,7 @@ class Rules(Struct, frozen=True, omit_defaults=True):
         )
 
     def region_of(self, view: int) -> str:
-        return self.regions[view - 1] if view else ""
+        return self.regions[view - 1] if 0 < view <= len(self.regions) else ""
 
 
 class PlayWindow(Struct, frozen=True):

@@ -6,7 +6,7 @@ from typing import Any
 from rankshard import limits
 from rankshard.errors import InvalidArgument
 from rankshard.limits import check_at_most
-from rankshard.model.season import Rules, Tiebreak, Tier
+from rankshard.model.season import LEAGUE, Rules, Tiebreak, Tier
 from rankshard.score_formats import format_named
 from rankshard.v1 import seasons_pb2 as pb
 
@@ -16,6 +16,10 @@ _OTHER_COLUMNS = {
     *("player_id", "score", "rank", "position", "region", "tier", "erased", "metadata"),
     *("event_id", "match_id", "score_version", "completed_at", "achieved_at"),
 }
+# Nor from these, in a season with groupings.
+_GROUP_COLUMNS = {LEAGUE, "group", "groups", "profile_version", "top_percent", "assumed_at"}
+# The first three part names and values in reads and commands.
+_NOT_IN_GROUPINGS = ':,="\\'
 
 
 def to_rules(season: pb.Season) -> Rules:
@@ -28,6 +32,7 @@ def to_rules(season: pb.Season) -> Rules:
         raise InvalidArgument("a region is named twice")
     check_at_most("tie-breaks", len(season.tiebreaks), limits.MAX_TIEBREAKS)
     _check_names("tie-break", [each.name for each in season.tiebreaks])
+    _check_groupings(season)
     rules = Rules(
         descending=_is_descending(season.order),
         operator=season.operator or pb.OPERATOR_BEST,
@@ -37,6 +42,8 @@ def to_rules(season: pb.Season) -> Rules:
         format_name=format_named(season.score_format).name,
         tiebreaks=tuple(map(_to_tiebreak, season.tiebreaks)),
         details=season.details,
+        group_by=tuple(season.group_by),
+        league_size=season.league_size,
         **{field.name: value for field, value in season.ListFields() if field.name in _BOUNDS},
     )
     if rules.min_score > rules.max_score:
@@ -64,6 +71,8 @@ def rule_fields(rules: Rules) -> dict[str, Any]:
             for each in rules.tiebreaks
         ],
         "details": rules.details,
+        "group_by": rules.group_by,
+        "league_size": rules.league_size,
         **{name: getattr(rules, name) for name in _BOUNDS},
     }
 
@@ -104,6 +113,27 @@ def _to_tiebreak(sent: pb.Tiebreak) -> Tiebreak:
         raise InvalidArgument(f"the tie-break {sent.name!r} has a colon, or spaces at its ends")
     score_format = format_named(sent.format, f"tie-break {sent.name}: the format")
     return Tiebreak(sent.name, _is_descending(sent.order), score_format.name)
+
+
+def _check_groupings(season: pb.Season) -> None:
+    check_at_most("groupings", len(season.group_by), limits.MAX_GROUPINGS)
+    _check_names("grouping", season.group_by)
+    if season.league_size < 0:
+        raise InvalidArgument("league_size cannot be negative")
+    check_at_most("league_size", season.league_size, limits.MAX_LEAGUE_SIZE)
+    tiebreaks = {each.name.casefold() for each in season.tiebreaks}
+    for name in season.group_by:
+        if name.casefold() == LEAGUE:
+            raise InvalidArgument(f"a grouping cannot be named {name}: league_size adds that one")
+        if name.casefold() in _OTHER_COLUMNS | _GROUP_COLUMNS | tiebreaks:
+            raise InvalidArgument(f"a grouping cannot be named {name}, as another column is")
+        if name != name.strip() or any(each in name for each in _NOT_IN_GROUPINGS):
+            raise InvalidArgument(
+                f"the grouping {name!r} has one of {' '.join(_NOT_IN_GROUPINGS)}, "
+                "or spaces at its ends"
+            )
+    if (season.group_by or season.league_size) and (clash := tiebreaks & _GROUP_COLUMNS):
+        raise InvalidArgument(f"a tie-break cannot be named {min(clash)}, as another column is")
 
 
 def _check_names(what: str, names: Sequence[str]) -> None:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from rankshard.limits import MAX_SCORE, MIN_SCORE
 from rankshard.model.events import WriteRequest
+from rankshard.model.groups import passed_over, placed
 from rankshard.model.season import Rules
 from rankshard.v1 import scores_pb2 as pb
 from rankshard.v1.seasons_pb2 import OPERATOR_BEST, OPERATOR_SUM
@@ -33,6 +34,8 @@ class Standing(Struct, frozen=True, gc=False):
     # With details, these and the event id are shown. The time is 0 if it was only assumed.
     metadata: str = ""
     achieved_at: int = 0
+    # As `groups.py` has them.
+    groups: str = ""
 
     def has_score_of(self, other: "Standing | WriteRequest") -> bool:
         return self.score == other.score and self.tiebreaks == other.tiebreaks
@@ -46,26 +49,38 @@ class Standing(Struct, frozen=True, gc=False):
             return None
         time = self.reached_at if rules.first_wins else 0
         details = rules.details and (self.event_id, self.metadata, self.achieved_at)
-        return self.player_id, self.score, self.tiebreaks, time, self.view, details
+        return self.player_id, self.score, self.tiebreaks, time, self.view, details, self.groups
 
 
-# The standing afterwards, the outcome, and the cause of a refusal.
+# The standing afterwards, the outcome, and the result's message.
 Effect = tuple[Standing, pb.Outcome.ValueType, str]
 
 
-def advance(rules: Rules, standing: Standing, event: WriteRequest, now: int) -> Effect:
-    """For an event that is valid, in season, and received `now`. A replay gives the same."""
-    if event.action == pb.ACTION_SCORE:
-        return _score(rules, standing, event, now)
-    if event.action == pb.ACTION_CORRECT:
-        return _correct(rules, standing, event, now)
+def advance(
+    rules: Rules, standing: Standing, event: WriteRequest, now: int, league: str = ""
+) -> Effect:
+    """For an event that is valid, in season, and received `now`. A replay gives the same.
+
+    If a score or a correction counts, and the player has no league, they get this one.
+    """
+    if event.action in (pb.ACTION_SCORE, pb.ACTION_CORRECT):
+        apply = _score if event.action == pb.ACTION_SCORE else _correct
+        after, outcome, _ = effect = apply(rules, standing, event, now)
+        if not rules.groupings or outcome not in (pb.OUTCOME_APPLIED, pb.OUTCOME_UNCHANGED):
+            return effect
+        groups = placed(rules, standing.groups, event.groups, _may_move(standing, event), league)
+        if groups != standing.groups:
+            after, outcome = replace(after, groups=groups), pb.OUTCOME_APPLIED
+        return after, outcome, passed_over(rules, groups, event.groups)
     if event.action == pb.ACTION_MOVE:
         if _is_outdated(event.profile_version, standing.profile_version):
             cause = f"profile_version is not above {standing.profile_version}"
             return standing, pb.OUTCOME_SUPERSEDED, cause
-        view = rules.regions.index(event.region) + 1
-        moved = replace(standing, view=view, profile_version=event.profile_version)
-        return _effect(moved, view != standing.view)
+        view = _view_named(rules, event) or standing.view
+        groups = event.groups and placed(rules, standing.groups, event.groups, True, "")
+        groups = groups or standing.groups
+        moved = replace(standing, view=view, groups=groups, profile_version=event.profile_version)
+        return _effect(moved, (view, groups) != (standing.view, standing.groups))
     if event.action in (pb.ACTION_BAN, pb.ACTION_UNBAN):
         banned = int(event.action == pb.ACTION_BAN)
         return _effect(replace(standing, banned=banned), banned != standing.banned)
@@ -84,6 +99,15 @@ def _effect(standing: Standing, has_changed: bool) -> Effect:
 
 def _is_outdated(version: int | None, highest: int | None) -> bool:
     return version is not None and highest is not None and version <= highest
+
+
+def _may_move(standing: Standing, event: WriteRequest) -> bool:
+    version = event.profile_version
+    return version is not None and not _is_outdated(version, standing.profile_version)
+
+
+def _view_named(rules: Rules, event: WriteRequest) -> int:
+    return rules.regions.index(event.region) + 1 if event.region else 0
 
 
 def _score(rules: Rules, old: Standing, event: WriteRequest, now: int) -> Effect:
@@ -122,8 +146,10 @@ def _score(rules: Rules, old: Standing, event: WriteRequest, now: int) -> Effect
         new = old
     if is_source and rules.details:
         new = replace(new, event_id=event.event_id, metadata=event.metadata, achieved_at=dated_at)
-    view = old.view or (rules.regions.index(event.region) + 1 if event.region else 0)
-    new = replace(new, view=view, score_version=version)
+    new = replace(new, view=old.view or _view_named(rules, event), score_version=version)
+    if _may_move(old, event):
+        view = _view_named(rules, event) or old.view
+        new = replace(new, view=view, profile_version=event.profile_version)
     return _effect(new, new.entry(rules) != old.entry(rules))
 
 

@@ -11,9 +11,9 @@ from functools import partial
 import numpy as np
 
 from rankshard.internal.v2.cluster_pb2 import Query
-from rankshard.keys.columns import NO_KEYS, Ints, Keys, side_by_side
-from rankshard.keys.formats import VIEW
+from rankshard.keys.columns import NO_KEYS, Ints, Keys
 from rankshard.read.pieces import Pieces, count_query, slice_question
+from rankshard.read.views import Span
 from rankshard.read.wire import get_ints
 
 
@@ -33,19 +33,17 @@ class DenseRanks:
         # Concurrent reads wait for the first one's answers.
         self._outlining, self._starting = asyncio.Lock(), asyncio.Lock()
 
-    async def count_before(self, view: int, bounds: Keys) -> Ints:
+    async def count_before(self, span: Span, bounds: Keys) -> Ints:
         """How many of the view's ties come before each bound, none of which is inside one."""
-        return await self._count_before(bounds) - await self._start_of(view)
+        return await self.count_all(bounds) - await self.start_of(span)
 
-    async def count_before_own(self, view: int, buckets: Ints, in_bucket: Ints) -> Ints:
-        """The same for keys, given each one's bucket and how many ties that has before it."""
-        return (
-            (await self._outlined()).before_first[buckets] + in_bucket - await self._start_of(view)
-        )
+    async def count_before_own(self, buckets: Ints, in_bucket: Ints) -> Ints:
+        """As `count_all` for keys, given each one's bucket and how many ties that has before it."""
+        return (await self._outlined()).before_first[buckets] + in_bucket
 
-    async def tie_at(self, view: int, rank: int) -> Keys:
+    async def tie_at(self, span: Span, rank: int) -> Keys:
         """The tie with this rank. Past the view's last, one of a later view or else none."""
-        outline, place = await self._outlined(), await self._start_of(view) + rank - 1
+        outline, place = await self._outlined(), await self.start_of(span) + rank - 1
         if place >= outline.begun[-1]:
             return NO_KEYS
         number = int(outline.begun.searchsorted(place, side="right")) - 1
@@ -54,7 +52,8 @@ class DenseRanks:
         [answer] = await self._buckets.ask([question])
         return answer.keys
 
-    async def _count_before(self, bounds: Keys) -> Ints:
+    async def count_all(self, bounds: Keys) -> Ints:
+        """How many ties, of all views, come before each bound."""
         outline, counts = await self._outlined(), np.empty(len(bounds), np.int64)
         got = await self._buckets.scatter(bounds, partial(count_query, of_ties=True))
         own = get_ints(got.column())
@@ -62,14 +61,17 @@ class DenseRanks:
         counts[got.order] = np.maximum(outline.before_first[got.pieces] + own, earlier)
         return counts
 
-    async def _start_of(self, view: int) -> int:
-        if view in self._view_starts:
-            return self._view_starts[view]
-        async with self._starting:
-            if view not in self._view_starts:
-                [count] = await self._count_before(side_by_side(VIEW.encode(view)))
-                self._view_starts[view] = int(count)
-        return self._view_starts[view]
+    async def start_of(self, span: Span) -> int:
+        """It is kept for the views that the manifest lists, but groups are too many."""
+        if span.ties_before is not None:
+            return span.ties_before
+        if not span.is_listed:
+            return int((await self.count_all(span.prefix))[0])
+        if span.number not in self._view_starts:
+            async with self._starting:
+                if span.number not in self._view_starts:
+                    self._view_starts[span.number] = int((await self.count_all(span.prefix))[0])
+        return self._view_starts[span.number]
 
     async def _outlined(self) -> _Outline:
         async with self._outlining:

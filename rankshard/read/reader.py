@@ -2,148 +2,155 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
 
 from rankshard.keys.blobs import Blobs
-from rankshard.keys.columns import NO_KEYS, Ints, Keys, side_by_side
+from rankshard.keys.columns import NO_KEYS, Ints, Keys, from_texts, spread
 from rankshard.keys.details import ShownDetails, split_details
-from rankshard.keys.formats import player_hashes
+from rankshard.keys.groups import with_groups
 from rankshard.model import ranking
 from rankshard.model.manifest import Manifest
 from rankshard.model.ranking import Rows, Windows
 from rankshard.read import pieces
 from rankshard.read.dense import DenseRanks
+from rankshard.read.directory import Directory
 from rankshard.read.pieces import Ask, Pieces
+from rankshard.read.views import REGIONS_VIEW, Span, View, just_after, listed_span
 from rankshard.read.wire import get_ints
-from rankshard.runtime.tasks import all_of
+from rankshard.runtime.tasks import all_of, both
 
 _NO_INTS: Ints = np.empty(0, np.int64)
 
 
+@dataclass(frozen=True, slots=True)
+class _Extents:
+    """For each of some keys: as in the Span of its view, or in a grouping that of its group."""
+
+    prefixes: Keys
+    starts: Ints
+    totals: Ints
+
+    def span(self, row: int, number: int) -> Span:
+        own = self.prefixes[row : row + 1]
+        return Span(number, own, int(self.starts[row]), int(self.totals[row]))
+
+
 class BoardReader:
-    """A place counts from 0 within a view. A position is a place plus 1."""
+    """A place counts from 0 within a view. A position is a place plus 1.
+
+    In the view of a grouping, each player is read in their own group.
+    """
 
     def __init__(self, manifest: Manifest, ask: Ask) -> None:
         self.manifest = manifest
-        self.format = manifest.rules.key_format
+        # That of the keys in rows.
+        self.format = manifest.rules.key_format.in_buckets
         # Those of a revision's erased players, in order. Whoever needs them fills them in.
         self.aliases = NO_KEYS
         self._buckets = Pieces(manifest.buckets, ask)
-        self._directory = Pieces(manifest.directory, ask)
+        self._directory = Directory(manifest, ask)
         self._dense = DenseRanks(self._buckets) if self.format.is_dense else None
+        self._listed: dict[int, Span] = {}
         # By bucket: how many keys, of all views, are strictly better than its first.
         self._better_than_first: dict[int, int] = {}
 
-    async def players(self, view: int, player_ids: Keys, with_positions: bool) -> tuple[Ints, Rows]:
+    def span(self, view: View) -> Span:
+        if isinstance(view, Span):
+            return view
+        if view not in self._listed:
+            self._listed[view] = listed_span(self.manifest, view)
+        return self._listed[view]
+
+    async def group(self, grouping: int, value: str) -> Span:
+        """One hop, which a caller may save by keeping the answer for this version."""
+        prefix = self.format.prefixes(grouping, from_texts([value]))
+        if not self._dense:
+            return (await self._extents(grouping, prefix)).span(0, grouping)
+        counted, ties = await both(self._extents(grouping, prefix), self._dense.count_all(prefix))
+        return replace(counted.span(0, grouping), ties_before=int(ties[0]))
+
+    async def players(
+        self, view: View, player_ids: Keys, with_positions: bool
+    ) -> tuple[Ints, Rows]:
         """Which of the players are in the view, by their index, and those players' rows."""
-        if self.format.has_details or self._dense:
+        span = self.span(view)
+        if self.format.has_details or self._dense or span.is_divided:
             # Only a bucket has the details, and a window has both numbers in one query.
-            alone = await self.windows(view, player_ids, 0)
-            return np.flatnonzero(alone.counts), alone.rows
-        found, keys = await self._find_in(view, player_ids)
+            alone = await self.windows(span, player_ids, 0)
+            return np.flatnonzero(alone.counts), alone.with_groups()
+        found = await self._directory.find_in(span, player_ids)
+        keys = found.keys
         bounds = ranking.tie_starts(self.format, keys)
         if with_positions and ranking.has_ties(self.format):
             bounds = np.concatenate((bounds, keys))
-        counts = await self.count_before(view, bounds) + 1
+        counts = await self.count_before(span, bounds) + 1
         positions = counts[len(counts) - len(keys) :] if with_positions else _NO_INTS
-        return found, Rows(keys, counts[: len(keys)], positions)
+        return found.rows, Rows(keys, counts[: len(keys)], positions, groups=found.groups)
 
-    async def windows(self, view: int, player_ids: Keys, radius: int) -> Windows:
+    async def windows(self, view: View, player_ids: Keys, radius: int) -> Windows:
         """Two hops, and one more if a window or its first tie crosses the edge of a bucket."""
-        found, centres = await self._find_in(view, player_ids)
-        if not len(found):
-            nothing = np.zeros(len(player_ids), np.int64)
-            return Windows(ranking.ranked(self.format, *self._apart(NO_KEYS)), nothing)
-        query = partial(pieces.windows_query, radius=radius)
-        weight = pieces.window_weight(radius, self.format.has_details)
-        got = await self._buckets.scatter(centres, query, weight)
-        parts, details, sizes = [answer.keys for answer in got.answers], None, got.sizes
-        if self.format.has_details:
-            whole = Blobs.chain([answer.ragged for answer in got.answers if answer.ragged])
-            keys, details = split_details(whole, self.format.head_bytes)
-            parts, sizes = [keys], sizes.sum(keepdims=True)
-        first, before, counts, better = get_ints(got.column()).reshape(-1, 4).T
-        part = np.arange(len(parts)).repeat(sizes)
-        starts = counts.cumsum() - counts - np.array([0, *accumulate(map(len, parts))])[part]
-        offsets = self._buckets.offsets[got.pieces] - self._view_starts[view]
-        places = offsets + first + before
-        lows = np.maximum(places - radius, 0)
-        lengths = np.minimum(places + radius + 1, self.manifest.totals[view]) - lows
-        is_whole = lengths == counts
-        ranks = offsets + better + 1
-        tied = np.flatnonzero((better == 0) & (offsets > 0) & is_whole)
-        if self._dense:
-            ranks = await self._dense.count_before_own(view, got.pieces, better) + 1
-        elif len(tied) and ranking.has_ties(self.format):
-            ranks[tied] = await self._first_ranks(
-                view, got.pieces[tied], parts, part[tied], starts[tied]
-            )
-        if len(cut := np.flatnonzero(~is_whole)):
-            # The edge that cuts each, which is its bucket's first place or else the next one's.
-            sides = got.pieces[cut] + (offsets[cut] <= lows[cut])
-            edges = self._buckets.offsets[sides] - self._view_starts[view]
-            around, rows = await self._around_edges(view, edges, lows[cut], radius)
-            part[cut], starts[cut], ranks[cut] = len(parts), rows, around.ranks[rows]
-            parts.append(around.keys)
-            details = details and around.details and ShownDetails.chain([details, around.details])
+        span, count = self.span(view), len(player_ids)
+        found = await self._directory.find_in(span, player_ids)
+        windows = await self._windows_at(span, found.keys, radius, found.rows, count)
+        if found.groups is None:
+            return windows
+        return replace(windows, groups=spread(found.groups, found.rows, count))
 
-        as_asked = np.zeros((5, len(player_ids)), np.int64)
-        as_asked[:, found[got.order]] = part, starts, lengths, ranks, lows + 1
-        return Windows(ranking.ranked_spans(self.format, parts, details, as_asked.T), as_asked[2])
+    async def tops(self, grouping: int, prefixes: Keys, count: int) -> Windows:
+        """The first entries of each of these groups, none of which is empty. The count is not 0."""
+        rows = np.arange(len(prefixes))
+        return await self._windows_at(self.span(grouping), prefixes, count - 1, rows, len(rows))
 
-    async def page(self, view: int, start: int, stop: int) -> Rows:
-        keys = await self.keys(view, start, stop)
-        better = start
-        if start and len(keys) and ranking.has_ties(self.format):
-            better = await self._count_ahead(view, ranking.tie_starts(self.format, keys[:1]))
-        return ranking.ranked(self.format, *self._apart(keys), better + 1, start + 1)
+    async def page(self, view: View, start: int, stop: int) -> Rows:
+        span = self.span(view)
+        keys, details = self._apart(await self.keys(span, start, stop))
+        if span.is_divided and len(keys):
+            return await self._ranked_in_groups(span, start, keys, details)
+        rank = await self._rank_at(span, start, keys)
+        return ranking.ranked(self.format, keys, details, rank, start + 1)
 
-    async def count_ranked_up_to(self, view: int, rank: int) -> int:
+    async def count_ranked_up_to(self, view: View, rank: int) -> int:
         """How many have this rank or a better one."""
-        total = self.manifest.totals[view]
-        if not ranking.has_ties(self.format) or not 0 < rank < total:
-            return min(max(rank, 0), total)
+        span = self.span(view)
+        if not ranking.has_ties(self.format) or not 0 < rank < span.total:
+            return min(max(rank, 0), span.total)
         if not self._dense:
-            last = await self.keys(view, rank - 1, rank)
-        elif not len(last := await self._dense.tie_at(view, rank)):
-            return total
-        [count] = await self.count_before(view, ranking.tie_ends(self.format, last))
-        return min(int(count), total)
+            last = await self.keys(span, rank - 1, rank)
+        elif not len(last := await self._dense.tie_at(span, rank)):
+            return span.total
+        [count] = await self.count_before(span, ranking.tie_ends(self.format, last))
+        return min(int(count), span.total)
 
-    async def rank_of_newcomer(self, view: int, score: int, tiebreaks: Sequence[int]) -> int:
-        start = ranking.newcomer_start(self.format, view, score, tiebreaks)
-        return await self._count_ahead(view, start) + 1
+    async def rank_of_newcomer(self, view: View, score: int, tiebreaks: Sequence[int]) -> int:
+        span = self.span(view)
+        start = ranking.newcomer_start(self.format, span.prefix, score, tiebreaks)
+        return await self._count_ahead(span, start) + 1
 
-    async def count_better(self, view: int, scores: Sequence[int]) -> Ints:
+    async def count_better(self, view: View, scores: Sequence[int]) -> Ints:
         """For each score, how many in the view have a better one."""
-        return await self.count_before(view, self.format.score_starts(view, scores))
+        span = self.span(view)
+        return await self.count_before(span, self.format.score_starts(span.prefix, scores))
 
     async def find(self, player_ids: Keys) -> tuple[Ints, Keys]:
-        """Which of the players are on the board, by their index, and those players' bare keys."""
-        if not len(player_ids):
-            return _NO_INTS, NO_KEYS
-        probes = side_by_side(player_hashes(player_ids, self.manifest.season_uid), player_ids)
-        got = await self._directory.scatter(probes, pieces.find_query)
-        rows = np.frombuffer(got.column(), self._found_row)
-        entries = side_by_side(rows["head"], player_ids.take(got.order))
-        if rows["found"].all():
-            return got.order, entries
-        return got.order[rows["found"]], entries[rows["found"]]
+        """Which of the players are on the board, by their index, and their bare entry keys."""
+        found = await self._directory.find(player_ids)
+        keys = found.keys if found.groups is None else with_groups(found.keys, found.groups)
+        return found.rows, keys
 
-    async def count_before(self, view: int, keys: Keys) -> Ints:
-        counts = np.empty(len(keys), np.int64)
+    async def count_before(self, view: View, keys: Keys) -> Ints:
+        counts, start = np.empty(len(keys), np.int64), self.span(view).start
         if len(keys):
             got = await self._buckets.scatter(keys, pieces.count_query)
-            offsets = self._buckets.offsets - self._view_starts[view]
-            counts[got.order] = get_ints(got.column()) + offsets[got.pieces]
+            counts[got.order] = get_ints(got.column()) + (self._buckets.offsets - start)[got.pieces]
         return counts
 
-    async def keys(self, view: int, start: int, stop: int) -> Keys:
-        offset = self._view_starts[view]
-        start, stop = offset + start, offset + min(stop, self.manifest.totals[view])
+    async def keys(self, view: View, start: int, stop: int) -> Keys:
+        span = self.span(view)
+        start, stop = span.start + start, span.start + min(stop, span.total)
         questions, bucket_starts = [], self._buckets.offsets.tolist()
         number = bisect_right(bucket_starts, start) - 1
         while start < stop:
@@ -156,52 +163,137 @@ class BoardReader:
             return NO_KEYS
         return np.concatenate([answer.keys for answer in await self._buckets.ask(questions)])
 
+    async def _windows_at(
+        self, span: Span, centres: Keys, radius: int, rows: Ints, count: int
+    ) -> Windows:
+        """So many, of which these rows have a centre each. It is a key, or a group's prefix."""
+        if not len(centres):
+            return self._no_windows(span, count)
+        query = partial(pieces.windows_query, radius=radius)
+        weight = pieces.window_weight(radius, self.format.has_details)
+        asking, own = self._buckets.scatter(centres, query, weight), None
+        view_starts: Ints | int = span.start
+        totals: Ints | int = span.total
+        if span.is_divided:
+            prefixes = self.format.prefixes_of(centres)
+            got, own = await both(asking, self._extents(span.number, prefixes))
+            view_starts, totals = own.starts[got.order], own.totals[got.order]
+        else:
+            got = await asking
+        parts, details, sizes = [answer.keys for answer in got.answers], None, got.sizes
+        if self.format.has_details:
+            ragged = [answer.ragged for answer in got.answers if answer.ragged]
+            whole = Blobs.chain(ragged or [Blobs.of([])])
+            keys, details = split_details(whole, self.format.head_bytes)
+            parts, sizes = [keys], sizes.sum(keepdims=True)
+        first, before, counts, better = get_ints(got.column()).reshape(-1, 4).T
+        part = np.arange(len(parts)).repeat(sizes)
+        starts = counts.cumsum() - counts - np.array([0, *accumulate(map(len, parts))])[part]
+        offsets = self._buckets.offsets[got.pieces] - view_starts
+        places = offsets + first + before
+        lows = np.maximum(places - radius, 0)
+        lengths = np.minimum(places + radius + 1, totals) - lows
+        is_whole = lengths == counts
+        ranks = offsets + better + 1
+        tied = np.flatnonzero((better == 0) & (offsets > 0) & is_whole)
+        if self._dense:
+            ranks = await self._dense.count_before_own(got.pieces, better) + 1
+            if own:
+                ranks -= await self._dense.count_all(own.prefixes[got.order])
+            else:
+                ranks -= await self._dense.start_of(span)
+        elif len(tied) and ranking.has_ties(self.format):
+            ranks[tied] -= await self._tied_earlier(
+                got.pieces[tied], parts, part[tied], starts[tied]
+            )
+        if len(cut := np.flatnonzero(~is_whole)):
+            # The edge that cuts each, which is its bucket's first place or else the next one's.
+            sides = got.pieces[cut] + (offsets[cut] <= lows[cut])
+            edges, firsts, which = np.unique(self._buckets.offsets[sides], True, True)
+            spans = [own.span(row, span.number) if own else span for row in got.order[cut[firsts]]]
+            around, shifts = await self._around_edges(spans, edges, radius)
+            at = shifts[which] + lows[cut]
+            part[cut], starts[cut], ranks[cut] = len(parts), at, around.ranks[at]
+            parts.append(around.keys)
+            details = details and around.details and ShownDetails.chain([details, around.details])
+
+        as_asked = np.zeros((6, count), np.int64)
+        as_asked[:, rows[got.order]] = part, starts, lengths, ranks, lows + 1, places - lows
+        listed = ranking.ranked_spans(self.format, parts, details, as_asked[:5].T)
+        if not own:
+            return Windows(listed, as_asked[2], centres=as_asked[5])
+        sizes, prefixes = spread(own.totals, rows, count), spread(own.prefixes, rows, count)
+        listed = replace(listed, totals=sizes.repeat(as_asked[2]))
+        return Windows(listed, as_asked[2], None, as_asked[5], prefixes, sizes)
+
+    def _no_windows(self, span: Span, count: int) -> Windows:
+        rows, zeros = ranking.ranked(self.format, *self._apart(NO_KEYS)), np.zeros(count, np.int64)
+        if not span.is_divided:
+            return Windows(rows, zeros, centres=zeros)
+        prefixes = np.zeros(count, span.prefix.dtype)
+        return Windows(replace(rows, totals=_NO_INTS), zeros, None, zeros, prefixes, zeros)
+
+    async def _extents(self, grouping: int, prefixes: Keys) -> _Extents:
+        if grouping == REGIONS_VIEW:
+            totals, numbers = np.array(self.manifest.totals), self.format.views(prefixes)
+            return _Extents(prefixes, (totals.cumsum() - totals)[numbers], totals[numbers])
+        counts = await self.count_before(0, np.concatenate([prefixes, just_after(prefixes)]))
+        starts, stops = counts.reshape(2, -1)
+        return _Extents(prefixes, starts, stops - starts)
+
+    async def _ranked_in_groups(
+        self, span: Span, start: int, keys: Keys, details: ShownDetails | None
+    ) -> Rows:
+        """Only the first group and the last may reach beyond these keys."""
+        prefixes = self.format.prefixes_of(keys)
+        firsts = np.flatnonzero(np.append(True, prefixes[1:] != prefixes[:-1]))
+        lengths = np.diff(firsts, append=len(keys))
+        ends = await self._extents(span.number, prefixes[[0, -1]])
+        group, totals = ends.span(0, span.number), lengths.copy()
+        place, totals[[0, -1]] = span.start + start - group.start, ends.totals
+        spans = np.ones((len(firsts), 5), np.int64)
+        spans[:, 0], spans[:, 1], spans[:, 2] = 0, firsts, lengths
+        spans[0, 3:] = await self._rank_at(group, place, keys), place + 1
+        rows = ranking.ranked_spans(self.format, [keys], details, spans)
+        return replace(rows, totals=totals.repeat(lengths))
+
     def _apart(self, keys: Keys) -> tuple[Keys, ShownDetails | None]:
         if not self.format.has_details:
             return keys, None
         return split_details(Blobs.of_keys(keys), self.format.head_bytes)
 
-    async def _count_ahead(self, view: int, start: Keys) -> int:
+    async def _rank_at(self, span: Span, place: int, keys: Keys) -> int:
+        """Of the first of these keys, which has this place."""
+        if not (place and len(keys) and ranking.has_ties(self.format)):
+            return place + 1
+        return await self._count_ahead(span, ranking.tie_starts(self.format, keys[:1])) + 1
+
+    async def _count_ahead(self, span: Span, start: Keys) -> int:
         """One less than the rank of a tie that begins at this bound."""
-        [count] = await (self._dense or self).count_before(view, start)
+        [count] = await (self._dense or self).count_before(span, start)
         return int(count)
 
-    async def _find_in(self, view: int, player_ids: Keys) -> tuple[Ints, Keys]:
-        found, entries = await self.find(player_ids)
-        if view:
-            in_region = self.format.views(entries) == view
-            found, entries = found[in_region], entries[in_region]
-        return found, self.format.in_view(entries, view)
-
-    async def _first_ranks(
-        self, view: int, buckets: Ints, parts: list[Keys], part: Ints, starts: Ints
+    async def _tied_earlier(
+        self, buckets: Ints, parts: list[Keys], part: Ints, starts: Ints
     ) -> Ints:
-        """Each window begins in its bucket's first tie, which may begin in an earlier bucket."""
-        known, offset = self._better_than_first, self._view_starts[view]
-        numbers = buckets.tolist()
+        """Each window begins in its bucket's first tie. How many of that are in earlier ones."""
+        known, numbers = self._better_than_first, buckets.tolist()
         if unknown := {number: row for row, number in enumerate(numbers) if number not in known}:
             keys = np.array([parts[part[row]][starts[row]] for row in unknown.values()])
-            bounds = ranking.tie_starts(self.format, keys)
-            counts = await self.count_before(view, bounds) + offset
+            counts = await self.count_before(0, ranking.tie_starts(self.format, keys))
             known.update(zip(unknown, counts.tolist(), strict=True))
-        return np.array([known[number] - offset + 1 for number in numbers])
+        return self._buckets.offsets[buckets] - np.array([known[n] for n in numbers], np.int64)
 
     async def _around_edges(
-        self, view: int, edges: Ints, places: Ints, radius: int
+        self, spans: Sequence[Span], edges: Ints, radius: int
     ) -> tuple[Rows, Ints]:
-        """All that windows across these edges can hold, and the row in it of each place."""
-        distinct, which = np.unique(edges, return_inverse=True)
-        starts = np.maximum(distinct - 2 * radius, 0)
-        spans = zip(starts.tolist(), (distinct + 2 * radius).tolist(), strict=True)
-        pages = await all_of(*(self.page(view, *span) for span in spans))
+        """All that windows across these edges can hold, each in its view.
+
+        Also, for each edge, what must be added to a place to give its row.
+        """
+        places = edges - [span.start for span in spans]
+        starts = np.maximum(places - 2 * radius, 0)
+        ends = zip(spans, starts.tolist(), (places + 2 * radius + 1).tolist(), strict=True)
+        pages = await all_of(*(self.page(*each) for each in ends))
         first_rows = np.cumsum([0, *(len(page.keys) for page in pages[:-1])])
-        return Rows.chain(pages), (first_rows - starts)[which] + places
-
-    @cached_property
-    def _found_row(self) -> np.dtype[np.void]:
-        head, gap = self.format.head_bytes, self.format.gap_bytes
-        return np.dtype([("found", "?"), ("head", f"V{head}"), ("rest", f"V{gap - head}")])
-
-    @cached_property
-    def _view_starts(self) -> list[int]:
-        return [0, *accumulate(self.manifest.totals)]
+        return Rows.chain(pages), first_rows - starts

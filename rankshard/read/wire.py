@@ -88,7 +88,8 @@ def format_message(key_format: KeyFormat) -> cluster_pb2.KeyFormat:
 
 def get_format(message: cluster_pb2.KeyFormat) -> KeyFormat:
     fields = tuple(Field(each.name, each.size, each.flip) for each in message.fields)
-    return _shared(KeyFormat(fields, message.shares_ranks, message.is_dense, message.has_details))
+    flags = message.shares_ranks, message.is_dense, message.has_details
+    return _shared(KeyFormat(fields, *flags, tuple(message.group_views)))
 
 
 @lru_cache

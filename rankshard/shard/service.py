@@ -65,7 +65,8 @@ class ShardService:
         match query.WhichOneof("ask"):
             case "find":
                 probes = get_keys(query.find)
-                answer.column = snapshot.find(probes).tobytes()
+                rows, answer.keys = snapshot.find_apart(probes)
+                answer.column = rows.tobytes()
                 self._recently_read[query.replica] = probes[: tuning.REMEMBERED_READS].copy()
             case "windows":
                 centres = get_keys(query.windows.centres)
@@ -150,7 +151,8 @@ class ShardService:
     async def _fill(self, message: pb.Filling) -> pb.Receipt:
         if message.replica in self.store.replicas:
             return pb.Receipt(refusal="it is finished already")
-        shape = Shape(get_format(message.key_format), message.is_directory)
+        key_format, is_directory = get_format(message.key_format), message.is_directory
+        shape = Shape(key_format if is_directory else key_format.in_buckets, is_directory)
         filling = self.store.fillings.setdefault(
             message.replica, Filling(shape, Bounds(message.low, message.high))
         )

@@ -446,7 +446,7 @@ class Adjustment(_message.Message):
     def tiebreak_texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def groups(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """For a move, by grouping."""
+        """By grouping. A move takes any but "league". A correction takes them as a ScoreEvent does."""
 
     def __init__(
         self,

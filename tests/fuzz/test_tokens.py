@@ -42,6 +42,7 @@ def forged(kind, real):
         "is_backward": st.booleans(),
         "after": st.text() if kind is tokens.NameToken else st.binary(),
         "view": st.integers(0, 2),
+        "group": st.sampled_from(["", "", "", "region", "region:eu", "league:", ":"]),
         **{name: st.sampled_from(values) for name, values in real.items()},
     }
     fields = [by_name.get(name, number) for name in kind.__struct_fields__]

@@ -3,6 +3,7 @@
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 
 from rankshard.model.events import WriteAnswer
 from rankshard.model.score_columns import AnswerColumns
@@ -38,6 +39,7 @@ UNKNOWN = [
     b"\x1a\1x",
     b"\x10\7",
     b"\x32\2\x18\1",
+    b"\x6a\2\x18\1",
 ]
 
 
@@ -54,7 +56,10 @@ def draw(chance, rules):
     texts = {name: usually(usual, TEXTS) for name, usual in texts.items()}
     count = usually(len(rules.tiebreaks), range(6))
     is_written, has_written_tiebreaks = (chance.random() < 0.2 for _ in range(2))
+    names = [usually(name, TEXTS) for name in rules.groupings if chance.random() < 0.5]
     return ScoreEvent(
+        groups={name: usually("jp", [*TEXTS, "é" * 32]) for name in usually(names, [["a\0"]])},
+        profile_version=usually(None, NUMBERS),
         score=usually(None if is_written else 5, NUMBERS),
         score_text=usually("7.5", WRITTEN) * is_written,
         tiebreaks=chance.choices(
@@ -73,6 +78,7 @@ def test_the_same_events_are_taken_and_the_same_causes_given(seed):
     chance = Random(seed)
     tiebreaks = (Tiebreak("a"), Tiebreak("b", format_name="time1"))[: chance.randrange(3)]
     rules = Rules(format_name="decimal1", tiebreaks=tiebreaks, details=seed % 2 == 0)
+    rules = replace(rules, group_by=("a", "ab")[: seed % 3], league_size=seed % 4)
     call = ApplyScoresRequest(season_id="s", events=[draw(chance, rules) for _ in range(seed**2)])
     for event in call.events[: seed % 3]:
         event.MergeFromString(chance.choice(UNKNOWN))

@@ -21,7 +21,7 @@ from tests.kernels import twins
 
 SCORES = [-(2**63), -(2**63) + 1, -256, -1, 0, 1, 255, 256, 2**32, 2**63 - 2, 2**63 - 1]
 SALT = 7
-PLAIN = key_format_for(has_regions=False, first_wins=False, descending=True)
+PLAIN = key_format_for(regions=0, first_wins=False, descending=True)
 
 
 @pytest.fixture(autouse=True)
@@ -135,7 +135,7 @@ def test_every_version_answers_as_the_model_does(seed, monkeypatch):
                 heads = {n: r[1 : 1 + key_format.head_bytes].tobytes() for n, r in pairs if r[0]}
                 assert heads == {n: k[: key_format.head_bytes] for n, k in versions[asked].items()}
             else:
-                starts = key_format.score_starts(chance.randint(0, 2), SCORES)
+                starts = key_format.score_starts(key_format.prefixes(chance.randint(0, 2)), SCORES)
                 counts = found.count_before(starts).tolist()
                 assert counts == list(map(model.bisect_left, starts.tolist()))
                 check_windows(found, model, chance)
@@ -154,7 +154,7 @@ def test_the_stored_key_does_not_drift_whether_a_field_is_one_value_or_a_column(
     stored = bytes.fromhex("0102 7ffffffffffffffa 0000000000000304") + b"p"
     assert key_format.entries(ids, view=258, score=5, time=772).tolist() == [stored]
     assert key_format.entries(ids, view=[258], score=[5], time=[772]).tolist() == [stored]
-    assert key_format.score_starts(258, [5]).tolist() == [stored[:10]]
+    assert key_format.score_starts(key_format.prefixes(258), [5]).tolist() == [stored[:10]]
 
 
 def test_tiebreaks_and_details_are_stored_in_a_form_that_does_not_drift():

@@ -30,11 +30,13 @@ class Http(ExitStack):
 
 
 def as_protobuf_would(message):
-    """Its JSON, but that an entry leaves out its empty lists."""
+    """Its JSON, but that an entry leaves out its empty lists and maps."""
 
     def trimmed(fields):
         is_entry = {"position", "tiebreaks"} <= fields.keys()
-        return {name: value for name, value in fields.items() if not (is_entry and value == [])}
+        return {
+            name: value for name, value in fields.items() if not (is_entry and value in ([], {}))
+        }
 
     text = MessageToJson(
         message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True

@@ -22,13 +22,15 @@ from rankshard_coordinator.placement.plan import first_buckets, first_directory
 
 
 async def load(rules, players, buckets):
+    names, scores, times, views = zip(*players, strict=True)
+    keys = rules.key_format.entries(from_texts(names), score=scores, time=times, view=views)
+    return await load_entries(rules, Delta.adding(keys), buckets)
+
+
+async def load_entries(rules, entries, buckets):
     """Returns a reader on a real shard, and a list that gets each round of its queries."""
     key_format, shard, rounds = rules.key_format, ShardService(Store(ShardSettings())), []
-    names, scores, times, views = zip(*players, strict=True)
-    entries = Delta.adding(
-        key_format.entries(from_texts(names), score=scores, time=times, view=views)
-    )
-    empty = Manifest(1, rules, (), (), (), (0,) * (1 + len(rules.regions)))
+    empty = Manifest(1, rules, (), (), (), (0,) * rules.view_count)
     pieces = [*first_buckets(key_format.for_buckets(entries).keys, buckets), *first_directory(3)]
     routed = route(with_pieces(empty, pieces), entries)
     pieces = []

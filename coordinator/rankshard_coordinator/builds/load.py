@@ -48,7 +48,7 @@ class Loader:
             else:
                 early = []
                 sample = key_format.bare(await self.ledger.scans.sample(season))
-            totals = (0,) * (1 + len(season.rules.regions))
+            totals = (0,) * season.rules.view_count
             draft = Manifest(season.uid, season.rules, scan.watermarks, (), (), totals, as_of)
             draft = with_pieces(draft, self._first_layout(key_format, sample, total, reserve))
 

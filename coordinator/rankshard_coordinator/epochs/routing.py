@@ -10,7 +10,7 @@ from rankshard.errors import FailedPrecondition
 from rankshard.failpoints import Failpoint
 from rankshard.keys.columns import CHECKSUM_MODULUS, by_range
 from rankshard.keys.delta import NO_DELTA, Delta
-from rankshard.keys.formats import KeyFormat
+from rankshard.keys.formats import KeyFormat, entry_checksum
 from rankshard.model.manifest import Manifest, Piece, total_checksum
 from rankshard.model.season import Watermark
 
@@ -25,24 +25,32 @@ class Routed:
     manifest: Manifest
     # One for each of its pieces.
     shares: list[Delta]
+    bucket_keys: Delta
 
 
 def route(manifest: Manifest, entries: Delta) -> Routed:
     """Keys that fall between the pieces of a partial build are left out."""
     key_format = manifest.rules.key_format
+    bucket_keys = key_format.for_buckets(entries)
     shares: list[Delta] = []
     if manifest.buckets:
-        shares += share_out(manifest.buckets, key_format.for_buckets(entries))
+        shares += share_out(manifest.buckets, bucket_keys)
     if manifest.directory:
         shares += share_out(
             manifest.directory, key_format.for_directory(entries, manifest.season_uid)
         )
     pieces = [grown(key_format, *pair) for pair in zip(manifest.pieces, shares, strict=True)]
     totals = [manifest.totals[0] + entries.count]
-    if key_format.view_bytes:
-        by_view = np.bincount(key_format.views(entries.keys), entries.signs, len(manifest.totals))
+    if len(manifest.totals) > 1:
+        views = key_format.in_buckets.views(bucket_keys.keys)
+        by_view = np.bincount(views, bucket_keys.signs, len(manifest.totals))
         totals += (by_view.astype(np.int64) + manifest.totals)[1:].tolist()
-    return Routed(replace(with_pieces(manifest, pieces), totals=tuple(totals)), shares)
+    surplus = manifest.bucket_surplus
+    if key_format.group_views:
+        in_buckets = key_format.checksum(bucket_keys.keys, bucket_keys.signs, is_directory=False)
+        surplus = (surplus + in_buckets - entry_checksum(entries)) % CHECKSUM_MODULUS
+    after = replace(with_pieces(manifest, pieces), totals=tuple(totals), bucket_surplus=surplus)
+    return Routed(after, shares, bucket_keys)
 
 
 def share_out(pieces: Sequence[Piece], keys: Delta) -> list[Delta]:
@@ -79,15 +87,16 @@ def content_of(parts: Sequence[Piece] | Sequence[Watermark]) -> tuple[int, int]:
 def check_whole(manifest: Manifest) -> None:
     """The buckets, the directory and the ledger's heads must all agree."""
     count, checksum = content_of(manifest.watermarks)
+    in_buckets = (checksum + manifest.bucket_surplus) % CHECKSUM_MODULUS
     agree = (
         manifest.totals[0] == count
         and content_of(manifest.directory) == (count, checksum)
-        and content_of(manifest.buckets) == (sum(manifest.totals), checksum)
+        and content_of(manifest.buckets) == (sum(manifest.totals), in_buckets)
     )
     if not Failpoint.SUMS_AGREE.alter(agree):
         raise Mismatch(
             f"the board has {manifest.totals[0]:,} players with checksum "
-            f"{total_checksum(manifest.buckets):x}, and the ledger's heads say {count:,} "
+            f"{total_checksum(manifest.directory):x}, and the ledger's heads say {count:,} "
             f"with {checksum:x}"
         )
 

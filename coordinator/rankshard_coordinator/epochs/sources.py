@@ -128,7 +128,9 @@ class LiveSource(Source):
         self, after: Sequence[Watermark], up_to: Sequence[Watermark], expected_keys: int = 0
     ) -> Tail:
         # A change is a removal and an addition.
-        room = max(1, 2 * self.epoch_changes // len(after) // self.season.rules.key_format.weight)
+        key_format = self.season.rules.key_format
+        weight = key_format.weight * (1 + len(key_format.group_views))
+        room = max(1, 2 * self.epoch_changes // len(after) // weight)
         until = [each.position + room for each in after]
         if up_to:
             until = [min(high, each.position) for high, each in zip(until, up_to, strict=True)]

@@ -198,7 +198,7 @@ def boundary(is_directory: bool, before: bytes, after: bytes) -> bytes:
 
 def bounds_at(manifest: Manifest, player_id: str) -> set[bytes]:
     """Those between buckets that end with the whole id."""
-    head_bytes = manifest.rules.key_format.head_bytes
+    head_bytes = manifest.rules.key_format.in_buckets.head_bytes
     return {each.low for each in manifest.buckets if each.low[head_bytes:] == player_id.encode()}
 
 

@@ -100,7 +100,10 @@ class Reconciler:
 
 
 async def probe(reader: BoardReader) -> list[Rows]:
-    """The top of the board first, then a few entries from each stratum of each view."""
+    """The top of the board first, then a few entries from each stratum of each view.
+
+    In the view of a grouping, those are ranked in their groups.
+    """
     totals = reader.manifest.totals
     reads = [reader.page(0, 0, tuning.PROBED_TOP)]
     for view, total in enumerate(totals):
@@ -168,7 +171,7 @@ def _compare(
         each_replica(
             "checksums",
             lambda each: each.agrees_with(each.piece) and each.agrees_with(expected(each)),
-            f"{total_checksum(ledger.buckets):016x}",
+            f"{total_checksum(ledger.directory):016x}",
         ),
         probed(f"top {tuning.PROBED_TOP}", probes[:1]),
         probed("sampled ranks", probes[1:], unfindable),

@@ -20,23 +20,23 @@ class Tally:
     """Every figure is a sum, so entries come in any order, and later changes can be taken back."""
 
     def __init__(self, manifest: Manifest, probes: Sequence[Rows]) -> None:
-        self._format = manifest.rules.key_format
+        self._format = manifest.rules.key_format.in_buckets
         empty = [replace(piece, count=0, checksum=0) for piece in manifest.pieces]
         # The same layout, with the ledger's counts and checksums.
-        self.manifest = replace(with_pieces(manifest, empty), totals=(0,) * len(manifest.totals))
+        zeros = (0,) * len(manifest.totals)
+        self.manifest = replace(with_pieces(manifest, empty), totals=zeros, bucket_surplus=0)
         self.score_sum = 0
         keys = np.concatenate([NO_KEYS, *(rows.keys for rows in probes)])
-        self._bounds = np.unique(
-            np.concatenate([keys, _just_after(keys), tie_starts(self._format, keys)])
-        )
+        starts = tie_starts(self._format, keys), self._format.prefixes_of(keys)
+        self._bounds = np.unique(np.concatenate([keys, _just_after(keys), *starts]))
         self._between = np.zeros(len(self._bounds) + 1, np.int64)
         self._ties = _FirstTies(self._format) if self._format.is_dense else None
 
     def add(self, entries: Delta) -> None:
-        self.manifest = route(self.manifest, entries).manifest
-        scores = self._format.score_sum(entries.keys, entries.signs)
+        routed = route(self.manifest, entries)
+        self.manifest, keys = routed.manifest, routed.bucket_keys
+        scores = self.manifest.rules.key_format.score_sum(entries.keys, entries.signs)
         self.score_sum = (self.score_sum + scores) % CHECKSUM_MODULUS
-        keys = self._format.for_buckets(entries)
         if self._ties:
             self._ties.add(keys)
         slots = slots_between(self._bounds, keys.keys)
@@ -44,7 +44,7 @@ class Tally:
 
     def count_wrong(self, rows: Rows) -> int:
         """How many of these probes are absent, or have another rank or position."""
-        view_starts = np.cumsum([0, *self.manifest.totals])[self._format.views(rows.keys)]
+        view_starts = self._count_before(self._format.prefixes_of(rows.keys))
         before = self._count_before(rows.keys)
         better = self._count_before(tie_starts(self._format, rows.keys))
         ranks = self._ties.ranks_of(rows) if self._ties else better - view_starts + 1
@@ -82,8 +82,7 @@ class _FirstTies:
     def ranks_of(self, rows: Rows) -> Ints:
         """Beyond the ties that are kept, a rank is taken as it is."""
         ties, own = self._ties[self._sizes > 0], tie_starts(self._format, rows.keys)
-        view_bytes = self._format.view_bytes
-        before_view = ties.searchsorted(own.astype(f"S{view_bytes}")) if view_bytes else 0
+        before_view = ties.searchsorted(self._format.prefixes_of(own))
         ranks = ties.searchsorted(own) - before_view + 1
         return ranks if self._end is None else np.where(own < self._end, ranks, rows.ranks)
 

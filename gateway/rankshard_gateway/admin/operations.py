@@ -110,7 +110,7 @@ class Operations:
 def _from_piece(rules: Rules, piece: Piece) -> pb.Piece:
     message = pb.Piece(members=piece.count, shards=[replica.shard for replica in piece.replicas])
     if piece.low and not piece.is_directory:
-        key_format = rules.key_format
+        key_format = rules.key_format.in_buckets
         low = np.array([piece.low], f"S{key_format.head_bytes}")
         message.first_score = int(key_format.scores(low)[0])
         message.first_region = rules.region_of(int(key_format.views(low)[0]))

@@ -18,7 +18,7 @@ from rankshard.statuses import to_status
 from rankshard.v1.leaderboard_pb2 import Entry, GetRankResponse, WatchTopResponse
 from rankshard_gateway import tuning
 from rankshard_gateway.http.routes import HTTP_STATUS
-from rankshard_gateway.reads.replies import OwnEntry, Reply, Screen, Serialized
+from rankshard_gateway.reads.replies import OwnEntry, OwnGroup, Reply, Screen, Serialized
 
 Convert = Callable[[Any], Any]
 
@@ -55,12 +55,12 @@ def streamed_json(reply: Message | Serialized[Any]) -> bytes:
 def tagged_json(reply: Reply) -> tuple[str, bytes]:
     """With an ETag that leaves out `as_of`. It is not the version, which an erase can change."""
     if isinstance(reply, Screen):
-        (identity, head), top = _header(reply.header), reply.top
+        (identity, head), top = _head(reply.header, reply.own), reply.top
         entries = reply.table.json(reply.start, reply.stop)
         body = b'%b,"entries":%b,"top_entries":%b}' % (head, entries, top.json)
         return _etag(identity + entries + top.digest), body
     if isinstance(reply, OwnEntry):
-        identity, head = _header(reply.header)
+        identity, head = _head(reply.header, reply.own)
         entry = reply.table.json(reply.row, reply.row + 1)[1:-1]
         return _etag(identity + entry), b'%b,"entry":%b}' % (head, entry)
     if isinstance(reply, Serialized):
@@ -78,11 +78,20 @@ _short_page = lru_cache(maxsize=256)(_tagged_page)
 _long_page = lru_cache(maxsize=8)(_tagged_page)
 
 
-@lru_cache(maxsize=256)
-def _header(header: bytes) -> tuple[bytes, bytes]:
+def _head(header: bytes, own: OwnGroup | None) -> tuple[bytes, bytes]:
     """What of it counts for an ETag, and its JSON without the closing brace."""
+    identity, fields, text = _header(header)
+    if not own:
+        return identity, text
+    fields = fields | {"total": str(own.total), "group": own.name}
+    return identity + own.fields, msgspec.json.encode(fields)[:-1]
+
+
+@lru_cache(maxsize=256)
+def _header(header: bytes) -> tuple[bytes, dict[str, Any], bytes]:
     message = GetRankResponse.FromString(header)
-    return _identity(message), to_json(message)[:-1]
+    fields = _message_converter(message.DESCRIPTOR)(message)
+    return _identity(message), fields, msgspec.json.encode(fields)[:-1]
 
 
 def _identity(reply: Message) -> bytes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,11 @@ from numpy.typing import NDArray
 
 from rankshard.kernels.encoding import Table, repeated_fields
 from rankshard.kernels.texts import printable_column
+from rankshard.keys import columns as key_columns
 from rankshard.keys.blobs import Blobs
 from rankshard.keys.columns import NO_KEYS, Ints, Keys, from_texts
 from rankshard.keys.formats import KeyFormat
+from rankshard.keys.groups import split_groups
 from rankshard.limits import MAX_ID_BYTES, check_player_id
 from rankshard.model.ranking import Rows, tier_names, top_percents
 from rankshard.model.season import Season
@@ -60,7 +63,9 @@ class Presenter:
                 formats = (each.format for each in rules.tiebreaks)
                 columns["tiebreak_texts"] = np.stack(list(map(written, formats, tiebreaks)), axis=1)
         if tiers := self.season.tiers:
-            columns["tiers"] = tier_names(tiers, rules.descending, self.total, scores, rows.ranks)
+            columns["tiers"] = tier_names(
+                tiers, rules.descending, self._totals(rows), scores, rows.ranks
+            )
         if details := rows.details:
             columns["metadata"], columns["event_ids"] = details.metadata, details.event_ids
             columns["achieved_microseconds"] = details.achieved_at
@@ -79,16 +84,39 @@ class Presenter:
             for name, column in self.columns(rows).items()
         }
         fields["player_id"] = self.key_format.tails(rows.keys)
-        fields |= {"position": rows.positions, "top_percent": top_percents(rows.ranks, self.total)}
+        fields["position"] = rows.positions
+        fields["top_percent"] = top_percents(rows.ranks, self._totals(rows))
         if "achieved_at" in fields:
             fields["achieved_at"] = fields["achieved_at"].view("datetime64[us]")
         if among_friends is not None:
             fields |= {"rank": among_friends, "global_rank": rows.ranks}
-        return Table(sorted((_ENTRY_NUMBERS[name], name, each) for name, each in fields.items()))
+        listed: list[Any] = sorted((_ENTRY_NUMBERS[name], name, fields[name]) for name in fields)
+        if rows.groups is not None:
+            names = self.season.rules.groupings
+            pairs = sorted(zip(names, split_groups(rows.groups, len(names)), strict=True))
+            groups = Table([(0, *pair) for pair in pairs], is_map=True)
+            listed.append((Entry.GROUPS_FIELD_NUMBER, "groups", groups, rows.groups != b""))
+        return Table(listed)
+
+    def group_columns(self, groups: Keys | None, totals: Ints | None = None) -> Columns:
+        """Those of a batch or an export that have a row for each player asked about, if any."""
+        columns: Columns = {} if totals is None else {"totals": totals}
+        if groups is not None:
+            count = len(self.season.rules.groupings)
+            columns["groups"] = np.stack(split_groups(groups, count), axis=1)
+        return columns
+
+    def groupings(self) -> Columns:
+        """The names that go with the column of groups."""
+        names = self.season.rules.groupings
+        return {"groupings": from_texts(names)} if names else {}
 
     def add_entries(self, response: Any, rows: Rows, among_friends: Ints | None = None) -> None:
         table = self.table(rows, among_friends)
         response.MergeFromString(table.messages(response.ENTRIES_FIELD_NUMBER, 0, len(table)))
+
+    def _totals(self, rows: Rows) -> int | Ints:
+        return self.total if rows.totals is None else rows.totals
 
 
 def id_column(player_ids: Sequence[str]) -> Keys:
@@ -105,12 +133,7 @@ def id_column(player_ids: Sequence[str]) -> Keys:
 
 def spread(column: Column, rows: Ints, count: int) -> Column:
     """Its values in these rows of a longer column, which is otherwise blank."""
-
-    def wider(own: NDArray[Any]) -> NDArray[Any]:
-        whole = np.zeros((count, *own.shape[1:]), own.dtype)
-        whole[rows] = own
-        return whole
-
+    wider = partial(key_columns.spread, rows=rows, count=count)
     if isinstance(column, Blobs):
         return Blobs(column.data, wider(column.starts), wider(column.lengths))
     return wider(column)

@@ -12,7 +12,7 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from rankshard.errors import InvalidArgument, RevisionNotFound, SeasonNotFinal, VersionExpired
-from rankshard.keys.columns import Keys, from_texts, to_texts
+from rankshard.keys.columns import Keys, from_texts, spread, to_texts
 from rankshard.limits import MAX_PAGE
 from rankshard.runtime.tasks import all_of, clock
 from rankshard.v1 import leaderboard_pb2 as pb
@@ -23,6 +23,7 @@ from rankshard_gateway.fields import page_limit
 from rankshard_gateway.reads.entries import Columns, encode_columns
 from rankshard_gateway.reads.versions.choice import Wanted
 from rankshard_gateway.reads.versions.driver import Readings
+from rankshard_gateway.reads.versions.groups import group_named
 from rankshard_gateway.reads.versions.reading import Reading
 from rankshard_gateway.tokens import DiffToken, ExportToken
 
@@ -49,6 +50,10 @@ class Exports:
         self, request: pb.ExportRequest, call: Call
     ) -> AsyncGenerator[pb.ExportResponse]:
         wanted = await self._readings.wanted(request, request.region)
+        if request.group_by:
+            if request.group or request.region or ":" in request.group_by:
+                raise InvalidArgument("group_by takes a grouping's name, and no group or region")
+            wanted.group = group_named(wanted.season, request.group_by, may_be_grouping=True)
         place, resumed_under = 0, None
         if request.resume_token:
             token = tokens.decode(ExportToken, request.resume_token, "resume_token")
@@ -84,7 +89,10 @@ class Exports:
                 and reading.total > tuning.FEWEST_EXPORT_ENTRIES
             ):
                 hold_at = clock() + tuning.HOLD_EVERY_SECONDS
-                await self._cluster.queries.hold(manifest.buckets)
+                needs_directory = len(manifest.totals) > 1
+                await self._cluster.queries.hold(
+                    manifest.pieces if needs_directory else manifest.buckets
+                )
             wanted.rewrites = manifest.rewrites
             start = min(place, reading.total)
             async with self._turns:
@@ -96,7 +104,7 @@ class Exports:
                 columns = await _columns(reading, start, start + size)
             encoded = encode_columns(pb.ExportResponse, reading.header, **columns)
             response = pb.ExportResponse.FromString(encoded)
-            response.first_position = start + 1
+            response.first_position, response.total = start + 1, reading.total
             return response
 
         while True:
@@ -107,9 +115,8 @@ class Exports:
                 return
             # Each step looks its version up again, since the pieces may move meanwhile.
             wanted.version, wanted.max_staleness = response.leaderboard_version, None
-            token = ExportToken(
-                wanted.season.uid, wanted.version, wanted.view, place, wanted.rewrites or 0, digest
-            )
+            where = wanted.season.uid, wanted.version, wanted.view, place, wanted.rewrites or 0
+            token = ExportToken(*where, digest, wanted.group.name if wanted.group else "")
             response.resume_token = tokens.encode(token)
             yield response
             call = call.renewed()
@@ -139,7 +146,9 @@ class Exports:
         changed = np.unique(season.rules.key_format.player_ids(delta.keys))
         changed = changed[changed > token.after]
         player_ids = changed[:limit]
-        response = pb.DiffRevisionsResponse(from_revision=ends[0], to_revision=ends[1])
+        response = pb.DiffRevisionsResponse(
+            from_revision=ends[0], to_revision=ends[1], season_id=season.season_id
+        )
         if len(changed) > limit:
             response.next_page_token = tokens.encode(DiffToken(*ends, bytes(player_ids[-1])))
         if not len(player_ids):
@@ -157,6 +166,8 @@ class Exports:
                 after=new,
                 region_before=old_region,
                 region_after=new_region,
+                groups_before=old.groups if old else None,
+                groups_after=new.groups if new else None,
             )
         return response
 
@@ -167,12 +178,17 @@ async def _columns(reading: Reading, start: int, stop: int) -> Columns:
     columns = reading.presenter.columns(rows) | {"player_ids": reading.presenter.player_ids(rows)}
     if rules.first_wins:
         columns["reached_microseconds"] = reader.format.times(rows.keys)
+    if reading.is_divided:
+        columns["positions"] = rows.positions
+    views = reader.format.views(rows.keys)
+    # A bucket's key says only which view it is in, but the directory's has all the player's.
+    if rules.groupings or (rules.regions and not views.all()):
+        found, keys = await reader.find(reader.format.tails(rows.keys))
+        views[found] = rules.key_format.views(keys)
+        if rules.groupings:
+            groups = spread(rules.key_format.groups(keys), found, len(views))
+            columns |= reading.presenter.groupings() | reading.presenter.group_columns(groups)
     if rules.regions:
-        views = np.full(len(rows.keys), reading.view)
-        # The keys of the global view do not say, but the directory's do.
-        if not reading.view:
-            found, keys = await reader.find(reader.format.tails(rows.keys))
-            views[found] = reader.format.views(keys)
         columns["regions"] = from_texts(["", *rules.regions])[views]
     return columns
 
@@ -180,7 +196,7 @@ async def _columns(reading: Reading, start: int, stop: int) -> Columns:
 async def _entries_and_regions(
     player_ids: Keys, reading: Reading
 ) -> dict[str, tuple[pb.Entry | None, str]]:
-    reader, key_format = reading.reader, reading.reader.format
+    reader, key_format = reading.reader, reading.season.rules.key_format
     _, keys = await reader.find(player_ids)
     views = dict(
         zip(to_texts(key_format.player_ids(keys)), key_format.views(keys).tolist(), strict=True)

@@ -83,7 +83,8 @@ async def _page(token: PageToken, reading: Reading) -> bytes:
         token = replace(
             token,
             season_uid=manifest.season_uid,
-            view=view,
+            view=reading.region_view,
+            group=reading.group_name,
             version=manifest.leaderboard_version,
             rewrites=manifest.rewrites,
         )

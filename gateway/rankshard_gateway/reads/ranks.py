@@ -26,8 +26,8 @@ class Ranks:
         check_player_id(player_id)
 
         async def answer(reading: Reading) -> OwnEntry:
-            table, row, _ = await self._lookups.window(reading, player_id, 0)
-            return OwnEntry(reading.header, table, row)
+            table, row, _, own = await self._lookups.window(reading, player_id, 0)
+            return OwnEntry(reading.header, table, row, own)
 
         return await self._readings.answer(request, request.region, call, answer)
 
@@ -39,6 +39,7 @@ class Ranks:
 
         async def answer(reading: Reading) -> Serialized[_Batch]:
             columns = await self._lookups.ranks(reading, player_ids, request.include_positions)
+            columns |= reading.presenter.groupings()
             return Serialized(_Batch, encode_columns(_Batch, reading.header, **columns))
 
         return await self._readings.answer(request, request.region, call, answer)

@@ -1,6 +1,6 @@
 """Replies that go from columns to bytes without ever being a message. No I/O.
 
-Protobuf's fields can be written apart and joined. A `header` is fields 1 to 6 of a read's reply.
+Protobuf's fields can be written apart and joined. A `header` is what a `Reading` says of itself.
 """
 
 import hashlib
@@ -34,24 +34,37 @@ class Top:
 
     table: Table
     count: int
+    start: int = 0
 
     @cached_property
     def in_screen(self) -> bytes:
-        return self.table.messages(pb.GetNeighborsResponse.TOP_ENTRIES_FIELD_NUMBER, 0, self.count)
+        return self._messages(pb.GetNeighborsResponse.TOP_ENTRIES_FIELD_NUMBER)
 
     @cached_property
     def in_batch(self) -> bytes:
-        return self.table.messages(
-            pb.BatchGetNeighborsResponse.TOP_ENTRIES_FIELD_NUMBER, 0, self.count
-        )
+        return self._messages(pb.BatchGetNeighborsResponse.TOP_ENTRIES_FIELD_NUMBER)
 
     @cached_property
     def json(self) -> bytes:
-        return self.table.json(0, self.count)
+        return self.table.json(self.start, self.start + self.count)
 
     @cached_property
     def digest(self) -> bytes:
         return hashlib.blake2b(self.json).digest()
+
+    def _messages(self, number: int) -> bytes:
+        return self.table.messages(number, self.start, self.start + self.count)
+
+
+@dataclass(slots=True)
+class OwnGroup:
+    """The group in which one player has been read."""
+
+    name: str
+    total: int
+    # Those two as protobuf. After a header, they take the place of its own.
+    fields: bytes
+    top: Top
 
 
 @dataclass(slots=True)
@@ -61,10 +74,12 @@ class OwnEntry:
     header: bytes
     table: Table
     row: int
+    own: OwnGroup | None = None
 
     def SerializeToString(self) -> bytes:
         number = pb.GetRankResponse.ENTRY_FIELD_NUMBER
-        return self.header + self.table.messages(number, self.row, self.row + 1)
+        header = self.header + self.own.fields if self.own else self.header
+        return header + self.table.messages(number, self.row, self.row + 1)
 
 
 @dataclass(slots=True)
@@ -76,10 +91,12 @@ class Screen:
     start: int
     stop: int
     top: Top
+    own: OwnGroup | None = None
 
     def SerializeToString(self) -> bytes:
         number = pb.GetNeighborsResponse.ENTRIES_FIELD_NUMBER
-        return self.header + self.table.messages(number, self.start, self.stop) + self.top.in_screen
+        header = self.header + self.own.fields if self.own else self.header
+        return header + self.table.messages(number, self.start, self.stop) + self.top.in_screen
 
 
 Reply = Message | Serialized[Message] | OwnEntry | Screen

@@ -10,6 +10,7 @@ from rankshard.v1 import leaderboard_pb2 as pb
 from rankshard_gateway.call import Call
 from rankshard_gateway.reads import entries
 from rankshard_gateway.reads.lookups import Lookups
+from rankshard_gateway.reads.own_groups import own_groups
 from rankshard_gateway.reads.recent import Once
 from rankshard_gateway.reads.replies import Screen, Serialized, Top
 from rankshard_gateway.reads.versions.driver import Readings
@@ -29,8 +30,9 @@ class Screens:
         limits.check_player_id(player_id)
 
         async def answer(reading: Reading) -> Screen:
-            table, start, stop = await self._lookups.window(reading, player_id, radius)
-            return Screen(reading.header, table, start, stop, await self._top(reading, top))
+            table, start, stop, own = await self._lookups.window(reading, player_id, radius, top)
+            first = own.top if own else await self._top(reading, top)
+            return Screen(reading.header, table, start, stop, first, own)
 
         return await self._readings.answer(request, request.region, call, answer)
 
@@ -47,7 +49,12 @@ class Screens:
                 limits.check_at_most(
                     "entries with details a call", most, limits.MAX_DETAILED_ENTRIES
                 )
+            if reading.is_divided and top and not request.as_windows:
+                raise InvalidArgument("top needs as_windows, since each player's group has its own")
             windows = await self._lookups.windows(reading, player_ids, radius)
+            if request.as_windows and (groups := await own_groups(reading, windows, top)):
+                table = reading.presenter.table(windows.with_groups())
+                return Serialized(_Batch, groups.as_windows(reading.header, table, windows.counts))
             before = reading.header + (await self._top(reading, top)).in_batch
             return Serialized(_Batch, encode(reading, before, windows))
 
@@ -80,10 +87,11 @@ def _as_columns(reading: Reading, before: bytes, windows: Windows) -> bytes:
     presenter, rows = reading.presenter, windows.rows
     columns = presenter.columns(rows)
     columns |= {"player_ids": presenter.player_ids(rows), "positions": rows.positions}
+    columns |= presenter.groupings() | presenter.group_columns(windows.groups, windows.totals)
     return entries.encode_columns(_Batch, before, counts=windows.counts, **columns)
 
 
 def _as_windows(reading: Reading, before: bytes, windows: Windows) -> bytes:
-    table = reading.presenter.table(windows.rows)
+    table = reading.presenter.table(windows.with_groups())
     numbers = _Batch.WINDOWS_FIELD_NUMBER, pb.Window.ENTRIES_FIELD_NUMBER
     return before + table.nested(*numbers, 0, windows.counts)

@@ -35,7 +35,7 @@ class Watches:
         self, request: pb.WatchTopRequest, call: Call
     ) -> AsyncGenerator[Serialized[Any] | None]:
         limit = page_limit(request.limit, DEFAULT_PAGE)
-        asked = pb.GetTopRequest(season_id=request.season_id, region=request.region, limit=limit)
+        asked = pb.GetTopRequest(**_view_of(request), limit=limit)
 
         async def entries() -> bytes:
             top = await self._pages.get_top(asked, call.renewed())
@@ -50,17 +50,16 @@ class Watches:
         self, request: pb.WatchRankRequest, call: Call
     ) -> AsyncGenerator[Serialized[Any] | None]:
         check_player_id(request.player_id)
-        asked = pb.GetRankRequest(
-            season_id=request.season_id, region=request.region, player_id=request.player_id
-        )
+        asked = pb.GetRankRequest(**_view_of(request), player_id=request.player_id)
 
         async def read(_: Reading) -> bytes:
             try:
-                own = await self._ranks.get_rank(asked, call.renewed())
+                found = await self._ranks.get_rank(asked, call.renewed())
             except PlayerNotFound:
                 return b""
-            entry = pb.GetRankResponse.FromString(own.SerializeToString()).entry
-            return pb.WatchRankResponse(entry=entry).SerializeToString()
+            entry = pb.GetRankResponse.FromString(found.SerializeToString()).entry
+            own_group = found.own.fields if found.own else b""
+            return pb.WatchRankResponse(entry=entry).SerializeToString() + own_group
 
         return self._follow(asked, call, pb.WatchRankResponse, read)
 
@@ -76,7 +75,7 @@ class Watches:
         manifests, board = self._cluster.manifests, board_name(wanted.season.uid)
         last_looked_at = last_sent = None
         while wanted.season.uid in self._cluster.catalog.by_uid:
-            reading = await self._readings.open(wanted, call.renewed())
+            reading = await self._readings.read(wanted, call.renewed(), _itself)
             manifest = reading.reader.manifest
             if (looked_at := (reading.key, reading.is_stale)) != last_looked_at:
                 asked.version = manifest.leaderboard_version
@@ -84,7 +83,8 @@ class Watches:
                 with suppress(VersionExpired):
                     body = await read(reading)
                     last_looked_at = looked_at
-                    header = reading.total, manifest.state, manifest.revision, reading.is_stale
+                    total = 0 if reading.is_divided else reading.total
+                    header = total, manifest.state, manifest.revision, reading.is_stale
                     if (content := (body, header)) != last_sent:
                         last_sent = content
                         yield Serialized(kind, reading.header + body)
@@ -93,3 +93,11 @@ class Watches:
                 await manifests.wait(board, tuning.QUIET_WATCH_SECONDS)
             yield None
         raise SeasonNotFound(f"season {asked.season_id} has been deleted")
+
+
+def _view_of(request: pb.WatchTopRequest | pb.WatchRankRequest) -> dict[str, Any]:
+    return {"season_id": request.season_id, "region": request.region, "group": request.group}
+
+
+async def _itself(reading: Reading) -> Reading:
+    return reading

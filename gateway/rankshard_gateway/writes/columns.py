@@ -5,10 +5,11 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from rankshard.errors import InvalidArgument, RankshardError
 from rankshard.kernels.records.blobs import have_controls, have_nuls
-from rankshard.kernels.records.messages import split_repeated
+from rankshard.kernels.records.messages import split_each, split_repeated
 from rankshard.keys.blobs import Blobs, Fields
-from rankshard.keys.columns import Flags, Ints
-from rankshard.limits import MAX_ID_BYTES, MAX_METADATA_BYTES
+from rankshard.keys.columns import Flags, Ints, Keys, spread
+from rankshard.keys.groups import join_groups
+from rankshard.limits import MAX_GROUP_BYTES, MAX_ID_BYTES, MAX_METADATA_BYTES
 from rankshard.model.events import WriteAnswer
 from rankshard.model.score_columns import AnswerColumns, ScoreColumns
 from rankshard.model.season import SECOND, Rules
@@ -18,6 +19,7 @@ from rankshard_gateway.values import read_values
 from rankshard_gateway.writes.messages import to_request
 
 _TEXTS = ("player_id", "event_id", "match_id", "region")
+_GROUP = ScoreEvent.GroupsEntry.DESCRIPTOR
 
 
 def to_columns(
@@ -45,6 +47,10 @@ def _to_columns(
     metadata = sent.strings("metadata")
     if sent.has("metadata").any():
         is_good &= (metadata.lengths <= MAX_METADATA_BYTES * rules.details) & ~have_nuls(metadata)
+    groups = np.zeros(len(events), "S1")
+    if sent.has("groups").any():
+        groups, faulty = _groups(rules, events)
+        is_good[faulty] = False
     times = np.zeros(len(events), np.int64)
     for name in ("completed_at", "assumed_at"):
         if sent.has(name).any():
@@ -73,6 +79,9 @@ def _to_columns(
         times=times[rows],
         metadata=metadata[rows].padded(),
         tiebreaks=tiebreaks[rows],
+        groups=groups[rows],
+        has_profile_version=sent.has("profile_version")[rows],
+        profile_versions=sent.integers("profile_version")[rows],
     )
 
 
@@ -90,6 +99,20 @@ def _values(rules: Rules, call: ApplyScoresRequest, sent: Fields) -> tuple[Ints,
             if own:
                 tiebreaks[row] = own
     return scores, tiebreaks, is_good
+
+
+def _groups(rules: Rules, events: Blobs) -> tuple[Keys, Ints]:
+    """Each event's, and the rows of those whose groups are not well formed."""
+    starts, lengths, owners = split_each(events, ScoreEvent.GROUPS_FIELD_NUMBER)
+    items = Fields(_GROUP, Blobs(events.data, starts, lengths))
+    names, values = items.strings("key"), items.strings("value")
+    is_fit = (values.lengths > 0) & (values.lengths <= MAX_GROUP_BYTES) & ~have_controls(values)
+    is_taken, columns = np.zeros(len(owners), np.bool_), []
+    for name in map(str.encode, rules.groupings):
+        own = is_fit & (names.lengths == len(name)) & (names.beginnings(len(name)) == name)
+        columns.append(spread(values[own].padded(), owners[own], len(events)))
+        is_taken |= own
+    return join_groups(columns or [np.zeros(len(events), "S1")]), owners[~is_taken]
 
 
 def _microseconds(timestamps: Blobs) -> tuple[Ints, Flags]:

@@ -13,8 +13,9 @@ from rankshard.keys.blobs import FieldColumn, to_messages
 from rankshard.keys.columns import Ints
 from rankshard.limits import check_at_most, id_fault, player_id_fault
 from rankshard.model.events import StoredEvent, WriteAnswer, WriteRequest
+from rankshard.model.groups import by_grouping, to_groups
 from rankshard.model.score_columns import AnswerColumns
-from rankshard.model.season import Note, Rules
+from rankshard.model.season import LEAGUE, Note, Rules
 from rankshard.v1 import scores_pb2
 from rankshard.v1.scores_pb2 import ACTION_CORRECT, ACTION_MOVE, ACTION_SCORE, OUTCOME_INVALID
 from rankshard_gateway.fields import check_id, microseconds
@@ -23,11 +24,11 @@ from rankshard_gateway.values import read_metadata, read_values, written
 _VALUES = {"score", "score_text", "tiebreaks", "tiebreak_texts"}
 # The fields that each of an admin's actions may have.
 _TAKES: dict[int, set[str]] = {
-    ACTION_CORRECT: {*_VALUES, "score_version", "completed_at", "metadata"},
+    ACTION_CORRECT: {*_VALUES, "score_version", "completed_at", "metadata", "groups"},
     scores_pb2.ACTION_REMOVE: set(),
     scores_pb2.ACTION_BAN: set(),
     scores_pb2.ACTION_UNBAN: set(),
-    ACTION_MOVE: {"region", "profile_version"},
+    ACTION_MOVE: {"region", "groups", "profile_version"},
     scores_pb2.ACTION_SET_METADATA: {"metadata"},
 }
 
@@ -55,9 +56,11 @@ def to_request(rules: Rules, sent: scores_pb2.ScoreEvent) -> WriteRequest | Writ
             sent.score_version if has("score_version") else None,
             microseconds(sent.completed_at, "completed_at") if has("completed_at") else None,
             sent.region,
+            sent.profile_version if has("profile_version") else None,
             assumed_at=microseconds(sent.assumed_at, "assumed_at") if has("assumed_at") else None,
             tiebreaks=tiebreaks,
             metadata=read_metadata(rules, sent.metadata),
+            groups=to_groups(rules, sent.groups) if sent.groups else "",
         )
     except InvalidArgument as error:
         return WriteAnswer(OUTCOME_INVALID, str(error))
@@ -107,8 +110,8 @@ def _fields_of(rules: Rules, sent: scores_pb2.Adjustment) -> dict[str, Any]:
         raise InvalidArgument("action must be CORRECT, REMOVE, BAN, UNBAN, MOVE or SET_METADATA")
     given = {field.name: value for field, value in sent.ListFields()}
     action, takes = scores_pb2.Action.Name(sent.action), _TAKES[sent.action]
-    if sent.action == ACTION_MOVE and (missing := takes - given.keys()):
-        raise InvalidArgument(f"{action} needs {' and '.join(sorted(missing))}")
+    if sent.action == ACTION_MOVE:
+        _check_move(sent)
     if extra := given.keys() - takes - {"player_id", "action"}:
         raise InvalidArgument(f"{action} takes no {' or '.join(sorted(extra))}")
     if sent.action == ACTION_CORRECT:
@@ -121,9 +124,19 @@ def _fields_of(rules: Rules, sent: scores_pb2.Adjustment) -> dict[str, Any]:
     read_metadata(rules, sent.metadata)
     if sent.region:
         check_id("region", sent.region)
+    if sent.groups:
+        given["groups"] = to_groups(rules, sent.groups)
     if "completed_at" in given:
         given["completed_at"] = microseconds(sent.completed_at, "completed_at")
     return given
+
+
+def _check_move(sent: scores_pb2.Adjustment) -> None:
+    missing = [] if sent.HasField("profile_version") else ["profile_version"]
+    if missing := missing + ["region or groups"] * (not sent.region and not sent.groups):
+        raise InvalidArgument(f"ACTION_MOVE needs {' and '.join(missing)}")
+    if LEAGUE in sent.groups:
+        raise InvalidArgument("a player's league is for good, so no move can name one")
 
 
 def add_results(
@@ -184,6 +197,7 @@ def to_history_item(rules: Rules, event: StoredEvent) -> scores_pb2.HistoryItem:
         tiebreaks=request.tiebreaks,
         tiebreak_texts=rules.tiebreak_texts(request.tiebreaks),
         metadata=request.metadata or None,
+        groups=by_grouping(rules, request.groups),
         **asdict(json.decode(request.note or "{}", type=Note)),
     )
     item.received_at.FromMicroseconds(event.received_at)

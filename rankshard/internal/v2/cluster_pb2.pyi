@@ -81,6 +81,7 @@ class KeyFormat(_message.Message):
     SHARES_RANKS_FIELD_NUMBER: _builtins.int
     IS_DENSE_FIELD_NUMBER: _builtins.int
     HAS_DETAILS_FIELD_NUMBER: _builtins.int
+    GROUP_VIEWS_FIELD_NUMBER: _builtins.int
     shares_ranks: _builtins.bool
     is_dense: _builtins.bool
     """Each bucket also keeps the set of its ties."""
@@ -88,6 +89,10 @@ class KeyFormat(_message.Message):
     """Details may follow the id."""
     @_builtins.property
     def fields(self) -> _containers.RepeatedCompositeFieldContainer[Global___KeyFormat.Field]: ...
+    @_builtins.property
+    def group_views(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The view of each grouping. If there are any, a directory record ends with the player's groups."""
+
     def __init__(
         self,
         *,
@@ -95,10 +100,11 @@ class KeyFormat(_message.Message):
         shares_ranks: _builtins.bool = ...,
         is_dense: _builtins.bool = ...,
         has_details: _builtins.bool = ...,
+        group_views: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["fields", b"fields", "has_details", b"has_details", "is_dense", b"is_dense", "shares_ranks", b"shares_ranks"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fields", b"fields", "group_views", b"group_views", "has_details", b"has_details", "is_dense", b"is_dense", "shares_ranks", b"shares_ranks"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -222,7 +228,9 @@ class Answer(_message.Message):
     how many it has, and how many of the bucket's keys, or dense ties, are better than its first.
     """
     width: _builtins.int
-    """Of its keys: those of a slice or an outline, or windows one after another."""
+    """Of its keys: those of a slice or an outline, or windows one after another. For a find in a
+    season with groupings, each player's groups.
+    """
     count: _builtins.int
     lengths: _builtins.bytes
     """In place of those two, for windows with details: a uint16 for each key."""

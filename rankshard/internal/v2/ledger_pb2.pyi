@@ -39,6 +39,7 @@ class Standing(_message.Message):
     TIEBREAKS_FIELD_NUMBER: _builtins.int
     METADATA_FIELD_NUMBER: _builtins.int
     ACHIEVED_AT_FIELD_NUMBER: _builtins.int
+    GROUPS_FIELD_NUMBER: _builtins.int
     score: _builtins.int
     reached_at: _builtins.int
     """Always set."""
@@ -51,6 +52,8 @@ class Standing(_message.Message):
     moderated_at: _builtins.int
     metadata: _builtins.str
     achieved_at: _builtins.int
+    groups: _builtins.str
+    """One value for each of the season's groupings, with U+0002 between them and none at the end."""
     @_builtins.property
     def tiebreaks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     def __init__(
@@ -68,10 +71,11 @@ class Standing(_message.Message):
         tiebreaks: _abc.Iterable[_builtins.int] | None = ...,
         metadata: _builtins.str = ...,
         achieved_at: _builtins.int = ...,
+        groups: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_profile_version", b"_profile_version", "_reached_at", b"_reached_at", "_score", b"_score", "_score_version", b"_score_version", "profile_version", b"profile_version", "reached_at", b"reached_at", "score", b"score", "score_version", b"score_version"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_profile_version", b"_profile_version", "_reached_at", b"_reached_at", "_score", b"_score", "_score_version", b"_score_version", "achieved_at", b"achieved_at", "banned", b"banned", "completed_at", b"completed_at", "event_id", b"event_id", "metadata", b"metadata", "moderated_at", b"moderated_at", "profile_version", b"profile_version", "reached_at", b"reached_at", "score", b"score", "score_version", b"score_version", "tiebreaks", b"tiebreaks", "view", b"view"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_profile_version", b"_profile_version", "_reached_at", b"_reached_at", "_score", b"_score", "_score_version", b"_score_version", "achieved_at", b"achieved_at", "banned", b"banned", "completed_at", b"completed_at", "event_id", b"event_id", "groups", b"groups", "metadata", b"metadata", "moderated_at", b"moderated_at", "profile_version", b"profile_version", "reached_at", b"reached_at", "score", b"score", "score_version", b"score_version", "tiebreaks", b"tiebreaks", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__profile_version: _TypeAlias = _typing.Literal["profile_version"]  # noqa: Y015
     _WhichOneofArgType__profile_version: _TypeAlias = _typing.Literal["_profile_version", b"_profile_version"]  # noqa: Y015
@@ -111,6 +115,8 @@ class StoredEvent(_message.Message):
     RECEIVED_AT_FIELD_NUMBER: _builtins.int
     TIEBREAKS_FIELD_NUMBER: _builtins.int
     METADATA_FIELD_NUMBER: _builtins.int
+    GROUPS_FIELD_NUMBER: _builtins.int
+    LEAGUE_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
     PROFILE_VERSION_FIELD_NUMBER: _builtins.int
     NOTE_FIELD_NUMBER: _builtins.int
@@ -131,6 +137,10 @@ class StoredEvent(_message.Message):
     score_after: _builtins.int
     received_at: _builtins.int
     metadata: _builtins.str
+    groups: _builtins.str
+    """As in a standing, but with a division in place of a league."""
+    league: _builtins.str
+    """The league in which it placed the player, if it did."""
     message: _builtins.str
     profile_version: _builtins.int
     note: _builtins.str
@@ -155,6 +165,8 @@ class StoredEvent(_message.Message):
         received_at: _builtins.int = ...,
         tiebreaks: _abc.Iterable[_builtins.int] | None = ...,
         metadata: _builtins.str = ...,
+        groups: _builtins.str = ...,
+        league: _builtins.str = ...,
         message: _builtins.str = ...,
         profile_version: _builtins.int | None = ...,
         note: _builtins.str = ...,
@@ -163,7 +175,7 @@ class StoredEvent(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_action", b"_action", "_assumed_at", b"_assumed_at", "_completed_at", b"_completed_at", "_profile_version", b"_profile_version", "_score", b"_score", "_score_after", b"_score_after", "_score_version", b"_score_version", "action", b"action", "assumed_at", b"assumed_at", "completed_at", b"completed_at", "profile_version", b"profile_version", "score", b"score", "score_after", b"score_after", "score_version", b"score_version"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_action", b"_action", "_assumed_at", b"_assumed_at", "_completed_at", b"_completed_at", "_profile_version", b"_profile_version", "_score", b"_score", "_score_after", b"_score_after", "_score_version", b"_score_version", "action", b"action", "actor", b"actor", "assumed_at", b"assumed_at", "completed_at", b"completed_at", "event_id", b"event_id", "match_id", b"match_id", "message", b"message", "metadata", b"metadata", "note", b"note", "outcome", b"outcome", "profile_version", b"profile_version", "received_at", b"received_at", "region", b"region", "revision", b"revision", "score", b"score", "score_after", b"score_after", "score_version", b"score_version", "tiebreaks", b"tiebreaks"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_action", b"_action", "_assumed_at", b"_assumed_at", "_completed_at", b"_completed_at", "_profile_version", b"_profile_version", "_score", b"_score", "_score_after", b"_score_after", "_score_version", b"_score_version", "action", b"action", "actor", b"actor", "assumed_at", b"assumed_at", "completed_at", b"completed_at", "event_id", b"event_id", "groups", b"groups", "league", b"league", "match_id", b"match_id", "message", b"message", "metadata", b"metadata", "note", b"note", "outcome", b"outcome", "profile_version", b"profile_version", "received_at", b"received_at", "region", b"region", "revision", b"revision", "score", b"score", "score_after", b"score_after", "score_version", b"score_version", "tiebreaks", b"tiebreaks"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__action: _TypeAlias = _typing.Literal["action"]  # noqa: Y015
     _WhichOneofArgType__action: _TypeAlias = _typing.Literal["_action", b"_action"]  # noqa: Y015

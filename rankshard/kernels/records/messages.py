@@ -40,6 +40,19 @@ def split_repeated(message: bytes, number: uint64_t) -> tuple:
     return starts, lengths
 
 
+def split_each(messages: object, number: uint64_t) -> tuple:
+    """As `split_repeated`, for a column of messages. The third column says whose each item is."""
+    spans: Spans = Spans(messages)
+    count: Py_ssize_t = 0
+    with cython.nogil:
+        count = _list_items(spans, number, cython.NULL, 0)
+    items = np.empty((3, count), np.int64)
+    target: cython.pointer[int64_t] = ints_of(items.reshape(-1))
+    with cython.nogil:
+        _list_items(spans, number, target, count)
+    return items[0], items[1], items[2]
+
+
 def split_named(rows: bytes) -> tuple:
     """Takes rows with a NUL between them: a name, and then a message whose first tag is below 32.
 
@@ -98,6 +111,29 @@ def read_fields(messages: object, kinds: bytes) -> tuple:
                     own_values[at] = field.end - field.value - spans.data
                     own_lengths[at] = field.value
     return values, lengths, are_set
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(-1)
+def _list_items(
+    spans: Spans, number: uint64_t, target: cython.pointer[int64_t], room: Py_ssize_t
+) -> Py_ssize_t:
+    """Counts them. The target has three columns, each with room for so many."""
+    field: Read = Read(0, False, 0, cython.NULL)
+    count: Py_ssize_t = 0
+    row: Py_ssize_t
+    for row in range(spans.count):
+        field.end = spans.data + spans.starts[row]
+        end: p_const_uchar = field.end + spans.lengths[row]
+        while field.end < end:
+            _next_field(cython.address(field), end)
+            if field.number == number and field.is_string:
+                if count < room:
+                    target[count] = field.end - field.value - spans.data
+                    target[room + count], target[2 * room + count] = field.value, row
+                count += 1
+    return count
 
 
 @cython.cfunc

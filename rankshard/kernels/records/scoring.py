@@ -32,6 +32,10 @@ Event = cython.struct(
     view=int64_t,
     id_order=int64_t,
     tiebreaks=int64_t[4],
+    has_profile_version=int64_t,
+    profile_version=int64_t,
+    # Set here: whether that is above the player's, so that the event may move them.
+    is_newer=int64_t,
 )
 Player = cython.struct(
     has_score=int64_t,
@@ -129,6 +133,11 @@ def _advance(
         player.achieved_at, player.id_order, player.source = dated_at, event.id_order, row + 1
 
     player.has_score, player.view = True, old.view or event.view
+    if event.has_profile_version and (
+        not old.has_profile_version or event.profile_version > old.profile_version
+    ):
+        event.is_newer, player.view = True, event.view or old.view
+        player.has_profile_version, player.profile_version = True, event.profile_version
     has_moved: cython.bint = terms.first_wins and player.reached_at != old.reached_at
     if has_moved or player.view != old.view or player.source != old.source:
         return _APPLIED

@@ -2,6 +2,7 @@
 
 Under `first`, ids order those who tie on score and time, and the alias sorts elsewhere. So it gets
 a microsecond of its own, and those behind it make room. The player's details are dropped.
+Their groups stay, or else ranks in those would change.
 """
 
 from collections import defaultdict
@@ -11,6 +12,7 @@ import numpy as np
 from rankshard.keys.columns import Flags, Ints, Keys, from_texts
 from rankshard.keys.delta import Delta
 from rankshard.keys.formats import KeyFormat
+from rankshard.keys.groups import with_groups
 from rankshard.ledger.erasure.renaming import Renaming
 
 # A time has three slots: for those who come before the player in it, the player, and those after.
@@ -54,9 +56,11 @@ class EntryRenaming:
             new_times[is_rival] = _times(self._slots[score])[self._slots[score].searchsorted(slots)]
         if not (touched := is_own | (new_times != times)).any():
             return None
-        old = delta[touched]
+        old, alias = delta[touched], self._alias
+        if key_format.group_views:
+            alias = with_groups(alias, key_format.groups(old.keys))
         renamed = key_format.entries(
-            np.where(is_own[touched], self._alias, key_format.tails(old.keys)),
+            np.where(is_own[touched], alias, key_format.tails(old.keys)),
             key_format.tiebreaks(old.keys),
             score=key_format.scores(old.keys),
             time=new_times[touched],

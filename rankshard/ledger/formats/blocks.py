@@ -7,7 +7,7 @@ import numpy as np
 
 from rankshard.internal.v2 import ledger_pb2 as pb
 from rankshard.keys.blobs import Blobs, FieldColumn, set_fields, to_messages
-from rankshard.keys.columns import Ints
+from rankshard.keys.columns import Ints, Keys, has_texts
 from rankshard.model.events import StoredEvent, WriteAnswer, WriteRequest
 from rankshard.model.score_columns import ScoreColumns
 from rankshard.v1.scores_pb2 import ACTION_SCORE
@@ -48,18 +48,22 @@ def encode(key: int, last_block: int, events: Sequence[StoredEvent]) -> list[Blo
 
 def decode(block: pb.Block, player_id: str, pointer: int) -> StoredEvent:
     fields = set_fields(block.events[pointer % BLOCK_EVENTS])
-    answer = WriteAnswer(
-        fields.pop("outcome"), fields.pop("message", ""), fields.pop("score_after", None)
-    )
+    said = fields.pop("outcome"), fields.pop("message", ""), fields.pop("score_after", None)
+    answer = WriteAnswer(*said, league=fields.pop("league", ""))
     times = fields.pop("received_at", 0), fields.pop("revision", 0)
     request = WriteRequest(player_id, fields.pop("event_id", ""), **fields)
     return StoredEvent(request, answer, *times, pointer)
 
 
 def encode_columns(
-    sent: ScoreColumns, tiebreak_counts: Ints, outcomes: Ints, scores_after: Ints, received_at: Ints
+    sent: ScoreColumns,
+    tiebreak_counts: Ints,
+    outcomes: Ints,
+    scores_after: Ints,
+    received_at: Ints,
+    **texts: Keys,
 ) -> Blobs:
-    """Each event as it lies in a block, so that adjacent ones make one."""
+    """Each event as it lies in a block, so that adjacent ones make one. The texts are answers'."""
     columns: dict[str, FieldColumn] = {
         "event_id": (sent.event_ids, None),
         "score": (sent.scores, None),
@@ -73,6 +77,10 @@ def encode_columns(
         "received_at": (received_at, None),
         "metadata": (sent.metadata, None),
     }
+    texts["groups"] = sent.groups
+    columns |= {name: (column, None) for name, column in texts.items() if has_texts(column)}
+    if sent.has_profile_version.any():
+        columns["profile_version"] = sent.profile_versions, sent.has_profile_version
     if sent.tiebreaks.size:
         columns["tiebreaks"] = Blobs.of_numbers(sent.tiebreaks, tiebreak_counts), None
     return to_messages(pb.StoredEvent.DESCRIPTOR, columns, pb.Block.EVENTS_FIELD_NUMBER)
@@ -107,4 +115,6 @@ def _add(block: pb.Block, event: StoredEvent) -> None:
         revision=event.revision,
         tiebreaks=request.tiebreaks or None,
         metadata=request.metadata,
+        groups=request.groups,
+        league=answer.league,
     )

@@ -6,6 +6,7 @@ from rankshard.internal.v2 import ledger_pb2 as pb
 from rankshard.keys.blobs import Blobs, FieldColumn, Fields, set_fields, to_messages
 from rankshard.keys.columns import Ints, Keys
 from rankshard.keys.details import Details
+from rankshard.keys.groups import with_groups
 from rankshard.ledger.formats.rows import PlayerRow, Standings
 from rankshard.limits import MAX_TIEBREAKS
 from rankshard.model.column_decision import PLAYER, StandingColumns
@@ -38,6 +39,8 @@ def encode_columns(standings: StandingColumns, tiebreak_counts: Ints) -> Blobs:
         **{name: (numbers[name], numbers[name] != 0) for name in _PLAIN},
         "metadata": (standings.metadata, None),
     }
+    if standings.groups is not None:
+        columns["groups"] = standings.groups, None
     if tiebreak_counts.any():
         columns["tiebreaks"] = Blobs.of_numbers(numbers["tiebreaks"], tiebreak_counts), None
     return to_messages(_KIND, columns)
@@ -51,7 +54,9 @@ def decode_columns(standings: Blobs) -> StandingColumns:
         numbers[f"has_{name}"] = fields.has(name)
     if fields.has("tiebreaks").any():
         numbers["tiebreaks"] = fields.strings("tiebreaks").numbers(MAX_TIEBREAKS)
-    return StandingColumns(numbers, *(fields.strings(name).padded() for name in _TEXTS))
+    event_ids, metadata = (fields.strings(name).padded() for name in _TEXTS)
+    groups = fields.strings("groups").padded() if fields.has("groups").any() else None
+    return StandingColumns(numbers, event_ids, metadata, groups)
 
 
 def entry_keys(rules: Rules, page: Standings) -> Keys:
@@ -61,6 +66,8 @@ def entry_keys(rules: Rules, page: Standings) -> Keys:
     rows = slice(None) if is_listed.all() else is_listed
     score, time, view = (fields.integers(name)[rows] for name in ("score", "reached_at", "view"))
     tails = page.player_ids[rows]
+    if rules.groupings:
+        tails = with_groups(tails, fields.strings("groups")[rows].padded())
     if rules.details:
         texts = (fields.strings(name)[is_listed].padded() for name in _TEXTS)
         tails = Details(fields.integers("achieved_at")[rows], *texts).after(tails)

@@ -32,6 +32,17 @@ ON CONFLICT (season_uid, part, era) DO UPDATE SET position = excluded.position;
 SELECT eras.season_uid, eras.part, eras.era, position FROM batch CROSS JOIN eras
 WHERE eras.season_uid = batch.season_uid AND eras.part = batch.part AND eras.era = batch.era;
 
+-- name: store_seats
+-- batch: season_uid bigint, part bigint, division text, taken bigint
+INSERT INTO seats (season_uid, part, division, taken) SELECT * FROM batch WHERE true
+ON CONFLICT (season_uid, part, division) DO UPDATE SET taken = excluded.taken;
+
+-- name: find_seats
+-- batch: season_uid bigint, part bigint, division text
+SELECT seats.season_uid, seats.part, seats.division, taken FROM batch CROSS JOIN seats
+WHERE seats.season_uid = batch.season_uid AND seats.part = batch.part
+    AND seats.division = batch.division;
+
 -- name: watermarks_of_seasons
 -- batch: season_uid bigint
 SELECT heads.season_uid, part, position, nonce, count, checksum FROM batch CROSS JOIN heads

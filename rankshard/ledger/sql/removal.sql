@@ -64,5 +64,10 @@ DELETE FROM aliases WHERE season_uid = $1;
 -- name: drop_shifts
 DELETE FROM shifts WHERE season_uid = $1;
 
+-- name: drop_seats
+DELETE FROM seats WHERE (season_uid, part, division) IN (
+    SELECT season_uid, part, division FROM seats WHERE season_uid = $1 LIMIT 10000
+);
+
 -- name: drop_season
 DELETE FROM seasons WHERE season_uid = $1 AND season_id IS NULL;

@@ -16,6 +16,7 @@ from rankshard.model.standing import Standing
 OldRow = Sequence[Any]
 # Format 1 had the fields before these.
 _REQUEST_FIELDS = WriteRequest.__struct_fields__.index("assumed_at")
+_ANSWER_FIELDS = WriteAnswer.__struct_fields__.index("is_duplicate")
 _STANDING_FIELDS = Standing.__struct_fields__.index("tiebreaks")
 
 
@@ -50,7 +51,8 @@ def summed_of_old_event(row: OldRow) -> OldRow:
 
 
 def summed_of_event(key: int, event: StoredEvent) -> OldRow:
-    request, answer = astuple(event.request)[:_REQUEST_FIELDS], astuple(event.answer)[:-1]
+    request = astuple(event.request)[:_REQUEST_FIELDS]
+    answer = astuple(event.answer)[:_ANSWER_FIELDS]
     return _old_key(key), *request, *answer, event.received_at, event.revision
 
 

@@ -13,6 +13,7 @@ from rankshard.ledger.heads import Advances, Head, Where, lock_heads
 from rankshard.ledger.writes.in_columns import write_in_columns
 from rankshard.ledger.writes.locked import Locked
 from rankshard.ledger.writes.plainly import write_plainly
+from rankshard.ledger.writes.seats import load_seats, store_seats
 from rankshard.model.events import WriteRequest
 from rankshard.model.score_columns import AnswerColumns, ScoreColumns
 from rankshard.model.season import Season
@@ -68,6 +69,7 @@ async def commit(database: Database, writes: list[Write], *, waits: bool) -> lis
             if each.deltas:
                 advances.add(each.head, Delta.join(each.deltas), each.has_changed_players)
         await advances.store(transaction)
+        await store_seats(transaction, locked.values())
         await Failpoint.BEFORE_COMMIT.reach()
     await Failpoint.AFTER_COMMIT.reach()
     return replies
@@ -78,6 +80,7 @@ async def _decide_and_store(
 ) -> list[AnswerColumns | None]:
     """In columns where that can be, and the rest plainly. None for a late admin's write."""
     shares = [(locked[write.where], write.events) for write in writes]
+    await load_seats(transaction, shares)
     in_columns = iter(
         await write_in_columns(
             transaction, [(at, own) for at, own in shares if isinstance(own, ScoreColumns)]

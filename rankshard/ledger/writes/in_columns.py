@@ -7,7 +7,7 @@ import numpy as np
 
 from rankshard.kernels.records.blobs import hold_words
 from rankshard.keys.blobs import Blobs
-from rankshard.keys.columns import Flags, Ints, side_by_side, stable_order, to_texts
+from rankshard.keys.columns import Flags, Ints, has_texts, side_by_side, stable_order, to_texts
 from rankshard.ledger.drivers.database import Transaction
 from rankshard.ledger.formats import blocks, entries, standings
 from rankshard.ledger.formats.blocks import BLOCK_EVENTS, BlockRow
@@ -17,6 +17,7 @@ from rankshard.ledger.players import storing
 from rankshard.ledger.players.exclusions import Exclusions, find_tombstones
 from rankshard.ledger.writes.locked import Locked
 from rankshard.model.column_decision import Batch, Decided, decide_columns
+from rankshard.model.events import WriteAnswer
 from rankshard.model.score_columns import AnswerColumns, ScoreColumns
 from rankshard.runtime.tasks import offload
 
@@ -57,7 +58,19 @@ async def write_in_columns(
     outcomes, scores = np.empty((2, ends[-1]), np.int64)
     outcomes[work.order] = decided.outcomes * decided.is_decided[work.batch.owners]
     scores[work.order] = decided.scores
-    return list(map(AnswerColumns, np.split(outcomes, ends[:-1]), np.split(scores, ends[:-1])))
+    answers = list(map(AnswerColumns, np.split(outcomes, ends[:-1]), np.split(scores, ends[:-1])))
+    if has_texts(decided.messages):
+        _add_messages(answers, ends, work.order, decided)
+    return answers
+
+
+def _add_messages(answers: list[AnswerColumns], ends: Ints, order: Ints, decided: Decided) -> None:
+    rows = np.flatnonzero(decided.messages != b"")
+    calls = ends.searchsorted(order[rows], side="right")
+    places = order[rows] - np.append(0, ends)[calls]
+    columns = calls, places, decided.outcomes[rows], decided.messages[rows], decided.scores[rows]
+    for call, place, outcome, text, score in zip(*(each.tolist() for each in columns), strict=True):
+        answers[call].others[place] = WriteAnswer(outcome, text.decode(), score)
 
 
 def _sort(calls: Sequence[tuple[Locked, ScoreColumns]]) -> _Sorted:
@@ -132,10 +145,11 @@ def _to_store(
         ]
     )
     times = np.array([at.head.now for at in partitions])[of_event]
-    answers = decided.outcomes[kept], decided.scores[kept]
+    outcomes, scores = decided.outcomes[kept], decided.scores[kept]
     tiebreak_counts = batch.tiebreak_counts()
+    texts = {"league": decided.leagues.take(kept), "message": decided.messages.take(kept)}
     events = blocks.encode_columns(
-        batch.events.take(kept), tiebreak_counts[owners], *answers, times
+        batch.events.take(kept), tiebreak_counts[owners], outcomes, scores, times, **texts
     )
 
     sizes = np.bincount(owners, minlength=len(rows))[players] * ENTRY_BYTES
@@ -152,4 +166,5 @@ def _to_store(
         if count:
             last_block = at.head.last_block + -(-count // BLOCK_EVENTS)
             at.note_stored(last_block, decided.deltas[number], bool(has_changed[number]))
+            at.note_seats(decided.seats[number])
     return changed, blocks.from_columns(rows.keys[owners], pointers, events)

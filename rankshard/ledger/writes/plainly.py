@@ -48,6 +48,7 @@ def _decide(
             head, rows, changed = at.head, dossiers[at].rows, decision.changed_standings()
             last_block = additions.add(head.key, head.last_block, rows, decision.kept, changed)
             at.note_stored(last_block, decision.delta(), bool(changed))
+            at.note_seats(decision.seats)
     return answers
 
 

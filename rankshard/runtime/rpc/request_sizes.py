@@ -12,6 +12,7 @@ from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from rankshard.errors import LimitExceeded
 from rankshard.limits import (
     MAX_BATCH,
+    MAX_GROUPINGS,
     MAX_JSON_VALUES,
     MAX_PLAIN_BYTES,
     MAX_TIEBREAKS,
@@ -22,6 +23,7 @@ from rankshard.limits import (
 _HARMLESS_PARTS = 10 * MAX_BATCH
 _LONG_LISTS = ("events", "adjustments", "player_ids")
 _HARMLESS_TEXTS = 100 * MAX_BATCH
+_BUILT_TYPES = FieldDescriptor.TYPE_STRING, FieldDescriptor.TYPE_MESSAGE
 _FIELDS_AN_ITEM = 32
 _VARINT, _DELIMITED = 0, 2
 _FIXED_BYTES = {1: 8, 5: 4}
@@ -35,9 +37,10 @@ def check_protobuf(kind: Descriptor, data: bytes) -> None:
     lists = [field for field in kind.fields if field.name in _LONG_LISTS]
     if not lists:
         check_at_most("bytes of this request", len(data), MAX_PLAIN_BYTES)
-    # An item's list of numbers takes as much room here as in memory, but one of texts does not.
+    # An item's list of numbers takes as much room here as in memory, but a map or a list of
+    # texts does not.
     inner = [one for each in lists if each.message_type for one in each.message_type.fields]
-    texts = [field for field in inner if field.is_repeated and field.type == field.TYPE_STRING]
+    texts = [field for field in inner if field.is_repeated and field.type in _BUILT_TYPES]
     may_have_texts = len(data) > 2 * _HARMLESS_TEXTS and _most_items(texts, data) > _HARMLESS_TEXTS
     may_have_items = may_have_texts or _most_items(lists, data) > _HARMLESS_PARTS
     if may_have_items and _has_more_fields(memoryview(data), 2 * MAX_BATCH):
@@ -46,9 +49,11 @@ def check_protobuf(kind: Descriptor, data: bytes) -> None:
         )
     for tag, item in _fields(memoryview(data)) if may_have_texts else ():
         if tag >> 3 == lists[0].number and _has_more_fields(item, _FIELDS_AN_ITEM):
-            raise LimitExceeded(
-                f"{texts[0].name}: over the limit of {MAX_TIEBREAKS}", limit=str(MAX_TIEBREAKS)
-            )
+            numbers = [own >> 3 for own, _ in islice(_fields(item), _FIELDS_AN_ITEM)]
+            longest = max(texts, key=lambda field: numbers.count(field.number))
+            # The league may be named too.
+            most = MAX_GROUPINGS + 1 if longest.message_type else MAX_TIEBREAKS
+            raise LimitExceeded(f"{longest.name}: over the limit of {most}", limit=str(most))
 
 
 def check_json(body: bytes) -> None:

@@ -10,6 +10,7 @@ from rankshard.limits import STALE_AFTER_SECONDS
 from rankshard.model.manifest import Manifest, board_name
 from rankshard.model.season import SECOND, Season
 from rankshard_gateway import tuning
+from rankshard_gateway.reads.versions.groups import Group
 from rankshard_gateway.reads.versions.own_writes import has_reached, history_of, is_same_history
 from rankshard_gateway.tokens import WriteToken
 
@@ -28,6 +29,8 @@ class Wanted:
     max_staleness: int | None = None
     # For a read that goes on from an earlier one.
     rewrites: int | None = None
+    # In place of a view. It has no part in the choice.
+    group: Group | None = None
 
 
 class Topic(Enum):

@@ -3,13 +3,16 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from rankshard.errors import InvalidArgument, LedgerUnavailable, Unavailable
 from rankshard.keys.columns import Keys
 from rankshard.model.manifest import board_name
+from rankshard.model.season import Season
 from rankshard.read.queries import NotHeld
 from rankshard.read.reader import BoardReader
+from rankshard.read.views import Span, View
 from rankshard.runtime.tasks import clock
 from rankshard_gateway import tokens, tuning
 from rankshard_gateway.call import Call
@@ -17,6 +20,7 @@ from rankshard_gateway.cluster import Cluster
 from rankshard_gateway.fields import microseconds
 from rankshard_gateway.reads.recent import Once
 from rankshard_gateway.reads.versions import choice
+from rankshard_gateway.reads.versions.groups import Group, group_named, region_view
 from rankshard_gateway.reads.versions.own_writes import history_of, last_write_in
 from rankshard_gateway.reads.versions.reading import NewestReadings, Reading
 from rankshard_gateway.tokens import WriteToken
@@ -30,6 +34,7 @@ class Readings:
         self._manifests = cluster.manifests
         self._newest = NewestReadings(cluster)
         self._aliases: Once[Keys] = Once(cluster.background)
+        self._spans: Once[Span] = Once(cluster.background)
 
     async def wanted(self, request: Any, region: str = "") -> choice.Wanted:
         wanted = choice.Wanted(
@@ -44,10 +49,8 @@ class Readings:
         if request.after:
             wanted.after = tokens.decode(WriteToken, request.after, "after")
             await self.check_season(wanted, wanted.after.season_uid, "after")
-        if region:
-            if region not in wanted.season.rules.regions:
-                raise InvalidArgument(f"season {request.season_id} has no region {region[:128]!r}")
-            wanted.view = wanted.season.rules.regions.index(region) + 1
+        wanted.view = region_view(wanted.season, region) if region else 0
+        wanted.group = _group_of(wanted.season, request, region)
         return wanted
 
     async def check_season(self, wanted: choice.Wanted, season_uid: int, what: str) -> None:
@@ -63,6 +66,11 @@ class Readings:
         await self.check_season(wanted, token.season_uid, what)
         if token.view > len(wanted.season.rules.regions) or wanted.view not in (0, token.view):
             raise InvalidArgument(f"{what} is for another region")
+        if (wanted.group and wanted.group.name != token.group) or (wanted.view and token.group):
+            raise InvalidArgument(f"{what} is for another group")
+        if token.group:
+            is_export = isinstance(token, tokens.ExportToken)
+            wanted.group = group_named(wanted.season, token.group, may_be_grouping=is_export)
         if token.version and wanted.version not in (0, token.version):
             raise InvalidArgument(f"{what} is for another version")
         wanted.view, wanted.version = token.view, token.version
@@ -75,7 +83,8 @@ class Readings:
         names_a_version = request.version or request.revision or request.after
         is_plain = not (names_a_version or request.HasField("max_staleness"))
         if is_plain and (reading := self._newest.get(request.season_id, region)):
-            wanted = choice.Wanted(reading.season, reading.view)
+            wanted = choice.Wanted(reading.season, reading.region_view)
+            wanted.group = _group_of(reading.season, request, region)
             return await self._answer(wanted, reading, call, answer)
         wanted = await self.wanted(request, region)
         adoptions = self._manifests.adoptions
@@ -96,8 +105,9 @@ class Readings:
         call: Call,
         answer: Callable[[Reading], Awaitable[Reply]],
     ) -> Reply:
+        group = wanted.group
         try:
-            return await answer(reading)
+            return await answer(await self._of_group(reading, group) if group else reading)
         except Unavailable as error:
             manifest = reading.reader.manifest
             if not reading.is_newest and isinstance(error, NotHeld):
@@ -108,12 +118,20 @@ class Readings:
             # The pieces may have moved while this read was on its way.
             again = await self.open(wanted, call)
             if again.reader is not reading.reader:
-                return await answer(again)
+                return await answer(await self._of_group(again, group) if group else again)
             if reading.is_newest or not self._manifests.has_lost_a_piece(manifest):
                 raise
             raise choice.expired(manifest.version) from None
 
+    async def _of_group(self, whole: Reading, group: Group) -> Reading:
+        view: View = group.view
+        if not group.is_listed:
+            key = whole.reader.manifest.season_uid, whole.reader.manifest.version, group
+            view = await self._spans.get(key, 0, whole.reader.group, group.view, group.value)
+        return replace(whole, view=view, group=group)
+
     async def open(self, wanted: choice.Wanted, call: Call) -> Reading:
+        """It reads no shard, so the reading is not yet of any group."""
         catalog, manifests, started = self._cluster.catalog, self._manifests, clock()
         season = catalog.by_uid.get(wanted.season.uid, wanted.season)
         known, older = choice.Known(season, 0, 0, 0, manifests.newest_with_time), None
@@ -194,3 +212,12 @@ class Readings:
                     async with asyncio.timeout(tuning.LEDGER_PATIENCE_SECONDS):
                         known.is_write_kept = await is_kept(wanted.after)
         return None
+
+
+def _group_of(season: Season, request: Any, region: str) -> Group | None:
+    if not (name := getattr(request, "group", "")):
+        return None
+    if region:
+        raise InvalidArgument("give region or group, but not both")
+    is_about_players = hasattr(request, "player_id") or hasattr(request, "player_ids")
+    return group_named(season, name, may_be_grouping=is_about_players)

@@ -8,43 +8,63 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from rankshard.model.season import SECOND, Season
 from rankshard.read.reader import BoardReader
+from rankshard.read.views import View
 from rankshard.v1.leaderboard_pb2 import GetRankResponse
 from rankshard_gateway import tuning
 from rankshard_gateway.cluster import Cluster
 from rankshard_gateway.reads.entries import Presenter
 from rankshard_gateway.reads.versions.choice import STALE_AFTER
+from rankshard_gateway.reads.versions.groups import Group
 
 
 @dataclass(slots=True)
 class Reading:
     season: Season
     reader: BoardReader
-    view: int
+    view: View
     as_of: int
     is_stale: bool
     is_newest: bool
-    # Fields 1 to 6 of a response.
+    # If the request named the view so.
+    group: Group | None = None
+    # Fields 1 to 6 of a response, its season and its group.
     header: bytes = field(init=False)
     # For caches: the season, the version, the view and the tiers.
     key: Hashable = field(init=False)
     presenter: Presenter = field(init=False)
 
     def __post_init__(self) -> None:
-        manifest = self.reader.manifest
-        self.key = manifest.season_uid, manifest.version, self.view, self.season.tiers
+        manifest, group = self.reader.manifest, self.group
+        self.key = manifest.season_uid, manifest.version, group or self.view, self.season.tiers
         self.presenter = Presenter(self.season, self.reader.format, self.total, self.reader.aliases)
         self.header = GetRankResponse(
             leaderboard_version=manifest.leaderboard_version,
             state=manifest.state,
             revision=manifest.revision,
-            total=self.total,
+            total=manifest.totals[0] if self.is_divided else self.total,
             as_of=Timestamp(seconds=self.as_of // SECOND, nanos=self.as_of % SECOND * 1_000),
             stale=self.is_stale,
+            season_id=self.season.season_id,
+            group=group.name if group and group.value else None,
         ).SerializeToString()
 
     @property
     def total(self) -> int:
-        return self.reader.manifest.totals[self.view]
+        return self.reader.span(self.view).total
+
+    @property
+    def is_divided(self) -> bool:
+        """Whether it is a whole grouping, in which each player is read in their own group."""
+        return self.group is not None and not self.group.value
+
+    @property
+    def region_view(self) -> int:
+        """0 unless the request named a region."""
+        return 0 if self.group else self.reader.span(self.view).number
+
+    @property
+    def group_name(self) -> str:
+        return self.group.name if self.group else ""
 
     def weight_of(self, entries: int) -> int:
         """For caches and queues."""

@@ -72,6 +72,15 @@ CREATE TABLE eras (
     PRIMARY KEY (season_uid, part, era)
 );
 
+-- How many players of a partition have been given a league in each division. Its head guards it.
+CREATE TABLE seats (
+    season_uid bigint NOT NULL,
+    part bigint NOT NULL,
+    division text NOT NULL,
+    taken bigint NOT NULL,
+    PRIMARY KEY (season_uid, part, division)
+) WITH (fillfactor = 50);
+
 -- The next two are used in the first database only.
 
 -- What stands for erased players in a season's revisions.

@@ -59,6 +59,14 @@ CREATE TABLE eras (
     PRIMARY KEY (season_uid, part, era)
 ) STRICT, WITHOUT ROWID;
 
+CREATE TABLE seats (
+    season_uid INTEGER NOT NULL,
+    part INTEGER NOT NULL,
+    division TEXT NOT NULL,
+    taken INTEGER NOT NULL,
+    PRIMARY KEY (season_uid, part, division)
+) STRICT, WITHOUT ROWID;
+
 CREATE TABLE aliases (
     season_uid INTEGER NOT NULL,
     alias TEXT NOT NULL,
