@@ -34,6 +34,8 @@ class Failpoint(StrEnum):
     BEFORE_FINALIZE = "before-finalize"
     AFTER_FINALIZE = "after-finalize"
     SEASON_ERASED = "season-erased"
+    BAN_RECORDED = "ban-recorded"
+    SEASONS_BANNED = "seasons-banned"
     # Of a prune, a purge, or an erasure within one season.
     STEP_TAKEN = "step-taken"
     UPGRADE_STEP_TAKEN = "upgrade-step-taken"

@@ -215,7 +215,9 @@ class GatewaySettings(LedgerUserSettings):
     http_port: int = setting(7480, "The HTTP port. 0 picks a free one.")
     tls_cert: str = setting("", "The file of the certificate chain for the gRPC and HTTP ports.")
     tls_key: str = setting("", "The file of that certificate's key.")
-    public_reads: bool = setting(False, "Answer reads that carry no key.")
+    public_reads: bool = setting(
+        False, "Answer reads of a board that carry no key. Exports and lists always need one."
+    )
     partitions: int = setting(2, "A new season's partitions in each PostgreSQL database.")
     max_calls: int = setting(2_000, "Calls in progress beyond which more are shed.")
     max_request_megabytes: int = setting(256, "The same limit, on the size of their requests.")

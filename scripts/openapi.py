@@ -14,6 +14,7 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 from rankshard.v1.operations_pb2 import Role
+from rankshard_gateway.access.policy import POLICIES, Keyless
 from rankshard_gateway.api import METHODS, role_for
 from rankshard_gateway.http.routes import HTTP_STATUS, ROUTES, Route
 
@@ -118,6 +119,9 @@ class Document:
             "description": f"{comment} Needs the role {role}.".strip(),
             "parameters": parameters,
         }
+        if POLICIES[method.name].keyless is Keyless.ALWAYS:
+            operation["description"] += " A season's public top needs no key."
+            operation["security"] = [{"key": []}, {}]
         if route.body_field:
             operation["requestBody"] = content(self._field(fields[route.body_field]))
         elif route.has_body:

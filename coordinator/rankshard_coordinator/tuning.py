@@ -25,6 +25,7 @@ LONGEST_REST_SECONDS = 4.0
 MOVES = 200
 CLOSES = 16
 ERASURES = 8
+BANS = 8
 # Prunes and purges.
 REMOVALS = 4
 # The seasons whose boards one erasure works on together. It records its progress after so many.

@@ -3,18 +3,17 @@
 from collections import Counter
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
-from functools import lru_cache
 from typing import Any
 
 from google.protobuf.descriptor import MethodDescriptor
 
-from rankshard.errors import Overloaded, PermissionDenied, Unauthenticated, Unavailable
-from rankshard.ledger.catalog.api_keys import secret_digest
+from rankshard.errors import Overloaded, Unavailable
 from rankshard.runtime.rpc.server import Handler
-from rankshard.runtime.tasks import clock
-from rankshard.v1 import leaderboard_pb2, operations_pb2, scores_pb2, seasons_pb2
-from rankshard.v1.operations_pb2 import ROLE_ADMIN, ROLE_READ, ROLE_WRITE, Role
-from rankshard_gateway import tuning
+from rankshard.v1 import leaderboard_pb2, operations_pb2, players_pb2, scores_pb2, seasons_pb2
+from rankshard.v1.operations_pb2 import Role
+from rankshard_gateway.access.guard import Guard
+from rankshard_gateway.access.policy import POLICIES, Policy
+from rankshard_gateway.access.public_tops import PublicTops
 from rankshard_gateway.admin.operations import Operations
 from rankshard_gateway.admin.seasons import Seasons
 from rankshard_gateway.call import Call
@@ -23,30 +22,24 @@ from rankshard_gateway.reads.distribution import Distribution
 from rankshard_gateway.reads.exports import Exports
 from rankshard_gateway.reads.lookups import Lookups
 from rankshard_gateway.reads.pages import Pages
+from rankshard_gateway.reads.profiles import Profiles
 from rankshard_gateway.reads.ranks import Ranks
 from rankshard_gateway.reads.screens import Screens
 from rankshard_gateway.reads.versions.driver import Readings
 from rankshard_gateway.reads.watches import Watches
+from rankshard_gateway.writes.everywhere import Everywhere
 from rankshard_gateway.writes.scores import Scores
 
 SERVICES = [
     service
-    for module in (leaderboard_pb2, scores_pb2, seasons_pb2, operations_pb2)
+    for module in (leaderboard_pb2, scores_pb2, players_pb2, seasons_pb2, operations_pb2)
     for service in module.DESCRIPTOR.services_by_name.values()
 ]
 METHODS = {method.name: method for service in SERVICES for method in service.methods}
 
-_READ_METHODS = {"GetSeason", "ListSeasons", "ListRevisions", "WatchRevisions"}
-
 
 def role_for(method: MethodDescriptor) -> Role.ValueType:
-    """A method that is not named here needs an admin."""
-    if method.containing_service.name == "LeaderboardService" or method.name in _READ_METHODS:
-        return ROLE_READ
-    return ROLE_WRITE if method.name == "ApplyScores" else ROLE_ADMIN
-
-
-ROLES = {name: role_for(method) for name, method in METHODS.items()}
+    return POLICIES[method.name].role
 
 
 def _handlers(cluster: Cluster) -> dict[str, Callable[[Any, Call], Any]]:
@@ -55,8 +48,9 @@ def _handlers(cluster: Cluster) -> dict[str, Callable[[Any, Call], Any]]:
     screens, exports = Screens(readings, lookups, cluster.background), Exports(cluster, readings)
     watches, scores = Watches(cluster, readings, pages, ranks), Scores(cluster)
     seasons, operations = Seasons(cluster), Operations(cluster, readings)
+    everywhere = Everywhere(cluster)
     return {
-        "GetTop": pages.get_top,
+        "GetTop": PublicTops(cluster, pages.get_top).get_top,
         "GetRank": ranks.get_rank,
         "BatchGetRanks": ranks.batch_get_ranks,
         "GetScoreRank": ranks.get_score_rank,
@@ -70,8 +64,11 @@ def _handlers(cluster: Cluster) -> dict[str, Callable[[Any, Call], Any]]:
         "WatchRank": watches.watch_rank,
         "ApplyScores": scores.apply_scores,
         "AdjustPlayers": scores.adjust_players,
-        "ErasePlayer": scores.erase_player,
-        "ReadmitPlayer": scores.readmit_player,
+        "ErasePlayer": everywhere.erase_player,
+        "ReadmitPlayer": everywhere.readmit_player,
+        "BanPlayer": everywhere.ban_player,
+        "UnbanPlayer": everywhere.unban_player,
+        "GetPlayer": Profiles(cluster, readings).get_player,
         "GetHistory": scores.get_history,
         "CreateSeason": seasons.create_season,
         "GetSeason": seasons.get_season,
@@ -95,6 +92,7 @@ def _handlers(cluster: Cluster) -> dict[str, Callable[[Any, Call], Any]]:
 class Api:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
+        self.authorize = Guard(cluster).authorize
         self._calls = 0
         # Each kind is counted apart, since a watcher stays for hours and must keep out no export.
         self._streams: Counter[str] = Counter()
@@ -105,45 +103,28 @@ class Api:
             own = listed[name]
             if method.server_streaming:
                 kind = "Watch" if name.startswith("Watch") else name
-                self.handlers[name] = self._guard_stream(own, ROLES[name], kind)
+                self.handlers[name] = self._guard_stream(own, POLICIES[name], kind)
             else:
-                self.handlers[name] = self._guard(own, ROLES[name])
+                self.handlers[name] = self._guard(own, POLICIES[name])
 
     def end_watches(self) -> None:
         """They would never end by themselves, and so would hold up a gateway that is stopping."""
         self._is_stopping = True
 
-    async def authorize(
-        self, authorization: str, role: Role.ValueType, seconds: float | None = None
-    ) -> Call:
-        cluster = self._cluster
-        deadline = clock() + (tuning.DEFAULT_CALL_SECONDS if seconds is None else seconds)
-        if not authorization and role == ROLE_READ and cluster.settings.public_reads:
-            return Call("", ROLE_READ, deadline)
-        if not (digest := _digest_of(authorization[:200])):
-            raise Unauthenticated("send a key as 'Authorization: Bearer KEY'")
-        if digest not in cluster.catalog.api_keys:
-            await cluster.look_again()
-        if not (key := cluster.catalog.api_keys.get(digest)):
-            raise Unauthenticated("the key is unknown or has been revoked")
-        if key.role < role:
-            needed = Role.Name(role).removeprefix("ROLE_").lower()
-            raise PermissionDenied(f"this call needs the role {needed}, which key {key.name} lacks")
-        return Call(key.name, key.role, deadline)
-
-    def _guard(self, method: Callable[[Any, Call], Any], role: Role.ValueType) -> Handler:
+    def _guard(self, method: Callable[[Any, Call], Any], policy: Policy) -> Handler:
         async def handler(request: Any, authorization: str, seconds: float | None) -> Any:
             self._check_room(self._calls)
             self._calls += 1
             try:
-                return await method(request, await self.authorize(authorization, role, seconds))
+                call = await self.authorize(authorization, policy, request, seconds)
+                return await method(request, call)
             finally:
                 self._calls -= 1
 
         return handler
 
     def _guard_stream(
-        self, method: Callable[[Any, Call], Any], role: Role.ValueType, kind: str
+        self, method: Callable[[Any, Call], Any], policy: Policy, kind: str
     ) -> Handler:
         async def handler(
             request: Any, authorization: str, seconds: float | None
@@ -151,11 +132,11 @@ class Api:
             self._check_room(self._streams[kind])
             self._streams[kind] += 1
             try:
-                call = await self.authorize(authorization, role, seconds)
+                call = await self.authorize(authorization, policy, request, seconds)
                 async with aclosing(method(request, call)) as replies:
                     async for reply in replies:
                         # A key that is revoked meanwhile gets no more.
-                        await self.authorize(authorization, role)
+                        await self.authorize(authorization, policy)
                         # A watch yields None between its messages, so that it can be ended.
                         if reply is not None:
                             yield reply
@@ -169,9 +150,3 @@ class Api:
     def _check_room(self, in_progress: int) -> None:
         if in_progress >= self._cluster.settings.max_calls:
             raise Overloaded("the gateway has too many calls in progress; try again after a pause")
-
-
-@lru_cache(maxsize=1_000)
-def _digest_of(authorization: str) -> str:
-    scheme, _, secret = authorization.partition(" ")
-    return secret_digest(secret.strip()) if scheme.lower() == "bearer" and secret else ""

@@ -1,7 +1,7 @@
 """What a handler knows of the call that it serves."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rankshard.errors import DeadlineExceeded
 from rankshard.runtime.tasks import clock
@@ -11,9 +11,25 @@ from rankshard_gateway import tuning
 
 @dataclass(slots=True)
 class Call:
+    # Empty for a caller with no key.
     key_name: str
     role: Role.ValueType
     deadline: float
+    # The key may use only the seasons whose ids begin so.
+    seasons: str = ""
+
+    def may_see(self, season_id: str) -> bool:
+        return season_id.startswith(self.seasons)
+
+    def may_see_series(self, series_id: str) -> bool:
+        """Whether it may see every season that the series can have."""
+        return self.may_see(f"{series_id}.")
+
+    def narrowed(self, prefix: str) -> str | None:
+        """How the ids begin that have this prefix and may be seen. None if there can be none."""
+        if self.may_see(prefix):
+            return prefix
+        return self.seasons if self.seasons.startswith(prefix) else None
 
     @property
     def is_admin(self) -> bool:
@@ -31,4 +47,4 @@ class Call:
 
     def renewed(self) -> "Call":
         """For the next step of a stream."""
-        return Call(self.key_name, self.role, clock() + tuning.DEFAULT_CALL_SECONDS)
+        return replace(self, deadline=clock() + tuning.DEFAULT_CALL_SECONDS)

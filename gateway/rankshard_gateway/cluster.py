@@ -60,6 +60,14 @@ class Cluster:
             return season
         raise SeasonNotFound(f"there is no season {season_id}")
 
+    def is_series(self, name: str) -> bool:
+        made = (season.in_series for season in self.catalog.by_uid.values())
+        return any(each and each.series_id == name for each in made)
+
+    def public_top(self, season: Season) -> int:
+        """How many of its first entries anyone may read."""
+        return season.public_top
+
     def leader_address(self) -> str:
         if not self.manifests.leader:
             raise Unavailable("no coordinator is leading")

@@ -18,7 +18,8 @@ from rankshard.runtime.rpc.tls import public_certificates
 from rankshard.runtime.tasks import all_of, until_stopped
 from rankshard.settings import GatewaySettings
 from rankshard_gateway import tuning
-from rankshard_gateway.api import ROLES, SERVICES, Api
+from rankshard_gateway.access.policy import POLICIES
+from rankshard_gateway.api import SERVICES, Api
 from rankshard_gateway.cluster import Cluster
 from rankshard_gateway.http.admission import admission
 from rankshard_gateway.http.server import application
@@ -47,7 +48,7 @@ async def serve(settings: GatewaySettings, stopping: asyncio.Event, monitor: Mon
 
     async def admit(method: str, authorization: str) -> None:
         backlog.admit()
-        await api.authorize(authorization, ROLES[method])
+        await api.authorize(authorization, POLICIES[method])
 
     for service in SERVICES:
         server.add(service, api.handlers, admit, budget, "grpc")

@@ -24,6 +24,9 @@ BODY_SECONDS = 15.0
 KEEP_ALIVE_SECONDS = 15.0
 # What waits in a connection's buffers is a backlog too, and the system's own limit is megabytes.
 SEND_BUFFER_BYTES = 16_384
+# How long a browser or a CDN may keep a public top, and the leave to ask for it.
+PUBLIC_CACHE_SECONDS = 5
+PREFLIGHT_SECONDS = 86_400
 
 # Following the ledger and the control store
 CATALOG_SECONDS = 0.25

@@ -15,6 +15,7 @@ from rankshard.ledger.drivers import schema
 from rankshard.ledger.drivers.database import Database
 from rankshard.ledger.drivers.postgres import PostgresDatabase
 from rankshard.ledger.drivers.sqlite import SqliteDatabase
+from rankshard.ledger.erasure.bans import Bans
 from rankshard.ledger.erasure.erasing import Erasing
 from rankshard.ledger.erasure.requests import Erasures
 from rankshard.ledger.history import History
@@ -49,6 +50,7 @@ class Ledger:
         self.history = History(databases)
         self.erasures = Erasures(databases[0])
         self.erasing = Erasing(databases)
+        self.bans = Bans(databases, self.writes)
         self.removal = Removal(databases)
 
     async def prepare(self, report: Callable[[str], None] = _log.info) -> None:

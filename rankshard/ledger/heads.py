@@ -9,7 +9,7 @@ from msgspec import Struct
 from rankshard.keys.columns import CHECKSUM_MODULUS
 from rankshard.keys.delta import Delta
 from rankshard.keys.formats import entry_checksum
-from rankshard.ledger.drivers.database import Row, Transaction
+from rankshard.ledger.drivers.database import Database, Row, Transaction
 from rankshard.ledger.formats.rows import partition_key
 from rankshard.model.season import RANDOM_BITS, PlayWindow, era_of
 
@@ -52,6 +52,21 @@ async def lock_heads(
     return {
         (row[0], row[1]): Head(*row) for row in await transaction.fetch_for(name, sorted(wanted))
     }
+
+
+async def wait_for_writers(database: Database, places: set[Where]) -> None:
+    """Those that hold these heads now."""
+    if database.lanes == 1:
+        # Its one writer has let go of them for the last transaction that we made.
+        return
+    while places:
+        async with database.write() as transaction:
+            places = places - (await lock_heads(transaction, places, only_free=True)).keys()
+        if places:
+            # One alone, since to hold some and wait for others would hold up their writers.
+            async with database.write() as transaction:
+                await lock_heads(transaction, [first := min(places)])
+            places.remove(first)
 
 
 @dataclass

@@ -8,6 +8,8 @@ LINGER_SECONDS = 0.015
 RECENT_EVENTS = 64
 # From this many, it pays to ask first whether any of them has a row.
 MANY_PLAYERS = 1_000
+# To list one exclusion takes about as long as to look for a few ids, and may be in vain.
+IDS_FOR_EACH_LISTED_EXCLUSION = 4
 # How many heads that others hold may be waited for at once, each on a connection of its own.
 # Writes to any more try again and again, for a while.
 AWAITED_HEADS = 3
@@ -19,6 +21,8 @@ BUSY_SECONDS = 8.0
 STEP_ROWS = 2_000
 STEP_BLOCKS = 200
 STEP_SEASONS = 200
+# How many seasons a ban looks through, or writes to, at once.
+BAN_SEASONS = 2_000
 # On SQLite a step is followed by a pause as long as itself, and no shorter than this.
 PAUSE_SECONDS = 0.003
 # A server that sees another at work on an upgrade looks again after this long.

@@ -30,6 +30,8 @@ ADMIN_METHODS = {
         "AdjustPlayers",
         "ErasePlayer",
         "ReadmitPlayer",
+        "BanPlayer",
+        "UnbanPlayer",
         "GetHistory",
         "GetLayout",
         "GetStatus",

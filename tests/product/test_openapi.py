@@ -25,6 +25,9 @@ WHILE_OPEN = {
     "CreateSeason": {"season_id": "openapi", "regions": ["north"], "grace": "1.5s"},
     "UpdateSeason": {"ends_at": "2100-01-01T00:00:00Z"},
     "ApplyScores": {"events": [*EVENTS, {"player_id": "no-score"}]},
+    "BanPlayer": {"player_id": "never-banned", "request_id": "ban-1", "reason": "cheated"},
+    "UnbanPlayer": {"player_id": "never-banned", "request_id": "unban-1", "reason": "appealed"},
+    "GetPlayer": {"prefix": "openapi"},
     "CloseSeason": {},
     "WatchRevisions": {"season_id": "openapi"},
 }

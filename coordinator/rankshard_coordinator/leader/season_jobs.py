@@ -10,6 +10,7 @@ from rankshard.model.season import Season
 from rankshard_coordinator import tuning
 from rankshard_coordinator.leader.boards import Boards
 from rankshard_coordinator.leader.jobs import Job, Jobs, Report
+from rankshard_coordinator.lifecycle.ban import Banner
 from rankshard_coordinator.lifecycle.close import Closer, is_due_to_close
 from rankshard_coordinator.lifecycle.erase import Eraser
 from rankshard_coordinator.placement.shards import Shards
@@ -36,7 +37,9 @@ class SeasonJobs:
         self._updates = Jobs(term, tuning.UPDATES)
         self._removals = Jobs(term, tuning.REMOVALS)
         self._erasures = Jobs(term, tuning.ERASURES)
-        self._kinds = self._erasures, self._removals, self._closes, self._updates
+        # Apart from the erasures, which can take hours.
+        self._bans, self._banner = Jobs(term, tuning.BANS), Banner(term, ledger, catalog)
+        self._kinds = self._bans, self._erasures, self._removals, self._closes, self._updates
 
     @property
     def problems(self) -> dict[str, str]:
@@ -64,11 +67,15 @@ class SeasonJobs:
         self._removals.start_due(removals)
 
     async def start_erasures(self) -> None:
-        due: dict[str, Job] = {}
+        bans, erasures = dict[str, Job](), dict[str, Job]()
         for each in await self._ledger.erasures.to_do():
-            name = f"{'readmission' if each.is_readmission else 'erasure'} {each.request[:12]}"
-            due[name] = partial(self._eraser.carry_out, each)
-        self._erasures.start_due(due)
+            name = f"{each.kind.noun} {each.request[:12]}"
+            if each.kind.is_about_a_ban:
+                bans[name] = partial(self._banner.carry_out, each)
+            else:
+                erasures[name] = partial(self._eraser.carry_out, each)
+        self._bans.start_due(bans)
+        self._erasures.start_due(erasures)
 
     async def _update(self, season_uid: int, _: Report) -> None:
         await self._ledger.seasons.copy_window_to_heads(season_uid)

@@ -11,7 +11,7 @@ from rankshard.errors import SeasonNotFound
 from rankshard.failpoints import Failpoint
 from rankshard.ledger import Ledger
 from rankshard.ledger.catalog.mirror import Catalog
-from rankshard.ledger.erasure.requests import Erasure
+from rankshard.ledger.erasure.requests import Erasure, Kind
 from rankshard.runtime.tasks import all_of
 from rankshard.v1.seasons_pb2 import STATE_CLOSING
 from rankshard_coordinator import tuning
@@ -36,7 +36,7 @@ class Eraser:
         # It may have been finished since it was listed, and must not strike a second time.
         if (erasure := await erasures.progress(erasure)).is_done:
             return
-        if erasure.is_readmission:
+        if erasure.kind is Kind.READMISSION:
             seasons = list(self.catalog.by_uid.values())
             was_erased = await self.ledger.erasing.readmit(erasure.player_id, seasons, term)
             erasure = replace(erasure, was_erased=was_erased)

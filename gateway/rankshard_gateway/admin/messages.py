@@ -4,6 +4,7 @@ from msgspec.structs import asdict
 
 from rankshard.errors import InvalidArgument
 from rankshard.ledger.catalog.api_keys import ApiKey
+from rankshard.limits import MAX_PAGE, check_at_most
 from rankshard.model.season import SECOND, PlayWindow, Revision, Season
 from rankshard.model.season_messages import from_tier, rule_fields
 from rankshard.v1 import operations_pb2, seasons_pb2
@@ -21,6 +22,13 @@ def check_window(window: PlayWindow) -> PlayWindow:
     return window
 
 
+def check_public_top(count: int) -> int:
+    if count < 0:
+        raise InvalidArgument("public_top cannot be negative")
+    check_at_most("public_top", count, MAX_PAGE)
+    return count
+
+
 def to_window(season: seasons_pb2.Season) -> PlayWindow:
     given = {
         field.name: microseconds(value, field.name)
@@ -36,6 +44,7 @@ def from_season(season: Season) -> seasons_pb2.Season:
         season_id=season.season_id,
         **rule_fields(rules),
         tiers=[from_tier(rules, tier) for tier in season.tiers],
+        public_top=season.public_top,
         state=season.state,
         revision=season.revision,
         problem=season.problem,
@@ -65,7 +74,7 @@ def from_revision(season: Season, revision: Revision, is_admin: bool) -> seasons
 
 
 def from_key(key: ApiKey) -> operations_pb2.Key:
-    message = operations_pb2.Key(name=key.name, role=key.role)
+    message = operations_pb2.Key(name=key.name, role=key.role, seasons=key.seasons)
     message.created_at.FromMicroseconds(key.created_at)
     if key.revoked_at is not None:
         message.revoked_at.FromMicroseconds(key.revoked_at)

@@ -77,7 +77,9 @@ class Operations:
         check_name("key name", request.name)
         if request.role not in (pb.ROLE_READ, pb.ROLE_WRITE, pb.ROLE_ADMIN):
             raise InvalidArgument("role must be read, write or admin")
-        key, secret = await self._keys.create(request.name, request.role)
+        if request.seasons:
+            check_name("the prefix in seasons", request.seasons)
+        key, secret = await self._keys.create(request.name, request.role, request.seasons)
         return pb.CreateKeyResponse(key=from_key(key), secret=secret)
 
     async def list_keys(self, _: pb.ListKeysRequest, __: Call) -> pb.ListKeysResponse:

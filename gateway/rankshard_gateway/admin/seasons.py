@@ -38,6 +38,7 @@ class Seasons:
             window,
             self._cluster.settings.partitions,
             to_tiers(rules, sent.tiers),
+            messages.check_public_top(sent.public_top),
         )
         await self._catalog.refresh()
         return pb.CreateSeasonResponse(season=from_season(season))
@@ -46,14 +47,18 @@ class Seasons:
         season = await self._cluster.season(request.season_id, fresh=True)
         return pb.GetSeasonResponse(season=from_season(season))
 
-    async def list_seasons(self, request: pb.ListSeasonsRequest, _: Call) -> pb.ListSeasonsResponse:
+    async def list_seasons(
+        self, request: pb.ListSeasonsRequest, call: Call
+    ) -> pb.ListSeasonsResponse:
         limit = page_limit(request.limit, MAX_PAGE)
         after = (
             request.page_token and tokens.decode(NameToken, request.page_token, "page_token").after
         )
         await self._catalog.refresh()
         by_id = self._catalog.by_id
-        names = heapq.nsmallest(limit + 1, (name for name in by_id if name > after))
+        names = heapq.nsmallest(
+            limit + 1, (name for name in by_id if name > after and call.may_see(name))
+        )
         return pb.ListSeasonsResponse(
             seasons=[from_season(by_id[name]) for name in names[:limit]],
             next_page_token=tokens.encode(NameToken(names[limit - 1]))
@@ -81,8 +86,14 @@ class Seasons:
         season = await self._cluster.season(request.season_id, fresh=True)
         has_tiers = request.tiers or request.clear_tiers
         tiers = to_tiers(season.rules, request.tiers) if has_tiers else None
-        season = await self._stored.update(season.uid, edit, tiers)
-        if has_tiers:
+        public_top = messages.check_public_top(request.public_top)
+        given = {field.name for field, _ in request.ListFields()} - {"season_id"}
+        # That alone may change once the season is closed.
+        if given != {"public_top"}:
+            season = await self._stored.update(season.uid, edit, tiers)
+        if "public_top" in given:
+            season = await self._stored.set_public_top(season.uid, public_top)
+        if has_tiers or "public_top" in given:
             await self._catalog.refresh()
         return pb.UpdateSeasonResponse(season=from_season(season))
 
@@ -120,7 +131,7 @@ class Seasons:
         self, request: pb.WatchRevisionsRequest, call: Call
     ) -> AsyncGenerator[pb.WatchRevisionsResponse | None]:
         uid = await self._uid(request.season_id) if request.season_id else 0
-        cursor = 0
+        cursor, prefix = 0, call.narrowed(request.prefix)
         if request.resume_token:
             cursor = tokens.decode(WatchToken, request.resume_token, "resume_token").cursor
         while True:
@@ -129,7 +140,8 @@ class Seasons:
             if found:
                 await self._catalog.refresh()
             for cursor, revision in found:
-                if season := self._catalog.by_uid.get(revision.season_uid):
+                season = self._catalog.by_uid.get(revision.season_uid)
+                if season and prefix is not None and season.season_id.startswith(prefix):
                     yield pb.WatchRevisionsResponse(
                         revision=from_revision(season, revision, call.is_admin),
                         resume_token=tokens.encode(WatchToken(cursor)),

@@ -9,7 +9,7 @@ from grpc_status import rpc_status
 from rankshard.errors import RankshardError
 from rankshard.runtime.rpc.server import Server
 from rankshard.statuses import to_status
-from rankshard.v1.operations_pb2 import ROLE_READ
+from rankshard_gateway.access.policy import REFLECTION
 from rankshard_gateway.api import SERVICES, Api
 
 
@@ -22,7 +22,7 @@ class _Guarded:
     async def ServerReflectionInfo(self, requests: Any, context: Any) -> AsyncIterator[Any]:
         try:
             authorization = dict(context.invocation_metadata()).get("authorization", "")
-            await self._api.authorize(authorization, ROLE_READ)
+            await self._api.authorize(authorization, REFLECTION)
         except RankshardError as error:
             await context.abort_with_status(rpc_status.to_status(to_status(error)))
         async for reply in self._servicer.ServerReflectionInfo(requests, context):

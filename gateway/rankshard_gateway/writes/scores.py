@@ -1,11 +1,9 @@
-"""ScoreService: score events, admin writes, erasure and history."""
+"""ScoreService: score events, admin writes and history."""
 
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from rankshard.errors import ControlUnavailable, InvalidArgument, SeasonNotFound
-from rankshard.ledger.erasure.requests import Erasure
+from rankshard.errors import InvalidArgument, SeasonNotFound
 from rankshard.ledger.history import START
 from rankshard.ledger.writes.lanes import Written
 from rankshard.limits import MAX_BATCH, MAX_PAGE, check_at_most, check_player_id
@@ -16,7 +14,7 @@ from rankshard.v1 import scores_pb2 as pb
 from rankshard_gateway import metrics, tokens, tuning
 from rankshard_gateway.call import Call
 from rankshard_gateway.cluster import Cluster
-from rankshard_gateway.fields import check_id, page_limit
+from rankshard_gateway.fields import page_limit
 from rankshard_gateway.tokens import HistoryToken, WriteToken
 from rankshard_gateway.writes import messages
 from rankshard_gateway.writes.columns import to_columns
@@ -77,35 +75,6 @@ class Scores:
         )
         messages.add_results(season.rules, response, answers)
         return response
-
-    async def erase_player(
-        self, request: pb.ErasePlayerRequest, call: Call
-    ) -> pb.ErasePlayerResponse:
-        erasure = await self._see_through(request, call)
-        await self._cluster.catalog.refresh()
-        with suppress(ControlUnavailable):
-            await self._cluster.manifests.refresh()
-        return pb.ErasePlayerResponse(seasons=len(erasure.season_uids or ()))
-
-    async def readmit_player(
-        self, request: pb.ReadmitPlayerRequest, call: Call
-    ) -> pb.ReadmitPlayerResponse:
-        erasure = await self._see_through(request, call)
-        return pb.ReadmitPlayerResponse(was_erased=erasure.was_erased)
-
-    async def _see_through(
-        self, request: pb.ErasePlayerRequest | pb.ReadmitPlayerRequest, call: Call
-    ) -> Erasure:
-        check_player_id(request.player_id)
-        check_id("request_id", request.request_id)
-        reason = messages.check_note("reason", request.reason)
-        erasures, readmit = self._ledger.erasures, isinstance(request, pb.ReadmitPlayerRequest)
-        asked = request.request_id, request.player_id, call.key_name, reason
-        erasure = await erasures.request(*asked, readmit=readmit)
-        while not erasure.is_done:
-            await call.pause_for("the readmission" if readmit else "the erasure")
-            erasure = await erasures.progress(erasure)
-        return erasure
 
     async def get_history(self, request: pb.GetHistoryRequest, _: Call) -> pb.GetHistoryResponse:
         check_player_id(request.player_id)

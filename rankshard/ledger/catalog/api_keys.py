@@ -18,6 +18,12 @@ class ApiKey(Struct, frozen=True):
     digest: str
     created_at: int
     revoked_at: int | None = None
+    # It may use only the seasons whose ids begin so.
+    seasons: str = ""
+
+    @property
+    def can_make_keys(self) -> bool:
+        return self.role == ROLE_ADMIN and self.revoked_at is None and not self.seasons
 
 
 def secret_digest(secret: str) -> str:
@@ -28,12 +34,14 @@ class ApiKeys:
     def __init__(self, home: Database) -> None:
         self._home = home
 
-    async def create(self, name: str, role: Role.ValueType) -> tuple[ApiKey, str]:
+    async def create(
+        self, name: str, role: Role.ValueType, seasons: str = ""
+    ) -> tuple[ApiKey, str]:
         secret = f"rsk_{secrets.token_urlsafe(32)}"
         async with change_catalog(self._home) as change:
             if await change.transaction.fetch("key_by_name", name):
                 raise AlreadyExists(f"a key has been named {name} before; choose another name")
-            key = ApiKey(name, role, secret_digest(secret), change.now)
+            key = ApiKey(name, role, secret_digest(secret), change.now, seasons=seasons)
             await change.transaction.execute("store_key", name, to_json(key))
         return key, secret
 
@@ -43,8 +51,7 @@ class ApiKeys:
             key = next((key for key in keys if key.name == name), None)
             if key is None:
                 raise NotFound(f"no key is named {name}")
-            admins = [key for key in keys if key.role == ROLE_ADMIN and key.revoked_at is None]
-            if admins == [key]:
+            if [each for each in keys if each.can_make_keys] == [key]:
                 raise FailedPrecondition(f"{name} is the last admin key; create another first")
             key = replace(key, revoked_at=key.revoked_at or change.now)
             await change.transaction.execute("store_key", name, to_json(key))

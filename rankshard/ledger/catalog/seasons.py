@@ -66,6 +66,7 @@ class Seasons:
         window: PlayWindow,
         partitions: int,
         tiers: tuple[Tier, ...] = (),
+        public_top: int = 0,
     ) -> Season:
         """`partitions` is for each database that can write several at once."""
         count = len(self._databases) * (partitions if self._home.lanes > 1 else 1)
@@ -77,12 +78,23 @@ class Seasons:
             ):
                 if (found[0].rules, found[0].window, found[0].tiers) != (rules, window, tiers):
                     raise SeasonExists(f"season {season_id} exists already, with other rules")
+                if found[0].public_top != public_top:
+                    raise SeasonExists(f"season {season_id} exists with another public_top")
                 return found[0]
             # Short, because it begins every row. The check makes it unique.
             uid = secrets.randbits(47) + 1
             while await change.transaction.fetch("season_by_uid", uid):
                 uid += 1
-            season = Season(uid, season_id, rules, window, placed, change.now, tiers=tiers)
+            season = Season(
+                uid,
+                season_id,
+                rules,
+                window,
+                placed,
+                change.now,
+                tiers=tiers,
+                public_top=public_top,
+            )
             for partition in range(count):
                 values = (uid, partition, window.starts_at, window.ends_at, window.grace)
                 database = records.database_of(self._databases, season, partition)
@@ -145,6 +157,11 @@ class Seasons:
         async with records.change_catalog(self._home, term) as change:
             season = await records.read_season(change.transaction, season_uid)
             await change.store(replace(season, problem=problem))
+
+    async def set_public_top(self, season_uid: int, public_top: int) -> Season:
+        async with records.change_catalog(self._home) as change:
+            season = await records.read_season(change.transaction, season_uid)
+            return await change.store(replace(season, public_top=public_top))
 
     async def begin_prune(self, season_uid: int) -> Season:
         """The leader does the work."""

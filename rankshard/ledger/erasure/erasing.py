@@ -2,24 +2,28 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
+
+from msgspec.structs import replace
 
 from rankshard.errors import SeasonNotFound
 from rankshard.ledger import tuning
-from rankshard.ledger.catalog.records import change_catalog, database_of, databases_of, to_json
+from rankshard.ledger.catalog.records import database_of, databases_of, to_json
 from rankshard.ledger.drivers.database import Database
 from rankshard.ledger.erasure import rows
+from rankshard.ledger.erasure.bans import rename_in_reasons
 from rankshard.ledger.erasure.renaming import NOBODY, Renaming
 from rankshard.ledger.erasure.requests import Erasure
 from rankshard.ledger.erasure.revisions import erase_from_revisions
 from rankshard.ledger.formats import standings
 from rankshard.ledger.formats.rows import AMENDMENTS, LAST_KEY, partition_key, split_key
-from rankshard.ledger.heads import Advances, Where, lock_heads
+from rankshard.ledger.heads import Advances, Where, lock_heads, wait_for_writers
 from rankshard.ledger.players.events import find_rows
 from rankshard.ledger.players.exclusions import (
-    Exclusion,
     Exclusions,
+    digest_of,
+    edit_exclusion,
     find_tombstones,
-    spread_exclusions,
 )
 from rankshard.model.decision import entry_delta
 from rankshard.model.events import StoredEvent, WriteAnswer, WriteRequest
@@ -35,7 +39,8 @@ class Erasing:
 
     async def exclude(self, erasure: Erasure, term: int) -> None:
         """From then on, no season takes the id anew."""
-        await self._store(erasure.player_id, Exclusion(erasure.requested_at), term)
+        await self._store(erasure.player_id, erasure.requested_at, term, is_readmitted=False)
+        await rename_in_reasons(self._databases, erasure.player_id, term)
 
     async def readmit(self, player_id: str, seasons: Collection[Season], term: int) -> bool:
         """False if the id has never been erased."""
@@ -47,14 +52,14 @@ class Erasing:
                 old = await find_tombstones(transaction, ids)
             erased_at = max([erased_at, *old.values(), *(one.erased_at for one in found.values())])
         if erased_at:
-            await self._store(player_id, Exclusion(erased_at, is_readmitted=True), term)
+            await self._store(player_id, erased_at, term, is_readmitted=True)
         return erased_at > 0
 
-    async def _store(self, player_id: str, exclusion: Exclusion, term: int) -> None:
-        async with change_catalog(self._home, term) as change:
-            exclusions = await Exclusions.read(change.transaction)
-            await exclusions.store(player_id, exclusion, change.version)
-        await spread_exclusions(self._databases)
+    async def _store(
+        self, player_id: str, erased_at: int, term: int, *, is_readmitted: bool
+    ) -> None:
+        edit = partial(replace, erased_at=erased_at, is_readmitted=is_readmitted)
+        await edit_exclusion(self._databases, await digest_of(self._home, player_id), edit, term)
 
     async def locate(self, player_id: str, seasons: Collection[Season]) -> tuple[int, ...]:
         """The uids of those that hold the id, which has been excluded."""
@@ -68,7 +73,7 @@ class Erasing:
             for start in range(0, len(places), tuning.STEP_SEASONS):
                 some = places[start : start + tuning.STEP_SEASONS]
                 # One may have looked for the exclusion too soon.
-                await _wait_for_writers(database, {one for one in some if one[1] != AMENDMENTS})
+                await wait_for_writers(database, {one for one in some if one[1] != AMENDMENTS})
                 async with database.read() as transaction:
                     players = [(partition_key(*each), player_id) for each in some]
                     found = await find_rows(transaction, players)
@@ -101,24 +106,12 @@ class Erasing:
             await rows.rename_in_notes(database, noting, renaming, term)
 
 
-async def _wait_for_writers(database: Database, places: set[Where]) -> None:
-    """Those that hold these heads now."""
-    if database.lanes == 1:
-        # Its one writer has let go of them for the last transaction that we made.
-        return
-    async with database.write() as transaction:
-        places = places - (await lock_heads(transaction, places, only_free=True)).keys()
-    for place in sorted(places):
-        async with database.write() as transaction:
-            await lock_heads(transaction, [place])
-
-
 async def _take_from_partition(
     database: Database, season: Season, erasure: Erasure, renaming: Renaming, term: int
 ) -> None:
     where = season.uid, season.partition_of(renaming.player_id)
     # A step holds the catalog, so it had better not meet a head that is stuck.
-    await _wait_for_writers(database, {where})
+    await wait_for_writers(database, {where})
     async with database.step(term) as transaction:
         if not (head := (await lock_heads(transaction, [where])).get(where)):
             raise SeasonNotFound("the season has been deleted")

@@ -1,6 +1,7 @@
-"""Requests to erase a player or to readmit one. Each is recorded, and the leader carries it out."""
+"""Requests to erase, readmit, ban or unban a player. Each is recorded, for the leader to do."""
 
 import secrets
+from enum import IntEnum
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,10 +10,29 @@ from rankshard.errors import AlreadyExists, Unavailable
 from rankshard.ledger.catalog import records
 from rankshard.ledger.drivers.database import Database
 from rankshard.ledger.erasure.renaming import NOBODY, Renaming
-from rankshard.ledger.players.exclusions import Exclusions, salted_digest
+from rankshard.ledger.players.exclusions import exclusion_of, salted_digest
+
+
+class Kind(IntEnum):
+    """The numbers are stored."""
+
+    ERASURE = 0
+    READMISSION = 1
+    BAN = 2
+    UNBAN = 3
+
+    @property
+    def noun(self) -> str:
+        return self.name.lower()
+
+    @property
+    def is_about_a_ban(self) -> bool:
+        return self in (Kind.BAN, Kind.UNBAN)
 
 
 class Erasure(Struct, frozen=True):
+    """A request of any kind."""
+
     # Of the request id, which may hold the player's id.
     request: str
     # Of both, by which a retry is told from another request with the same id.
@@ -28,7 +48,7 @@ class Erasure(Struct, frozen=True):
     # How many of those it has left: in the ledger, and then on the boards.
     seasons_done: int = 0
     boards_done: int = 0
-    is_readmission: bool = False
+    kind: Kind = Kind.ERASURE
     # What a readmission found.
     was_erased: bool = False
 
@@ -42,26 +62,26 @@ class Erasures:
         self._home = home
 
     async def request(
-        self, request_id: str, player_id: str, actor: str, reason: str, *, readmit: bool = False
+        self, request_id: str, player_id: str, actor: str, reason: str, kind: Kind = Kind.ERASURE
     ) -> Erasure:
-        request = salted_digest(int(readmit), "", request_id).hex()
+        request = salted_digest(kind.value, "", request_id).hex()
         content = salted_digest(0, player_id, request_id).hex()
         async with records.change_catalog(self._home) as change:
             rows = await change.transaction.fetch("erasure_by_id", request)
             for found in records.from_rows(Erasure, rows):
                 if found.content != content:
-                    verb = "readmit" if readmit else "erase"
-                    raise AlreadyExists(f"this request_id was used to {verb} another player")
-                exclusions = await Exclusions.read(change.transaction)
-                now = (await exclusions.find([player_id])).get(player_id)
-                if found.is_done and now and now.is_readmitted != readmit:
+                    raise AlreadyExists(f"this request_id is of another player's {kind.noun}")
+                now = await exclusion_of(change.transaction, player_id)
+                readmit = kind is Kind.READMISSION
+                is_undone = now.erased_at and now.is_readmitted != readmit
+                if found.is_done and is_undone and not kind.is_about_a_ban:
                     raise AlreadyExists(
                         "this request_id has been carried out, and the player has been "
                         f"{'erased' if readmit else 'readmitted'} since; give a new one"
                     )
                 return found
             asked = actor, change.version, player_id, reason, secrets.token_hex(16)
-            erasure = Erasure(request, content, *asked, is_readmission=readmit)
+            erasure = Erasure(request, content, *asked, kind=kind)
             await change.transaction.execute("store_erasure", request, 0, records.to_json(erasure))
         return erasure
 
@@ -87,7 +107,7 @@ class Erasures:
 
     async def finish(self, erasure: Erasure, term: int) -> None:
         done = replace(erasure, player_id="", reason="", seed="")
-        if erasure.is_readmission:
+        if erasure.kind is Kind.READMISSION:
             renaming = Renaming(erasure.player_id, NOBODY)
             done = replace(done, reason=renaming.in_own_text(erasure.reason))
         await self.store(done, term)

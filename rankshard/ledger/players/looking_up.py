@@ -5,15 +5,16 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from rankshard.ledger.catalog.records import to_json
 from rankshard.ledger.drivers.database import Transaction
 from rankshard.ledger.erasure.renaming import NOBODY, Renaming
 from rankshard.ledger.formats import standings
 from rankshard.ledger.formats.rows import AMENDMENTS, PlayerRow, split_key
 from rankshard.ledger.players.events import events_at, find_rows, spots_with_ids
-from rankshard.ledger.players.exclusions import Exclusions, find_tombstones
+from rankshard.ledger.players.exclusions import Exclusion, Exclusions, find_tombstones
 from rankshard.model.decision import Erased
 from rankshard.model.events import StoredEvent, WriteRequest
-from rankshard.model.season import Season
+from rankshard.model.season import Note, Season
 from rankshard.model.standing import Standing
 from rankshard.v1.scores_pb2 import ACTION_BAN, ACTION_UNBAN
 
@@ -71,12 +72,18 @@ async def _find_erased(transaction: Transaction, dossiers: Sequence[Dossier]) ->
             tombstone_at = tombstones.get((season.uid, player_id, ""), 0)
             if not exclusion and not tombstone_at:
                 continue
-            is_out = not exclusion.is_readmitted if exclusion else not row.exists
-            erased_at = max(exclusion.erased_at if exclusion else 0, tombstone_at)
-            erased = Erased(is_out, erased_at if erased_at > season.created_at else 0)
-            dossier.erased[player_id] = erased
+            dossier.erased[player_id] = _erased(season, row, exclusion or Exclusion(), tombstone_at)
     await _find_bans(transaction, dossiers, exclusions)
     await _find_old_events(transaction, dossiers)
+
+
+def _erased(season: Season, row: PlayerRow, exclusion: Exclusion, tombstone_at: int) -> Erased:
+    is_out = exclusion.is_erased if exclusion.erased_at else bool(tombstone_at and not row.exists)
+    erased_at = max(exclusion.erased_at, tombstone_at)
+    erased = Erased(is_out, erased_at if erased_at > season.created_at else 0)
+    if season.is_final or not (ban := exclusion.ban):
+        return erased
+    return replace(erased, is_banned=True, ban_note=to_json(Note(ban.reason)), ban_actor=ban.actor)
 
 
 async def _find_bans(
@@ -88,8 +95,8 @@ async def _find_bans(
         for player_id, erased in dossier.erased.items():
             row = rows[dossier.key, exclusions.stand_in(player_id)]
             standing, dossier.rows[row.player_id] = standings.decode(row), row
-            is_banned = bool(standing.banned) if standing else None
-            dossier.erased[player_id] = replace(erased, is_banned=is_banned)
+            if standing:
+                dossier.erased[player_id] = replace(erased, is_banned=bool(standing.banned))
         for number, request in enumerate(dossier.requests):
             is_out = (found := dossier.erased.get(request.player_id)) and found.is_out
             is_ban = request.action in (ACTION_BAN, ACTION_UNBAN)

@@ -16,6 +16,9 @@ SELECT digest_key, EXISTS (SELECT 1 FROM exclusions) FROM meta;
 SELECT exclusions.digest, record FROM batch CROSS JOIN exclusions
 WHERE exclusions.digest = batch.digest;
 
+-- name: some_exclusions
+SELECT digest FROM exclusions LIMIT $1;
+
 -- name: store_exclusions
 -- batch: digest bytea, serial bigint, record text
 INSERT INTO exclusions (digest, serial, record) SELECT * FROM batch WHERE true
@@ -27,6 +30,10 @@ SELECT coalesce(max(serial), 0) FROM exclusions;
 
 -- name: exclusions_after
 SELECT digest, serial, record FROM exclusions WHERE serial > $1 ORDER BY serial LIMIT $2;
+
+-- name: bans_after
+SELECT digest, serial, record FROM exclusions WHERE serial > $1 AND record LIKE '%"ban":%'
+ORDER BY serial LIMIT $2;
 
 -- name: has_tombstones
 SELECT 1 FROM heads WHERE season_uid = $1 AND part = $2 AND has_erasures = 1;
