@@ -61,6 +61,8 @@ MERGED_WEIGHT = 20_000
 WAITING_WEIGHT = 500_000
 BATCH_LANES = 3
 SINGLES_LINGER_SECONDS = 0.005
+# How many boards a profile reads in one step, during which the gateway and a shard do nothing else.
+PROFILE_BOARDS = 500
 
 # Caches
 KEPT_SECONDS = 30.0

@@ -24,7 +24,7 @@ class Answer(NamedTuple):
     headers: object = None
 
 
-def over_grpc(cluster, name, fields, key):
+def over_grpc(cluster, name, fields, key, *, timeout=60):
     method = METHODS[name]
     request = json_format.ParseDict(fields, GetMessageClass(method.input_type)())
     address = cluster.variables["RANKSHARD_ADDRESS"]
@@ -33,7 +33,7 @@ def over_grpc(cluster, name, fields, key):
         call = channel.unary_stream(f"/{method.containing_service.full_name}/{name}")
         metadata = [("authorization", f"Bearer {key}")] if key else []
         try:
-            data = next(call(request.SerializeToString(), timeout=60, metadata=metadata))
+            data = next(call(request.SerializeToString(), timeout=timeout, metadata=metadata))
         except grpc.RpcError as error:
             return Answer(error.code().name, error.details())
     reply = GetMessageClass(method.output_type).FromString(data)

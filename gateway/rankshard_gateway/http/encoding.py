@@ -16,6 +16,7 @@ from google.protobuf.message import Message
 from rankshard.errors import RankshardError
 from rankshard.statuses import to_status
 from rankshard.v1.leaderboard_pb2 import Entry, GetRankResponse, WatchTopResponse
+from rankshard.v1.players_pb2 import GetPlayerResponse
 from rankshard_gateway import tuning
 from rankshard_gateway.http.routes import HTTP_STATUS
 from rankshard_gateway.reads.replies import OwnEntry, OwnGroup, Reply, Screen, Serialized
@@ -98,6 +99,10 @@ def _identity(reply: Message) -> bytes:
     if "as_of" in reply.DESCRIPTOR.fields_by_name:
         reply = reply.FromString(reply.SerializeToString())
         reply.ClearField("as_of")
+    elif isinstance(reply, GetPlayerResponse):
+        reply = reply.FromString(reply.SerializeToString())
+        for season in reply.seasons:
+            season.ClearField("as_of")
     return reply.SerializeToString()
 
 
