@@ -46,6 +46,11 @@ DETAILS_SLACK = 0.6
 SHARE_PER_TIEBREAK = 0.2
 DENSE_SHARE = 0.15
 SHARE_PER_DETAILS_BYTE = 0.009
+# A grouping is one more key for each player, as regions are, and their group's name in each event
+# and in the directory.
+GROUP_BYTES = 8
+# Each further period is one more board, and adds this share of a write at gateways and databases.
+SHARE_PER_PERIOD = 0.5
 PROCESS_BYTES = 100_000_000
 LEDGER_BYTES_PER_EVENT = 100
 
@@ -69,6 +74,8 @@ class Workload:
     is_dense: bool = False
     # None without details.
     metadata_bytes: int | None = None
+    groupings: int = 0
+    periods: int = 1
 
     @property
     def details_bytes(self) -> int:
@@ -96,16 +103,21 @@ class Plan:
 
 def plan(workload: Workload) -> Plan:
     """The coordinator and the shards are planned for every event changing a score."""
-    # A player in a region has three keys rather than two.
-    keys = 1.5 if workload.has_regions else 1.0
-    writes = workload.writes_per_second
-    rates = {**workload.reads, "writes_postgres": writes}
+    # A player has two keys, and one more for a region and for each group.
+    keys = 1 + (workload.has_regions + workload.groupings) / 2
+    players = workload.players * workload.periods
+    writes = workload.writes_per_second * workload.periods
+    sent = workload.writes_per_second * (1 + SHARE_PER_PERIOD * (workload.periods - 1))
+    rates = {**workload.reads, "writes_postgres": sent}
 
     slower = max(1.0, workload.id_bytes / MEASURED_ID_BYTES) * workload.slowdown
     larger = 1 + SHARE_PER_ID_BYTE * max(0, workload.id_bytes - SHORT_ID_BYTES)
-    # The directory has neither of these, and a region's buckets have both again.
+    # The directory has neither of these, and the buckets of a region or a group have both again.
     in_buckets = (DENSE_BYTES * workload.is_dense + workload.details_bytes) * (2 * keys - 1) / keys
-    larger += (BYTES_PER_TIEBREAK * workload.tiebreaks + in_buckets) / BYTES_AT_REST
+    group_names = GROUP_BYTES * workload.groupings
+    larger += (
+        BYTES_PER_TIEBREAK * workload.tiebreaks + in_buckets + group_names / keys
+    ) / BYTES_AT_REST
 
     def cores(server: str, changes: float = 0.0) -> float:
         each = rates | {"changes": changes}
@@ -115,17 +127,18 @@ def plan(workload: Workload) -> Plan:
     def needed(load: float) -> int:
         return max(1, math.ceil(load / BUSY_SHARE))
 
-    held = workload.players * workload.replicas * keys * larger
+    held = players * workload.replicas * keys * larger
     working = max(
         needed(cores("shard", writes * workload.replicas * keys)),
         math.ceil(held / PLAYERS_PER_SHARD),
         workload.replicas,
     )
     history = writes * workload.replicas * keys * larger * HISTORY_BYTES
-    details = workload.players * workload.replicas * (2 * keys - 1) * workload.details_bytes
+    details = players * workload.replicas * (2 * keys - 1) * workload.details_bytes
     under_load = held * BYTES_UNDER_LOAD + history + DETAILS_SLACK * details
     prepared = writes * keys * (1 + workload.replicas) / 2
     event_bytes = LEDGER_BYTES_PER_EVENT + 8 * workload.tiebreaks + (workload.metadata_bytes or 0)
+    event_bytes += group_names
     return Plan(
         gateways=needed(cores("gateway")) + 1,
         shards=working + 1,

@@ -12,10 +12,12 @@ from rankshard.cli.commands.boards import (
     exporting,
     importing,
     moderation,
+    players,
     reads,
     revisions,
     scores,
     seasons,
+    series,
 )
 from rankshard.cli.commands.cluster import checks, demo, keys, ledger, plan, status, up
 from rankshard.cli.options import Connection
@@ -33,7 +35,8 @@ for group in (demo, up, scores, importing, exporting, reads, moderation, status,
     app.add_typer(group.commands)
 seasons.commands.add_typer(revisions.commands)
 app.add_typer(seasons.commands, name="season", rich_help_panel="Manage")
-app.add_typer(moderation.player_commands, name="player", rich_help_panel="Moderate")
+app.add_typer(series.commands, name="series", rich_help_panel="Manage")
+app.add_typer(players.commands, name="player", rich_help_panel="Moderate")
 app.add_typer(keys.commands, name="key", rich_help_panel="Manage")
 app.add_typer(ledger.commands, name="ledger", rich_help_panel="Manage")
 

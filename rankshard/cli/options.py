@@ -1,6 +1,7 @@
 """The arguments and options that several commands share, and the connection that they make."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -73,19 +74,72 @@ def _number_parser(lowest: int, highest: int) -> Callable[[str], int]:
 
 def _complete_season(incomplete: str) -> list[str]:
     with suppress(RankshardError), Client(timeout=_COMPLETION_SECONDS) as client:
-        names = [season.season_id for season in client.list_seasons()]
-        return [name for name in names if name.startswith(incomplete)]
+        return [season.season_id for season in client.list_seasons(prefix=incomplete)]
     return []
 
 
+def _complete_series(incomplete: str) -> list[str]:
+    with suppress(RankshardError), Client(timeout=_COMPLETION_SECONDS) as client:
+        return [series.series_id for series in client.list_series(prefix=incomplete)]
+    return []
+
+
+def _complete_either(incomplete: str) -> list[str]:
+    return _complete_series(incomplete) + _complete_season(incomplete)
+
+
+def _with_colon(group: str) -> str:
+    """A grouping's name has neither sign, so NAME=VALUE can stand for NAME:VALUE."""
+    return re.sub("[:=]", ":", group, count=1)
+
+
+def parse_groups(words: Sequence[str] | None) -> dict[str, str]:
+    groups: dict[str, str] = {}
+    for word in words or ():
+        name, _, value = _with_colon(word).partition(":")
+        if not name or not value:
+            raise typer.BadParameter(f"{word!r} is not like country:jp", param_hint="--group")
+        if groups.setdefault(name, value) != value:
+            raise typer.BadParameter(f"{name!r} is given two values", param_hint="--group")
+    return groups
+
+
 SeasonId = Annotated[
-    str, typer.Argument(metavar="SEASON", help="The season's id.", autocompletion=_complete_season)
+    str,
+    typer.Argument(
+        metavar="SEASON",
+        help="A season's id, or one like SERIES.daily or SERIES.daily.previous.",
+        autocompletion=_complete_season,
+    ),
+]
+SeriesId = Annotated[
+    str, typer.Argument(metavar="ID", help="The series' id.", autocompletion=_complete_series)
+]
+SeasonOrSeries = Annotated[
+    str,
+    typer.Argument(
+        metavar="SEASON", help="The id of a season or a series.", autocompletion=_complete_either
+    ),
 ]
 PlayerId = Annotated[str, typer.Argument(metavar="PLAYER", help="The player's id.")]
 PlayerIds = Annotated[list[str], typer.Argument(metavar="PLAYER...", help="The players' ids.")]
 
 Json = Annotated[bool, typer.Option("--json", help="Print the API's JSON.")]
 Region = Annotated[str, typer.Option(metavar="NAME", help="Read this region's view.")]
+Group = Annotated[
+    str,
+    typer.Option(
+        parser=_with_colon,
+        metavar="NAME[:VALUE]",
+        help="Read a group, as in country:jp. About one player, a name alone means their own.",
+    ),
+]
+Groups = Annotated[
+    list[str] | None,
+    typer.Option("--group", metavar="NAME:VALUE", help="As in country:jp. Once for each grouping."),
+]
+Prefix = Annotated[str, typer.Option(metavar="TEXT", help="Only those whose ids begin so.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Confirm. There is no way back.")]
 Version = Annotated[int | None, number_option("Read this earlier version.")]
 Revision = Annotated[int | None, number_option("Read this revision of a FINAL season.", MAX_INT32)]
 MaxStaleness = Annotated[
@@ -94,4 +148,10 @@ MaxStaleness = Annotated[
 CompletedAt = Annotated[datetime | None, time_option("When the score was reached. Now by default.")]
 ScoreVersion = Annotated[
     int | None, typer.Option(metavar="N", help="Counts only if above the player's highest so far.")
+]
+Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why. Kept for the audit.")]
+Evidence = Annotated[str, typer.Option(metavar="TEXT", help="Needed on a FINAL season.")]
+Approver = Annotated[str, typer.Option(metavar="NAME", help="Needed on a FINAL season.")]
+RequestId = Annotated[
+    str, typer.Option(metavar="ID", help="Makes a repeat harmless. Random by default.")
 ]

@@ -21,6 +21,7 @@ from rankshard.cli.transfer.rows import BadRow, FullRow, Row
 from rankshard.errors import Unavailable
 from rankshard.limits import MAX_MESSAGE_BYTES, MAX_METADATA_BYTES, MAX_SCORE, MIN_SCORE
 from rankshard.v1 import scores_pb2 as pb
+from rankshard.v1.seasons_pb2 import Season
 from tests.support.imports import events_of
 
 PLAYERS = ["a", "ab", "a b", "B", "é", "\uffff", "🎮", "x" * 128, *map(str, range(300))]
@@ -149,7 +150,8 @@ class Banning:
 
 def run_import(rows, named):
     counts, bar = ImportCounts(lambda *fault: named.append(fault)), Progress(disable=True)
-    job.run_import(Banning(), "s", enumerate(rows), counts, bar, label="", skip_bad_rows=True)
+    season = Season(season_id="s")
+    job.run_import(Banning(), season, enumerate(rows), counts, bar, label="", skip_bad_rows=True)
 
 
 def test_the_refused_rows_that_are_named_are_the_first_by_line(chance):

@@ -22,10 +22,13 @@ AWKWARD = [
     *("2024-10-27 02:30", "2024-02-30", "9999999999999", "²" * 10, "2024-01-01T24:00Z", "Total"),
     *("[" * 3_000, "{}", "null", "true", '"\\ud800"', '"\\u0000"', "\r", "\n", "x" * 140_000),
     *("1:29.179", "-0:05", "1h", "1m 2,5s", ".5", "7.587", "31/2/2026", "1/2/26 13 PM", "0/0/0000"),
+    *("gold/17", "/1", "é" * 33),
 ]
+GROUPINGS = ("team", "league")
 CELL = st.one_of(st.sampled_from(AWKWARD), st.integers().map(str), st.text(max_size=6))
 NAMES = st.lists(
-    st.sampled_from([*OPTIONS, "rank", "position", "achieved_at", "", "Score"]), max_size=4
+    st.sampled_from([*OPTIONS, "rank", "position", "achieved_at", "", "Score", *GROUPINGS]),
+    max_size=4,
 ).map(lambda others: ["player_id", "score", *others])
 ROWS = st.lists(st.lists(CELL, max_size=7), max_size=5)
 READERS = st.builds(
@@ -40,6 +43,7 @@ READERS = st.builds(
     score_format=st.sampled_from(["whole", "whole", "decimal3", "time1"]).map(FORMATS.get),
     tiebreaks=st.sampled_from([{}, {}, {"score": FORMATS["decimal9"]}]),
     has_details=st.booleans(),
+    groupings=st.sampled_from([(), GROUPINGS]),
 )
 
 
@@ -74,13 +78,20 @@ def test_no_file_ends_in_a_traceback(fuzz, own_memory_capped, tmp_path):
     def check(data, reader, encoding):
         file.write_bytes(data)
         rows, lines = [], read_lines(str(file), encoding, Progress(disable=True))
-        columns = Columns.choose({}, tiebreaks=reader.tiebreaks, has_details=reader.has_details)
+        columns = Columns.choose(
+            {},
+            tiebreaks=reader.tiebreaks,
+            has_details=reader.has_details,
+            groupings=reader.groupings,
+        )
         with suppress(InvalidArgument):
             for line, row in one_by_one(read_any_text(lines, columns, reader)):
                 seen.add(isinstance(row, BadRow))
                 if not isinstance(row, BadRow):
                     rows.append((line, row))
-        sent = [(line, event.player_id, event.score) for line, event in events_of(rows)]
+        events = events_of(rows, groupings=reader.groupings)
+        sent = [(line, event.player_id, event.score) for line, event in events]
+        assert all(all(event.groups.values()) for _, event in events)
         assert sorted(sent) == [(line, row.player_id, row.score) for line, row in rows]
 
     files = st.one_of(TEXTS.map(str.encode), TEXTS.map(str.encode), st.binary())

@@ -31,7 +31,7 @@ def one_by_one(found):
         yield from zip(*each, strict=True) if isinstance(each, GoodRows) else [each]
 
 
-def events_of(found, label="", began_at=0):
+def events_of(found, label="", began_at=0, groupings=()):
     """Each good row's line and event, in the order of sending."""
     with closing(Spool(label)) as spool:
         for each in found:
@@ -45,7 +45,9 @@ def events_of(found, label="", began_at=0):
             for part in parts
             for pair in zip(
                 part["line"].tolist(),
-                ApplyScoresRequest.FromString(encode_events(part, digest, began_at)).events,
+                ApplyScoresRequest.FromString(
+                    encode_events(part, digest, began_at, groupings)
+                ).events,
                 strict=True,
             )
         ]

@@ -6,13 +6,15 @@ from rankshard.client.link.transport import is_unanswered
 _ADVICE: dict[type[errors.RankshardError], str] = {
     errors.Unauthenticated: "Set RANKSHARD_KEY to a key of this cluster. "
     "`rankshard up` writes its keys to client.env in its data folder.",
-    errors.PermissionDenied: "Set RANKSHARD_KEY to a key with a higher role.",
-    errors.SeasonNotFound: "`rankshard season list` shows the seasons, "
-    "and `rankshard season create ID` makes one.",
+    errors.PermissionDenied: "Set RANKSHARD_KEY to a key with a higher role, "
+    "or one that is not limited to other seasons.",
+    errors.SeasonNotFound: "`rankshard season list` and `rankshard series list` show the ids, "
+    "and `rankshard season create ID` makes a season.",
     errors.PlayerNotFound: "Ids are exact, letter case included. "
     "`rankshard history SEASON PLAYER` shows what became of a player's scores.",
     errors.RevisionNotFound: "`rankshard season revisions ID` shows the revisions.",
-    errors.SeasonExists: "`rankshard season show ID` shows its rules. Choose another id.",
+    errors.SeasonExists: "`rankshard season show ID`, or `series show ID`, shows its rules. "
+    "Choose another id.",
     errors.SeasonNotOpen: "`rankshard season show ID` shows its state.",
     errors.SeasonNotFinal: "`rankshard season close ID` makes it FINAL.",
     errors.ReconciliationFailed: "The season stays CLOSING. `rankshard verify SEASON` shows "

@@ -24,6 +24,7 @@ class Read(Protocol):
     revision: int
     total: int
     stale: bool
+    season_id: str
 
 
 def entry_table(
@@ -50,8 +51,13 @@ def _more_cells(entry: Entry, tiebreak_names: Sequence[str]) -> list[tuple[str, 
     ]
 
 
-def describe_version(read: Read) -> str:
-    parts = [counted(read.total, "player"), short_name(State, read.state)]
+def describe_version(read: Read, asked: str = "") -> str:
+    """It names the season if that was `asked` for by an alias."""
+    group = getattr(read, "group", "")
+    parts = [counted(read.total, "player") + (f" in {group}" if group else "")]
+    if asked and read.season_id not in ("", asked):
+        parts.append(f"season {read.season_id}")
+    parts.append(short_name(State, read.state))
     if read.revision:
         parts.append(f"revision {read.revision}")
     parts.append(f"version {read.leaderboard_version}")

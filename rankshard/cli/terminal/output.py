@@ -73,11 +73,11 @@ def as_json(message: Message) -> dict[str, Any]:
 
 
 def _drop_unused(kind: Any, fields: dict[str, Any]) -> None:
-    """An entry leaves out the lists that its season does not use."""
+    """An entry leaves out the lists and the groups that its season does not use."""
     for name, value in list(fields.items()):
-        if value == [] and kind is Entry.DESCRIPTOR:
+        if value in ([], {}) and kind is Entry.DESCRIPTOR:
             del fields[name]
-        elif inner := kind.fields_by_name[name].message_type:
+        elif (inner := kind.fields_by_name[name].message_type) and not inner.GetOptions().map_entry:
             for each in value if isinstance(value, list) else [value]:
                 if isinstance(each, dict):
                     _drop_unused(inner, each)

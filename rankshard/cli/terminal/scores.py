@@ -1,16 +1,16 @@
 """Scores, tie-breaks, tiers and details as people read them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain
 
 from rankshard.cli.terminal.wording import Number, moment
 from rankshard.client.blocking import Client
-from rankshard.errors import DeadlineExceeded, Unavailable
+from rankshard.errors import DeadlineExceeded, PermissionDenied, Unauthenticated, Unavailable
 from rankshard.limits import MAX_TIEBREAKS
 from rankshard.v1.leaderboard_pb2 import Entry
-from rankshard.v1.scores_pb2 import HistoryItem, Result
+from rankshard.v1.scores_pb2 import HistoryItem, Result, SeasonResult
 from rankshard.v1.seasons_pb2 import Season
 
 _RULES_SECONDS = 2.0
@@ -21,13 +21,13 @@ class Legend:
 
     def __init__(self, client: Client, season: str) -> None:
         self._client = client
-        self._season = season
+        self.season = season
 
     @cached_property
     def rules(self) -> Season | None:
-        """None while the ledger is down. A board can still be read then, and must be shown."""
-        with suppress(Unavailable, DeadlineExceeded):
-            return self._client.get_season(self._season, timeout=_RULES_SECONDS)
+        """None while the ledger is down, or with no key. A board may still be read then."""
+        with suppress(Unavailable, DeadlineExceeded, Unauthenticated, PermissionDenied):
+            return self._client.get_season(self.season, timeout=_RULES_SECONDS)
         return None
 
     def tiebreak_names(self, holders: Iterable[Entry | HistoryItem]) -> list[str]:
@@ -36,7 +36,7 @@ class Legend:
         return [rule.name for rule in self.rules.tiebreaks]
 
 
-def score_of(holder: Entry | Result) -> Number:
+def score_of(holder: Entry | Result | SeasonResult) -> Number:
     return Number(holder.score_text or holder.score)
 
 
@@ -59,4 +59,10 @@ def extras_of(entry: Entry) -> dict[str, str]:
 
 def describe_rest(entry: Entry, names: Sequence[str]) -> list[tuple[str, str]]:
     """All that an entry has beyond its place and score."""
-    return [*tiebreaks_of(entry, names), *(each for each in extras_of(entry).items() if each[1])]
+    extras = (each for each in extras_of(entry).items() if each[1])
+    return [*tiebreaks_of(entry, names), *extras, *sorted(entry.groups.items())]
+
+
+def describe_groups(groups: Mapping[str, str]) -> str:
+    """As a read names them."""
+    return ", ".join(f"{name}:{value}" for name, value in sorted(groups.items()))

@@ -1,4 +1,4 @@
-"""Seasons laid out for people."""
+"""Seasons and series laid out for people."""
 
 from collections.abc import Sequence
 from decimal import Decimal
@@ -10,18 +10,71 @@ from rankshard.cli.terminal.wording import moment, optional, short_name
 from rankshard.limits import MAX_SCORE, MIN_SCORE
 from rankshard.score_formats import format_named
 from rankshard.v1 import seasons_pb2 as pb
+from rankshard.v1.series_pb2 import Series
+
+_RARER_RULES = ("score format", "tie-breaks", "details", "group by", "league size", "public top")
 
 
 def season_table(seasons: Sequence[pb.Season]) -> Table:
     described = list(map(season_fields, seasons))
     headers = ["season", "state", "revision", "order", "operator", "ties", "ends at"]
-    rarer = ("score format", "tie-breaks", "details")
-    headers += [name for name in rarer if any(fields[name] for fields in described)]
+    return _table(described, headers, _RARER_RULES)
+
+
+def current_table(seasons: Sequence[pb.Season]) -> Table:
+    headers = ["period", "season", "state", "starts at", "ends at"]
+    return _table(list(map(season_fields, seasons)), headers, ())
+
+
+def series_table(series: Sequence[Series]) -> Table:
+    headers = ["series", "periods", "reset", "time zone", "order", "operator", "ties"]
+    return _table(list(map(series_fields, series)), headers, ("keep", "stopped at", *_RARER_RULES))
+
+
+def _table(
+    described: Sequence[dict[str, object]], headers: Sequence[str], rarer: Sequence[str]
+) -> Table:
+    """A rarer column is left out if it is empty in every row."""
+    headers = [*headers, *(name for name in rarer if any(fields[name] for fields in described))]
     return table(headers, [[fields[name] for name in headers] for fields in described])
 
 
+def series_fields(series: Series) -> dict[str, object]:
+    return {
+        "series": series.series_id,
+        "periods": ", ".join(series.periods),
+        "reset": series.reset,
+        "time zone": series.time_zone,
+        "week starts": series.week_starts if "weekly" in series.periods else "",
+        "keep": series.keep or "",
+        **_rule_fields(series.rules),
+        "starts at": moment(series.starts_at),
+        "grace": series.rules.grace.ToJsonString(),
+        "created at": moment(series.created_at),
+        "stopped at": moment(series.stopped_at),
+    }
+
+
 def season_fields(season: pb.Season) -> dict[str, object]:
-    """Those that do not apply are empty. Tie-breaks and tiers are as the options take them."""
+    """Those that do not apply are empty."""
+    return {
+        "season": season.season_id,
+        "series": season.series_id,
+        "period": season.period,
+        "state": short_name(pb.State, season.state),
+        "problem": season.problem,
+        "revision": season.revision or "",
+        **_rule_fields(season),
+        "starts at": moment(season.starts_at),
+        "ends at": moment(season.ends_at),
+        "grace": season.grace.ToJsonString(),
+        "created at": moment(season.created_at),
+        "events": "pruned" if season.pruned else "",
+    }
+
+
+def _rule_fields(season: pb.Season) -> dict[str, object]:
+    """Tie-breaks and tiers are as the options take them."""
     score_format = format_named(season.score_format)
 
     def bound(field: str, *unsaid: int) -> str:
@@ -29,10 +82,6 @@ def season_fields(season: pb.Season) -> dict[str, object]:
         return "" if value in (None, *unsaid) else score_format.write(value)
 
     return {
-        "season": season.season_id,
-        "state": short_name(pb.State, season.state),
-        "problem": season.problem,
-        "revision": season.revision or "",
         "order": short_name(pb.Order, season.order).lower(),
         "operator": short_name(pb.Operator, season.operator).lower(),
         "ties": short_name(pb.Ties, season.ties).lower(),
@@ -45,11 +94,9 @@ def season_fields(season: pb.Season) -> dict[str, object]:
         "details": "on" if season.details else "",
         "tiers": ", ".join(map(_describe_tier, season.tiers)),
         "regions": ", ".join(season.regions),
-        "starts at": moment(season.starts_at),
-        "ends at": moment(season.ends_at),
-        "grace": season.grace.ToJsonString(),
-        "created at": moment(season.created_at),
-        "events": "pruned" if season.pruned else "",
+        "group by": ", ".join(season.group_by),
+        "league size": season.league_size or "",
+        "public top": season.public_top or "",
     }
 
 

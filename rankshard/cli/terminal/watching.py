@@ -13,6 +13,7 @@ from rich.text import Text
 from rankshard.cli.interruption import until_interrupted
 from rankshard.cli.terminal.boards import describe_version
 from rankshard.cli.terminal.output import as_json, console, show
+from rankshard.cli.terminal.wording import safe
 from rankshard.v1.leaderboard_pb2 import WatchRankResponse, WatchTopResponse
 
 Update = TypeVar("Update", WatchTopResponse, WatchRankResponse)
@@ -26,11 +27,15 @@ def refuse_with_watch(**options: object) -> None:
 
 
 def show_updates(
-    updates: Iterable[Update], draw: Callable[[Update], RenderableType], *, is_json: bool
+    updates: Iterable[Update],
+    draw: Callable[[Update], RenderableType],
+    season: str,
+    *,
+    is_json: bool,
 ) -> None:
     def picture(update: Update) -> Group:
         # The version comes first, since a terminal cuts off the end of a long board.
-        return Group(Text(describe_version(update)), draw(update))
+        return Group(Text(safe(describe_version(update, season))), draw(update))
 
     with until_interrupted():
         if sys.stdout.isatty() and not is_json:

@@ -1,11 +1,12 @@
 """Holds an import's options to each other and to the season, and chooses how rows are read."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from rich.progress import Progress
 
-from rankshard.cli.transfer.checking.reader import TIEBREAK, RowReader
+from rankshard.cli.destinations import is_series
+from rankshard.cli.transfer.checking.reader import GROUP, TIEBREAK, RowReader
 from rankshard.cli.transfer.rows import GoodRows, Numbered
 from rankshard.cli.transfer.sources.columns import Columns
 from rankshard.cli.transfer.sources.files import read_lines
@@ -36,27 +37,44 @@ def reader_for(season: Season, **settings: Any) -> RowReader:
         tiebreaks={each.name: each.format for each in rules.tiebreaks},
         has_details=rules.details,
         is_sum=rules.operator == OPERATOR_SUM,
+        groupings=rules.groupings,
         **settings,
     )
 
 
 def choose_columns(
-    reader: RowReader, given: dict[str, str | None], tiebreaks: list[tuple[str, str]]
+    reader: RowReader,
+    given: dict[str, str | None],
+    tiebreaks: list[tuple[str, str]],
+    groups: list[tuple[str, str]],
 ) -> Columns:
     refuse(
         given["metadata"] and not reader.has_details,
         "--metadata-column needs a season that was created with --details",
     )
-    chosen, known = dict(tiebreaks), ", ".join(reader.tiebreaks) or "it has none"
-    for name, column in tiebreaks:
-        refuse(name not in reader.tiebreaks, f"the season has no tie-break {name!r} ({known})")
-        refuse(column != chosen[name], f"--tiebreak-column gives {name!r} two columns; give one")
+    refuse(
+        given["profile_version"] and not reader.groupings,
+        "--profile-version-column needs a season with groupings",
+    )
     return Columns.choose(
-        given | {TIEBREAK + name: column for name, column in tiebreaks},
+        given
+        | _by_field(TIEBREAK, "tie-break", reader.tiebreaks, tiebreaks)
+        | _by_field(GROUP, "grouping", reader.groupings, groups),
         ["region"] * (not reader.regions) + ["score_version"] * reader.is_sum,
         tiebreaks=reader.tiebreaks,
         has_details=reader.has_details,
+        groupings=reader.groupings,
     )
+
+
+def _by_field(
+    kind: str, what: str, names: Collection[str], columns: list[tuple[str, str]]
+) -> dict[str, str]:
+    chosen, known = dict(columns), ", ".join(names) or "it has none"
+    for name, column in columns:
+        refuse(name not in names, f"the season has no {what} {name!r} ({known})")
+        refuse(column != chosen[name], f"--{kind[:-1]}-column gives {name!r} two columns; give one")
+    return {kind + name: column for name, column in columns}
 
 
 def read_file(
@@ -82,7 +100,12 @@ def read_file(
     return read_text(lines, form, columns, reader, where, json_list), UNITS[form]
 
 
-def check_takes_set(season: Season, *, catch_up: bool, sent_key: str) -> None:
+def check_takes_set(season: Season, *, compares: bool, catch_up: bool, sent_key: str) -> None:
+    refuse(
+        compares and is_series(season),
+        f"{season.season_id} is a series; name the season to compare, "
+        f"as in {season.season_id}.all-time",
+    )
     is_sum = season.operator == OPERATOR_SUM
     refuse(season.tiebreaks, "the season has tie-breaks, and a sorted set has none to give")
     refuse(sent_key and not is_sum, "--sent-key is for a season with --operator sum")

@@ -29,6 +29,13 @@ class ImportCounts:
     # Of the rows that were not duplicates.
     outcomes: Counter[int] = field(default_factory=Counter)
     repeats: Repeats = field(default_factory=Repeats)
+    # By grouping: the rows that name a group.
+    grouped: Counter[str] = field(default_factory=Counter)
+    # The rows that counted though a group of theirs was passed over, and the first by line.
+    passed_over: int = 0
+    first_passed_over: tuple[int, str] | None = None
+    # For each period of a series: the outcomes of the rows that were not duplicates.
+    by_period: dict[str, Counter[int]] = field(default_factory=dict)
     # How many rows the complaints have covered.
     named: int = 0
     _complaints: int = 0
@@ -61,6 +68,25 @@ class ImportCounts:
         for at in np.flatnonzero(is_refused)[lines[is_refused].argsort()[:MOST_ROWS_NAMED]]:
             self._refusals.append((int(lines[at]), describe_refusal(reply.results[at])))
         self._refusals = sorted(self._refusals)[: max(0, MOST_ROWS_NAMED - self._complaints)]
+        noted = np.flatnonzero(results.has("message") & ~is_refused & ~is_duplicate)
+        if len(noted):
+            self.passed_over += len(noted)
+            at = noted[lines[noted].argmin()]
+            first = int(lines[at]), reply.results[at].message
+            self.first_passed_over = min(first, self.first_passed_over or first)
+        if results.has("seasons").any():
+            self._add_periods(reply)
+
+    def _add_periods(self, reply: pb.ApplyScoresResponse) -> None:
+        found = Counter(
+            (each.season_id, each.outcome)
+            for result in reply.results
+            for each in result.seasons
+            if not each.duplicate
+        )
+        for (season_id, outcome), rows in found.items():
+            period = season_id.removeprefix(f"{reply.season_id}.").partition(".")[0]
+            self.by_period.setdefault(period, Counter())[outcome] += rows
 
     def name_refused_rows(self) -> None:
         is_all = self.refused == self.outcomes.total() + self.duplicates > 1
@@ -73,23 +99,28 @@ class ImportCounts:
 
     def counts(self) -> dict[str, int]:
         """They add up to `rows`."""
-        outcomes = {
-            short_name(pb.Outcome, outcome).lower(): self.outcomes[outcome]
-            for outcome in pb.Outcome.values()
-            if outcome
-        }
+        outcomes = by_name(self.outcomes)
         rows = self.outcomes.total() + self.duplicates + self.bad
         return {"rows": rows, **outcomes, "duplicate": self.duplicates, "bad": self.bad}
 
     def describe(self) -> str:
         counts = self.counts()
         rows = counted(counts.pop("rows"), "row")
-        parts = [
-            f"{amount:,} {name.replace('_', ' ')}" for name, amount in counts.items() if amount
-        ]
-        return f"{rows}: {', '.join(parts)}" if parts else rows
+        return f"{rows}: {in_words(counts)}" if any(counts.values()) else rows
 
     def describe_repeats(self) -> str:
         ids, some = self.repeats.ids, self.repeats.some
         named = ", ".join(map(quoted, some)) + ", ..." * (ids > len(some))
         return f"{counted(ids, 'id is', 'ids are')} on more than one row: {named}"
+
+
+def by_name(outcomes: Counter[int]) -> dict[str, int]:
+    return {
+        short_name(pb.Outcome, outcome).lower(): outcomes[outcome]
+        for outcome in pb.Outcome.values()
+        if outcome
+    }
+
+
+def in_words(counts: dict[str, int]) -> str:
+    return ", ".join(f"{rows:,} {name.replace('_', ' ')}" for name, rows in counts.items() if rows)

@@ -16,7 +16,7 @@ from rankshard.v1.seasons_pb2 import Season
 
 Format = Literal["jsonl", "csv"]
 
-_TEXTS = ("player_id", "region", "tier", "metadata", "event_id")
+_TEXTS = ("player_id", "region", "group", "tier", "metadata", "event_id")
 
 
 def needs_rules(run: ExportResponse) -> bool:
@@ -24,8 +24,10 @@ def needs_rules(run: ExportResponse) -> bool:
     return not run.player_ids or any((run.score_texts, run.tiebreaks, run.tiers, run.metadata))
 
 
-def encode(run: ExportResponse, season: Season, form: Format, *, is_first: bool) -> bytes:
-    columns = _columns(run, season)
+def encode(
+    run: ExportResponse, season: Season, form: Format, *, is_first: bool, group_by: str = ""
+) -> bytes:
+    columns = _columns(run, season, group_by)
     if form == "jsonl":
         # As in the API's JSON: many parsers round a number above 2**53.
         numbers = ("score", *(rule.name for rule in season.tiebreaks), "rank", "position")
@@ -36,16 +38,18 @@ def encode(run: ExportResponse, season: Season, form: Format, *, is_first: bool)
     text = io.StringIO()
     if is_first:
         csv.writer(text, lineterminator="\n").writerow(map(mark_as_text, columns))
-    columns |= {name: map(mark_as_text, columns[name]) for name in _TEXTS if name in columns}
+    texts = {*_TEXTS, *run.groupings} - {rule.name for rule in season.tiebreaks}
+    columns |= {name: map(mark_as_text, columns[name]) for name in texts if name in columns}
     # Every text is quoted, since some spreadsheets split cells at semicolons.
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     writer.writerows(zip(*columns.values(), strict=True))
     return text.getvalue().encode()
 
 
-def _columns(run: ExportResponse, season: Season) -> dict[str, Iterable[Any]]:
+def _columns(run: ExportResponse, season: Season, group_by: str) -> dict[str, Iterable[Any]]:
     """Under the names that an import looks for."""
     count, rules = len(run.player_ids), season.tiebreaks
+    groups = {name: run.groups[at :: len(run.groupings)] for at, name in enumerate(run.groupings)}
     columns: dict[str, Iterable[Any]] = {
         "player_id": run.player_ids,
         "score": _written(run.scores, season.score_format),
@@ -53,9 +57,13 @@ def _columns(run: ExportResponse, season: Season) -> dict[str, Iterable[Any]]:
             rule.name: _written(run.tiebreaks[at :: len(rules)], rule.format)
             for at, rule in enumerate(rules)
         },
+        **groups,
         "rank": run.ranks,
-        "position": range(run.first_position, run.first_position + count),
+        "position": run.positions or range(run.first_position, run.first_position + count),
     }
+    if group_by:
+        # Regions are the one grouping that has a column of its own.
+        columns["group"] = groups.get(group_by, run.regions)
     others: dict[str, Any] = {
         "completed_at": list(map(_moment, run.reached_microseconds)),
         "region": run.regions,

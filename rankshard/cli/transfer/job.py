@@ -1,26 +1,27 @@
 """An import from end to end: check every row, then send them all."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 
 from rich.progress import Progress
 
 from rankshard.cli.transfer.counts import ImportCounts
 from rankshard.cli.transfer.outgoing.events import encode_events
-from rankshard.cli.transfer.outgoing.records import Records
+from rankshard.cli.transfer.outgoing.records import Records, groups_of
 from rankshard.cli.transfer.outgoing.sending import batches, send
 from rankshard.cli.transfer.outgoing.spool import Spool
 from rankshard.cli.transfer.preview import Preview
 from rankshard.cli.transfer.rows import BadRow, GoodRows, Numbered
 from rankshard.client.blocking import Client
+from rankshard.model.season_messages import to_rules
 from rankshard.v1.scores_pb2 import ApplyScoresRequest, ApplyScoresResponse
 from rankshard.v1.seasons_pb2 import Season
 
 
 def run_import(
     client: Client,
-    season: str,
+    destination: Season,
     rows: Iterable[Numbered | GoodRows],
     counts: ImportCounts,
     bar: Progress,
@@ -33,6 +34,7 @@ def run_import(
     Mending a row changes every derived id. Had the good rows been sent, a `sum` would count them
     again when the mended file is imported.
     """
+    season, groupings = destination.season_id, to_rules(destination).groupings
     began_at = client.apply_scores(season, []).now.ToMicroseconds()
     started = time.monotonic()
     with closing(Spool(label)) as spool:
@@ -45,13 +47,14 @@ def run_import(
         time.sleep(max(0, started + spool.rows / 10**6 - time.monotonic()))
 
         def call(batch: Records) -> ApplyScoresResponse:
-            return client.apply_encoded_scores(season, encode_events(batch, digest, began_at))
+            return client.apply_encoded_scores(
+                season, encode_events(batch, digest, began_at, groupings)
+            )
 
         task = bar.add_task("Sending", total=spool.rows)
         try:
             for batch, reply in send(parts, call):
-                counts.add_results(batch["line"], reply)
-                counts.repeats.add(batch["player_id"])
+                _count(counts, batch, reply, groupings)
                 bar.advance(task, len(batch))
         finally:
             counts.name_refused_rows()
@@ -64,19 +67,29 @@ def rehearse_import(
     season: Season, rows: Iterable[Numbered | GoodRows], counts: ImportCounts, bar: Progress
 ) -> Preview:
     """Gives the good rows to an empty board in this process, and nothing to the cluster."""
-    began_at = time.time_ns() // 1_000
+    began_at, groupings = time.time_ns() // 1_000, to_rules(season).groupings
     with closing(Spool("")) as spool:
         _check(rows, spool, counts)
         digest, parts = spool.finish()
         preview = Preview(season, now=began_at + spool.rows)
         task = bar.add_task("Ranking", total=spool.rows)
         for batch in batches(parts):
-            request = ApplyScoresRequest.FromString(encode_events(batch, digest, began_at))
-            counts.add_results(batch["line"], preview.apply(request.events))
-            counts.repeats.add(batch["player_id"])
+            request = ApplyScoresRequest.FromString(
+                encode_events(batch, digest, began_at, groupings)
+            )
+            _count(counts, batch, preview.apply(request.events), groupings)
             bar.advance(task, len(batch))
     counts.name_refused_rows()
     return preview
+
+
+def _count(
+    counts: ImportCounts, batch: Records, reply: ApplyScoresResponse, groupings: Sequence[str]
+) -> None:
+    counts.add_results(batch["line"], reply)
+    counts.repeats.add(batch["player_id"])
+    for grouping, groups in groups_of(batch, groupings).items():
+        counts.grouped[grouping] += int((groups != b"").sum())
 
 
 def _check(rows: Iterable[Numbered | GoodRows], spool: Spool, counts: ImportCounts) -> None:

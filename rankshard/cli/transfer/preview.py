@@ -10,8 +10,9 @@ from rankshard.cli.transfer.tuning import PREVIEW_ENTRIES
 from rankshard.keys.columns import Keys, to_texts
 from rankshard.model.decision import Decision, Occasion, entry_delta
 from rankshard.model.events import WriteRequest
+from rankshard.model.groups import to_groups
 from rankshard.model.ranking import ranked, tier_names
-from rankshard.model.season import PlayWindow
+from rankshard.model.season import PlayWindow, Rules
 from rankshard.model.season_messages import to_rules, to_tiers
 from rankshard.model.standing import Standing
 from rankshard.v1 import seasons_pb2 as pb
@@ -23,10 +24,11 @@ class Preview:
     """Is given events in order of player, and keeps only the best few players."""
 
     def __init__(self, season: pb.Season, now: int) -> None:
-        self._rules = rules = to_rules(season)
+        # Who shares a league depends on the ledger's partitions, and changes no rank here.
+        self._rules = rules = replace(to_rules(season), league_size=0)
         self._tiers = to_tiers(rules, season.tiers)
         # The keys of the whole board, with only what orders them.
-        self._order = replace(rules, regions=(), details=False)
+        self._order = replace(rules, regions=(), group_by=(), details=False)
         window = PlayWindow(_time(season, "starts_at"), _time(season, "ends_at"))
         # If not, its window would refuse rows for when the dry run is made.
         self.is_in_play = season.state == pb.STATE_OPEN and (
@@ -44,7 +46,7 @@ class Preview:
 
     def apply(self, events: Sequence[ScoreEvent]) -> ApplyScoresResponse:
         decision, last = self._decision, events[-1].player_id
-        answers = [decision.decide(_to_request(event)) for event in events]
+        answers = [decision.decide(_to_request(self._rules, event)) for event in events]
         if decision.kept[0].request.player_id != last:
             standings = decision.standings
             own = {last: standings.pop(last)} if last in standings else {}
@@ -93,7 +95,8 @@ class Preview:
         return entry
 
 
-def _to_request(event: ScoreEvent) -> WriteRequest:
+def _to_request(rules: Rules, event: ScoreEvent) -> WriteRequest:
+    groups = {name: event.groups[name] for name in rules.group_by if name in event.groups}
     return WriteRequest(
         event.player_id,
         event.event_id,
@@ -105,6 +108,8 @@ def _to_request(event: ScoreEvent) -> WriteRequest:
         assumed_at=_time(event, "assumed_at"),
         tiebreaks=tuple(event.tiebreaks),
         metadata=event.metadata,
+        groups=to_groups(rules, groups) if groups else "",
+        profile_version=optional(event, "profile_version"),
     )
 
 

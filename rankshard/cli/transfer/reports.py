@@ -6,10 +6,11 @@ from rankshard.cli.terminal.boards import entry_table
 from rankshard.cli.terminal.output import as_json, say, show, show_json, warn
 from rankshard.cli.terminal.seasons import season_fields
 from rankshard.cli.terminal.wording import counted
-from rankshard.cli.transfer.counts import ImportCounts
+from rankshard.cli.transfer.counts import ImportCounts, by_name, in_words
 from rankshard.cli.transfer.moving.comparison import Findings
 from rankshard.cli.transfer.preview import Preview
 from rankshard.cli.values import quoted
+from rankshard.model.season import LEAGUE
 from rankshard.score_formats import format_named
 from rankshard.v1.seasons_pb2 import Season
 
@@ -20,6 +21,7 @@ def report_import(counts: ImportCounts, json: bool, *, was_sent: bool, warn_of_s
         show_json(_as_fields(counts))
     elif was_sent:
         _say_counts(counts)
+    _warn_of_groups(counts)
     if not counts.counts()["rows"]:
         warn("warning: the input has no rows")
     if not was_sent:
@@ -36,6 +38,7 @@ def report_import(counts: ImportCounts, json: bool, *, was_sent: bool, warn_of_s
 
 def report_rehearsal(season: Season, preview: Preview, counts: ImportCounts, json: bool) -> None:
     _count_unnamed(counts)
+    _warn_of_groups(counts)
     entries = preview.entries()
     if not preview.is_in_play:
         warn(
@@ -97,10 +100,33 @@ def _count_unnamed(counts: ImportCounts) -> None:
 
 def _as_fields(counts: ImportCounts) -> dict[str, Any]:
     repeats = {"repeated_ids": counts.repeats.ids, "some_repeated_ids": counts.repeats.some}
-    return {**counts.counts(), **repeats}
+    fields = {**counts.counts(), **repeats}
+    if counts.grouped:
+        fields["passed_over"] = counts.passed_over
+    if counts.by_period:
+        fields["periods"] = {period: by_name(each) for period, each in counts.by_period.items()}
+    return fields
+
+
+def _warn_of_groups(counts: ImportCounts) -> None:
+    for grouping, rows in counts.grouped.items():
+        if grouping == LEAGUE and rows:
+            warn("Leagues are filled anew: a value such as gold/17 is taken as the division gold.")
+        elif grouping != LEAGUE and not rows:
+            warn(
+                f"warning: no row has a {grouping}. "
+                f"If a column has it under another name, give --group-column {grouping}=COLUMN"
+            )
+    if counts.first_passed_over:
+        rows_with = counted(counts.passed_over, "row has", "rows have")
+        warn(
+            f"warning: {rows_with} a group that is not the player's: {counts.first_passed_over[1]}"
+        )
 
 
 def _say_counts(counts: ImportCounts) -> None:
     say(counts.describe())
+    for period, outcomes in counts.by_period.items():
+        say(f"  {period}: {in_words(by_name(outcomes))}")
     if counts.repeats.ids:
         say(counts.describe_repeats())

@@ -34,6 +34,14 @@ class FullRow(WiderRow):
     is_time_assumed: bool = False
 
 
+class GroupedRow(FullRow):
+    """Every row is one in a season with groupings."""
+
+    # One for each, or "". For leagues it is a division.
+    groups: tuple[str, ...] = ()
+    profile_version: int | None = None
+
+
 class FormatNeeded(NamedTuple):
     """The least that a column's format must hold."""
 

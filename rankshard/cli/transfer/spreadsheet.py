@@ -5,13 +5,15 @@ from collections.abc import Sequence
 
 from rankshard.cli.transfer.rows import Remediable
 from rankshard.cli.values import quoted
-from rankshard.limits import MAX_TIEBREAKS
+from rankshard.limits import MAX_GROUPINGS, MAX_TIEBREAKS
 
 # What may follow `rank` and `position` in an export.
 _OTHER_EXPORT_COLUMNS = {
-    *("completed_at", "region", "erased"),
+    *("group", "completed_at", "region", "erased"),
     *("tier", "metadata", "event_id", "achieved_at"),
 }
+# With one for leagues.
+_MOST_NAMED_COLUMNS = MAX_TIEBREAKS + MAX_GROUPINGS + 1
 
 # From 12 digits, a spreadsheet shortens a number unasked.
 _LONG_EXPONENT = 11
@@ -44,11 +46,11 @@ def is_any_marked(cells: Sequence[str]) -> bool:
 
 
 def is_export(names: Sequence[str]) -> bool:
-    """The columns between `score` and `rank` are tie-breaks, which may have any name."""
+    """Between `score` and `rank` are tie-breaks and groupings, which may have any name."""
     return list(names[:2]) == ["player_id", "score"] and any(
         list(names[at : at + 2]) == ["rank", "position"]
         and _OTHER_EXPORT_COLUMNS.issuperset(names[at + 2 :])
-        for at in range(2, 3 + MAX_TIEBREAKS)
+        for at in range(2, 3 + _MOST_NAMED_COLUMNS)
     )
 
 

@@ -266,12 +266,6 @@ class Reads(Connection):
             if not request.page_token:
                 return
 
-    async def wait_until_readable(
-        self, season: str, write_token: str, *, timeout: float | None = None
-    ) -> None:
-        """Returns once a published version includes the write."""
-        await self.top(season, 1, after=write_token, timeout=timeout)
-
     def _about(
         self,
         kind: type[RankCalls | ScreenCalls],

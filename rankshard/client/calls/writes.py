@@ -147,6 +147,7 @@ class Writes(Connection):
         metadata: str = "",
         score_version: int | None = None,
         completed_at: datetime | None = None,
+        groups: Mapping[str, str] | None = None,
         **audit: Unpack[Audit],
     ) -> pb.AdjustPlayersResponse:
         """Sets a player's score, which may be worse than the one they have."""
@@ -159,6 +160,7 @@ class Writes(Connection):
             score_version=score_version,
             completed_at=arguments.to_timestamp("completed_at", completed_at),
             **score_fields(score, score_text, tiebreaks),
+            **_profile(groups, None),
         )
         return await self.adjust_players(season, [correction], **audit)
 

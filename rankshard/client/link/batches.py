@@ -143,6 +143,6 @@ def _with_windows(
     return [
         (parse(shared + own) if is_short else Unparsed(parse, shared, own))
         if (own := window.SerializeToString()) and (not is_own or window.entries)
-        else PlayerNotFound.on(season, region, player_id)
+        else PlayerNotFound.on(season, region, player_id, kind.fields.get("group") or "")
         for player_id, window in zip(player_ids, batch.windows, strict=True)
     ]

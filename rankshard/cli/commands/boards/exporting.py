@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from rankshard.cli.options import Region, Revision, SeasonId, Version, connect
+from rankshard.cli.options import Group, Region, Revision, SeasonId, Version, connect
 from rankshard.cli.parsing import Commands
 from rankshard.cli.terminal.output import progress_bar, warn
 from rankshard.cli.terminal.wording import counted
@@ -29,6 +29,11 @@ def export(
         bool, typer.Option("--live", help="Allow a season that is not FINAL: not for rewards.")
     ] = False,
     region: Region = "",
+    group: Group = "",
+    group_by: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="List this grouping's groups, each ranked on its own."),
+    ] = "",
     version: Version = None,
 ) -> None:
     """Write a whole board to standard output, one entry a line.
@@ -38,7 +43,13 @@ def export(
     client = connect(context)
     rules = Season()
     runs = client.export(
-        season, live=live, region=region, revision=revision or 0, version=version or 0
+        season,
+        live=live,
+        region=region,
+        group=group,
+        group_by=group_by,
+        revision=revision or 0,
+        version=version or 0,
     )
     digest = hashlib.sha256()
     entries = 0
@@ -50,8 +61,8 @@ def export(
             for number, run in enumerate(runs):
                 # A plain board can thus be exported while the ledger is down.
                 if not number and needs_rules(run):
-                    rules = client.get_season(season)
-                data = encode(run, rules, form, is_first=not number)
+                    rules = client.get_season(run.season_id or season)
+                data = encode(run, rules, form, is_first=not number, group_by=group_by)
                 sys.stdout.buffer.write(data)
                 digest.update(data)
                 entries += len(run.player_ids)
@@ -66,4 +77,6 @@ def export(
     source = f"revision {run.revision}" if run.revision else f"version {run.leaderboard_version}"
     if not run.revision:
         source += " (not FINAL, and stale)" if run.stale else " (not FINAL)"
+    if run.season_id not in ("", season):
+        source += f" of season {run.season_id}"
     warn(f"{counted(entries, 'entry', 'entries')} of {source}, sha256 {digest.hexdigest()}")

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from rankshard.cli.options import SeasonId, connect, parser
+from rankshard.cli.destinations import find_destination
+from rankshard.cli.options import SeasonOrSeries, connect, parser
 from rankshard.cli.parsing import Commands
 from rankshard.cli.terminal.output import progress_bar, warn
 from rankshard.cli.transfer.checking.reader import Spaces
@@ -34,7 +35,7 @@ def _option(panel: str, description: str, *names: str, **settings: Any) -> Any:
 @commands.command("import", rich_help_panel="Scores")
 def import_scores(
     context: typer.Context,
-    season: SeasonId,
+    season: SeasonOrSeries,
     source: Annotated[
         str,
         typer.Argument(
@@ -56,6 +57,13 @@ def import_scores(
     tiebreak_column: Annotated[
         list[str] | None,
         _option(_COLUMNS, "For a tie-break whose column has another name.", metavar="NAME=COLUMN"),
+    ] = None,
+    group_column: Annotated[
+        list[str] | None,
+        _option(_COLUMNS, "For a grouping whose column has another name.", metavar="NAME=COLUMN"),
+    ] = None,
+    profile_version_column: Annotated[
+        str | None, _column("profile_version, if the season has groupings")
     ] = None,
     region_column: Annotated[str | None, _column("region, if the season has regions")] = None,
     time_column: Annotated[str | None, _column("completed_at, if present")] = None,
@@ -152,10 +160,12 @@ def import_scores(
         "match_id": match_id_column,
         "score_version": score_version_column,
         "metadata": metadata_column,
+        "profile_version": profile_version_column,
     }
     column_options = {
         **{OPTIONS[field]: name for field, name in given.items()},
         "--tiebreak-column": tiebreak_column or None,
+        "--group-column": group_column or None,
         "--decimal-mark": decimal_mark,
         "--date-order": date_order,
         "--time-zone": time_zone,
@@ -166,7 +176,7 @@ def import_scores(
         choices.refuse_unused(file_options, "a file, not a sorted set")
     conditions = _pairs("--where", where)
     client = connect(context)
-    rules = client.get_season(season)
+    rules = find_destination(client, season)
     reader = choices.reader_for(
         rules,
         decimal_mark=decimal_mark or "",
@@ -176,7 +186,12 @@ def import_scores(
         allows_rounded=allow_rounded,
         rounds=rounds,
     )
-    columns = choices.choose_columns(reader, given, _pairs("--tiebreak-column", tiebreak_column))
+    columns = choices.choose_columns(
+        reader,
+        given,
+        _pairs("--tiebreak-column", tiebreak_column),
+        _pairs("--group-column", group_column),
+    )
 
     unit = "member"
     counts = ImportCounts(lambda number, cause: warn(f"{unit} {number}: {cause}"))
@@ -184,7 +199,7 @@ def import_scores(
     preview, findings, was_sent = None, None, False
     with progress_bar() as bar, ExitStack() as stack:
         if is_set:
-            choices.check_takes_set(rules, catch_up=catch_up, sent_key=sent_key)
+            choices.check_takes_set(rules, compares=compares, catch_up=catch_up, sent_key=sent_key)
             members = stack.enter_context(open_sorted_set(source, redis_key, sent_key))
             rows = read_sorted_set(members, reader, label, bar)
         else:
@@ -208,7 +223,7 @@ def import_scores(
             preview = rehearse_import(rules, rows, counts, bar)
         else:
             was_sent = run_import(
-                client, season, rows, counts, bar, label=label, skip_bad_rows=skip_bad_rows
+                client, rules, rows, counts, bar, label=label, skip_bad_rows=skip_bad_rows
             )
     if findings:
         reports.report_comparison(rules, findings, counts, json)

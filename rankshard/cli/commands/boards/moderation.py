@@ -1,4 +1,4 @@
-"""correct, set-metadata, remove, ban, unban, move, erase."""
+"""correct, set-metadata, remove, ban, unban, move, void, erase."""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from rankshard.cli import options, scores
+from rankshard.cli.destinations import find_destination
+from rankshard.cli.options import Approver, Evidence, Reason, RequestId
 from rankshard.cli.parsing import Commands
 from rankshard.cli.terminal.output import say, show_json
 from rankshard.cli.terminal.results import ACCEPTED, report
@@ -15,20 +17,12 @@ from rankshard.client.calls.writes import Audit
 from rankshard.v1 import scores_pb2 as pb
 
 commands = Commands()
-player_commands = Commands(help="Act on one player in every season.")
-
-Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why. Kept for the audit.")]
-Evidence = Annotated[str, typer.Option(metavar="TEXT", help="Needed on a FINAL season.")]
-Approver = Annotated[str, typer.Option(metavar="NAME", help="Needed on a FINAL season.")]
-RequestId = Annotated[
-    str, typer.Option(metavar="ID", help="Makes a repeat harmless. Random by default.")
-]
 
 
 @commands.command(rich_help_panel="Moderate")
 def correct(
     context: typer.Context,
-    season: options.SeasonId,
+    season: options.SeasonOrSeries,
     player: options.PlayerId,
     score: scores.Score,
     reason: Reason,
@@ -38,21 +32,23 @@ def correct(
     approver: Approver = "",
     score_version: options.ScoreVersion = None,
     completed_at: options.CompletedAt = None,
+    groups: options.Groups = None,
     request_id: RequestId = "",
     json: options.Json = False,
 ) -> None:
     """Set a player's score, which may be worse than the one they have."""
     audit = Audit(reason=reason, evidence=evidence, approver=approver, request_id=request_id)
     client = options.connect(context)
-    rules = client.get_season(season)
+    rules = find_destination(client, season)
     response = client.correct(
-        season,
+        rules.season_id,
         player,
         scores.parse_score(rules, score),
         tiebreaks=scores.parse_tiebreaks(rules, tiebreaks),
         metadata=metadata,
         score_version=score_version,
         completed_at=completed_at,
+        groups=options.parse_groups(groups),
         **audit,
     )
     _finish(client, season, [player], response, json)
@@ -61,7 +57,7 @@ def correct(
 @commands.command(rich_help_panel="Moderate")
 def set_metadata(
     context: typer.Context,
-    season: options.SeasonId,
+    season: options.SeasonOrSeries,
     player: options.PlayerId,
     metadata: Annotated[str, typer.Argument(metavar="TEXT", help="May be empty.")],
     reason: Reason,
@@ -80,7 +76,7 @@ def _add_command(name: str, action: pb.Action.ValueType, description: str) -> No
     @commands.command(name, help=description, rich_help_panel="Moderate")
     def adjust(
         context: typer.Context,
-        season: options.SeasonId,
+        season: options.SeasonOrSeries,
         players: options.PlayerIds,
         reason: Reason,
         evidence: Evidence = "",
@@ -103,11 +99,15 @@ _add_command("unban", pb.ACTION_UNBAN, "Give banned players back the scores that
 @commands.command(rich_help_panel="Moderate")
 def move(
     context: typer.Context,
-    season: options.SeasonId,
+    season: options.SeasonOrSeries,
     player: options.PlayerId,
-    region: Annotated[str, typer.Argument(metavar="REGION", help="One of the season's regions.")],
+    region: Annotated[
+        str, typer.Argument(metavar="[REGION]", help="One of the season's regions.")
+    ] = "",
+    *,
+    groups: options.Groups = None,
     profile_version: Annotated[
-        int, typer.Option(metavar="N", help="Must be above that of the player's last move.")
+        int, typer.Option(metavar="N", help="Must be above the player's highest so far.")
     ],
     reason: Reason = "profile change",
     evidence: Evidence = "",
@@ -115,11 +115,34 @@ def move(
     request_id: RequestId = "",
     json: options.Json = False,
 ) -> None:
-    """Put a player in another region."""
+    """Put a player in another region, or in other groups."""
+    named = options.parse_groups(groups)
+    if not region and not named:
+        raise typer.BadParameter("give a REGION, or --group NAME:VALUE")
     audit = Audit(reason=reason, evidence=evidence, approver=approver, request_id=request_id)
     client = options.connect(context)
-    response = client.move(season, player, region, profile_version=profile_version, **audit)
+    response = client.move(
+        season, player, region, groups=named, profile_version=profile_version, **audit
+    )
     _finish(client, season, [player], response, json)
+
+
+@commands.command(rich_help_panel="Moderate")
+def void(
+    context: typer.Context,
+    season: options.SeasonOrSeries,
+    player: options.PlayerId,
+    event_id: Annotated[str, typer.Argument(metavar="EVENT_ID", help="As `history` shows it.")],
+    reason: Reason,
+    evidence: Evidence = "",
+    approver: Approver = "",
+    request_id: RequestId = "",
+    json: options.Json = False,
+) -> None:
+    """Leave a player as if one of their events had never counted."""
+    audit = Audit(reason=reason, evidence=evidence, approver=approver, request_id=request_id)
+    client = options.connect(context)
+    _finish(client, season, [player], client.void(season, player, event_id, **audit), json)
 
 
 @commands.command(rich_help_panel="Moderate")
@@ -142,24 +165,6 @@ def erase(
         say(f"Erased {player} from {counted(response.seasons, 'season')}.")
 
 
-@player_commands.command()
-def readmit(
-    context: typer.Context,
-    player: options.PlayerId,
-    reason: Reason,
-    request_id: RequestId = "",
-    json: options.Json = False,
-) -> None:
-    """Let an erased id play again. It gets nothing back, and a ban stays."""
-    response = options.connect(context).readmit(player, reason=reason, request_id=request_id)
-    if json:
-        show_json(response)
-    elif response.was_erased:
-        say(f"Readmitted {player}.")
-    else:
-        say(f"{player} has never been erased, so nothing has changed.")
-
-
 def _finish(
     client: Client,
     season: str,
@@ -167,6 +172,7 @@ def _finish(
     response: pb.AdjustPlayersResponse,
     json: bool,
 ) -> None:
+    season = response.season_id or season
     try:
         report(players, response, json)
     finally:

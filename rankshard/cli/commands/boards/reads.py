@@ -39,6 +39,7 @@ def top(
     to_rank: Annotated[int | None, options.number_option("The last rank, ties included.")] = None,
     page_token: Annotated[str, typer.Option(metavar="TOKEN", help="From --json output.")] = "",
     region: options.Region = "",
+    group: options.Group = "",
     version: options.Version = None,
     revision: options.Revision = None,
     max_staleness: options.MaxStaleness = None,
@@ -51,8 +52,8 @@ def top(
     if watch:
         refuse_with_watch(start=start, from_rank=from_rank, to_rank=to_rank, page_token=page_token)
         refuse_with_watch(version=version, revision=revision, max_staleness=max_staleness)
-        updates = client.watch_top(season, limit, region=region)
-        show_updates(updates, lambda update: _table(update.entries, legend), is_json=json)
+        updates = client.watch_top(season, limit, region=region, group=group)
+        show_updates(updates, lambda update: _table(update.entries, legend), season, is_json=json)
         return
     page = client.top(
         season,
@@ -62,6 +63,7 @@ def top(
         to_rank=to_rank or 0,
         page_token=page_token,
         region=region,
+        group=group,
         **_choose(version, revision, max_staleness),
     )
     _show_entries(page, legend, json)
@@ -75,6 +77,7 @@ def rank(
     season: options.SeasonId,
     player: options.PlayerId,
     region: options.Region = "",
+    group: options.Group = "",
     version: options.Version = None,
     revision: options.Revision = None,
     max_staleness: options.MaxStaleness = None,
@@ -86,18 +89,18 @@ def rank(
     legend = Legend(client, season)
     if watch:
         refuse_with_watch(version=version, revision=revision, max_staleness=max_staleness)
-        updates = client.watch_rank(season, player, region=region)
-        show_updates(updates, partial(_draw_standing, legend), is_json=json)
+        updates = client.watch_rank(season, player, region=region, group=group)
+        show_updates(updates, partial(_draw_standing, legend), season, is_json=json)
         return
     choice = _choose(version, revision, max_staleness)
-    answer = client.rank(season, player, region=region, **choice)
+    answer = client.rank(season, player, region=region, group=group, **choice)
     if json:
         show_json(answer)
     else:
         say(describe_standing(answer.entry))
         for rest in _rest(answer.entry, legend):
             show(rest)
-        say(describe_version(answer))
+        say(describe_version(answer, legend.season))
 
 
 @commands.command(rich_help_panel="Read")
@@ -110,6 +113,7 @@ def neighbors(
     ] = DEFAULT_RADIUS,
     top: Annotated[int, options.number_option("Show this many of the top too.", MAX_PAGE, 0)] = 0,
     region: options.Region = "",
+    group: options.Group = "",
     version: options.Version = None,
     revision: options.Revision = None,
     max_staleness: options.MaxStaleness = None,
@@ -119,7 +123,7 @@ def neighbors(
     choice = _choose(version, revision, max_staleness)
     client = options.connect(context)
     legend = Legend(client, season)
-    answer = client.neighbors(season, player, radius, top=top, region=region, **choice)
+    answer = client.neighbors(season, player, radius, top=top, region=region, group=group, **choice)
     if answer.top_entries and not json:
         show(_table(answer.top_entries, legend, player))
         say("")
@@ -151,6 +155,7 @@ def score_rank(
     score: scores.Score,
     tiebreaks: scores.Tiebreaks = None,
     region: options.Region = "",
+    group: options.Group = "",
     version: options.Version = None,
     revision: options.Revision = None,
     max_staleness: options.MaxStaleness = None,
@@ -159,20 +164,23 @@ def score_rank(
     """Show the rank that a score would get."""
     choice = _choose(version, revision, max_staleness)
     client = options.connect(context)
-    if rules := Legend(client, season).rules:
+    legend = Legend(client, season)
+    if rules := legend.rules:
         count, rest = scores.parse_score(rules, score), scores.parse_tiebreaks(rules, tiebreaks)
-        answer = client.score_rank(season, count, tiebreaks=rest, region=region, **choice)
+        answer = client.score_rank(
+            season, count, tiebreaks=rest, region=region, group=group, **choice
+        )
         score = format_named(rules.score_format).write(count)
     else:
         # The gateway can read the text, though not a tie-break's name.
         answer = client.score_rank(
-            season, score, tiebreaks=tiebreaks or (), region=region, **choice
+            season, score, tiebreaks=tiebreaks or (), region=region, group=group, **choice
         )
     if json:
         show_json(answer)
     else:
         say(f"A score of {score} would be rank {answer.rank}")
-        say(describe_version(answer))
+        say(describe_version(answer, legend.season))
 
 
 def _draw_standing(legend: Legend, update: pb.WatchRankResponse) -> RenderableType:
@@ -207,4 +215,4 @@ def _show_entries(
         show_json(answer)
     else:
         show(_table(answer.entries, legend, player_id))
-        say(describe_version(answer))
+        say(describe_version(answer, legend.season))

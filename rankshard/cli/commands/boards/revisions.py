@@ -1,6 +1,6 @@
 """season revisions, season diff."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated
 
 import typer
@@ -8,7 +8,7 @@ import typer
 from rankshard.cli.options import MAX_INT32, Json, SeasonId, connect, number_option
 from rankshard.cli.parsing import Commands
 from rankshard.cli.terminal.output import say, show, show_json, table
-from rankshard.cli.terminal.scores import Legend, describe_rest, score_of
+from rankshard.cli.terminal.scores import Legend, describe_groups, describe_rest, score_of
 from rankshard.cli.terminal.wording import counted, moment, optional
 from rankshard.v1.leaderboard_pb2 import Entry
 from rankshard.v1.seasons_pb2 import ListRevisionsResponse
@@ -48,7 +48,7 @@ def diff(
     ] = None,
     json: Json = False,
 ) -> None:
-    """List the players whose score, details, region or presence differs between two revisions."""
+    """List the players whose score, details, groups or presence differs between two revisions."""
     client = connect(context)
     pages = client.diff_revisions(season, from_revision or 0, to_revision or 0)
     whole = next(pages)
@@ -63,8 +63,8 @@ def diff(
     rows = [
         (
             each.player_id,
-            _describe(optional(each, "before"), each.region_before, names),
-            _describe(optional(each, "after"), each.region_after, names),
+            _describe(optional(each, "before"), each.region_before, each.groups_before, names),
+            _describe(optional(each, "after"), each.region_after, each.groups_after, names),
         )
         for each in whole.differences
     ]
@@ -74,9 +74,12 @@ def diff(
     say(counted(len(rows), "difference"))
 
 
-def _describe(entry: Entry | None, region: str, tiebreak_names: Sequence[str]) -> str:
+def _describe(
+    entry: Entry | None, region: str, groups: Mapping[str, str], tiebreak_names: Sequence[str]
+) -> str:
     if entry is None:
         return "absent"
     parts = [f"rank {entry.rank}", f"score {score_of(entry)}"]
     parts += [f"{name} {value}" for name, value in describe_rest(entry, tiebreak_names)]
-    return ", ".join(parts) + (f", in {region}" if region else "")
+    places = ", ".join(filter(None, (region, describe_groups(groups))))
+    return ", ".join(parts) + (f", in {places}" if places else "")

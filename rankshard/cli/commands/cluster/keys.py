@@ -21,14 +21,22 @@ def create(
     context: typer.Context,
     name: Name,
     role: Annotated[RoleName, typer.Option(help="Each role may do all that the one before may.")],
+    seasons: Annotated[
+        str | None,
+        typer.Option(metavar="PREFIX", help="Limit it to the seasons and series that begin so."),
+    ] = None,
     json: Json = False,
 ) -> None:
     """Create a key and print its secret, which cannot be shown again."""
-    response = connect(context).create_key(name, role)
+    if seasons == "":
+        # As from a shell variable that was never set.
+        raise typer.BadParameter("an empty prefix would limit nothing", param_hint="--seasons")
+    response = connect(context).create_key(name, role, seasons=seasons or "")
     if json:
         show_json(response)
     else:
-        warn(f"Created the {role} key {name}. Keep its secret: it cannot be shown again.")
+        limit = f" for the seasons {seasons}*" if seasons else ""
+        warn(f"Created the {role} key {name}{limit}. Keep its secret: it cannot be shown again.")
         say(response.secret)
 
 
@@ -39,7 +47,7 @@ def list_keys(context: typer.Context, json: Json = False) -> None:
     if json:
         show_json(pb.ListKeysResponse(keys=keys))
     else:
-        show(table(["name", "role", "created at", "revoked at"], map(_row, keys)))
+        show(table(["name", "role", "seasons", "created at", "revoked at"], map(_row, keys)))
 
 
 @commands.command()
@@ -54,4 +62,4 @@ def revoke(context: typer.Context, name: Name, json: Json = False) -> None:
 
 def _row(key: pb.Key) -> list[str]:
     role = short_name(pb.Role, key.role).lower()
-    return [key.name, role, moment(key.created_at), moment(key.revoked_at)]
+    return [key.name, role, f"{key.seasons}*", moment(key.created_at), moment(key.revoked_at)]

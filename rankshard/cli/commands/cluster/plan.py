@@ -11,7 +11,7 @@ from rankshard.cli.options import Json
 from rankshard.cli.parsing import Commands
 from rankshard.cli.terminal.output import say, show_fields, show_json, warn
 from rankshard.errors import InvalidArgument
-from rankshard.limits import MAX_METADATA_BYTES, MAX_TIEBREAKS
+from rankshard.limits import MAX_GROUPINGS, MAX_METADATA_BYTES, MAX_PERIODS, MAX_TIEBREAKS
 
 commands = Commands()
 
@@ -51,6 +51,15 @@ def plan(
             min=0, max=MAX_METADATA_BYTES, help="With details: the metadata's usual length."
         ),
     ] = None,
+    groupings: Annotated[
+        int, typer.Option(min=0, max=MAX_GROUPINGS + 1, help="How many, with leagues as one.")
+    ] = 0,
+    periods: Annotated[
+        int,
+        typer.Option(
+            min=1, max=MAX_PERIODS, help="Of each series. --players is then for one period."
+        ),
+    ] = 1,
     json: Json = False,
 ) -> None:
     """Project the servers that a workload needs. --reads are ranks in batches by default."""
@@ -61,7 +70,7 @@ def plan(
         name: reads * share / 100 for name, share in (shares | {"batch_ranks": batched}).items()
     }
     rates["batch_screens"] = screens
-    rules = regions, id_bytes, tiebreaks, dense, metadata_bytes
+    rules = regions, id_bytes, tiebreaks, dense, metadata_bytes, groupings, periods
     result = capacity.plan(capacity.Workload(players, writes, rates, replicas, *rules))
     if result.leader_core_share > capacity.BUSY_SHARE:
         warn("One leader cannot publish this many changes: spread the seasons over clusters.")

@@ -1,5 +1,6 @@
 """The checks that make a row from its cells."""
 
+import re
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta, tzinfo
@@ -11,7 +12,7 @@ from typing import Literal
 import msgspec
 
 from rankshard.cli.transfer.checking.numbers import NumberReader, proven_marks
-from rankshard.cli.transfer.rows import BadRow, FullRow, Remediable, Row, WiderRow
+from rankshard.cli.transfer.rows import BadRow, FullRow, GroupedRow, Remediable, Row, WiderRow
 from rankshard.cli.transfer.spreadsheet import check_not_rounded, is_any_id_rounded
 from rankshard.cli.values import EPOCH, DateOrder, NoDateOrder, NoTimeZone, parse_time, quoted
 from rankshard.limits import (
@@ -22,12 +23,16 @@ from rankshard.limits import (
     metadata_fault,
     player_id_fault,
 )
+from rankshard.model.groups import value_fault
+from rankshard.model.season import LEAGUE
 from rankshard.score_formats import WHOLE, ScoreFormat
 
-# With its name, the field of a tie-break.
+# With its name, the field of a tie-break, and that of a grouping.
 TIEBREAK = "tiebreak:"
+GROUP = "group:"
 
 _MICROSECOND = timedelta(microseconds=1)
+_LEAGUE_NUMBER = re.compile(r"(?<=.)/[0-9]+$")
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
 
 Spaces = Literal["trim", "keep"]
@@ -45,6 +50,7 @@ class RowReader:
     tiebreaks: Mapping[str, ScoreFormat] = field(default_factory=dict)
     has_details: bool = False
     is_sum: bool = False
+    groupings: Sequence[str] = ()
 
     decimal_mark: str = ""
     time_zone: tzinfo | None = None
@@ -92,10 +98,15 @@ class RowReader:
         }
 
     @cached_property
-    def _versions(self) -> NumberReader:
-        return NumberReader(
-            "score_version", mark=self.decimal_mark, allows_rounded=self.allows_rounded
-        )
+    def _versions(self) -> dict[str, NumberReader]:
+        return {
+            name: NumberReader(name, mark=self.decimal_mark, allows_rounded=self.allows_rounded)
+            for name in ("score_version", "profile_version")
+        }
+
+    @cached_property
+    def _needs_full_rows(self) -> bool:
+        return bool(self.tiebreaks or self.has_details or self.groupings)
 
     @cached_property
     def _is_whole(self) -> bool:
@@ -128,7 +139,7 @@ class RowReader:
                 number = self._numbers["score"].read(score)
             if not self.min_score <= number <= self.max_score:
                 return self.out_of_range(number)
-            if self.tiebreaks or self.has_details:
+            if self._needs_full_rows:
                 return self._full_row(player_id, number, extras, unused, exact)
             row = WiderRow(player_id, number, unused=unused) if unused else Row(player_id, number)
             for name, cell in extras.items():
@@ -158,7 +169,7 @@ class RowReader:
             numbers = list(map(int if self._is_whole else self._numbers["score"].read, scores))
             if min(numbers) < self.min_score or max(numbers) > self.max_score:
                 return None
-            if self.tiebreaks or self.has_details:
+            if self._needs_full_rows:
                 return [
                     self._full_row(
                         player_id,
@@ -196,7 +207,15 @@ class RowReader:
         unused: str,
         exact: Container[str] = (),
     ) -> Row:
-        row, cells = FullRow(player_id, score, unused=unused), dict(extras)
+        row = (GroupedRow if self.groupings else FullRow)(player_id, score, unused=unused)
+        cells = dict(extras)
+        if isinstance(row, GroupedRow):
+            row.groups = tuple(
+                self._group(name, cells.pop(GROUP + name, None), GROUP + name in exact)
+                for name in self.groupings
+            )
+            if not _is_empty(version := cells.pop("profile_version", None)):
+                row.profile_version = self._version("profile_version", version)
         row.tiebreaks = tuple(
             reader.read(cells.pop(name, None))
             for name, reader in self._numbers.items()
@@ -227,7 +246,7 @@ class RowReader:
 
     def _fill(self, row: Row, name: str, cell: object, exact: Container[str] = ()) -> None:
         if name == "score_version":
-            row.score_version = self._version(cell)
+            row.score_version = self._version(name, cell)
         elif name == "completed_at":
             row.completed_microseconds = self._time(cell)
         elif name == "region":
@@ -238,9 +257,9 @@ class RowReader:
                 raise ValueError(fault)
             setattr(row, name, text)
 
-    def _version(self, cell: object) -> int:
+    def _version(self, name: str, cell: object) -> int:
         try:
-            return self._versions.read(cell)
+            return self._versions[name].read(cell)
         except Remediable as error:
             # No rule of a season lets a version have decimals.
             raise ValueError(error.row.cause) from None
@@ -254,6 +273,19 @@ class RowReader:
         except NoDateOrder as error:
             remedy = "give --date-order dmy or mdy" + ", and --time-zone" * (not self.time_zone)
             raise Remediable(str(error), remedy) from None
+
+    def _group(self, grouping: str, cell: object, is_exact: bool) -> str:
+        text = _text(grouping, cell)
+        if not (text if is_exact else text.strip()):
+            return ""
+        if not is_exact:
+            text = self._id(grouping, text)
+        if grouping == LEAGUE:
+            # Only a season can put a player in a league such as gold/17.
+            text = _LEAGUE_NUMBER.sub("", text)
+        if fault := value_fault(grouping, text):
+            raise ValueError(fault)
+        return text
 
     def _region(self, text: str) -> str:
         region = text if text in self.regions else text.strip()

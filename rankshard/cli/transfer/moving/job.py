@@ -33,7 +33,7 @@ def run_comparison(
         quiet = ImportCounts(lambda *_: None)
         rows = read_sorted_set(members, reader, label, bar)
         if not run_import(
-            client, season.season_id, rows, quiet, bar, label=label, skip_bad_rows=skip_bad_rows
+            client, season, rows, quiet, bar, label=label, skip_bad_rows=skip_bad_rows
         ):
             counts.bad_rows = quiet.bad_rows
             counts.name_bad_rows(is_any_good=True)

@@ -1,8 +1,10 @@
 """Writes records as the events of an ApplyScores request."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from rankshard.cli.transfer.outgoing.records import Records, tiebreak_columns
+from rankshard.cli.transfer.outgoing.records import Records, groups_of, tiebreak_columns
 from rankshard.kernels.encoding import Table
 from rankshard.keys.blobs import Blobs
 from rankshard.keys.columns import Flags, Ints, Keys, side_by_side
@@ -12,7 +14,9 @@ from rankshard.v1 import scores_pb2 as pb
 _FIVE_DIGITS = np.strings.zfill(np.arange(10**5).astype("S5"), 5)
 
 
-def encode_events(records: Records, digest: str, began_at: int) -> bytes:
+def encode_events(
+    records: Records, digest: str, began_at: int, groupings: Sequence[str] = ()
+) -> bytes:
     """Rows with no time rank in the file's order: a microsecond apart, from `began_at`."""
     places, is_dated = records["place"], records["has_completed_microseconds"].copy()
     times = _timestamps(
@@ -22,7 +26,7 @@ def encode_events(records: Records, digest: str, began_at: int) -> bytes:
     event, matches, regions = pb.ScoreEvent, records["match_id"], records["region"]
     event_ids = np.where(own_ids == b"", _derive_ids(digest, places), own_ids)
     has_version = records["has_score_version"].copy()
-    others: list[tuple[int, str, Blobs | Keys, Flags | None]] = []
+    others: list[tuple[int, str, Blobs | Keys | Ints | Table, Flags | None]] = []
     if names := tiebreak_columns(records):
         numbers = np.stack([records[name] for name in names], axis=1)
         packed = Blobs.of_numbers(numbers, np.full(len(records), len(names)))
@@ -31,6 +35,15 @@ def encode_events(records: Records, digest: str, began_at: int) -> bytes:
         metadata = records["metadata"]
         others.append((event.METADATA_FIELD_NUMBER, "metadata", metadata, metadata != b""))
         is_dated &= ~records["is_time_assumed"]
+    for grouping, groups in groups_of(records, groupings).items():
+        pairs = Table([(1, "key", np.full(len(records), grouping.encode())), (2, "value", groups)])
+        others.append((event.GROUPS_FIELD_NUMBER, "groups", pairs, groups != b""))
+    if groupings:
+        profiles = (
+            records["profile_version"].astype(np.int64),
+            records["has_profile_version"].copy(),
+        )
+        others.append((event.PROFILE_VERSION_FIELD_NUMBER, "profile_version", *profiles))
     table = Table(
         [
             (event.EVENT_ID_FIELD_NUMBER, "event_id", event_ids),

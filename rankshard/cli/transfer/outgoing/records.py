@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from rankshard.cli.transfer.rows import FullRow, Row
+from rankshard.cli.transfer.rows import FullRow, GroupedRow, Row
 from rankshard.kernels.texts import split_lines
 from rankshard.keys.columns import Keys, from_texts
 
@@ -16,6 +16,7 @@ Records = NDArray[np.void]
 
 
 def to_records(rows: Sequence[Row], lines: Sequence[int], first_place: int) -> Records:
+    is_grouped = isinstance(rows[0], GroupedRow)
     return _from_columns(
         {
             "player_id": _texts([row.player_id for row in rows]),
@@ -27,7 +28,10 @@ def to_records(rows: Sequence[Row], lines: Sequence[int], first_place: int) -> R
             "region": _texts([row.region for row in rows]),
             **_optional("completed_microseconds", [row.completed_microseconds for row in rows]),
             **_optional("score_version", [row.score_version for row in rows]),
-            **(_full_columns(cast(Sequence[FullRow], rows)) if type(rows[0]) is FullRow else {}),
+            **(
+                _full_columns(cast(Sequence[FullRow], rows)) if isinstance(rows[0], FullRow) else {}
+            ),
+            **(_group_columns(cast(Sequence[GroupedRow], rows)) if is_grouped else {}),
         }
     )
 
@@ -39,6 +43,18 @@ def _full_columns(rows: Sequence[FullRow]) -> dict[str, NDArray[Any]]:
         "metadata": from_texts([row.metadata for row in rows]),
         "is_time_assumed": np.array([row.is_time_assumed for row in rows]),
     }
+
+
+def _group_columns(rows: Sequence[GroupedRow]) -> dict[str, NDArray[Any]]:
+    groups = zip(*(row.groups for row in rows), strict=True)
+    return {
+        **{f"group_{at}": _texts(list(column)) for at, column in enumerate(groups)},
+        **_optional("profile_version", [row.profile_version for row in rows]),
+    }
+
+
+def groups_of(records: Records, groupings: Sequence[str]) -> dict[str, Keys]:
+    return {name: records[f"group_{at}"] for at, name in enumerate(groupings)}
 
 
 def tiebreak_columns(records: Records) -> list[str]:
@@ -79,7 +95,7 @@ def _from_columns(columns: Mapping[str, NDArray[Any]]) -> Records:
 def _texts(texts: list[str]) -> Keys:
     if not any(texts):
         return np.zeros(len(texts), "S1")
-    # No id or region has a newline.
+    # No id, region or group has a newline.
     return split_lines("\n".join(texts).encode())
 
 

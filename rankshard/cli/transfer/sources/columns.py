@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from rankshard.cli.transfer.checking.reader import TIEBREAK
+from rankshard.cli.transfer.checking.reader import GROUP, TIEBREAK
 from rankshard.cli.values import quoted
 from rankshard.errors import InvalidArgument
 
@@ -17,6 +17,7 @@ OPTIONS = {
     "match_id": "--match-id-column",
     "score_version": "--score-version-column",
     "metadata": "--metadata-column",
+    "profile_version": "--profile-version-column",
 }
 # Only a season with details has a use for these.
 _DETAILS = ("metadata", "achieved_at")
@@ -41,6 +42,7 @@ class Columns:
         *,
         tiebreaks: Iterable[str] = (),
         has_details: bool = False,
+        groupings: Sequence[str] = (),
     ) -> "Columns":
         """A field that is not given is looked for under its own name. "" leaves it out."""
         named = {field: name for field, name in given.items() if name}
@@ -49,10 +51,15 @@ class Columns:
         skipped = {*required, *unused, *(() if has_details else _DETAILS)}
         if given.get("completed_at") is not None:
             skipped.add("achieved_at")
-        fields = [*OPTIONS, "achieved_at"]
+        if not groupings:
+            skipped.add("profile_version")
+        fields = [*OPTIONS, "achieved_at", *(GROUP + name for name in groupings)]
         optional = [field for field in fields if field not in skipped and given.get(field) is None]
         taken = {_plain(name) for field, name in required.items() if field not in own_names}
-        return cls(required, {field: field for field in optional if _plain(field) not in taken})
+        return cls(
+            required,
+            {field: field.removeprefix(GROUP) for field in optional if _plain(field) not in taken},
+        )
 
     def locate(self, names: Sequence[str]) -> dict[str, int]:
         """The index of each field that is among `names`."""
@@ -60,12 +67,12 @@ class Columns:
         for field, wanted in {**self.optional, **self.required}.items():
             if (index := find_column(wanted, names)) is not None:
                 found[field] = index
-        # A tie-break's column has no second meaning unasked.
-        taken = {index for field, index in found.items() if field.startswith(TIEBREAK)}
+        # The column of a tie-break or a grouping has no second meaning unasked.
+        taken = {index for field, index in found.items() if field.startswith((TIEBREAK, GROUP))}
         return {
             field: index
             for field, index in found.items()
-            if field in self.required or index not in taken
+            if field in self.required or field.startswith(GROUP) or index not in taken
         }
 
     def describe_missing(self, names: Sequence[str], shown: Sequence[str] = ()) -> str:
@@ -96,7 +103,8 @@ def listed(names: Sequence[str]) -> str:
 
 
 def option_for(field: str) -> str:
-    return OPTIONS.get(field) or f"--tiebreak-column {field.removeprefix(TIEBREAK)}=COLUMN"
+    kind, _, name = field.partition(":")
+    return OPTIONS.get(field) or f"--{kind}-column {name}=COLUMN"
 
 
 def unused_places(names: Sequence[str], used: Collection[int]) -> list[tuple[str, int]]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from rankshard.cli.transfer import tuning
-from rankshard.cli.transfer.checking.reader import RowReader
+from rankshard.cli.transfer.checking.reader import GROUP, RowReader
 from rankshard.cli.transfer.rows import ERASED, BadRow, Numbered
 from rankshard.cli.transfer.sources.batches import peek
 from rankshard.cli.transfer.sources.columns import Columns, join_unused, unused_places
@@ -61,11 +61,14 @@ def read_records(
         unused = [(name, keys[at]) for name, at in unused_places(keys, places.values())]
         return _Keys(found.pop("player_id"), found.pop("score"), found, unused, is_export(keys))
 
+    exact_in_export = (*_IDS, *(GROUP + name for name in reader.groupings))
     if paths := [name for name in (*columns.required.values(), *selection.columns) if "." in name]:
         records = (
             (line, each if isinstance(each, BadRow) else with_paths(each, paths))
             for line, each in records
         )
+    if reader.groupings:
+        records = ((line, _with_groups(each)) for line, each in records)
     if selection.columns:
         records = _chosen(records, selection)
     top, records = peek(records, tuning.SAMPLE_LINES)
@@ -98,7 +101,7 @@ def read_records(
             unused = join_unused((name, str(cell)) for name, cell in cells if cell is not None)
         # An export writes its numbers as text.
         is_ours = keys.is_export and type(record["position"]) is str
-        exact = _IDS if is_ours else ()
+        exact = exact_in_export if is_ours else ()
         row = reader.read(record[keys.player], record[keys.score], extras, unused, exact)
         if isinstance(row, BadRow):
             used = {"player_id": keys.player, "score": keys.score, **keys.others}
@@ -109,6 +112,13 @@ def read_records(
     if has_rows:
         for field in columns.required.keys() - seen - {"player_id", "score"}:
             raise InvalidArgument(f"no line has the key {columns.required[field]!r}")
+
+
+def _with_groups(record: Record | BadRow) -> Record | BadRow:
+    """The API's events have their groups in an object, whose keys count as the record's own."""
+    if isinstance(record, BadRow) or not isinstance(groups := record.get("groups"), dict):
+        return record
+    return groups | {key: value for key, value in record.items() if key != "groups"}
 
 
 def _chosen(records: Iterator[NumberedRecord], selection: Selection) -> Iterator[NumberedRecord]:
