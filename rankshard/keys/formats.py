@@ -115,6 +115,11 @@ class KeyFormat:
     def weight(self) -> int:
         return _DETAILED_WEIGHT if self.has_details else 1
 
+    @property
+    def entry_weight(self) -> int:
+        """With the keys that an entry may have in its groups."""
+        return self.weight * (1 + len(self.group_views))
+
     def entries(
         self, tails: Keys, tiebreaks: Iterable[ArrayLike] = (), **values: ArrayLike
     ) -> Keys:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankshard.kernels.numbering import numbered
-from rankshard.keys.columns import NO_KEYS, Ints, Keys, from_texts, side_by_side
+from rankshard.keys.columns import NO_KEYS, Ints, Keys, from_texts, side_by_side, spread
 from rankshard.keys.details import ShownDetails
 from rankshard.keys.formats import KeyFormat
 from rankshard.model.season import Tier
@@ -57,6 +57,24 @@ class Rows:
 
 
 @dataclass(frozen=True, slots=True)
+class Extents:
+    """Where each of some groups lies among the bucket keys of one version."""
+
+    # What all its keys begin with.
+    prefixes: Keys
+    # How many keys of all views come before it, and how many it has.
+    starts: Ints
+    totals: Ints
+
+    def __getitem__(self, rows: Ints | slice) -> "Extents":
+        return Extents(self.prefixes[rows], self.starts[rows], self.totals[rows])
+
+    def spread(self, rows: Ints, count: int) -> "Extents":
+        columns = self.prefixes, self.starts, self.totals
+        return Extents(*(spread(column, rows, count) for column in columns))
+
+
+@dataclass(frozen=True, slots=True)
 class Windows:
     """For each of some players, they and their neighbours."""
 
@@ -68,9 +86,8 @@ class Windows:
     groups: Keys | None = None
     # How many of their rows come before their own.
     centres: Ints | None = None
-    # If each is read in their own group: its prefix and its size.
-    prefixes: Keys | None = None
-    totals: Ints | None = None
+    # If each is read in their own group: that one.
+    own: Extents | None = None
 
     def of_players(self, start: int, stop: int) -> "Windows":
         own, asked = slice(self.counts[:start].sum(), self.counts[:stop].sum()), slice(start, stop)
@@ -79,8 +96,7 @@ class Windows:
             self.counts[asked],
             _part(self.groups, asked),
             _part(self.centres, asked),
-            _part(self.prefixes, asked),
-            _part(self.totals, asked),
+            self.own and self.own[asked],
         )
 
     def with_groups(self) -> Rows:

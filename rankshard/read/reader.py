@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 
@@ -14,29 +14,16 @@ from rankshard.keys.details import ShownDetails, split_details
 from rankshard.keys.groups import with_groups
 from rankshard.model import ranking
 from rankshard.model.manifest import Manifest
-from rankshard.model.ranking import Rows, Windows
+from rankshard.model.ranking import Extents, Rows, Windows
 from rankshard.read import pieces
 from rankshard.read.dense import DenseRanks
 from rankshard.read.directory import Directory
 from rankshard.read.pieces import Ask, Pieces
-from rankshard.read.views import REGIONS_VIEW, Span, View, just_after, listed_span
+from rankshard.read.views import REGIONS_VIEW, Span, View, group_span, just_after, listed_span
 from rankshard.read.wire import get_ints
 from rankshard.runtime.tasks import all_of, both
 
 _NO_INTS: Ints = np.empty(0, np.int64)
-
-
-@dataclass(frozen=True, slots=True)
-class _Extents:
-    """For each of some keys: as in the Span of its view, or in a grouping that of its group."""
-
-    prefixes: Keys
-    starts: Ints
-    totals: Ints
-
-    def span(self, row: int, number: int) -> Span:
-        own = self.prefixes[row : row + 1]
-        return Span(number, own, int(self.starts[row]), int(self.totals[row]))
 
 
 class BoardReader:
@@ -69,9 +56,9 @@ class BoardReader:
         """One hop, which a caller may save by keeping the answer for this version."""
         prefix = self.format.prefixes(grouping, from_texts([value]))
         if not self._dense:
-            return (await self._extents(grouping, prefix)).span(0, grouping)
+            return group_span(grouping, await self._extents(grouping, prefix), 0)
         counted, ties = await both(self._extents(grouping, prefix), self._dense.count_all(prefix))
-        return replace(counted.span(0, grouping), ties_before=int(ties[0]))
+        return replace(group_span(grouping, counted, 0), ties_before=int(ties[0]))
 
     async def players(
         self, view: View, player_ids: Keys, with_positions: bool
@@ -100,10 +87,10 @@ class BoardReader:
             return windows
         return replace(windows, groups=spread(found.groups, found.rows, count))
 
-    async def tops(self, grouping: int, prefixes: Keys, count: int) -> Windows:
+    async def tops(self, grouping: int, groups: Extents, count: int) -> Windows:
         """The first entries of each of these groups, none of which is empty. The count is not 0."""
-        rows = np.arange(len(prefixes))
-        return await self._windows_at(self.span(grouping), prefixes, count - 1, rows, len(rows))
+        span, rows = self.span(grouping), np.arange(len(groups.prefixes))
+        return await self._windows_at(span, groups.prefixes, count - 1, rows, len(rows), groups)
 
     async def page(self, view: View, start: int, stop: int) -> Rows:
         span = self.span(view)
@@ -164,22 +151,30 @@ class BoardReader:
         return np.concatenate([answer.keys for answer in await self._buckets.ask(questions)])
 
     async def _windows_at(
-        self, span: Span, centres: Keys, radius: int, rows: Ints, count: int
+        self,
+        span: Span,
+        centres: Keys,
+        radius: int,
+        rows: Ints,
+        count: int,
+        own: Extents | None = None,
     ) -> Windows:
-        """So many, of which these rows have a centre each. It is a key, or a group's prefix."""
+        """So many, of which these rows have a centre each. It is a key, or a group's prefix.
+
+        In a grouping, each centre's group is counted meanwhile, unless `own` has them.
+        """
         if not len(centres):
             return self._no_windows(span, count)
         query = partial(pieces.windows_query, radius=radius)
         weight = pieces.window_weight(radius, self.format.has_details)
-        asking, own = self._buckets.scatter(centres, query, weight), None
-        view_starts: Ints | int = span.start
-        totals: Ints | int = span.total
-        if span.is_divided:
+        asking = self._buckets.scatter(centres, query, weight)
+        if span.is_divided and not own:
             prefixes = self.format.prefixes_of(centres)
             got, own = await both(asking, self._extents(span.number, prefixes))
-            view_starts, totals = own.starts[got.order], own.totals[got.order]
         else:
             got = await asking
+        view_starts = own.starts[got.order] if own else span.start
+        totals = own.totals[got.order] if own else span.total
         parts, details, sizes = [answer.keys for answer in got.answers], None, got.sizes
         if self.format.has_details:
             ragged = [answer.ragged for answer in got.answers if answer.ragged]
@@ -209,8 +204,11 @@ class BoardReader:
         if len(cut := np.flatnonzero(~is_whole)):
             # The edge that cuts each, which is its bucket's first place or else the next one's.
             sides = got.pieces[cut] + (offsets[cut] <= lows[cut])
-            edges, firsts, which = np.unique(self._buckets.offsets[sides], True, True)
-            spans = [own.span(row, span.number) if own else span for row in got.order[cut[firsts]]]
+            edges, firsts, which = np.unique(
+                self._buckets.offsets[sides], return_index=True, return_inverse=True
+            )
+            cut_first = got.order[cut[firsts]].tolist()
+            spans = [group_span(span.number, own, row) if own else span for row in cut_first]
             around, shifts = await self._around_edges(spans, edges, radius)
             at = shifts[which] + lows[cut]
             part[cut], starts[cut], ranks[cut] = len(parts), at, around.ranks[at]
@@ -222,24 +220,24 @@ class BoardReader:
         listed = ranking.ranked_spans(self.format, parts, details, as_asked[:5].T)
         if not own:
             return Windows(listed, as_asked[2], centres=as_asked[5])
-        sizes, prefixes = spread(own.totals, rows, count), spread(own.prefixes, rows, count)
-        listed = replace(listed, totals=sizes.repeat(as_asked[2]))
-        return Windows(listed, as_asked[2], None, as_asked[5], prefixes, sizes)
+        own = own.spread(rows, count)
+        listed = replace(listed, totals=own.totals.repeat(as_asked[2]))
+        return Windows(listed, as_asked[2], centres=as_asked[5], own=own)
 
     def _no_windows(self, span: Span, count: int) -> Windows:
         rows, zeros = ranking.ranked(self.format, *self._apart(NO_KEYS)), np.zeros(count, np.int64)
         if not span.is_divided:
             return Windows(rows, zeros, centres=zeros)
-        prefixes = np.zeros(count, span.prefix.dtype)
-        return Windows(replace(rows, totals=_NO_INTS), zeros, None, zeros, prefixes, zeros)
+        own = Extents(np.zeros(count, span.prefix.dtype), zeros, zeros)
+        return Windows(replace(rows, totals=_NO_INTS), zeros, centres=zeros, own=own)
 
-    async def _extents(self, grouping: int, prefixes: Keys) -> _Extents:
+    async def _extents(self, grouping: int, prefixes: Keys) -> Extents:
         if grouping == REGIONS_VIEW:
             totals, numbers = np.array(self.manifest.totals), self.format.views(prefixes)
-            return _Extents(prefixes, (totals.cumsum() - totals)[numbers], totals[numbers])
+            return Extents(prefixes, (totals.cumsum() - totals)[numbers], totals[numbers])
         counts = await self.count_before(0, np.concatenate([prefixes, just_after(prefixes)]))
         starts, stops = counts.reshape(2, -1)
-        return _Extents(prefixes, starts, stops - starts)
+        return Extents(prefixes, starts, stops - starts)
 
     async def _ranked_in_groups(
         self, span: Span, start: int, keys: Keys, details: ShownDetails | None
@@ -249,7 +247,7 @@ class BoardReader:
         firsts = np.flatnonzero(np.append(True, prefixes[1:] != prefixes[:-1]))
         lengths = np.diff(firsts, append=len(keys))
         ends = await self._extents(span.number, prefixes[[0, -1]])
-        group, totals = ends.span(0, span.number), lengths.copy()
+        group, totals = group_span(span.number, ends, 0), lengths.copy()
         place, totals[[0, -1]] = span.start + start - group.start, ends.totals
         spans = np.ones((len(firsts), 5), np.int64)
         spans[:, 0], spans[:, 1], spans[:, 2] = 0, firsts, lengths

@@ -10,6 +10,7 @@ import numpy as np
 
 from rankshard.keys.columns import Keys
 from rankshard.model.manifest import Manifest
+from rankshard.model.ranking import Extents
 
 # The view that has all regions, as a grouping's has all its groups.
 REGIONS_VIEW = 2**16 - 1
@@ -39,6 +40,11 @@ def listed_span(manifest: Manifest, number: int) -> Span:
     prefix = manifest.rules.key_format.in_buckets.prefixes(first)
     start, total = sum(totals[:first]), sum(totals[first : last + 1])
     return Span(number, prefix, start, total, is_divided=number > regions, is_listed=True)
+
+
+def group_span(grouping: int, groups: Extents, row: int) -> Span:
+    prefix = groups.prefixes[row : row + 1]
+    return Span(grouping, prefix, int(groups.starts[row]), int(groups.totals[row]))
 
 
 def just_after(prefixes: Keys) -> Keys:

@@ -109,6 +109,10 @@ def test_every_read_takes_a_group(read, season):
     assert (run.groupings, run.groups) == (["country", "clan"], ["jp", LONG, "jp", "", "jp", ""])
     empty = read("GetTop", season, group="country:xx")
     assert (empty.total, list(empty.entries), empty.group) == (0, [], "country:xx")
+    [run] = read("Export", season, group="country:xx", live=True)
+    assert (run.total, run.groups, run.group) == (0, [], "country:xx")
+    with pytest.raises(grpc.RpcError, match="page_token is for another group"):
+        read("GetTop", season, group="country:fr", page_token=top.next_page_token)
 
 
 def test_a_player_is_read_in_their_own_group(read, season):
@@ -273,3 +277,41 @@ def test_a_league_closes_with_the_tiers_that_it_showed(cluster, client, read, cr
     late = adjust(client, season, "late", Action.ACTION_CORRECT, score=99)
     assert late.message == "the player gets no league, since the season is closed"
     assert (shown(), read("GetRank", season, player_id="late").entry.rank) == (promised, 1)
+
+
+def test_the_widest_entries_are_served_and_rebuilt(client, read, create):
+    groupings = [letter * 64 for letter in "abcd"]
+    tiebreaks = [{"name": f"t{number}"} for number in range(4)]
+    rules = {"regions": ["eu"], "details": True, "ties": "TIES_FIRST", "tiebreaks": tiebreaks}
+    season, names = create(group_by=groupings, league_size=2, **rules), ["x" * 128, "y" * 128]
+    groups = dict.fromkeys([*groupings, "league"], "é" * 32)
+    fields = {"event_id": "e" * 128, "metadata": "m" * 1_024, "tiebreaks": [1] * 4, "region": "eu"}
+    send(client, season, [ScoreEvent(player_id=n, score=1, groups=groups, **fields) for n in names])
+    assert list(client.rebuild(season))[-1].passed
+    own = read("GetRank", season, player_id=names[0], group="league")
+    assert own.entry.groups == groups | {"league": own.group.removeprefix("league:")}
+    assert read("GetTop", season, group=own.group).entries[0].metadata == fields["metadata"]
+    first = read("GetTop", season, group=f"{groupings[3]}:{'é' * 32}", limit=1)
+    second = read("GetTop", season, page_token=first.next_page_token)
+    assert sorted(page.entries[0].player_id for page in (first, second)) == names
+
+
+def test_an_export_of_every_group_resumes_within_one(client, read, create):
+    season = create(group_by=["clan"], details=True, tiers=TIERS)
+    events = [
+        ScoreEvent(player_id=f"{n:04}", score=-n, groups={"clan": str(n // 900)})
+        for n in range(2_600)
+    ]
+    send(client, season, events)
+    first, rest = read("Export", season, group_by="clan", live=True)
+    [resumed] = read("Export", season, resume_token=first.resume_token)
+    assert lines_of([resumed], "clan") == lines_of([rest], "clan")
+    assert [line[:4] for line in lines_of([first, rest], "clan")] == [
+        (str(n // 900), f"{n:04}", n % 900 + 1, n % 900 + 1) for n in range(2_600)
+    ]
+    # The last group has 800, of whom 60 percent stay.
+    assert (first.tiers[1_800 + 479 : 1_800 + 481], rest.total) == (["stay", "down"], 2_600)
+    asked = {"player_ids": ["0000"] * 2, "group": "clan", "top": 1_000, "as_windows": True}
+    assert len(read("BatchGetNeighbors", season, **asked).windows[1].top_entries) == 900
+    with pytest.raises(grpc.RpcError, match="over the limit of 50,000"):
+        read("BatchGetNeighbors", season, **asked | {"player_ids": ["0000"] * 56})

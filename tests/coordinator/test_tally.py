@@ -3,6 +3,7 @@ import pytest
 
 from rankshard.keys.columns import from_texts
 from rankshard.keys.delta import Delta
+from rankshard.keys.groups import with_groups
 from rankshard.model.manifest import Manifest, Piece
 from rankshard.model.ranking import Rows
 from rankshard.model.season import Rules
@@ -40,3 +41,19 @@ def test_dense_ranks_are_worked_out_for_the_first_ties(monkeypatch, kept, wrong)
     tally.add(Delta.adding(keys(d=30, late=99, c=40)))
     tally.add(Delta.join([-Delta.adding(keys(late=99)), Delta.adding(keys(b=40, a=50))]))
     assert list(map(tally.count_wrong, probes)) == wrong
+
+
+@pytest.mark.parametrize("is_dense", [False, True])
+def test_a_probe_of_a_group_is_held_to_that_groups_ranks(is_dense):
+    rules = Rules(dense=is_dense, group_by=("country",))
+    key_format, pieces = rules.key_format, ((Piece(False, b"", b""),), (Piece(True, b"", b""),))
+
+    def probe(country, number):
+        prefix = key_format.in_buckets.prefixes(1, from_texts([country]))
+        return Rows(key_format.behind(prefix, keys(c=30)), np.array([number]), np.array([number]))
+
+    probes = [probe("jp", 2), probe("jp", 3), probe("fr", 2)]
+    tally = Tally(Manifest(1, rules, (), *pieces, (9, 9)), probes)
+    groups = from_texts(["jp", "fr", "jp", ""])
+    tally.add(Delta.adding(with_groups(keys(a=50, b=40, c=30, d=60), groups)))
+    assert (list(map(tally.count_wrong, probes)), tally.manifest.totals) == ([0, 1, 1], (4, 3))

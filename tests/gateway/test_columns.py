@@ -1,13 +1,16 @@
 """A call read as columns, against the same call read one event at a time."""
 
+import json
 from random import Random
 
 import pytest
 from msgspec.structs import replace
 
+from rankshard import LimitExceeded
 from rankshard.model.events import WriteAnswer
 from rankshard.model.score_columns import AnswerColumns
 from rankshard.model.season import Rules, Tiebreak
+from rankshard.runtime.rpc.request_sizes import check_json, check_protobuf
 from rankshard.v1.scores_pb2 import ApplyScoresRequest, ApplyScoresResponse, Result, ScoreEvent
 from rankshard_gateway.writes.columns import to_columns
 from rankshard_gateway.writes.messages import add_answers, to_requests
@@ -99,3 +102,22 @@ def test_a_score_of_zero_is_told_from_none():
         Result(outcome=5, message="why"),
         Result(outcome=2, score=-3, score_text="-0.3", duplicate=True),
     ]
+
+
+def test_a_huge_map_of_groups_is_refused_before_it_is_built():
+    # Bytes that are run together merge, so this is one event with two million groups.
+    event = b"\x6a\0" * 2**21
+    with pytest.raises(LimitExceeded, match="groups: over the limit of 5"):
+        check_protobuf(ApplyScoresRequest.DESCRIPTOR, b"\x12\x80\x80\x80\2" + event)
+
+
+def test_a_full_batch_with_every_field_is_not_too_many_values():
+    event = dict.fromkeys(ScoreEvent.DESCRIPTOR.fields_by_name, "")
+    event |= {
+        "tiebreaks": [0] * 4,
+        "tiebreak_texts": [""] * 4,
+        "groups": dict.fromkeys("abcde", ""),
+    }
+    check_json(json.dumps({"events": [event] * 10_000}).encode())
+    with pytest.raises(LimitExceeded, match="values in the body"):
+        check_json(json.dumps({"events": [event] * 20_000}).encode())

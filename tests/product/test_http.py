@@ -34,11 +34,13 @@ def random_fields(descriptor, chance):
             return random_fields(field.message_type, chance)
         return chance.choice(SAMPLES[field.cpp_type])
 
-    return {
-        field.name: [value(field), value(field)] if field.is_repeated else value(field)
-        for field in descriptor.fields
-        if chance.random() < 0.7
-    }
+    def values(field):
+        if field.message_type and field.message_type.GetOptions().map_entry:
+            key, own = field.message_type.fields
+            return {value(key): value(own) for _ in range(2)}
+        return [value(field), value(field)] if field.is_repeated else value(field)
+
+    return {field.name: values(field) for field in descriptor.fields if chance.random() < 0.7}
 
 
 def test_every_reply_is_encoded_as_protobuf_itself_would():

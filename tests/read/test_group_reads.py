@@ -139,11 +139,11 @@ async def test_every_group_is_an_exact_view(seed):
 
         if boards:
             firsts = from_texts([board[0][0] for board in boards.values()])
-            prefixes, count = (
-                (await reader.windows(view, firsts, 0)).prefixes,
+            own, count = (
+                (await reader.windows(view, firsts, 0)).own,
                 chance.choice([1, 9]),
             )
-            tops = await reader.tops(view, prefixes, count)
+            tops = await reader.tops(view, own, count)
             assert listed(reader, tops.rows) == [row for b in boards.values() for row in b[:count]]
 
         for value in [*list(boards)[:3], "none"] * (grouping != "region"):
@@ -166,7 +166,7 @@ def in_leagues(count, size):
 async def test_screens_in_a_thousand_leagues_take_as_few_queries_as_in_one():
     reader, rounds = await load(Rules(league_size=3), in_leagues(3_000, 3), 1)
     windows = await reader.windows(1, from_texts([f"{n:05}" for n in range(0, 3_000, 3)]), 10)
-    assert (len(np.unique(windows.prefixes)), set(windows.totals.tolist())) == (1_000, {3})
+    assert (len(np.unique(windows.own.prefixes)), set(windows.own.totals.tolist())) == (1_000, {3})
     assert sum(map(len, rounds)) == len(reader.manifest.directory) + 2
 
 

@@ -38,7 +38,10 @@ class Loader:
         key_format = season.rules.key_format
         size = sum(head.count for head in await self.ledger.outbox.heads(season))
         as_of = source.catalog.read_at
-        async with self.scan_slots.for_size(size * key_format.weight), source.scan(replay) as scan:
+        async with (
+            self.scan_slots.for_size(size * key_format.entry_weight),
+            source.scan(replay) as scan,
+        ):
             total = sum(each.count for each in scan.watermarks)
             # A small board is its own sample.
             chunks = _by_length(scan.chunks) if key_format.has_details else scan.chunks

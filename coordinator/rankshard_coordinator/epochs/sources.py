@@ -128,8 +128,7 @@ class LiveSource(Source):
         self, after: Sequence[Watermark], up_to: Sequence[Watermark], expected_keys: int = 0
     ) -> Tail:
         # A change is a removal and an addition.
-        key_format = self.season.rules.key_format
-        weight = key_format.weight * (1 + len(key_format.group_views))
+        weight = self.season.rules.key_format.entry_weight
         room = max(1, 2 * self.epoch_changes // len(after) // weight)
         until = [each.position + room for each in after]
         if up_to:

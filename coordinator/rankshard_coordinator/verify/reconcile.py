@@ -69,18 +69,19 @@ class Reconciler:
     ) -> list[Check]:
         reader = self.shards.reader(manifest)
         key_format, total = reader.format, manifest.totals[0]
+        size = total * manifest.rules.key_format.entry_weight
 
         async def is_found_again(rows: Rows) -> bool:
             view = int(key_format.views(rows.keys)[0]) if len(rows.keys) else 0
             return await look_up(reader, view, key_format.player_ids(rows.keys)) == as_tuples(rows)
 
         with self.shards.holding(manifest.pieces):
-            async with self.scan_slots.for_size(total * key_format.weight):
+            async with self.scan_slots.for_size(size):
                 audits = await self.audit(manifest, report)
                 probes = await probe(reader)
                 unfindable = (await all_of(*map(is_found_again, probes))).count(False)
         tally = Tally(manifest, probes)
-        async with self.scan_slots.for_size(total * key_format.weight):
+        async with self.scan_slots.for_size(size):
             async for delta in entries:
                 await offload(len(delta), partial(tally.add, delta))
                 report("reading the ledger", tally.manifest.totals[0], total)

@@ -58,9 +58,9 @@ class OwnGroups:
 
 async def own_groups(reading: Reading, windows: Windows, top: int) -> OwnGroups | None:
     """None unless each player has been read in their own group."""
-    group, prefixes, totals = reading.group, windows.prefixes, windows.totals
-    if not group or prefixes is None or totals is None:
+    if not (group := reading.group) or not (own := windows.own):
         return None
+    prefixes, totals = own.prefixes, own.totals
     rules, found = reading.season.rules, np.flatnonzero(totals)
     if group.grouping == REGION or windows.groups is None:
         values = from_texts(["", *rules.regions]).take(reading.reader.format.views(prefixes))
@@ -71,13 +71,12 @@ async def own_groups(reading: Reading, windows: Windows, top: int) -> OwnGroups 
     if not (top := min(top, int(totals.max(initial=0)))):
         return OwnGroups(names, totals, _NO_ENTRIES, *np.zeros((2, len(totals)), np.int64))
     most = MAX_DETAILED_ENTRIES if rules.details else MAX_GROUP_TOP_ENTRIES
-    counts = np.minimum(totals, top)
-    check_at_most("entries in the tops of a call's groups", int(counts.sum()), most)
-    distinct, which = np.unique(prefixes[found], return_inverse=True)
-    tops = await reading.reader.tops(group.view, distinct, top)
+    check_at_most("entries in the tops of a call's groups", len(found) * top, most)
+    _, firsts, which = np.unique(prefixes[found], return_index=True, return_inverse=True)
+    tops = await reading.reader.tops(group.view, own[found[firsts]], top)
     stops = spread(tops.counts.cumsum()[which], found, len(totals))
     table = reading.presenter.table(tops.rows)
-    return OwnGroups(names, totals, table, stops - counts, stops)
+    return OwnGroups(names, totals, table, stops - np.minimum(totals, top), stops)
 
 
 def _runs(table: Table, number: int, starts: Ints, stops: Ints) -> Blobs:

@@ -87,7 +87,8 @@ def _as_columns(reading: Reading, before: bytes, windows: Windows) -> bytes:
     presenter, rows = reading.presenter, windows.rows
     columns = presenter.columns(rows)
     columns |= {"player_ids": presenter.player_ids(rows), "positions": rows.positions}
-    columns |= presenter.groupings() | presenter.group_columns(windows.groups, windows.totals)
+    totals = windows.own.totals if windows.own else None
+    columns |= presenter.groupings() | presenter.group_columns(windows.groups, totals)
     return entries.encode_columns(_Batch, before, counts=windows.counts, **columns)
 
 

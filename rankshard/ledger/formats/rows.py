@@ -35,7 +35,7 @@ def keys_of_partitions(season_uid: int) -> tuple[int, int]:
 
 def scan_rows(season: Season) -> int:
     """About how many of its players one step of a scan reads."""
-    return -(-tuning.SCAN_ROWS // season.rules.key_format.weight)
+    return -(-tuning.SCAN_ROWS // season.rules.key_format.entry_weight)
 
 
 def split_key(key: int) -> tuple[int, int]:
