@@ -24,6 +24,8 @@ MAX_GROUP_BYTES = 64
 MAX_LEAGUE_SIZE = 10_000
 MAX_PERIODS = 8
 MAX_SERIES_ID = 40
+# Of one period.
+MAX_SEASONS_IN_GRACE = 100
 # The events that are decided again for the voids of one call.
 MAX_REPLAYED_EVENTS = 50_000
 # Of a tie-break, a tier or a grouping.

@@ -11,7 +11,7 @@ from rankshard.control.store import Claim, ControlStore, Cursor
 from rankshard.errors import ControlUnavailable, SeasonNotFound, Unavailable
 from rankshard.internal.v2 import cluster_pb2 as pb
 from rankshard.ledger import Ledger
-from rankshard.ledger.catalog.mirror import Catalog
+from rankshard.model.manifest import parse_board_name
 from rankshard.model.season import Season
 from rankshard.runtime.rpc.network import Network
 from rankshard.runtime.tasks import clock, repeat, until_stopped
@@ -81,7 +81,8 @@ class Coordinator:
         terms = [each.version // tuning.VERSIONS_PER_TERM for each in inherited.manifests]
         self._last_term = number = await ledger.seasons.draw_term(max([self._last_term, *terms]))
         await control.record_term(claim, number)
-        await (catalog := Catalog(ledger.seasons)).refresh()
+        uids = [parse_board_name(each.board)[0] for each in inherited.manifests]
+        await (catalog := ledger.new_catalog()).refresh(uids)
         self.leader = leader = Leader(
             Term(number, claim), self._settings, control, ledger, catalog, self._network, inherited
         )
@@ -113,7 +114,7 @@ class Coordinator:
     async def _season(self, season_uid: int) -> tuple[Leader, Season]:
         catalog = self._leading().catalog
         if season_uid not in catalog.by_uid:
-            await catalog.refresh()
+            await catalog.refresh([season_uid])
         if season_uid not in catalog.by_uid:
             raise SeasonNotFound("the season has been deleted")
         return self._leading(), catalog.by_uid[season_uid]

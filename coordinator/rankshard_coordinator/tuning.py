@@ -17,6 +17,7 @@ HEADS_PATIENCE_SECONDS = 2.0
 MEMBERS_SECONDS = 0.25
 PLACE_SECONDS = 1.0
 COMPACT_SECONDS = 15.0
+SERIES_SECONDS = 1.0
 # A loop that visits every board comes round less often when there are thousands.
 REST_SECONDS_PER_BOARD = 0.0004
 LONGEST_REST_SECONDS = 4.0
@@ -30,6 +31,8 @@ BANS = 8
 REMOVALS = 4
 # The seasons whose boards one erasure works on together. It records its progress after so many.
 ERASED_SEASONS = 100
+# The series whose old seasons one transaction deletes.
+DROPPING_SERIES = 25
 # Copies of a changed end or grace to the heads in other databases.
 UPDATES = 4
 # Scans and copies are counted apart. Of each kind, only one at a time is on a large board.

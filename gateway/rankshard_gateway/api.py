@@ -9,13 +9,14 @@ from google.protobuf.descriptor import MethodDescriptor
 
 from rankshard.errors import Overloaded, Unavailable
 from rankshard.runtime.rpc.server import Handler
-from rankshard.v1 import leaderboard_pb2, operations_pb2, players_pb2, scores_pb2, seasons_pb2
+from rankshard.v1 import leaderboard_pb2, operations_pb2, players_pb2, scores_pb2, seasons_pb2, series_pb2
 from rankshard.v1.operations_pb2 import Role
 from rankshard_gateway.access.guard import Guard
 from rankshard_gateway.access.policy import POLICIES, Policy
 from rankshard_gateway.access.public_tops import PublicTops
 from rankshard_gateway.admin.operations import Operations
 from rankshard_gateway.admin.seasons import Seasons
+from rankshard_gateway.admin.series import SeriesAdmin
 from rankshard_gateway.call import Call
 from rankshard_gateway.cluster import Cluster
 from rankshard_gateway.reads.distribution import Distribution
@@ -32,7 +33,7 @@ from rankshard_gateway.writes.scores import Scores
 
 SERVICES = [
     service
-    for module in (leaderboard_pb2, scores_pb2, players_pb2, seasons_pb2, operations_pb2)
+    for module in (leaderboard_pb2, scores_pb2, players_pb2, seasons_pb2, series_pb2, operations_pb2)
     for service in module.DESCRIPTOR.services_by_name.values()
 ]
 METHODS = {method.name: method for service in SERVICES for method in service.methods}
@@ -49,6 +50,7 @@ def _handlers(cluster: Cluster) -> dict[str, Callable[[Any, Call], Any]]:
     watches, scores = Watches(cluster, readings, pages, ranks), Scores(cluster)
     seasons, operations = Seasons(cluster), Operations(cluster, readings)
     everywhere = Everywhere(cluster)
+    series = SeriesAdmin(cluster)
     return {
         "GetTop": PublicTops(cluster, pages.get_top).get_top,
         "GetRank": ranks.get_rank,
@@ -79,6 +81,12 @@ def _handlers(cluster: Cluster) -> dict[str, Callable[[Any, Call], Any]]:
         "DeleteSeason": seasons.delete_season,
         "ListRevisions": seasons.list_revisions,
         "WatchRevisions": seasons.watch_revisions,
+        "CreateSeries": series.create_series,
+        "GetSeries": series.get_series,
+        "ListSeries": series.list_series,
+        "UpdateSeries": series.update_series,
+        "StopSeries": series.stop_series,
+        "DeleteSeries": series.delete_series,
         "GetStatus": operations.get_status,
         "GetLayout": operations.get_layout,
         "Verify": operations.verify,

@@ -5,13 +5,15 @@ from contextlib import suppress
 
 from cachetools import LRUCache
 
+from rankshard.batching import Batcher
 from rankshard.control.store import ControlStore
-from rankshard.errors import RankshardError, SeasonNotFound, Unavailable
+from rankshard.errors import RankshardError, SeasonNotFound, SeriesNotFound, Unavailable
 from rankshard.internal.v2.cluster_pb2 import LoadRequest, LoadResponse
 from rankshard.ledger import Ledger
-from rankshard.ledger.catalog.mirror import Catalog
 from rankshard.limits import check_name
 from rankshard.model.season import Season
+from rankshard.model.series.aliases import alias_named
+from rankshard.model.series.record import Series
 from rankshard.read.queries import Queries
 from rankshard.runtime.rpc.network import Network
 from rankshard.runtime.tasks import Background, all_of, clock, repeat
@@ -27,10 +29,14 @@ class Cluster:
         self.settings = settings
         self.ledger = ledger
         self.network = network
-        self.catalog = Catalog(ledger.seasons)
+        self.catalog = ledger.new_catalog()
         self.queries = Queries(network)
         self.manifests = Manifests(control, self.queries, self.catalog)
         self.background = Background()
+        self.catalog.in_use = self.manifests.final_seasons
+        # For each alias: its series as it then was, the season's id, and until when.
+        self._aliases: LRUCache[str, tuple[Series, str, int]] = LRUCache(20_000)
+        self._making = Batcher(self._make, batch_weight=10_000, queue_weight=10_000)
         # When the leader was last asked for each board, and what it said.
         self._loads: LRUCache[tuple[int, int], tuple[float, LoadResponse]] = LRUCache(20_000)
 
@@ -47,18 +53,71 @@ class Cluster:
     def is_ready(self) -> bool:
         return bool(self.manifests.adoptions and self.catalog.read_at)
 
-    async def look_again(self) -> None:
+    async def look_again(self, *season_ids: str) -> None:
         """After a miss in the catalog: another gateway may have just made the season or the key."""
         await asyncio.sleep(tuning.MISS_PAUSE_SECONDS)
-        await self.catalog.refresh()
+        await self.catalog.refresh(ids=season_ids)
 
-    async def season(self, season_id: str, *, fresh: bool = False) -> Season:
-        if fresh or season_id not in self.catalog.by_id:
-            check_name("season id", season_id)
-            await (self.catalog.refresh() if fresh else self.look_again())
-        if season := self.catalog.by_id.get(season_id):
+    def season_id(self, name: str) -> str:
+        """The id that an alias stands for now. Any other name is its own."""
+        catalog = self.catalog
+        if name in catalog.by_id:
+            return name
+        if kept := self._aliases.get(name):
+            series, season_id, until = kept
+            if catalog.series.get(series.series_id) is series and catalog.now() < until:
+                return season_id
+        if not (alias := alias_named(name, catalog.series)):
+            return name
+        season_id, until = alias.season_id(catalog.by_time(alias.series), catalog.now())
+        self._aliases[name] = alias.series, season_id, until
+        return season_id
+
+    async def season(self, name: str, *, fresh: bool = False) -> Season:
+        catalog = self.catalog
+        if fresh or self.season_id(name) not in catalog.by_id:
+            check_name("season id", name)
+            asked = self.season_id(name)
+            await (catalog.refresh(ids=[asked]) if fresh else self.look_again(asked))
+            if self.season_id(name) not in catalog.by_id and (
+                alias := alias_named(name, catalog.series)
+            ):
+                await self.make_seasons(alias.series, catalog.now())
+                await catalog.refresh(ids=[self.season_id(name)])
+        if season := catalog.by_id.get(season_id := self.season_id(name)):
             return season
-        raise SeasonNotFound(f"there is no season {season_id}")
+        if series := catalog.series.get(name):
+            own = " or ".join(f"{name}.{period}" for period in series.schedule.periods)
+            raise SeasonNotFound(f"{name} is a series; name one of its seasons, as {own}")
+        meant = f", for which {name} stands" if season_id != name else ""
+        raise SeasonNotFound(f"there is no season {season_id}{meant}")
+
+    async def season_by_uid(self, season_uid: int) -> Season | None:
+        if season_uid not in self.catalog.by_uid:
+            await self.catalog.refresh([season_uid])
+        return self.catalog.by_uid.get(season_uid)
+
+    async def series(self, series_id: str) -> Series:
+        """As it is now."""
+        check_name("series id", series_id)
+        await self.catalog.refresh()
+        if series := self.catalog.series.get(series_id):
+            return series
+        raise SeriesNotFound(f"there is no series {series_id}")
+
+    async def make_seasons(self, series: Series, until: int) -> None:
+        """Any that a result of that time needs. The leader has, unless it is down."""
+        if any(series.unmade_from(period) <= until for period in range(len(series.progress))):
+            await self._making.submit((series.uid, until))
+
+    async def _make(self, wanted: list[tuple[int, int]]) -> list[None]:
+        # Each series has its own time, or one early result would bring on the seasons of all.
+        untils, now = dict(sorted(wanted)), self.catalog.now()
+        await self.ledger.series.make_seasons([uid for uid in untils if untils[uid] <= now], now)
+        for uid in [uid for uid in untils if untils[uid] > now]:
+            await self.ledger.series.make_seasons([uid], untils[uid])
+        await self.catalog.refresh()
+        return [None] * len(wanted)
 
     def is_series(self, name: str) -> bool:
         made = (season.in_series for season in self.catalog.by_uid.values())
@@ -66,7 +125,8 @@ class Cluster:
 
     def public_top(self, season: Season) -> int:
         """How many of its first entries anyone may read."""
-        return season.public_top
+        series = self.catalog.series.get(season.in_series.series_id) if season.in_series else None
+        return max(season.public_top, series.public_top if series else 0)
 
     def leader_address(self) -> str:
         if not self.manifests.leader:

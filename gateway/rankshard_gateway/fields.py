@@ -29,3 +29,15 @@ def page_limit(limit: int, default: int) -> int:
 def check_id(field: str, text: str) -> None:
     if fault := id_fault(field, text):
         raise InvalidArgument(fault)
+
+
+def check_prefix(prefix: str) -> str:
+    if prefix:
+        limits.check_name("the prefix", prefix)
+    return prefix
+
+
+def narrower(one: str, other: str) -> str | None:
+    """The prefix of the ids that have both. None if no id can."""
+    shorter, longer = sorted((one, other), key=len)
+    return longer if longer.startswith(shorter) else None

@@ -52,6 +52,11 @@ class Manifests:
         reader = self.newest.get(board)
         return (reader.manifest, self.as_of(board, reader)) if reader else None
 
+    def final_seasons(self) -> list[int]:
+        """The uids of those that have a revision loaded."""
+        manifests = (reader.manifest for reader in self.newest.values())
+        return [manifest.season_uid for manifest in manifests if manifest.is_final]
+
     def has_lost_a_piece(self, old: Manifest) -> bool:
         """Whether the shards that held one of its pieces are gone, and the board has moved on."""
         newest = self.newest.get(board_name(old.season_uid))

@@ -64,7 +64,7 @@ class HistoryToken(Token, frozen=True, tag=4):
 class NameToken(Token, frozen=True, tag=5):
     """Resumes a list that is sorted by name."""
 
-    after: str
+    after: Annotated[str, Meta(pattern="^[a-z0-9_.-]{0,64}$")]
 
 
 class WatchToken(Token, frozen=True, tag=6):
@@ -89,3 +89,8 @@ def decode(kind: type[Kind], text: str, field: str) -> Kind:
         return msgpack.decode(base64.urlsafe_b64decode(text[:LONGEST_TOKEN] + "=="), type=kind)
     except (DecodeError, ValueError, RecursionError):
         raise InvalidArgument(f"{field} is not a token that was issued for this call") from None
+
+
+def name_in(page_token: str) -> str:
+    """The last that a list has given."""
+    return page_token and decode(NameToken, page_token, "page_token").after

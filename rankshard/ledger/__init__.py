@@ -10,7 +10,9 @@ from pathlib import Path
 
 from rankshard.errors import LedgerUnavailable
 from rankshard.ledger.catalog.api_keys import ApiKeys
+from rankshard.ledger.catalog.mirror import Catalog
 from rankshard.ledger.catalog.seasons import Seasons
+from rankshard.ledger.catalog.series import SeriesCatalog
 from rankshard.ledger.drivers import schema
 from rankshard.ledger.drivers.database import Database
 from rankshard.ledger.drivers.postgres import PostgresDatabase
@@ -40,6 +42,7 @@ class Ledger:
         self.databases = databases
         self.api_keys = ApiKeys(databases[0])
         self.seasons = Seasons(databases)
+        self.series = SeriesCatalog(databases)
         self.writes = Writes(databases)
         self.outbox = Outbox(databases)
         self.lineage = Lineage(databases)
@@ -52,6 +55,9 @@ class Ledger:
         self.erasing = Erasing(databases)
         self.bans = Bans(databases, self.writes)
         self.removal = Removal(databases)
+
+    def new_catalog(self) -> Catalog:
+        return Catalog(self.databases[0])
 
     async def prepare(self, report: Callable[[str], None] = _log.info) -> None:
         """Returns once every database has this release's format. `report` is told of an upgrade."""

@@ -78,8 +78,10 @@ async def _copy(source: sqlite3.Connection, target: Connection, report: Report) 
     await target.execute(
         "UPDATE meta"
         " SET leader_term = greatest(leader_term, $1),"
-        " catalog_serial = greatest(catalog_serial, $2), digest_key = $3",
-        *source.execute("SELECT leader_term, catalog_serial, digest_key FROM meta").fetchone(),
+        " catalog_serial = greatest(catalog_serial, $2), digest_key = $3, settled_seasons = $4",
+        *source.execute(
+            "SELECT leader_term, catalog_serial, digest_key, settled_seasons FROM meta"
+        ).fetchone(),
     )
     for table in tables:
         if await target.fetchval(f'SELECT EXISTS (SELECT FROM "{table}")'):

@@ -85,7 +85,8 @@ class Removal:
                 async with database.step(term) as transaction:
                     counts = [await transaction.execute(n, deleted.uid) for n in _DROP_BY_SEASON]
         async with change_catalog(self._home, term) as change:
-            await change.transaction.execute("drop_season", deleted.uid)
+            for (deleted_at,) in await change.transaction.fetch("drop_season", deleted.uid):
+                await change.transaction.execute("forget", deleted_at)
 
 
 async def _prune_step(database: Database, season_uid: int, term: int) -> _Prune:

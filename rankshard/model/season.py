@@ -17,6 +17,8 @@ RANDOM_BITS = 32
 # The two groupings that no season names itself.
 LEAGUE = "league"
 REGION = "region"
+# Of a season in its series: the period, and the index.
+Place = tuple[int, int]
 
 
 class Tiebreak(Struct, frozen=True):
@@ -121,6 +123,10 @@ class PlayWindow(Struct, frozen=True):
     ends_at: int | None = None
     grace: int = DEFAULT_GRACE_SECONDS * SECOND
 
+    def holds(self, moment: int) -> bool:
+        has_begun = self.starts_at is None or self.starts_at <= moment
+        return has_begun and (self.ends_at is None or moment < self.ends_at)
+
     def is_over(self, now: int) -> bool:
         return self.ends_at is not None and now >= self.ends_at + self.grace
 
@@ -134,6 +140,10 @@ class InSeries(Struct, frozen=True):
     # The period's place in the series' list, and the season's in the period.
     period: int
     index: int
+
+    @property
+    def place(self) -> Place:
+        return self.period, self.index
 
 
 class Season(Struct, frozen=True):
@@ -171,6 +181,11 @@ class Season(Struct, frozen=True):
     @property
     def is_final(self) -> bool:
         return self.revision > 0
+
+    @property
+    def is_settled(self) -> bool:
+        """FINAL, with nothing left for the leader to do."""
+        return self.is_final and not (self.is_pruning or self.is_window_pending or self.deleted)
 
     def partition_of(self, player_id: str) -> int:
         return zlib.crc32(player_id.encode()) % len(self.databases)

@@ -1,4 +1,4 @@
-"""A season's rules and tiers, between the API's messages and the ledger's records. No I/O."""
+"""A season with its rules and tiers, between the API's messages and the ledger's records."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from rankshard import limits
 from rankshard.errors import InvalidArgument
 from rankshard.limits import check_at_most
-from rankshard.model.season import LEAGUE, Rules, Tiebreak, Tier
+from rankshard.model.season import LEAGUE, Rules, Season, Tiebreak, Tier
 from rankshard.score_formats import format_named
 from rankshard.v1 import seasons_pb2 as pb
 
@@ -75,6 +75,29 @@ def rule_fields(rules: Rules) -> dict[str, Any]:
         "league_size": rules.league_size,
         **{name: getattr(rules, name) for name in _BOUNDS},
     }
+
+
+def from_season(season: Season) -> pb.Season:
+    rules, window = season.rules, season.window
+    message = pb.Season(
+        season_id=season.season_id,
+        **rule_fields(rules),
+        tiers=[from_tier(rules, tier) for tier in season.tiers],
+        state=season.state,
+        revision=season.revision,
+        problem=season.problem,
+        pruned=season.pruned,
+        public_top=season.public_top,
+    )
+    if own := season.in_series:
+        message.series_id, message.period = own.series_id, own.period_name
+    message.grace.FromMicroseconds(window.grace)
+    message.created_at.FromMicroseconds(season.created_at)
+    if window.starts_at is not None:
+        message.starts_at.FromMicroseconds(window.starts_at)
+    if window.ends_at is not None:
+        message.ends_at.FromMicroseconds(window.ends_at)
+    return message
 
 
 def to_tiers(rules: Rules, sent: Sequence[pb.Tier]) -> tuple[Tier, ...]:

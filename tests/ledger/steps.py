@@ -2,10 +2,11 @@
 
 from rankshard import Outcome
 from rankshard.keys.delta import Delta
+from rankshard.ledger.catalog.records import from_rows
 from rankshard.ledger.history import START
 from rankshard.model.events import WriteRequest
 from rankshard.model.score_columns import AnswerColumns
-from rankshard.model.season import PlayWindow, Rules
+from rankshard.model.season import PlayWindow, Rules, Season
 from rankshard.v1.scores_pb2 import ApplyScoresRequest
 from rankshard_gateway.writes.columns import to_columns
 
@@ -74,3 +75,8 @@ async def history(ledger, season, player_id, limit=50, newest_first=False):
         page, cursor = await ledger.history.page(season, player_id, limit, cursor, newest_first)
         events += page
     return events
+
+
+async def stored_seasons(ledger):
+    """Deleted ones too."""
+    return from_rows(Season, await ledger.databases[0].fetch("seasons_since", -1))

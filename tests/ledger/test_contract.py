@@ -12,12 +12,11 @@ from rankshard.control.store import LeadershipLost
 from rankshard.keys.columns import to_texts
 from rankshard.keys.formats import entry_checksum
 from rankshard.ledger import open_ledger
-from rankshard.ledger.catalog.mirror import Catalog
 from rankshard.ledger.drivers import database, schema
 from rankshard.ledger.outbox import Diverged
 from rankshard.model.manifest import total_checksum
 from rankshard.model.season import SECOND, PlayWindow, Rules, Watermark
-from tests.ledger.steps import TERM, create, dump, scanned, send, tables
+from tests.ledger.steps import TERM, create, dump, scanned, send, stored_seasons, tables
 
 FAR = 10**9
 
@@ -30,7 +29,7 @@ async def tail(ledger, season, watermarks=None, room=FAR):
 
 
 async def test_the_window_and_earlier_commits_decide_and_refused_events_are_kept(ledger):
-    now = (await ledger.seasons.news(0)).now
+    now = await ledger.seasons.now()
     season = await create(ledger, PlayWindow(now - 9 * SECOND, now + 200 * SECOND))
     times = season.window.starts_at - 1, season.window.ends_at, season.window.starts_at
     events = [("a", str(at), 5, {"completed_at": at, "score_version": 2}) for at in times]
@@ -41,13 +40,13 @@ async def test_the_window_and_earlier_commits_decide_and_refused_events_are_kept
 
 
 async def test_a_purged_season_leaves_the_catalog_and_every_copy_of_it(ledger):
-    season, copy = await create(ledger), Catalog(ledger.seasons)
+    season, copy = await create(ledger), ledger.new_catalog()
     await copy.refresh()
     await ledger.seasons.delete(season.uid)
     await copy.refresh()
     await ledger.removal.purge(copy.unpurged[season.uid], TERM, print)
     successor = await create(ledger)
-    assert (await ledger.seasons.news(-1)).seasons == [successor]
+    assert await stored_seasons(ledger) == [successor]
     await copy.refresh()
     assert (copy.by_uid, copy.unpurged) == ({successor.uid: successor}, {})
 
@@ -99,7 +98,7 @@ async def test_a_scan_sees_one_moment(ledger):
 async def test_a_backlog_is_read_in_steps_with_an_honest_time(ledger):
     season = await create(ledger)
     await send(ledger, season, ("a", "1", 1))
-    between = (await ledger.seasons.news(0)).now
+    between = await ledger.seasons.now()
     await send(ledger, season, ("a", "2", 2))
     first = await tail(ledger, season, room=1)
     assert (len(first.delta), first.cut_at < between) == (1, True)
@@ -150,7 +149,7 @@ async def test_a_deleted_season_frees_its_id_and_leaves_no_rows(ledger):
         await create(ledger, descending=False)
     await send(ledger, season, ("a", "1", 1))
     await ledger.seasons.delete(season.uid)
-    [deleted] = (await ledger.seasons.news(0)).seasons
+    [deleted] = await stored_seasons(ledger)
     await ledger.removal.purge(deleted, TERM, print)
     assert (await ledger.history.page(season, "a", 9)).events == []
     assert (await create(ledger, descending=False)).uid != season.uid

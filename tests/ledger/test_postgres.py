@@ -133,7 +133,7 @@ async def test_a_cancelled_wait_for_the_standby_is_not_acknowledged_nor_is_its_r
         await ledger.close()
         server.stop()
         server.start()
-        season = (await ledger.seasons.news(0)).seasons[0]
+        season = (await ledger.seasons.listed())[0]
         for _ in range(2):
             event = WriteRequest("late", "e", score=1)
             writing = asyncio.ensure_future(ledger.writes.apply(season, [event]))

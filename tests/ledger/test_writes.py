@@ -52,7 +52,7 @@ def draw_event(chance, rules, player_ids, now):
 @pytest.mark.parametrize("seed", range(8))
 async def test_columns_answer_and_store_as_the_plain_decision_does(ledger, monkeypatch, seed):
     small_lists(monkeypatch)
-    now, in_columns = (await ledger.seasons.news(0)).now, []
+    now, in_columns = await ledger.seasons.now(), []
 
     async def play(name, operator):
         chance = Random(f"{seed} {name}")

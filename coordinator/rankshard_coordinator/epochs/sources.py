@@ -102,7 +102,7 @@ class LiveSource(Source):
     async def scan(self, replay: bool) -> AsyncIterator[Scan]:
         async with self.ledger.scans.standings(self.season, replay=replay) as scan:
             # Erasing and pruning change a FINAL season's standings, and its outbox does not say so.
-            await self.catalog.refresh()
+            await self.catalog.refresh([self.season.uid])
             if self.catalog.by_uid.get(self.season.uid, self.season).is_final:
                 raise self._overtaken()
             yield scan

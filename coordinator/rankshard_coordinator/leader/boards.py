@@ -39,6 +39,7 @@ class Boards:
         self._loaded: dict[tuple[int, int], Loaded] = {}
         # The `as_of` of each board that is unloaded, but whose manifest is still published.
         self.to_withdraw: dict[str, int] = {}
+        self._catalog.in_use = lambda: (uid for uid, _ in self._loaded)
 
     def __iter__(self) -> Iterator[Loaded]:
         return iter(self._loaded.values())
@@ -66,7 +67,7 @@ class Boards:
     def load_live_seasons(self) -> None:
         """Also any revision that has lost a piece while it is being read."""
         now = clock()
-        for uid, season in self._catalog.by_uid.items():
+        for uid, season in self._catalog.unsettled.items():
             is_missing = not season.is_final and (uid, 0) not in self._loaded
             if is_missing and board_name(uid) not in self.to_withdraw:
                 self._add(season, 0)

@@ -22,8 +22,8 @@ def coordinator_state(leader: Leader | None) -> Iterator[Metric]:
 
 
 def _seasons(leader: Leader) -> Iterator[Metric]:
-    seasons = leader.catalog.by_uid.values()
-    states = Counter(season.state for season in seasons)
+    seasons = leader.catalog.unsettled.values()
+    states = leader.catalog.count_states()
     counts = {name: states[key] for key, name in _STATES.items()}
     yield gauge_by("rankshard_seasons", "Seasons in each state.", "state", **counts)
     yield gauge(

@@ -24,6 +24,7 @@ from rankshard_coordinator.leader.heartbeat import Heart
 from rankshard_coordinator.leader.jobs import attempt
 from rankshard_coordinator.leader.ledger_watch import LedgerWatch
 from rankshard_coordinator.leader.season_jobs import SeasonJobs
+from rankshard_coordinator.leader.series_upkeep import SeriesUpkeep
 from rankshard_coordinator.leader.shard_watch import ShardWatch
 from rankshard_coordinator.lifecycle.close import Closer
 from rankshard_coordinator.placement.plan import Placement
@@ -65,6 +66,7 @@ class Leader:
         self.heart = Heart(control, term.claim, last_heartbeat, catalog.read_at)
         closer = Closer(term, ledger, catalog, reconciler)
         self.jobs = SeasonJobs(term, ledger, catalog, boards, closer, shards)
+        self._series = SeriesUpkeep(term, ledger, catalog)
         self._ledger_watch = LedgerWatch(ledger, catalog, boards, self._after_tick)
         self._shard_watch = ShardWatch(term, control, shards, placement, boards)
         self._compactor = Compactor(control, term.claim, inherited.cursor, settings.history_seconds)
@@ -88,6 +90,11 @@ class Leader:
             "placing pieces": (self._shard_watch.place, min(tuning.PLACE_SECONDS, 2 * each_epoch)),
             "unloading boards": (self.boards.unload, each_epoch),
             "looking for erasures": (self.jobs.start_erasures, each_epoch),
+            "making seasons": (
+                self._series.make_seasons,
+                min(tuning.SERIES_SECONDS, 2 * each_epoch),
+            ),
+            "dropping seasons": (self._series.drop_seasons, tuning.SERIES_SECONDS),
             "compacting the control store": (self._compactor.compact, tuning.COMPACT_SECONDS),
         }
         running = [

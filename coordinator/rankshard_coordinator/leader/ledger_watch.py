@@ -54,6 +54,8 @@ class LedgerWatch:
     async def trim(self) -> None:
         while self._with_outbox:
             number, by_season = self._with_outbox.popitem()
+            if unknown := by_season.keys() - self._catalog.by_uid.keys():
+                await self._catalog.refresh(unknown)
             positions = []
             for uid, heads in by_season.items():
                 season, board = self._catalog.by_uid.get(uid), self._boards.newest(uid)

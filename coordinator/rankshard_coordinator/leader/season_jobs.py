@@ -51,7 +51,7 @@ class SeasonJobs:
 
     def start_for_seasons(self) -> None:
         closes, updates, removals = dict[str, Job](), dict[str, Job](), dict[str, Job]()
-        for uid, season in self._catalog.by_uid.items():
+        for uid, season in self._catalog.unsettled.items():
             if is_due_to_close(season, self._catalog.read_at) and (
                 board := self._boards.newest(uid)
             ):

@@ -19,7 +19,7 @@ def status_of(leader: Leader) -> GetStatusResponse:
         for replica in piece.replicas:
             pieces[replica.incarnation] += 1
             keys[replica.incarnation] += piece.count
-    states = Counter(season.state for season in leader.catalog.by_uid.values())
+    states = leader.catalog.count_states()
     problems = list(islice(_problems(leader), tuning.STATUS_LINES))
     builds = (
         f"{each.board.label}: {build.description} ({build.progress or 'under way'})"

@@ -31,7 +31,7 @@ class Banner:
         # A season that is created after this has no write that can miss the record.
         await self.catalog.refresh()
         if (uids := request.season_uids) is None:
-            seasons = [each for each in self.catalog.by_uid.values() if each.state == STATE_OPEN]
+            seasons = [each for each in self.catalog.unsettled.values() if each.state == STATE_OPEN]
             uids = await bans.locate(request.player_id, seasons)
             request = await requests.store(replace(request, season_uids=uids), term)
         for start in range(0, len(uids), BAN_SEASONS):

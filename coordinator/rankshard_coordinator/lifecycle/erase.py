@@ -37,7 +37,7 @@ class Eraser:
         if (erasure := await erasures.progress(erasure)).is_done:
             return
         if erasure.kind is Kind.READMISSION:
-            seasons = list(self.catalog.by_uid.values())
+            seasons = await self.ledger.seasons.listed()
             was_erased = await self.ledger.erasing.readmit(erasure.player_id, seasons, term)
             erasure = replace(erasure, was_erased=was_erased)
         else:
@@ -49,10 +49,7 @@ class Eraser:
         report("looking for the player")
         await ledger.erasing.exclude(erasure, term)
         if (uids := erasure.season_uids) is None:
-            await self.catalog.refresh()
-            uids = await ledger.erasing.locate(
-                erasure.player_id, list(self.catalog.by_uid.values())
-            )
+            uids = await ledger.erasing.locate(erasure.player_id, await ledger.seasons.listed())
             erasure = await ledger.erasures.store(replace(erasure, season_uids=uids), term)
         for number in range(erasure.seasons_done, len(uids)):
             at = f"season {number + 1:,} of {len(uids):,}"
@@ -85,7 +82,7 @@ class Eraser:
                 await Failpoint.SEASON_ERASED.reach()
 
     async def _from_boards(self, player_id: str, uids: Sequence[int]) -> None:
-        await self.catalog.refresh()
+        await self.catalog.refresh(uids)
         seasons = [season for uid in uids if (season := self.catalog.by_uid.get(uid))]
         heads = [await self.ledger.outbox.heads(season) for season in seasons]
         await all_of(*(_from_board(builder, player_id) for builder in self.builders_of(set(uids))))
@@ -101,7 +98,7 @@ class Eraser:
         """A season that is being purged or pruned may have rows that no look for the id finds."""
 
         def under_way() -> set[int]:
-            pruning = (uid for uid, season in self.catalog.by_uid.items() if season.is_pruning)
+            pruning = (uid for uid, season in self.catalog.unsettled.items() if season.is_pruning)
             return {*self.catalog.unpurged, *pruning}
 
         awaited = under_way()

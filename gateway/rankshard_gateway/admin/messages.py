@@ -6,7 +6,6 @@ from rankshard.errors import InvalidArgument
 from rankshard.ledger.catalog.api_keys import ApiKey
 from rankshard.limits import MAX_PAGE, check_at_most
 from rankshard.model.season import SECOND, PlayWindow, Revision, Season
-from rankshard.model.season_messages import from_tier, rule_fields
 from rankshard.v1 import operations_pb2, seasons_pb2
 from rankshard_gateway.fields import microseconds
 
@@ -36,27 +35,6 @@ def to_window(season: seasons_pb2.Season) -> PlayWindow:
         if field.name in PlayWindow.__struct_fields__
     }
     return check_window(PlayWindow(**given))
-
-
-def from_season(season: Season) -> seasons_pb2.Season:
-    rules, window = season.rules, season.window
-    message = seasons_pb2.Season(
-        season_id=season.season_id,
-        **rule_fields(rules),
-        tiers=[from_tier(rules, tier) for tier in season.tiers],
-        public_top=season.public_top,
-        state=season.state,
-        revision=season.revision,
-        problem=season.problem,
-        pruned=season.pruned,
-    )
-    message.grace.FromMicroseconds(window.grace)
-    message.created_at.FromMicroseconds(season.created_at)
-    if window.starts_at is not None:
-        message.starts_at.FromMicroseconds(window.starts_at)
-    if window.ends_at is not None:
-        message.ends_at.FromMicroseconds(window.ends_at)
-    return message
 
 
 def from_revision(season: Season, revision: Revision, is_admin: bool) -> seasons_pb2.Revision:

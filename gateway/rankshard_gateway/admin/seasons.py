@@ -1,22 +1,21 @@
 """SeasonService. It answers from the ledger as it is now, never from an older copy."""
 
 import asyncio
-import heapq
 from collections.abc import AsyncGenerator
 
 from msgspec.structs import replace
 
 from rankshard.errors import InvalidArgument
 from rankshard.limits import MAX_PAGE, check_name
-from rankshard.model.season import PlayWindow
-from rankshard.model.season_messages import to_rules, to_tiers
+from rankshard.model.season import PlayWindow, Season
+from rankshard.model.season_messages import from_season, to_rules, to_tiers
 from rankshard.v1 import seasons_pb2 as pb
 from rankshard_gateway import tokens, tuning
 from rankshard_gateway.admin import messages
-from rankshard_gateway.admin.messages import from_revision, from_season
+from rankshard_gateway.admin.messages import from_revision
 from rankshard_gateway.call import Call
 from rankshard_gateway.cluster import Cluster
-from rankshard_gateway.fields import microseconds, page_limit
+from rankshard_gateway.fields import check_prefix, microseconds, narrower, page_limit
 from rankshard_gateway.tokens import NameToken, WatchToken
 
 
@@ -51,20 +50,20 @@ class Seasons:
         self, request: pb.ListSeasonsRequest, call: Call
     ) -> pb.ListSeasonsResponse:
         limit = page_limit(request.limit, MAX_PAGE)
-        after = (
-            request.page_token and tokens.decode(NameToken, request.page_token, "page_token").after
-        )
-        await self._catalog.refresh()
-        by_id = self._catalog.by_id
-        names = heapq.nsmallest(
-            limit + 1, (name for name in by_id if name > after and call.may_see(name))
-        )
-        return pb.ListSeasonsResponse(
-            seasons=[from_season(by_id[name]) for name in names[:limit]],
-            next_page_token=tokens.encode(NameToken(names[limit - 1]))
-            if len(names) > limit
-            else "",
-        )
+        after = tokens.name_in(request.page_token)
+        if request.state not in pb.State.values():
+            raise InvalidArgument(f"state {request.state} is unknown")
+        prefixes = [check_prefix(request.prefix)]
+        if request.series_id:
+            own = (await self._cluster.series(request.series_id)).prefixes
+            prefixes = sorted(filter(None, (narrower(request.prefix, each) for each in own)))
+        found: list[Season] = []
+        for prefix in prefixes:
+            found += await self._stored.listed(prefix, after, request.state, limit + 1 - len(found))
+        response = pb.ListSeasonsResponse(seasons=map(from_season, found[:limit]))
+        if len(found) > limit:
+            response.next_page_token = tokens.encode(NameToken(found[limit - 1].season_id))
+        return response
 
     async def update_season(
         self, request: pb.UpdateSeasonRequest, _: Call
@@ -138,9 +137,13 @@ class Seasons:
             seen_version = self._catalog.version
             found = await self._cluster.ledger.revisions.since(cursor, uid, MAX_PAGE)
             if found:
-                await self._catalog.refresh()
+                await self._catalog.refresh([each.season_uid for _, each in found])
+            # The copy may let go of them while the caller reads.
+            seasons = {
+                each.season_uid: self._catalog.by_uid.get(each.season_uid) for _, each in found
+            }
             for cursor, revision in found:
-                season = self._catalog.by_uid.get(revision.season_uid)
+                season = seasons[revision.season_uid]
                 if season and prefix is not None and season.season_id.startswith(prefix):
                     yield pb.WatchRevisionsResponse(
                         revision=from_revision(season, revision, call.is_admin),

@@ -41,6 +41,7 @@ HTTP_STATUS = {
 
 _SEASON = "/v1/seasons/{season_id}"
 _PLAYER = _SEASON + "/players/{player_id}"
+_SERIES = "/v1/series/{series_id}"
 # Whatever needs more than a read key is under /internal, so that a proxy can keep it private.
 _OWN_SEASON = "/internal" + _SEASON
 
@@ -63,6 +64,8 @@ ROUTES = (
     Route("GET", f"{_SEASON}/revisions", "ListRevisions"),
     Route("GET", f"{_SEASON}/revisions:diff", "DiffRevisions"),
     Route("GET", "/v1/revisions:watch", "WatchRevisions"),
+    Route("GET", "/v1/series", "ListSeries"),
+    Route("GET", _SERIES, "GetSeries"),
     Route("POST", f"{_OWN_SEASON}/scores:apply", "ApplyScores"),
     Route("POST", f"{_OWN_SEASON}/players:adjust", "AdjustPlayers"),
     Route("GET", f"/internal{_PLAYER}/history", "GetHistory"),
@@ -78,6 +81,10 @@ ROUTES = (
     Route("PATCH", _OWN_SEASON, "UpdateSeason"),
     Route("DELETE", _OWN_SEASON, "DeleteSeason"),
     Route("GET", f"{_OWN_SEASON}/layout", "GetLayout"),
+    Route("POST", "/internal/v1/series", "CreateSeries", "series"),
+    Route("POST", f"/internal{_SERIES}:stop", "StopSeries"),
+    Route("PATCH", f"/internal{_SERIES}", "UpdateSeries"),
+    Route("DELETE", f"/internal{_SERIES}", "DeleteSeries"),
     Route("GET", "/internal/v1/status", "GetStatus"),
     Route("POST", "/internal/v1/keys", "CreateKey"),
     Route("GET", "/internal/v1/keys", "ListKeys"),

@@ -39,7 +39,7 @@ _PREFLIGHT = _ANY_ORIGIN | {
     "Access-Control-Max-Age": str(tuning.PREFLIGHT_SECONDS),
 }
 # aiohttp's own pattern refuses braces, which an id may hold.
-_PATTERNS = {"player_id": "[^/]+", "season_id": "[^/:]+", "name": "[^/:]+"}
+_PATTERNS = {"player_id": "[^/]+", "season_id": "[^/:]+", "series_id": "[^/:]+", "name": "[^/:]+"}
 
 
 def application(api: Api, budget: Budget, is_ready: Callable[[], bool]) -> web.Application:

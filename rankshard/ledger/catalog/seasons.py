@@ -1,18 +1,18 @@
 """The catalog of seasons, and each step of a season's life up to FINAL."""
 
-import secrets
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from functools import partial
 
 from msgspec.structs import replace
 
 from rankshard.errors import InvalidArgument, SeasonExists, SeasonNotFinal, SeasonNotOpen
 from rankshard.ledger.catalog import records
-from rankshard.ledger.catalog.api_keys import ApiKey
 from rankshard.ledger.drivers.database import Database
-from rankshard.ledger.formats.rows import AMENDMENTS
-from rankshard.limits import MAX_AHEAD_SECONDS, check_at_most
+from rankshard.ledger.formats.rows import LAST_KEY
+from rankshard.limits import MAX_AHEAD_SECONDS
 from rankshard.model.season import SECOND, PlayWindow, Rules, Season, Tier
+from rankshard.model.series.differences import between_seasons
+from rankshard.runtime.tasks import offload
 from rankshard.v1.seasons_pb2 import STATE_CLOSING, STATE_FINAL, STATE_OPEN
 
 # Terms count seconds from the start of 2026, so that none repeats even if every store is restored.
@@ -21,33 +21,22 @@ _TERM_ORIGIN_SECONDS = 1_767_225_600
 _CLOCK_ERROR = MAX_AHEAD_SECONDS * SECOND
 
 
-@dataclass(frozen=True)
-class CatalogNews:
-    now: int
-    version: int
-    seasons: list[Season]
-    # All keys, or None if nothing has changed.
-    api_keys: list[ApiKey] | None
-    # How many seasons there are, deleted ones included until they are purged. None as above.
-    count: int | None
-
-
 class Seasons:
     def __init__(self, databases: Sequence[Database]) -> None:
         self._databases = databases
         self._home = databases[0]
 
-    async def news(self, since_version: int) -> CatalogNews:
-        async with self._home.read() as transaction:
-            [(now, version)] = await transaction.fetch("read_clock")
-            if version == since_version:
-                return CatalogNews(now, version, [], None, None)
-            seasons = records.from_rows(
-                Season, await transaction.fetch("seasons_since", since_version)
-            )
-            keys = records.from_rows(ApiKey, await transaction.fetch("all_keys"))
-            [(count,)] = await transaction.fetch("count_seasons")
-        return CatalogNews(now, version, seasons, keys, count)
+    async def now(self) -> int:
+        [(now, _)] = await self._home.fetch("read_clock")
+        return int(now)
+
+    async def listed(
+        self, prefix: str = "", after: str = "", state: int = 0, limit: int = LAST_KEY
+    ) -> list[Season]:
+        """By id. State 0 is any."""
+        name = "seasons_between" if state in (0, STATE_FINAL) else "unsettled_seasons_between"
+        rows = await self._home.fetch(name, *records.ids_with(prefix, after), state, limit)
+        return await offload(10 * len(rows), partial(records.from_rows, Season, rows))
 
     async def get(self, season_uid: int) -> Season:
         return await records.read_season(self._home, season_uid)
@@ -69,36 +58,20 @@ class Seasons:
         public_top: int = 0,
     ) -> Season:
         """`partitions` is for each database that can write several at once."""
-        count = len(self._databases) * (partitions if self._home.lanes > 1 else 1)
-        check_at_most("partitions of a season", count, AMENDMENTS)
-        placed = tuple(number % len(self._databases) for number in range(count))
+        placed = records.placed(self._databases, partitions)
         async with records.change_catalog(self._home) as change:
-            if found := records.from_rows(
+            if series := await change.series_owning(season_id):
+                raise SeasonExists(f"the id {season_id} belongs to series {series.series_id}")
+            [uid] = await change.draw_uids(1)
+            season = Season(uid, season_id, rules, window, placed, change.now)
+            season = replace(season, tiers=tiers, public_top=public_top)
+            for found in records.from_rows(
                 Season, await change.transaction.fetch("season_by_id", season_id)
             ):
-                if (found[0].rules, found[0].window, found[0].tiers) != (rules, window, tiers):
-                    raise SeasonExists(f"season {season_id} exists already, with other rules")
-                if found[0].public_top != public_top:
-                    raise SeasonExists(f"season {season_id} exists with another public_top")
-                return found[0]
-            # Short, because it begins every row. The check makes it unique.
-            uid = secrets.randbits(47) + 1
-            while await change.transaction.fetch("season_by_uid", uid):
-                uid += 1
-            season = Season(
-                uid,
-                season_id,
-                rules,
-                window,
-                placed,
-                change.now,
-                tiers=tiers,
-                public_top=public_top,
-            )
-            for partition in range(count):
-                values = (uid, partition, window.starts_at, window.ends_at, window.grace)
-                database = records.database_of(self._databases, season, partition)
-                await self._execute(change, database, "insert_head", *values)
+                if difference := between_seasons(found, season):
+                    raise SeasonExists(f"season {season_id} exists already, {difference}")
+                return found
+            await change.add_heads(self._databases, [season])
             return await change.store(season)
 
     async def update(
@@ -113,6 +86,11 @@ class Seasons:
             if season.state != STATE_OPEN:
                 raise SeasonNotOpen(f"season {season.season_id} is closed, so it cannot change")
             window = edit(season.window)
+            if season.in_series and window.ends_at != season.window.ends_at:
+                raise InvalidArgument(
+                    f"the end of season {season.season_id} is set by its series; "
+                    "to end it now, close it"
+                )
             long_ago = min(change.now - _CLOCK_ERROR, season.window.ends_at or change.now)
             if window.ends_at is not None and window.ends_at < long_ago:
                 raise InvalidArgument(
@@ -151,7 +129,7 @@ class Seasons:
         """Waits for the writes that hold a head. No later one changes the board."""
         for database in records.databases_of(self._databases, season):
             async with database.write_as_leader(term) if term else database.write() as transaction:
-                await transaction.execute("seal_heads", season.uid)
+                await transaction.fetch("seal_heads", season.uid)
 
     async def set_problem(self, season_uid: int, problem: str, term: int) -> None:
         async with records.change_catalog(self._home, term) as change:

@@ -21,7 +21,10 @@ class Revisions:
 
     async def since(self, cursor: int, season_uid: int, limit: int) -> list[tuple[int, Revision]]:
         """In the order in which they became FINAL, each with its cursor. Uid 0 is every season."""
-        rows = await self._home.fetch("revisions_since", cursor, season_uid, limit)
+        if season_uid:
+            rows = await self._home.fetch("revisions_of_season_since", season_uid, cursor, limit)
+        else:
+            rows = await self._home.fetch("revisions_since", cursor, limit)
         return list(zip([row[0] for row in rows], from_rows(Revision, rows), strict=True))
 
     async def aliases(self, season_uid: int) -> Keys:

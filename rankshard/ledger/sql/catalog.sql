@@ -32,8 +32,41 @@ RETURNING now_us(), catalog_serial;
 -- name: seasons_since
 SELECT record FROM seasons WHERE catalog_version > $1;
 
--- name: count_seasons
-SELECT count(*) FROM seasons;
+-- name: unsettled_seasons
+SELECT record FROM seasons WHERE is_settled = 0;
+
+-- name: count_catalog
+SELECT
+    (SELECT count(*) FROM seasons WHERE is_settled = 0 AND season_id IS NOT NULL)
+        + (SELECT count(*) FROM series),
+    settled_seasons, forgotten_serial
+FROM meta;
+
+-- name: deleted_seasons
+SELECT season_uid FROM seasons WHERE is_settled = 0 AND season_id IS NULL;
+
+-- name: seasons_by_uids
+-- batch: uid bigint
+SELECT record FROM batch CROSS JOIN seasons WHERE season_uid = uid;
+
+-- name: seasons_by_ids
+-- batch: id text
+SELECT record FROM batch CROSS JOIN seasons WHERE season_id = id;
+
+-- name: uids_in_use
+-- batch: uid bigint
+SELECT uid FROM batch WHERE EXISTS (SELECT 1 FROM seasons WHERE season_uid = uid)
+    OR EXISTS (SELECT 1 FROM series WHERE series_uid = uid);
+
+-- name: seasons_between
+-- From one id, up to another. State 0 is any.
+SELECT record FROM seasons WHERE season_id >= $1 AND season_id < $2 AND $3 IN (0, state)
+ORDER BY season_id LIMIT $4;
+
+-- name: unsettled_seasons_between
+SELECT record FROM seasons
+WHERE is_settled = 0 AND season_id >= $1 AND season_id < $2 AND $3 IN (0, state)
+ORDER BY season_id LIMIT $4;
 
 -- name: season_by_uid
 SELECT record FROM seasons WHERE season_uid = $1;
@@ -41,11 +74,47 @@ SELECT record FROM seasons WHERE season_uid = $1;
 -- name: season_by_id
 SELECT record FROM seasons WHERE season_id = $1;
 
--- name: store_season
-INSERT INTO seasons (season_uid, season_id, catalog_version, record) VALUES ($1, $2, $3, $4)
+-- name: count_settled
+-- batch: uid bigint, is_now_settled bigint
+-- Before the seasons are stored.
+UPDATE meta SET settled_seasons = settled_seasons + (
+    SELECT coalesce(sum(is_now_settled - is_settled), 0) FROM batch CROSS JOIN seasons
+    WHERE season_uid = uid
+);
+
+-- name: store_seasons
+-- batch: season_uid bigint, season_id text, catalog_version bigint, state bigint, is_settled bigint, record text
+INSERT INTO seasons (season_uid, season_id, catalog_version, state, is_settled, record)
+SELECT * FROM batch WHERE true
 ON CONFLICT (season_uid) DO UPDATE
 SET season_id = excluded.season_id, catalog_version = excluded.catalog_version,
-    record = excluded.record;
+    state = excluded.state, is_settled = excluded.is_settled, record = excluded.record;
+
+-- name: forget
+UPDATE meta SET forgotten_serial = $1 WHERE forgotten_serial < $1;
+
+-- name: series_since
+SELECT record FROM series WHERE catalog_version > $1;
+
+-- name: series_by_uids
+-- batch: uid bigint
+SELECT record FROM batch CROSS JOIN series WHERE series_uid = uid;
+
+-- name: series_by_ids
+-- batch: id text
+SELECT record FROM batch CROSS JOIN series WHERE series_id = id;
+
+-- name: series_between
+SELECT record FROM series WHERE series_id >= $1 AND series_id < $2 ORDER BY series_id LIMIT $3;
+
+-- name: store_series
+-- batch: series_uid bigint, series_id text, catalog_version bigint, record text
+INSERT INTO series (series_uid, series_id, catalog_version, record) SELECT * FROM batch WHERE true
+ON CONFLICT (series_uid) DO UPDATE
+SET catalog_version = excluded.catalog_version, record = excluded.record;
+
+-- name: drop_series
+DELETE FROM series WHERE series_uid = $1;
 
 -- name: all_keys
 SELECT record FROM api_keys ORDER BY name;

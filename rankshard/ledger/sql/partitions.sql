@@ -5,15 +5,18 @@
 season_uid, part, starts_at, ends_at, grace, position, nonce, count, checksum, sequence, is_sealed,
     is_pruned, has_erasures;
 
--- name: insert_head
-INSERT INTO heads (season_uid, part, starts_at, ends_at, grace) VALUES ($1, $2, $3, $4, $5)
-ON CONFLICT DO NOTHING;
+-- name: insert_heads
+-- batch: uid bigint, number bigint, opens_at bigint, closes_at bigint, lingers bigint, series_uid bigint
+INSERT INTO heads (season_uid, part, starts_at, ends_at, grace, sequence, earlier_blocks)
+SELECT uid, number, opens_at, closes_at, lingers, coalesce(sequence, 0), coalesce(sequence, 0)
+FROM batch LEFT JOIN heads AS journal ON journal.season_uid = series_uid AND journal.part = number
+WHERE true ON CONFLICT DO NOTHING;
 
 -- name: set_window
 UPDATE heads SET ends_at = $2, grace = $3 WHERE season_uid = $1;
 
 -- name: seal_heads
-UPDATE heads SET is_sealed = 1 WHERE season_uid = $1;
+UPDATE heads SET is_sealed = 1 WHERE season_uid = $1 RETURNING position;
 
 -- name: store_heads
 -- batch: season_uid bigint, part bigint, position bigint, nonce bigint, count bigint, checksum bigint, sequence bigint
@@ -52,8 +55,8 @@ WHERE heads.season_uid = batch.season_uid;
 SELECT season_uid, part, position, nonce, count, checksum FROM heads
 WHERE (season_uid, part) IN (SELECT season_uid, part FROM outbox);
 
--- name: all_watermarks
-SELECT season_uid, part, position, nonce, count, checksum FROM heads;
+-- name: unsealed_watermarks
+SELECT season_uid, part, position, nonce, count, checksum FROM heads WHERE is_sealed = 0;
 
 -- name: insert_outbox
 -- batch: season_uid bigint, part bigint, from_position bigint, from_nonce bigint, position bigint, nonce bigint, count bigint, checksum bigint, written_at bigint, delta bytea

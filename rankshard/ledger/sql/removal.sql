@@ -70,4 +70,4 @@ DELETE FROM seats WHERE (season_uid, part, division) IN (
 );
 
 -- name: drop_season
-DELETE FROM seasons WHERE season_uid = $1 AND season_id IS NULL;
+DELETE FROM seasons WHERE season_uid = $1 AND season_id IS NULL RETURNING catalog_version;

@@ -27,7 +27,11 @@ SELECT score FROM shifts WHERE season_uid = $1;
 
 -- name: revisions_since
 SELECT catalog_version, record FROM revisions
-WHERE catalog_version > $1 AND (season_uid = $2 OR $2 = 0) ORDER BY catalog_version LIMIT $3;
+WHERE catalog_version > $1 ORDER BY catalog_version LIMIT $2;
+
+-- name: revisions_of_season_since
+SELECT catalog_version, record FROM revisions
+WHERE season_uid = $1 AND catalog_version + 0 > $2 ORDER BY revision LIMIT $3;
 
 -- name: store_chunk
 INSERT INTO revision_chunks (season_uid, revision, chunk, delta) VALUES ($1, $2, $3, $4)

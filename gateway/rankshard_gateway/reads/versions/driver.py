@@ -82,7 +82,8 @@ class Readings:
         """A request that names no version gets what the last such request got, if that holds."""
         names_a_version = request.version or request.revision or request.after
         is_plain = not (names_a_version or request.HasField("max_staleness"))
-        if is_plain and (reading := self._newest.get(request.season_id, region)):
+        season_id = self._cluster.season_id(request.season_id)
+        if is_plain and (reading := self._newest.get(season_id, region)):
             wanted = choice.Wanted(reading.season, reading.region_view)
             wanted.group = _group_of(reading.season, request, region)
             return await self._answer(wanted, reading, call, answer)
@@ -133,7 +134,7 @@ class Readings:
     async def open(self, wanted: choice.Wanted, call: Call) -> Reading:
         """It reads no shard, so the reading is not yet of any group."""
         catalog, manifests, started = self._cluster.catalog, self._manifests, clock()
-        season = catalog.by_uid.get(wanted.season.uid, wanted.season)
+        season = await self._cluster.season_by_uid(wanted.season.uid) or wanted.season
         known, older = choice.Known(season, 0, 0, 0, manifests.newest_with_time), None
         while True:
             known.now, known.heartbeat_at = catalog.now(), manifests.heartbeat.as_of
@@ -150,7 +151,7 @@ class Readings:
                 case choice.Refresh() as refresh:
                     older = await self._refresh(refresh, wanted, known) or older
                     known.refreshed.add(refresh.topic)
-            if season.uid not in catalog.by_uid:
+            if not await self._cluster.season_by_uid(season.uid):
                 await self._cluster.season(season.season_id)
                 raise Unavailable(f"season {season.season_id} has been replaced")
             known.season = catalog.by_uid[season.uid]
@@ -193,7 +194,7 @@ class Readings:
 
         match refresh.topic:
             case choice.Topic.CATALOG:
-                await self._cluster.catalog.refresh()
+                await self._cluster.catalog.refresh([known.season.uid])
             case choice.Topic.MANIFESTS:
                 await self._manifests.refresh()
             case choice.Topic.OLDER:

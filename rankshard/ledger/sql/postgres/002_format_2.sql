@@ -19,7 +19,30 @@ ALTER TABLE meta ADD COLUMN upgrade text;
 ALTER TABLE heads ADD COLUMN is_pruned bigint NOT NULL DEFAULT 0;
 -- How far a prune has got in this database, as a record.
 ALTER TABLE heads ADD COLUMN prune text;
+-- In a season of a series, the events are in the series' blocks after this, up to `sequence`.
+ALTER TABLE heads ADD COLUMN earlier_blocks bigint NOT NULL DEFAULT 0;
+CREATE INDEX unsealed_heads ON heads (season_uid) WHERE is_sealed = 0;
 CREATE INDEX tombstones_by_season ON tombstones (season_uid);
+
+-- A settled season is FINAL, with no work left. Servers read it only when it is asked for.
+ALTER TABLE seasons ADD COLUMN state bigint NOT NULL DEFAULT 0;
+ALTER TABLE seasons ADD COLUMN is_settled bigint NOT NULL DEFAULT 0;
+UPDATE seasons SET state = (record::json ->> 'state')::bigint;
+UPDATE seasons SET is_settled = 1 WHERE state = 3 AND season_id IS NOT NULL;
+CREATE INDEX unsettled_seasons ON seasons (season_id) WHERE is_settled = 0;
+ALTER TABLE meta ADD COLUMN settled_seasons bigint NOT NULL DEFAULT 0;
+UPDATE meta SET settled_seasons = (SELECT count(*) FROM seasons WHERE is_settled = 1);
+-- A copy of the catalog from before this version may have a row that is gone without a trace.
+ALTER TABLE meta ADD COLUMN forgotten_serial bigint NOT NULL DEFAULT 0;
+
+-- Used in the first database only. A series has heads, players and blocks under its own uid.
+CREATE TABLE series (
+    series_uid bigint PRIMARY KEY,
+    series_id text COLLATE "C" NOT NULL UNIQUE,
+    catalog_version bigint NOT NULL,
+    record text NOT NULL
+);
+CREATE INDEX series_by_catalog_version ON series (catalog_version);
 
 -- A partition's key is its season's uid and then its number. A standing is a message of
 -- ledger.proto. `recent` lists the latest events, and `spilled` counts those before them.

@@ -13,7 +13,26 @@ ALTER TABLE meta ADD COLUMN upgrade TEXT;
 
 ALTER TABLE heads ADD COLUMN is_pruned INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE heads ADD COLUMN prune TEXT;
+ALTER TABLE heads ADD COLUMN earlier_blocks INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX unsealed_heads ON heads (season_uid) WHERE is_sealed = 0;
 CREATE INDEX tombstones_by_season ON tombstones (season_uid);
+
+ALTER TABLE seasons ADD COLUMN state INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE seasons ADD COLUMN is_settled INTEGER NOT NULL DEFAULT 0;
+UPDATE seasons SET state = json_extract(record, '$.state');
+UPDATE seasons SET is_settled = 1 WHERE state = 3 AND season_id IS NOT NULL;
+CREATE INDEX unsettled_seasons ON seasons (season_id) WHERE is_settled = 0;
+ALTER TABLE meta ADD COLUMN settled_seasons INTEGER NOT NULL DEFAULT 0;
+UPDATE meta SET settled_seasons = (SELECT count(*) FROM seasons WHERE is_settled = 1);
+ALTER TABLE meta ADD COLUMN forgotten_serial INTEGER NOT NULL DEFAULT 0;
+
+CREATE TABLE series (
+    series_uid INTEGER PRIMARY KEY,
+    series_id TEXT NOT NULL UNIQUE,
+    catalog_version INTEGER NOT NULL,
+    record TEXT NOT NULL
+) STRICT;
+CREATE INDEX series_by_catalog_version ON series (catalog_version);
 
 CREATE TABLE players (
     partition_key INTEGER NOT NULL,
