@@ -26,7 +26,8 @@ MAX_PERIODS = 8
 MAX_SERIES_ID = 40
 # Of one period.
 MAX_SEASONS_IN_GRACE = 100
-# The events that are decided again for the voids of one call.
+MAX_VOIDS = 1_000
+# Of a player in a season, for a void, which decides them all again.
 MAX_REPLAYED_EVENTS = 50_000
 # Of a tie-break, a tier or a grouping.
 MAX_LABEL_BYTES = 64

@@ -7,6 +7,7 @@ from rankshard.errors import DeadlineExceeded
 from rankshard.runtime.tasks import clock
 from rankshard.v1.operations_pb2 import ROLE_ADMIN, Role
 from rankshard_gateway import tuning
+from rankshard_gateway.fields import narrower
 
 
 @dataclass(slots=True)
@@ -27,9 +28,7 @@ class Call:
 
     def narrowed(self, prefix: str) -> str | None:
         """How the ids begin that have this prefix and may be seen. None if there can be none."""
-        if self.may_see(prefix):
-            return prefix
-        return self.seasons if self.seasons.startswith(prefix) else None
+        return narrower(self.seasons, prefix)
 
     @property
     def is_admin(self) -> bool:

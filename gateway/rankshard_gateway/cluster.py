@@ -7,7 +7,13 @@ from cachetools import LRUCache
 
 from rankshard.batching import Batcher
 from rankshard.control.store import ControlStore
-from rankshard.errors import RankshardError, SeasonNotFound, SeriesNotFound, Unavailable
+from rankshard.errors import (
+    InvalidArgument,
+    RankshardError,
+    SeasonNotFound,
+    SeriesNotFound,
+    Unavailable,
+)
 from rankshard.internal.v2.cluster_pb2 import LoadRequest, LoadResponse
 from rankshard.ledger import Ledger
 from rankshard.limits import check_name
@@ -19,6 +25,7 @@ from rankshard.runtime.rpc.network import Network
 from rankshard.runtime.tasks import Background, all_of, clock, repeat
 from rankshard.settings import GatewaySettings
 from rankshard_gateway import tuning
+from rankshard_gateway.call import Call
 from rankshard_gateway.manifests import Manifests
 
 
@@ -97,6 +104,24 @@ class Cluster:
             await self.catalog.refresh([season_uid])
         return self.catalog.by_uid.get(season_uid)
 
+    async def pinned(self, name: str, season: Season, token_uid: int, call: Call) -> Season:
+        """If the name is an alias: the season that it stood for when a token was issued."""
+        if (
+            not (own := season.in_series)
+            or name == season.season_id
+            or token_uid in (0, season.uid)
+        ):
+            return season
+        first = await self.season_by_uid(token_uid)
+        if (
+            first
+            and first.in_series
+            and first.in_series.is_of_period(own)
+            and call.may_see(first.season_id)
+        ):
+            return first
+        raise InvalidArgument("the token is from another season, or one that has been deleted")
+
     async def series(self, series_id: str) -> Series:
         """As it is now."""
         check_name("series id", series_id)
@@ -120,8 +145,7 @@ class Cluster:
         return [None] * len(wanted)
 
     def is_series(self, name: str) -> bool:
-        made = (season.in_series for season in self.catalog.by_uid.values())
-        return any(each and each.series_id == name for each in made)
+        return name in self.catalog.series
 
     def public_top(self, season: Season) -> int:
         """How many of its first entries anyone may read."""

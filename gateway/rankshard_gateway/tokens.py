@@ -24,6 +24,14 @@ class WriteToken(Token, frozen=True, tag=1):
     # These tell the write from one that took its place after a restore.
     eras: dict[Count, Count] = {}
     finalized_at: Count = 0
+    # If the uid is a series': by each season's uid, its positions and its eras.
+    seasons: dict[Count, tuple[dict[Count, Count], dict[Count, Count]]] = {}
+
+    def in_season(self, season_uid: int) -> "WriteToken | None":
+        """None if the write did not go there."""
+        if own := self.seasons.get(season_uid):
+            return WriteToken(season_uid, own[0], 0, own[1])
+        return self if season_uid == self.season_uid else None
 
 
 class PageToken(Token, frozen=True, tag=2):
@@ -57,8 +65,9 @@ class ExportToken(Token, frozen=True, tag=3):
 
 
 class HistoryToken(Token, frozen=True, tag=4):
-    cursor: tuple[Count, Count, Count]
+    cursor: Annotated[tuple[Count, ...], Meta(min_length=5, max_length=5)]
     newest_first: bool
+    season_uid: Count = 0
 
 
 class NameToken(Token, frozen=True, tag=5):
@@ -75,6 +84,7 @@ class DiffToken(Token, frozen=True, tag=7):
     from_revision: Count
     to_revision: Count
     after: bytes
+    season_uid: Count = 0
 
 
 Kind = TypeVar("Kind", bound=Token)

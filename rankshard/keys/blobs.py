@@ -12,7 +12,7 @@ from google.protobuf.message import Message
 from rankshard.kernels.encoding import Table
 from rankshard.kernels.records.blobs import joined, padded, text_lengths, to_list
 from rankshard.kernels.records.messages import read_fields
-from rankshard.keys.columns import Flags, Ints, Keys, tail
+from rankshard.keys.columns import Flags, Ints, Keys, spread, tail
 
 Bytes = bytes | memoryview
 
@@ -70,6 +70,14 @@ class Blobs:
     def __add__(self, other: "Blobs") -> "Blobs":
         """Row by row."""
         return Blobs.adjacent(joined(self, other), self.lengths + other.lengths)
+
+    def spread(self, rows: Ints, count: int) -> "Blobs":
+        """In these rows of a longer column, whose others are empty."""
+        return Blobs(self.data, spread(self.starts, rows, count), spread(self.lengths, rows, count))
+
+    def or_else(self, other: "Blobs") -> "Blobs":
+        """Each string, or the other's where it is empty."""
+        return self + Blobs(other.data, other.starts, other.lengths * (self.lengths == 0))
 
     def tobytes(self) -> bytes:
         """The whole of its buffers."""
@@ -139,6 +147,9 @@ FieldColumn = tuple[Ints | Keys | Blobs, Flags | None]
 def to_messages(
     kind: Descriptor, columns: Mapping[str, FieldColumn], outer_number: int = 0
 ) -> Blobs:
+    return Blobs.adjacent(*to_table(kind, columns).each(outer_number))
+
+
+def to_table(kind: Descriptor, columns: Mapping[str, FieldColumn]) -> Table:
     fields = [(kind.fields_by_name[name].number, name, *column) for name, column in columns.items()]
-    table = Table(sorted(fields, key=lambda field: field[0]))
-    return Blobs.adjacent(*table.each(outer_number))
+    return Table(sorted(fields, key=lambda field: field[0]))

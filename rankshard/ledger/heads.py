@@ -11,7 +11,7 @@ from rankshard.keys.delta import Delta
 from rankshard.keys.formats import entry_checksum
 from rankshard.ledger.drivers.database import Database, Row, Transaction
 from rankshard.ledger.formats.rows import partition_key
-from rankshard.model.season import RANDOM_BITS, PlayWindow, era_of
+from rankshard.model.season import RANDOM_BITS, PlayWindow, Watermark, era_of
 
 # A season's uid, and a partition.
 Where = tuple[int, int]
@@ -39,6 +39,10 @@ class Head(Struct):
     @property
     def key(self) -> int:
         return partition_key(self.season_uid, self.partition)
+
+    @property
+    def watermark(self) -> Watermark:
+        return Watermark(self.position, self.nonce, self.count, self.checksum)
 
     @property
     def window(self) -> PlayWindow:

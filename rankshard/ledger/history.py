@@ -2,21 +2,23 @@
 
 import heapq
 from collections.abc import Sequence
-from itertools import islice
+from itertools import islice, product
 from typing import NamedTuple
 
 from rankshard.ledger.catalog.records import database_of
 from rankshard.ledger.drivers.database import Database, Transaction
-from rankshard.ledger.formats.rows import AMENDMENTS, LAST_KEY, partition_key
-from rankshard.ledger.players.events import events_at, find_rows, pointers_after, pointers_before
+from rankshard.ledger.formats.rows import AMENDMENTS, partition_key
+from rankshard.ledger.players.events import find_rows
 from rankshard.ledger.players.exclusions import Exclusions
+from rankshard.ledger.players.lists import EventList
 from rankshard.model.events import StoredEvent
 from rankshard.model.season import Season
+from rankshard.model.series.record import journal_of
 
 # The last pointer that has been given from each list, or 0. The lists are the bans made while the
-# id was erased, the player's own, and their amendments.
-Cursor = tuple[int, int, int]
-START: Cursor = 0, 0, 0
+# id was erased, the player's own, the first two again in a series' rows, and their amendments.
+Cursor = tuple[int, ...]
+START: Cursor = 0, 0, 0, 0, 0
 
 
 class Page(NamedTuple):
@@ -40,27 +42,27 @@ class History:
         """The cost of a page does not depend on how many events the player has."""
         lists: list[list[tuple[int, StoredEvent]]] = []
 
-        async def read(transaction: Transaction, partition: int, name: str) -> None:
-            key, number = partition_key(season.uid, partition), len(lists)
+        async def read(transaction: Transaction, number: int, key: int, name: str) -> None:
             [row] = (await find_rows(transaction, [(key, name)])).values()
-            if newest_first:
-                own = await pointers_before(transaction, row, cursor[number] or LAST_KEY, limit + 1)
-            else:
-                own = await pointers_after(transaction, row, cursor[number], limit + 1)
-            events = await events_at(transaction, [(key, player_id, each) for each in own])
+            events = await EventList(season, row).page(
+                transaction, limit + 1, cursor[number], newest_first
+            )
             lists.append([(number, event) for event in events])
 
         partition = season.partition_of(player_id)
         async with database_of(self._databases, season, partition).read() as transaction:
-            stand_in = (await Exclusions.read(transaction)).stand_in(player_id)
-            await read(transaction, partition, stand_in)
-            await read(transaction, partition, player_id)
+            names = (await Exclusions.read(transaction)).stand_in(player_id), player_id
+            uids = dict.fromkeys((season.uid, journal_of(season).uid))
+            for number, (uid, name) in enumerate(product(uids, names)):
+                await read(transaction, number, partition_key(uid, partition), name)
         if season.revision:
             async with self._databases[0].read() as transaction:
-                await read(transaction, AMENDMENTS, player_id)
+                await read(
+                    transaction, len(START) - 1, partition_key(season.uid, AMENDMENTS), player_id
+                )
 
         merged = heapq.merge(*lists, key=lambda each: each[1].received_at, reverse=newest_first)
         given = list(islice(merged, limit))
         last = dict(enumerate(cursor)) | {number: event.pointer for number, event in given}
         has_more = sum(map(len, lists)) > limit
-        return Page([each[1] for each in given], (last[0], last[1], last[2]) if has_more else None)
+        return Page([each[1] for each in given], tuple(last.values()) if has_more else None)

@@ -13,18 +13,21 @@ from rankshard.keys.blobs import Blobs
 from rankshard.keys.columns import NO_KEYS, Keys, from_texts
 from rankshard.keys.delta import NO_DELTA, Delta
 from rankshard.ledger import tuning
-from rankshard.ledger.catalog.records import databases_of, from_rows, read_season
+from rankshard.ledger.catalog.records import database_of, databases_of, from_rows, read_season
 from rankshard.ledger.drivers.database import Database, Row, Transaction
-from rankshard.ledger.formats.rows import Standings, keys_of_partitions, scan_rows
+from rankshard.ledger.formats.rows import Standings, keys_of_partitions, partition_key, scan_rows
 from rankshard.ledger.formats.standings import entry_keys
 from rankshard.ledger.outbox import in_order, watermarks_from
 from rankshard.ledger.players.events import Spot, Stretch, walk
+from rankshard.ledger.players.lists import shared_lists
 from rankshard.ledger.revisions.chunks import changes, each_chunk
+from rankshard.ledger.series.holding import standings_after, up_to_date
 from rankshard.model.decision import entry_delta
-from rankshard.model.season import Revision, Rules, Season, Watermark
-from rankshard.model.standing import Standing, advance
+from rankshard.model.replay import Replay
+from rankshard.model.season import Revision, Season, Watermark
+from rankshard.model.series.answers import seen_in
+from rankshard.model.standing import Standing
 from rankshard.runtime.tasks import offload
-from rankshard.v1.scores_pb2 import OUTCOME_APPLIED, OUTCOME_UNCHANGED
 
 
 @dataclass(frozen=True)
@@ -45,13 +48,21 @@ class Scans:
 
     async def sample(self, season: Season) -> Keys:
         """About one entry in a thousand, at random."""
-        rows: list[Row] = []
-        for database in databases_of(self._databases, season):
-            rows += await database.fetch("sample_standings", *keys_of_partitions(season.uid))
-        if not rows:
-            return NO_KEYS
-        player_ids, standings = zip(*rows, strict=True)
-        return entry_keys(season.rules, Standings(from_texts(player_ids), Blobs.of(standings)))
+        parts = [NO_KEYS]
+        for partition in range(len(season.databases)):
+            key = partition_key(season.uid, partition)
+            async with database_of(self._databases, season, partition).read() as transaction:
+                if rows := sorted(
+                    map(tuple, await transaction.fetch("sample_standings", key, key))
+                ):
+                    player_ids, standings = zip(*rows, strict=True)
+                    page = Standings(from_texts(player_ids), Blobs.of(standings))
+                    parts.append(
+                        entry_keys(
+                            season.rules, await up_to_date(transaction, season, partition, page)
+                        )
+                    )
+        return np.concatenate(parts)
 
     @asynccontextmanager
     async def standings(self, season: Season, *, replay: bool = False) -> AsyncIterator[Scan]:
@@ -92,31 +103,45 @@ class Scans:
 
 
 async def _ranked(transaction: Transaction, season: Season) -> AsyncGenerator[Keys]:
-    async with aclosing(transaction.scan_standings(season)) as pages:
+    scan = (
+        _in_order(transaction, season) if season.in_series else transaction.scan_standings(season)
+    )
+    async with aclosing(scan) as pages:
         async for page in pages:
             yield await offload(len(page.player_ids), partial(entry_keys, season.rules, page))
+
+
+async def _in_order(transaction: Transaction, season: Season) -> AsyncGenerator[Standings]:
+    """A partition that is in another database has no rows here."""
+    limit = scan_rows(season)
+    for partition in range(len(season.databases)):
+        after: str | None = ""
+        while after is not None:
+            page = await standings_after(transaction, season, partition, after, limit)
+            after = page.player_ids[-1].decode() if len(page.player_ids) == limit else None
+            yield page
 
 
 async def _replayed(transaction: Transaction, season: Season) -> AsyncGenerator[Keys]:
     first_key, last_key = keys_of_partitions(season.uid)
     after: Spot | None = first_key, "", 0
-    unfinished: dict[str, Standing] = {}
+    unfinished: dict[str, Replay] = {}
     parts: list[Keys] = []
+    listing = partial(shared_lists, transaction, season) if season.in_series else None
     while after:
-        stretch = await walk(transaction, after, last_key, tuning.REPLAY_ROWS)
-        parts.append(await asyncio.to_thread(_replay, season.rules, stretch, unfinished))
+        stretch = await walk(transaction, after, last_key, tuning.REPLAY_ROWS, listing)
+        parts.append(await asyncio.to_thread(_replay, season, stretch, unfinished))
         if not (after := stretch.after) or sum(map(len, parts)) >= scan_rows(season):
             yield np.concatenate(parts)
             parts = []
 
 
-def _replay(rules: Rules, stretch: Stretch, standings: dict[str, Standing]) -> Keys:
-    """Takes out of `standings` those who have no more events, and returns their entries."""
-    for _, event in stretch.events:
-        if event.answer.outcome in (OUTCOME_APPLIED, OUTCOME_UNCHANGED):
-            player_id = event.request.player_id
-            old = standings.get(player_id) or Standing(player_id)
-            now, league = event.received_at, event.answer.league
-            standings[player_id], _, _ = advance(rules, old, event.request, now, league)
-    blanks = [Standing(row.player_id) for row in stretch.rows]
-    return entry_delta(rules, [(one, standings.pop(one.player_id, one)) for one in blanks]).keys
+def _replay(season: Season, stretch: Stretch, replays: dict[str, Replay]) -> Keys:
+    """Takes out of `replays` those who have no more events, and returns their entries."""
+    for _, stored in stretch.events:
+        if event := seen_in(stored, season.in_series.place) if season.in_series else stored:
+            if (player_id := event.request.player_id) not in replays:
+                replays[player_id] = Replay(season.rules, Standing(player_id))
+            replays[player_id].add(event)
+    done = filter(None, (replays.pop(row.player_id, None) for row in stretch.rows))
+    return entry_delta(season.rules, [(Standing(""), each.standing) for each in done]).keys

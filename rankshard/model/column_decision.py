@@ -84,6 +84,8 @@ class Batch:
     # For each player.
     player_ids: Keys
     occasion_numbers: Ints
+    # If players with the same number here are one person: they are passed over together.
+    persons: Ints | None = None
 
     def tiebreak_counts(self) -> Ints:
         """For each player."""
@@ -146,6 +148,8 @@ def decide_columns(batch: Batch, before: StandingColumns, is_passed_over: Flags)
     )
     is_decided = ~is_passed_over
     is_decided[owners[~counts]] = False
+    if batch.persons is not None and not is_decided.all():
+        is_decided = ~np.isin(batch.persons, batch.persons[~is_decided])
     event_ids = ids.take(players["id_order"]) if keeps_ids else before.event_ids
     metadata, sources = before.metadata, players["source"]
     if terms["has_details"].any():

@@ -1,6 +1,6 @@
 """The write decision: what a batch of events does to a partition, on any ledger."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,13 +11,12 @@ from rankshard.keys.columns import from_texts
 from rankshard.keys.delta import NO_DELTA, Delta
 from rankshard.keys.details import Details
 from rankshard.keys.groups import with_groups
-from rankshard.limits import MAX_AHEAD_SECONDS
 from rankshard.model.events import StoredEvent, WriteAnswer, WriteRequest
 from rankshard.model.groups import MAIN_DIVISION, Seats, league_in
-from rankshard.model.season import SECOND, Note, PlayWindow, Rules
-from rankshard.model.standing import Standing, advance
+from rankshard.model.replay import voided
+from rankshard.model.season import Note, PlayWindow, Rules
+from rankshard.model.standing import SENT_BEFORE_ERASURE, Standing, advance, fault_in
 from rankshard.v1 import scores_pb2 as pb
-from rankshard.v1.seasons_pb2 import OPERATOR_SUM
 
 # Every write reads the rows that share its id, so a sender stuck on one id must not add for ever.
 KEPT_ATTEMPTS = 20
@@ -67,6 +66,8 @@ class Decision:
     kept: list[StoredEvent] = field(default_factory=list)
     # The new count of each division in which a seat has been taken.
     seats: dict[str, int] = field(default_factory=dict)
+    # For each player who has a void: their stored events in the season, oldest first.
+    pasts: Mapping[str, Sequence[StoredEvent]] = field(default_factory=dict)
     # By player and event id.
     _earlier: dict[tuple[str, str], tuple[StoredEvent, ...]] = field(default_factory=dict)
     # The first standing of each player who has changed.
@@ -96,7 +97,7 @@ class Decision:
                 what = "event_id" if is_score else "request_id"
                 refusal = pb.OUTCOME_CONFLICT, f"the player has this {what} with other content"
         if erased and request.event_id in erased.old_event_ids:
-            refusal = refusal or (pb.OUTCOME_SUPERSEDED, "it was sent before an erasure")
+            refusal = refusal or (pb.OUTCOME_SUPERSEDED, SENT_BEFORE_ERASURE)
         if not (refusal := refusal or self._refusal(request)) and erased:
             self._take_back(player_id, erased)
         standing = self.standings.get(player_id) or Standing(player_id)
@@ -122,6 +123,11 @@ class Decision:
     def _advance(self, standing: Standing, request: WriteRequest) -> tuple[Standing, WriteAnswer]:
         """A closed season's leagues take nobody new, since that could change others' rewards."""
         rules, seats, league = self.occasion.rules, self.occasion.seats, ""
+        if request.action == pb.ACTION_VOID:
+            own = (each for each in self.kept if each.request.player_id == request.player_id)
+            past = [*self.pasts[request.player_id], *own]
+            after, outcome, message = voided(rules, standing, past, request.voided_event_id)
+            return after, WriteAnswer(outcome, message, after.score)
         may_seat = rules.league_size and not self.occasion.is_sealed
         if may_seat and not league_in(rules, standing.groups):
             division = league_in(rules, request.groups) or MAIN_DIVISION
@@ -149,23 +155,11 @@ class Decision:
 
     def _refusal(self, event: WriteRequest) -> Refusal | None:
         rules, window, now = self.occasion.rules, self.occasion.window, self.occasion.now
-        time = event.completed_at
-        is_total = event.action == pb.ACTION_CORRECT
-        lowest, highest = rules.total_range if is_total else rules.score_range
-        if event.score is not None and not lowest <= event.score <= highest:
-            write = rules.format.write
-            return pb.OUTCOME_INVALID, f"score is outside {write(lowest)} to {write(highest)}"
-        if event.score_version is not None and rules.operator == OPERATOR_SUM:
-            return pb.OUTCOME_INVALID, "score_version has no meaning under the operator sum"
-        if event.region and event.region not in rules.regions:
-            return pb.OUTCOME_INVALID, f"region {event.region!r} is not one of the season's"
-        if not 0 <= (ranked_at := event.time(now)) <= now + MAX_AHEAD_SECONDS * SECOND:
-            what = "assumed_at" if time is None else "completed_at"
-            ahead = f"over {MAX_AHEAD_SECONDS // 60} minutes ahead"
-            return pb.OUTCOME_INVALID, f"{what} is {'before 1970' if ranked_at < 0 else ahead}"
+        if fault := fault_in(rules, event, now):
+            return pb.OUTCOME_INVALID, fault
         if event.action != pb.ACTION_SCORE:
             return None
-        time = now if time is None else time
+        time = now if event.completed_at is None else event.completed_at
         if self.occasion.is_closed:
             return pb.OUTCOME_OUT_OF_SEASON, "it arrived after the season closed"
         if window.starts_at is not None and time < window.starts_at:

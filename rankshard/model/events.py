@@ -3,6 +3,7 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
+from rankshard.model.season import Place
 from rankshard.v1.scores_pb2 import ACTION_SCORE, Action, Outcome
 
 
@@ -28,6 +29,8 @@ class WriteRequest(Struct, frozen=True, gc=False):
     metadata: str = ""
     # Those that it names, as `groups.to_groups` writes them.
     groups: str = ""
+    # For a void.
+    voided_event_id: str = ""
 
     def time(self, received_at: int) -> int:
         if self.completed_at is not None:
@@ -47,6 +50,9 @@ class WriteAnswer(Struct, frozen=True, gc=False):
     is_duplicate: bool = False
     # The league in which it placed the player, if it did. A replay takes it from here.
     league: str = ""
+    # In a series, an answer is that of one season, or else sums up those of several.
+    place: Place | None = None
+    seasons: tuple["WriteAnswer", ...] = ()
 
 
 class StoredEvent(Struct, frozen=True, gc=False):

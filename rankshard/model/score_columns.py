@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from rankshard.keys.columns import Flags, Ints, Keys, to_texts
+from rankshard.keys.columns import Flags, Ints, Keys, Records, to_texts
 from rankshard.model.events import WriteAnswer, WriteRequest
 from rankshard.v1.scores_pb2 import ACTION_SCORE
+
+VERDICT = np.dtype([(name, np.int64) for name in ("period", "index", "outcome", "score")])
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,10 +86,17 @@ class AnswerColumns:
     scores: Ints
     # By row: each answer that may be more than an outcome and a score.
     others: dict[int, WriteAnswer] = field(default_factory=dict)
+    # For a series, in place of the scores: a VERDICT for each event and each of its seasons.
+    seasons: Records | None = None
 
     @staticmethod
-    def blank(count: int) -> "AnswerColumns":
-        return AnswerColumns(np.zeros(count, np.int64), np.zeros(count, np.int64))
+    def blank(count: int, seasons: int = 0) -> "AnswerColumns":
+        by_season = np.zeros((count, seasons), VERDICT) if seasons else None
+        return AnswerColumns(np.zeros(count, np.int64), np.zeros(count, np.int64), {}, by_season)
+
+    @property
+    def season_count(self) -> int:
+        return 0 if self.seasons is None else self.seasons.shape[1]
 
     def put(self, rows: Ints, answers: Sequence[WriteAnswer]) -> None:
         self.outcomes[rows] = [answer.outcome for answer in answers]
@@ -95,5 +104,7 @@ class AnswerColumns:
 
     def put_all(self, rows: Ints, answers: "AnswerColumns") -> None:
         self.outcomes[rows], self.scores[rows] = answers.outcomes, answers.scores
+        if self.seasons is not None and answers.seasons is not None:
+            self.seasons[rows] = answers.seasons
         places = rows[list(answers.others)].tolist()
         self.others.update(zip(places, answers.others.values(), strict=True))

@@ -3,8 +3,10 @@
 import zlib
 from collections.abc import Sequence
 
+import numpy as np
 from msgspec import Struct
 
+from rankshard.keys.columns import Ints, Keys
 from rankshard.keys.formats import KeyFormat, key_format_for
 from rankshard.limits import DEFAULT_GRACE_SECONDS, MAX_SCORE, MIN_SCORE
 from rankshard.score_formats import FORMATS, WHOLE, ScoreFormat
@@ -145,6 +147,9 @@ class InSeries(Struct, frozen=True):
     def place(self) -> Place:
         return self.period, self.index
 
+    def is_of_period(self, other: "InSeries") -> bool:
+        return (self.series_uid, self.period) == (other.series_uid, other.period)
+
 
 class Season(Struct, frozen=True):
     # Positive, and random.
@@ -189,6 +194,10 @@ class Season(Struct, frozen=True):
 
     def partition_of(self, player_id: str) -> int:
         return zlib.crc32(player_id.encode()) % len(self.databases)
+
+    def partitions_of(self, player_ids: Keys) -> Ints:
+        hashed = np.fromiter(map(zlib.crc32, player_ids.tolist()), np.int64, len(player_ids))
+        return hashed % len(self.databases)
 
     def version_of(self, revision: int) -> int:
         return self.final_version + revision - 1

@@ -5,12 +5,17 @@ from operator import add
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rankshard.limits import MAX_SCORE, MIN_SCORE
+from rankshard.limits import MAX_AHEAD_SECONDS, MAX_SCORE, MIN_SCORE
 from rankshard.model.events import WriteRequest
 from rankshard.model.groups import passed_over, placed
-from rankshard.model.season import Rules
+from rankshard.model.season import SECOND, Rules
 from rankshard.v1 import scores_pb2 as pb
 from rankshard.v1.seasons_pb2 import OPERATOR_BEST, OPERATOR_SUM
+
+# These are stored, and a replay knows them by their text.
+UNDATED_AND_MODERATED = "it has no time, and the player was corrected, removed or erased"
+BEFORE_MODERATION = "it was completed before a correction, removal or erasure"
+SENT_BEFORE_ERASURE = "it was sent before an erasure"
 
 
 class Standing(Struct, frozen=True, gc=False):
@@ -54,6 +59,24 @@ class Standing(Struct, frozen=True, gc=False):
 
 # The standing afterwards, the outcome, and the result's message.
 Effect = tuple[Standing, pb.Outcome.ValueType, str]
+
+
+def fault_in(rules: Rules, event: WriteRequest, now: int) -> str:
+    """Why it is invalid for any player, or "" if it is not."""
+    is_total = event.action == pb.ACTION_CORRECT
+    lowest, highest = rules.total_range if is_total else rules.score_range
+    if event.score is not None and not lowest <= event.score <= highest:
+        write = rules.format.write
+        return f"score is outside {write(lowest)} to {write(highest)}"
+    if event.score_version is not None and rules.operator == OPERATOR_SUM:
+        return "score_version has no meaning under the operator sum"
+    if event.region and event.region not in rules.regions:
+        return f"region {event.region!r} is not one of the season's"
+    if not 0 <= (ranked_at := event.time(now)) <= now + MAX_AHEAD_SECONDS * SECOND:
+        what = "assumed_at" if event.completed_at is None else "completed_at"
+        ahead = f"over {MAX_AHEAD_SECONDS // 60} minutes ahead"
+        return f"{what} is {'before 1970' if ranked_at < 0 else ahead}"
+    return ""
 
 
 def advance(
@@ -119,14 +142,9 @@ def _score(rules: Rules, old: Standing, event: WriteRequest, now: int) -> Effect
     elif _is_outdated(version, old.score_version):
         return old, pb.OUTCOME_SUPERSEDED, f"score_version is not above {old.score_version}"
     if is_undated and old.moderated_at:
-        cause = "it has no time, and the player was corrected, removed or erased"
-        return old, pb.OUTCOME_SUPERSEDED, cause
+        return old, pb.OUTCOME_SUPERSEDED, UNDATED_AND_MODERATED
     if time < old.moderated_at:
-        return (
-            old,
-            pb.OUTCOME_SUPERSEDED,
-            "it was completed before a correction, removal or erasure",
-        )
+        return old, pb.OUTCOME_SUPERSEDED, BEFORE_MODERATION
 
     if is_undated and old.completed_at and not old.has_score_of(event):
         return old, pb.OUTCOME_SUPERSEDED, "it has no time, and the player's latest result has one"

@@ -49,8 +49,14 @@ class Eraser:
         report("looking for the player")
         await ledger.erasing.exclude(erasure, term)
         if (uids := erasure.season_uids) is None:
-            uids = await ledger.erasing.locate(erasure.player_id, await ledger.seasons.listed())
-            erasure = await ledger.erasures.store(replace(erasure, season_uids=uids), term)
+            await self.catalog.refresh()
+            journals = {each.uid: each.journal for each in self.catalog.series.values()}
+            seasons = [*await ledger.seasons.listed(), *journals.values()]
+            found = await ledger.erasing.locate(erasure.player_id, seasons)
+            uids, series_uids = tuple(sorted({*found} - {*journals})), tuple({*found} & {*journals})
+            erasure = replace(erasure, season_uids=uids, series_uids=series_uids)
+            erasure = await ledger.erasures.store(erasure, term)
+
         for number in range(erasure.seasons_done, len(uids)):
             at = f"season {number + 1:,} of {len(uids):,}"
             await self._from_ledger(erasure, uids[number], at, report)
@@ -59,6 +65,12 @@ class Eraser:
                     replace(erasure, seasons_done=number + 1), term
                 )
         erasure = replace(erasure, seasons_done=len(uids))
+        for series in [
+            one for one in self.catalog.series.values() if one.uid in erasure.series_uids
+        ]:
+            report(f"their events in series {series.series_id}")
+            with suppress(SeasonNotFound):
+                await ledger.erasing.erase_events(erasure, series.journal, term)
         for start in range(erasure.boards_done, len(uids), size):
             erasure = await ledger.erasures.store(replace(erasure, boards_done=start), term)
             report(f"off the boards of {start:,} of {len(uids):,} seasons")
@@ -101,10 +113,15 @@ class Eraser:
             pruning = (uid for uid, season in self.catalog.unsettled.items() if season.is_pruning)
             return {*self.catalog.unpurged, *pruning}
 
-        awaited = under_way()
-        while awaited := awaited & under_way():
-            report("waiting for a deletion or a prune, of a season that may hold the id")
-            await asyncio.sleep(tuning.RETRY_SECONDS)
+        def deleting() -> set[int]:
+            return {series.uid for series in self.catalog.series.values() if series.is_deleting}
+
+        # A series' deletion leads to those of its seasons.
+        for find in (deleting, under_way):
+            awaited = find()
+            while awaited := awaited & find():
+                report("waiting for a deletion or a prune, of a season that may hold the id")
+                await asyncio.sleep(tuning.RETRY_SECONDS)
 
 
 async def _from_board(builder: Builder, player_id: str) -> None:

@@ -58,7 +58,7 @@ class Seasons:
             own = (await self._cluster.series(request.series_id)).prefixes
             prefixes = sorted(filter(None, (narrower(request.prefix, each) for each in own)))
         found: list[Season] = []
-        for prefix in prefixes:
+        for prefix in (own for own in map(call.narrowed, prefixes) if own is not None):
             found += await self._stored.listed(prefix, after, request.state, limit + 1 - len(found))
         response = pb.ListSeasonsResponse(seasons=map(from_season, found[:limit]))
         if len(found) > limit:

@@ -37,13 +37,13 @@ class SeriesAdmin:
     async def get_series(self, request: pb.GetSeriesRequest, _: Call) -> pb.GetSeriesResponse:
         return pb.GetSeriesResponse(series=await self._described(request.series_id))
 
-    async def list_series(self, request: pb.ListSeriesRequest, _: Call) -> pb.ListSeriesResponse:
+    async def list_series(self, request: pb.ListSeriesRequest, call: Call) -> pb.ListSeriesResponse:
         limit, after = page_limit(request.limit, MAX_PAGE), tokens.name_in(request.page_token)
         prefix = check_prefix(request.prefix)
         await self._catalog.refresh()
         by_id = self._catalog.series
         matching = (name for name in by_id if name > after and name.startswith(prefix))
-        names = heapq.nsmallest(limit + 1, matching)
+        names = heapq.nsmallest(limit + 1, filter(call.may_see_series, matching))
         response = pb.ListSeriesResponse(
             series=[from_series(by_id[name]) for name in names[:limit]]
         )

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -133,10 +132,9 @@ def id_column(player_ids: Sequence[str]) -> Keys:
 
 def spread(column: Column, rows: Ints, count: int) -> Column:
     """Its values in these rows of a longer column, which is otherwise blank."""
-    wider = partial(key_columns.spread, rows=rows, count=count)
     if isinstance(column, Blobs):
-        return Blobs(column.data, wider(column.starts), wider(column.lengths))
-    return wider(column)
+        return column.spread(rows, count)
+    return key_columns.spread(column, rows, count)
 
 
 def encode_columns(kind: Any, before: bytes, **columns: Column) -> bytes:

@@ -57,16 +57,16 @@ class Exports:
         place, resumed_under = 0, None
         if request.resume_token:
             token = tokens.decode(ExportToken, request.resume_token, "resume_token")
-            await self._readings.resume(wanted, token, "resume_token")
+            await self._readings.resume(request.season_id, wanted, token, "resume_token", call)
             place, resumed_under = token.place, token.tiers_digest
         elif not request.live:
             # Rewards are paid from this, so it must be the latest revision that there is.
-            wanted.season = await self._cluster.season(request.season_id, fresh=True)
+            wanted.season = await self._cluster.season(wanted.season.season_id, fresh=True)
             if not wanted.version:
                 wanted.revision = wanted.revision or wanted.season.revision
         not_final = SeasonNotFinal(
-            f"season {request.season_id} is not FINAL; close it, or export it live if no rewards "
-            "depend on it"
+            f"season {wanted.season.season_id} is not FINAL; close it, or export it live if no "
+            "rewards depend on it"
         )
         may_be_live = request.live or request.resume_token
         if not may_be_live and not wanted.season.is_final:
@@ -126,6 +126,10 @@ class Exports:
     ) -> pb.DiffRevisionsResponse:
         season = await self._cluster.season(request.season_id, fresh=True)
         limit = page_limit(request.limit, MAX_PAGE)
+        if resumed := request.page_token and tokens.decode(
+            DiffToken, request.page_token, "page_token"
+        ):
+            season = await self._cluster.pinned(request.season_id, season, resumed.season_uid, call)
         if not season.is_final:
             raise SeasonNotFinal(
                 f"season {season.season_id} is not FINAL, so it has no revision yet"
@@ -133,9 +137,7 @@ class Exports:
         if min(request.from_revision, request.to_revision) < 0:
             raise InvalidArgument("a revision cannot be negative")
         last = request.to_revision or season.revision
-        token = DiffToken(request.from_revision or max(last - 1, 1), last, b"")
-        if request.page_token:
-            token = tokens.decode(DiffToken, request.page_token, "page_token")
+        token = resumed or DiffToken(request.from_revision or max(last - 1, 1), last, b"")
         ends = token.from_revision, token.to_revision
         if not 1 <= min(ends) <= max(ends) <= season.revision:
             raise RevisionNotFound(
@@ -150,7 +152,9 @@ class Exports:
             from_revision=ends[0], to_revision=ends[1], season_id=season.season_id
         )
         if len(changed) > limit:
-            response.next_page_token = tokens.encode(DiffToken(*ends, bytes(player_ids[-1])))
+            response.next_page_token = tokens.encode(
+                DiffToken(*ends, bytes(player_ids[-1]), season.uid)
+            )
         if not len(player_ids):
             return response
         look_up = partial(_entries_and_regions, player_ids)

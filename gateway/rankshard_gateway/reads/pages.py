@@ -32,7 +32,7 @@ class Pages:
         wanted = await self._readings.wanted(request, request.region)
         token = tokens.decode(PageToken, request.page_token, "page_token")
         token = replace(token, limit=page_limit(request.limit or token.limit, DEFAULT_PAGE))
-        await self._readings.resume(wanted, token, "page_token")
+        await self._readings.resume(request.season_id, wanted, token, "page_token", call)
         try:
             return await self._readings.read(wanted, call, partial(self._answer, token))
         except VersionExpired as error:

@@ -71,10 +71,16 @@ class Watches:
         read: Callable[[Reading], Awaitable[bytes]],
     ) -> AsyncGenerator[Serialized[Any] | None]:
         """`read` answers `asked`, whose version is set here. None is yielded at each pause."""
+        cluster, manifests, name = self._cluster, self._cluster.manifests, asked.season_id
         wanted = await self._readings.wanted(asked, asked.region)
-        manifests, board = self._cluster.manifests, board_name(wanted.season.uid)
         last_looked_at = last_sent = None
-        while wanted.season.uid in self._cluster.catalog.by_uid:
+        while True:
+            # An alias leads on to the next season.
+            if cluster.season_id(name) != wanted.season.season_id:
+                wanted.season = await cluster.season(name)
+            if not await cluster.season_by_uid(wanted.season.uid):
+                raise SeasonNotFound(f"season {wanted.season.season_id} has been deleted")
+            asked.season_id, board = wanted.season.season_id, board_name(wanted.season.uid)
             reading = await self._readings.read(wanted, call.renewed(), _itself)
             manifest = reading.reader.manifest
             if (looked_at := (reading.key, reading.is_stale)) != last_looked_at:
@@ -85,14 +91,13 @@ class Watches:
                     last_looked_at = looked_at
                     total = 0 if reading.is_divided else reading.total
                     header = total, manifest.state, manifest.revision, reading.is_stale
-                    if (content := (body, header)) != last_sent:
+                    if (content := (board, body, header)) != last_sent:
                         last_sent = content
                         yield Serialized(kind, reading.header + body)
                 await asyncio.sleep(WATCH_GAP_SECONDS)
             if manifests.newest.get(board) is reading.reader:
                 await manifests.wait(board, tuning.QUIET_WATCH_SECONDS)
             yield None
-        raise SeasonNotFound(f"season {asked.season_id} has been deleted")
 
 
 def _view_of(request: pb.WatchTopRequest | pb.WatchRankRequest) -> dict[str, Any]:

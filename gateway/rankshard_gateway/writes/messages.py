@@ -1,6 +1,5 @@
 """Score events and admin actions, between the API's messages and the ledger's values. No I/O."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ from msgspec.structs import asdict
 
 from rankshard import limits
 from rankshard.errors import InvalidArgument
-from rankshard.keys.blobs import FieldColumn, to_messages
 from rankshard.keys.columns import Ints
 from rankshard.limits import check_at_most, id_fault, player_id_fault
 from rankshard.model.events import StoredEvent, WriteAnswer, WriteRequest
@@ -19,7 +17,7 @@ from rankshard.model.season import LEAGUE, Note, Rules
 from rankshard.v1 import scores_pb2
 from rankshard.v1.scores_pb2 import ACTION_CORRECT, ACTION_MOVE, ACTION_SCORE, OUTCOME_INVALID
 from rankshard_gateway.fields import check_id, microseconds
-from rankshard_gateway.values import read_metadata, read_values, written
+from rankshard_gateway.values import read_metadata, read_values
 
 _VALUES = {"score", "score_text", "tiebreaks", "tiebreak_texts"}
 # The fields that each of an admin's actions may have.
@@ -30,6 +28,7 @@ _TAKES: dict[int, set[str]] = {
     scores_pb2.ACTION_UNBAN: set(),
     ACTION_MOVE: {"region", "groups", "profile_version"},
     scores_pb2.ACTION_SET_METADATA: {"metadata"},
+    scores_pb2.ACTION_VOID: {"event_id"},
 }
 
 
@@ -90,6 +89,8 @@ def to_actions(
     rules: Rules, call: scores_pb2.AdjustPlayersRequest, actor: str
 ) -> list[WriteRequest]:
     check_at_most("adjustments a call", len(call.adjustments), limits.MAX_BATCH)
+    voids = sum(each.action == scores_pb2.ACTION_VOID for each in call.adjustments)
+    check_at_most("voids a call", voids, limits.MAX_VOIDS)
     check_id("request_id", call.request_id)
     note = Note(*(check_note(name, getattr(call, name)) for name in Note.__struct_fields__))
     if not call.adjustments:
@@ -107,7 +108,9 @@ def to_actions(
 def _fields_of(rules: Rules, sent: scores_pb2.Adjustment) -> dict[str, Any]:
     limits.check_player_id(sent.player_id)
     if sent.action not in _TAKES:
-        raise InvalidArgument("action must be CORRECT, REMOVE, BAN, UNBAN, MOVE or SET_METADATA")
+        raise InvalidArgument(
+            "action must be CORRECT, REMOVE, BAN, UNBAN, MOVE, SET_METADATA or VOID"
+        )
     given = {field.name: value for field, value in sent.ListFields()}
     action, takes = scores_pb2.Action.Name(sent.action), _TAKES[sent.action]
     if sent.action == ACTION_MOVE:
@@ -121,6 +124,9 @@ def _fields_of(rules: Rules, sent: scores_pb2.Adjustment) -> dict[str, Any]:
         given["score"], given["tiebreaks"] = read_values(rules, sent)
     if sent.action == scores_pb2.ACTION_SET_METADATA and not rules.details:
         raise InvalidArgument(f"{action} needs a season that was created with details")
+    if sent.action == scores_pb2.ACTION_VOID:
+        check_id("event_id", sent.event_id)
+        given["voided_event_id"] = given.pop("event_id")
     read_metadata(rules, sent.metadata)
     if sent.region:
         check_id("region", sent.region)
@@ -137,44 +143,6 @@ def _check_move(sent: scores_pb2.Adjustment) -> None:
         raise InvalidArgument(f"ACTION_MOVE needs {' and '.join(missing)}")
     if LEAGUE in sent.groups:
         raise InvalidArgument("a player's league is for good, so no move can name one")
-
-
-def add_results(
-    rules: Rules,
-    response: scores_pb2.ApplyScoresResponse | scores_pb2.AdjustPlayersResponse,
-    answers: Sequence[WriteAnswer],
-) -> None:
-    add, is_whole = response.results.add, rules.format.is_whole
-    for answer in answers:
-        # Each field that is named costs time, even an empty one.
-        result = add(outcome=answer.outcome, score=answer.score_after)
-        if answer.message or answer.is_duplicate:
-            result.message, result.duplicate = answer.message, answer.is_duplicate
-        if not is_whole and answer.score_after is not None:
-            result.score_text = rules.format.write(answer.score_after)
-
-
-def add_answers(
-    rules: Rules, response: scores_pb2.ApplyScoresResponse, answers: AnswerColumns
-) -> None:
-    count = len(answers.outcomes)
-    if len(answers.others) == count:
-        add_results(rules, response, [answers.others[row] for row in range(count)])
-        return
-    scores, has_score = answers.scores.copy(), np.ones(count, np.bool_)
-    for row, answer in answers.others.items():
-        scores[row], has_score[row] = answer.score_after or 0, answer.score_after is not None
-    fields: dict[str, FieldColumn] = {
-        "outcome": (answers.outcomes, None),
-        "score": (scores, has_score),
-    }
-    if not rules.format.is_whole:
-        fields["score_text"] = written(rules.format, scores), has_score
-    results = to_messages(scores_pb2.Result.DESCRIPTOR, fields, response.RESULTS_FIELD_NUMBER)
-    response.MergeFromString(results.tobytes())
-    for row, answer in answers.others.items():
-        result = response.results[row]
-        result.message, result.duplicate = answer.message, answer.is_duplicate
 
 
 def to_history_item(rules: Rules, event: StoredEvent) -> scores_pb2.HistoryItem:
@@ -197,6 +165,7 @@ def to_history_item(rules: Rules, event: StoredEvent) -> scores_pb2.HistoryItem:
         tiebreaks=request.tiebreaks,
         tiebreak_texts=rules.tiebreak_texts(request.tiebreaks),
         metadata=request.metadata or None,
+        voided_event_id=request.voided_event_id or None,
         groups=by_grouping(rules, request.groups),
         **asdict(json.decode(request.note or "{}", type=Note)),
     )

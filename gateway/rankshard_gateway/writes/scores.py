@@ -3,12 +3,15 @@
 from functools import partial
 from typing import Any
 
-from rankshard.errors import InvalidArgument, SeasonNotFound
+from rankshard.errors import InvalidArgument, SeasonNotFound, SeasonNotOpen
 from rankshard.ledger.history import START
 from rankshard.ledger.writes.lanes import Written
 from rankshard.limits import MAX_BATCH, MAX_PAGE, check_at_most, check_player_id
 from rankshard.model.score_columns import AnswerColumns
 from rankshard.model.season import Season
+from rankshard.model.series.aims import ByTime, Named, NotMade, latest_time
+from rankshard.model.series.aliases import alias_named
+from rankshard.model.series.record import Series, journal_of
 from rankshard.runtime.tasks import offload
 from rankshard.v1 import scores_pb2 as pb
 from rankshard_gateway import metrics, tokens, tuning
@@ -16,7 +19,7 @@ from rankshard_gateway.call import Call
 from rankshard_gateway.cluster import Cluster
 from rankshard_gateway.fields import page_limit
 from rankshard_gateway.tokens import HistoryToken, WriteToken
-from rankshard_gateway.writes import messages
+from rankshard_gateway.writes import messages, results
 from rankshard_gateway.writes.columns import to_columns
 
 
@@ -27,56 +30,96 @@ class Scores:
 
     async def apply_scores(self, request: pb.ApplyScoresRequest, _: Call) -> pb.ApplyScoresResponse:
         check_at_most("events a call", len(request.events), MAX_BATCH)
-        season = await self._cluster.season(request.season_id)
         try:
-            return await self._apply(season, request)
-        except SeasonNotFound:
+            return await self._apply(await self._target(request.season_id), request)
+        except (SeasonNotFound, NotMade):
             # It may have been deleted and created again since the catalog was read.
-            season = await self._cluster.season(request.season_id, fresh=True)
-            return await self._apply(season, request)
+            return await self._apply(await self._target(request.season_id, fresh=True), request)
+
+    async def _target(self, name: str, *, fresh: bool = False) -> Season | ByTime:
+        """ID.PERIOD is that period's season for each event's time, as in the whole series."""
+        catalog = self._cluster.catalog
+        if fresh:
+            await self._cluster.look_again()
+        if series := catalog.series.get(name):
+            return catalog.by_time(series)
+        if (
+            name not in catalog.by_id
+            and (alias := alias_named(name, catalog.series))
+            and not alias.is_previous
+        ):
+            return catalog.by_time(alias.series, alias.period)
+        return await self._cluster.season(name)
+
+    async def _made(self, to: Season | ByTime, latest: int) -> Season | ByTime:
+        """With the seasons that results up to that time need."""
+        if isinstance(to, Season):
+            return to
+        now, catalog = self._cluster.catalog.now(), self._cluster.catalog
+        await self._cluster.make_seasons(to.series, min(max(latest, now), latest_time(now)))
+        series = catalog.series.get(to.series.series_id)
+        return (
+            catalog.by_time(series, *to.periods) if series and series.uid == to.series.uid else to
+        )
 
     async def _apply(
-        self, season: Season, request: pb.ApplyScoresRequest
+        self, to: Season | ByTime, request: pb.ApplyScoresRequest
     ) -> pb.ApplyScoresResponse:
         writes, count = self._ledger.writes, len(request.events)
+        series, season = (to.series, to.journal) if isinstance(to, ByTime) else (None, to)
         written: Written[Any]
-        answers = AnswerColumns.blank(count)
+        answers = AnswerColumns.blank(count, len(to.periods) if isinstance(to, ByTime) else 0)
         if count < tuning.COLUMN_EVENTS:
             rows, requests = messages.to_requests(season.rules, request, answers)
-            written = await writes.apply(season, requests)
+            latest = max((each.completed_at or 0 for each in requests), default=0)
+            written = await writes.apply(await self._made(to, latest), requests)
             answers.put(rows, written.answers)
         else:
             rows, events = await offload(
                 4 * count, partial(to_columns, season.rules, request, answers)
             )
-            written = await writes.apply_columns(season, events)
+            latest = int(events.times.max(initial=0, where=events.has_completed_at))
+            written = await writes.apply_columns(await self._made(to, latest), events)
             answers.put_all(rows, written.answers)
-        response = pb.ApplyScoresResponse(write_token=tokens.encode(_token(season, written)))
+        token = tokens.encode(_token(season, written))
+        response = pb.ApplyScoresResponse(write_token=token, season_id=season.season_id)
         if not count:
             response.now.FromMicroseconds(written.now)
-        messages.add_answers(season.rules, response, answers)
+        results.add_answers(season.rules, response, answers, series)
         metrics.count_outcomes(answers.outcomes)
         return response
 
     async def adjust_players(
         self, request: pb.AdjustPlayersRequest, call: Call
     ) -> pb.AdjustPlayersResponse:
-        season = await self._cluster.season(request.season_id, fresh=True)
+        catalog, name = self._cluster.catalog, request.season_id
+        await catalog.refresh()
+        series = catalog.series.get(name)
+        season = series.journal if series else await self._cluster.season(name, fresh=True)
         events = messages.to_actions(season.rules, request, call.key_name)
         if season.is_final:
             answers, revision = await self._ledger.amendments.amend(season, events)
             token = WriteToken(season.uid, {}, revision.number, {}, revision.finalized_at)
-            await self._cluster.catalog.refresh()
+            await catalog.refresh()
         else:
-            written = await self._ledger.writes.apply(season, events)
+            to = await self._under_way(series) if series else season
+            written = await self._ledger.writes.apply(to, events)
             answers, token = written.answers, _token(season, written)
         response = pb.AdjustPlayersResponse(
-            write_token=tokens.encode(token), revision=token.revision
+            write_token=tokens.encode(token), revision=token.revision, season_id=season.season_id
         )
-        messages.add_results(season.rules, response, answers)
+        results.add_results(season.rules, response, answers, series)
         return response
 
-    async def get_history(self, request: pb.GetHistoryRequest, _: Call) -> pb.GetHistoryResponse:
+    async def _under_way(self, series: Series) -> Named:
+        catalog = self._cluster.catalog
+        await self._cluster.make_seasons(series, now := catalog.now())
+        live = catalog.by_time(series).seasons.values()
+        if not (begun := [each for each in live if (each.window.starts_at or 0) <= now]):
+            raise SeasonNotOpen(f"series {series.series_id} has no season under way")
+        return Named.of(begun)
+
+    async def get_history(self, request: pb.GetHistoryRequest, call: Call) -> pb.GetHistoryResponse:
         check_player_id(request.player_id)
         limit, newest_first = page_limit(request.limit, MAX_PAGE), request.newest_first
         token = HistoryToken(START, newest_first)
@@ -85,14 +128,20 @@ class Scores:
         if token.newest_first != newest_first:
             raise InvalidArgument("newest_first must be as it was for the page before")
         season = await self._cluster.season(request.season_id, fresh=True)
+        season = await self._cluster.pinned(request.season_id, season, token.season_uid, call)
         events, cursor = await self._ledger.history.page(
             season, request.player_id, limit, token.cursor, newest_first
         )
         return pb.GetHistoryResponse(
+            season_id=season.season_id,
             items=[messages.to_history_item(season.rules, event) for event in events],
-            next_page_token=tokens.encode(HistoryToken(cursor, newest_first)) if cursor else "",
+            next_page_token=tokens.encode(HistoryToken(cursor, newest_first, season.uid))
+            if cursor
+            else "",
         )
 
 
 def _token(season: Season, written: Written[Any]) -> WriteToken:
-    return WriteToken(season.uid, written.positions, 0, written.eras)
+    if own := written.reaches.get(season.uid) if not season.in_series else None:
+        return WriteToken(season.uid, own.positions, 0, own.eras)
+    return WriteToken(journal_of(season).uid, {}, seasons=dict(written.reaches))

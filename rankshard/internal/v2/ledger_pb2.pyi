@@ -98,7 +98,11 @@ Global___Standing: _TypeAlias = Standing  # noqa: Y015
 
 @_typing.final
 class StoredEvent(_message.Message):
-    """A score event or an admin's action, and its answer. Only the player's row says whose it is."""
+    """In a series' own partitions, the column `standing` has two fields for period n, counted from 0:
+    2n + 1 is the uid of one of its seasons, and 2n + 2 the player's Standing there.
+
+    A score event or an admin's action, and its answer. Only the player's row says whose it is.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -122,6 +126,8 @@ class StoredEvent(_message.Message):
     NOTE_FIELD_NUMBER: _builtins.int
     ACTOR_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
+    VERDICTS_FIELD_NUMBER: _builtins.int
+    VOIDED_EVENT_ID_FIELD_NUMBER: _builtins.int
     event_id: _builtins.str
     """Empty once the player is erased, as are the match id and the metadata."""
     action: _builtins.int
@@ -147,8 +153,14 @@ class StoredEvent(_message.Message):
     """As JSON."""
     actor: _builtins.str
     revision: _builtins.int
+    voided_event_id: _builtins.str
+    """Empty once the player is erased."""
     @_builtins.property
     def tiebreaks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def verdicts(self) -> Global___Verdicts:
+        """In a series, these are the answers, and `outcome` only sums them up."""
+
     def __init__(
         self,
         *,
@@ -172,10 +184,12 @@ class StoredEvent(_message.Message):
         note: _builtins.str = ...,
         actor: _builtins.str = ...,
         revision: _builtins.int = ...,
+        verdicts: Global___Verdicts | None = ...,
+        voided_event_id: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_action", b"_action", "_assumed_at", b"_assumed_at", "_completed_at", b"_completed_at", "_profile_version", b"_profile_version", "_score", b"_score", "_score_after", b"_score_after", "_score_version", b"_score_version", "action", b"action", "assumed_at", b"assumed_at", "completed_at", b"completed_at", "profile_version", b"profile_version", "score", b"score", "score_after", b"score_after", "score_version", b"score_version"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_action", b"_action", "_assumed_at", b"_assumed_at", "_completed_at", b"_completed_at", "_profile_version", b"_profile_version", "_score", b"_score", "_score_after", b"_score_after", "_score_version", b"_score_version", "action", b"action", "assumed_at", b"assumed_at", "completed_at", b"completed_at", "profile_version", b"profile_version", "score", b"score", "score_after", b"score_after", "score_version", b"score_version", "verdicts", b"verdicts"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_action", b"_action", "_assumed_at", b"_assumed_at", "_completed_at", b"_completed_at", "_profile_version", b"_profile_version", "_score", b"_score", "_score_after", b"_score_after", "_score_version", b"_score_version", "action", b"action", "actor", b"actor", "assumed_at", b"assumed_at", "completed_at", b"completed_at", "event_id", b"event_id", "groups", b"groups", "league", b"league", "match_id", b"match_id", "message", b"message", "metadata", b"metadata", "note", b"note", "outcome", b"outcome", "profile_version", b"profile_version", "received_at", b"received_at", "region", b"region", "revision", b"revision", "score", b"score", "score_after", b"score_after", "score_version", b"score_version", "tiebreaks", b"tiebreaks"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_action", b"_action", "_assumed_at", b"_assumed_at", "_completed_at", b"_completed_at", "_profile_version", b"_profile_version", "_score", b"_score", "_score_after", b"_score_after", "_score_version", b"_score_version", "action", b"action", "actor", b"actor", "assumed_at", b"assumed_at", "completed_at", b"completed_at", "event_id", b"event_id", "groups", b"groups", "league", b"league", "match_id", b"match_id", "message", b"message", "metadata", b"metadata", "note", b"note", "outcome", b"outcome", "profile_version", b"profile_version", "received_at", b"received_at", "region", b"region", "revision", b"revision", "score", b"score", "score_after", b"score_after", "score_version", b"score_version", "tiebreaks", b"tiebreaks", "verdicts", b"verdicts", "voided_event_id", b"voided_event_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__action: _TypeAlias = _typing.Literal["action"]  # noqa: Y015
     _WhichOneofArgType__action: _TypeAlias = _typing.Literal["_action", b"_action"]  # noqa: Y015
@@ -207,6 +221,64 @@ class StoredEvent(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__score_version) -> _WhichOneofReturnType__score_version | None: ...
 
 Global___StoredEvent: _TypeAlias = StoredEvent  # noqa: Y015
+
+@_typing.final
+class Verdicts(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EACH_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def each(self) -> _containers.RepeatedCompositeFieldContainer[Global___Verdict]: ...
+    def __init__(
+        self,
+        *,
+        each: _abc.Iterable[Global___Verdict] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["each", b"each"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Verdicts: _TypeAlias = Verdicts  # noqa: Y015
+
+@_typing.final
+class Verdict(_message.Message):
+    """An event's answer in one season of a series, as in a StoredEvent."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PERIOD_FIELD_NUMBER: _builtins.int
+    INDEX_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    SCORE_AFTER_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    LEAGUE_FIELD_NUMBER: _builtins.int
+    period: _builtins.int
+    index: _builtins.int
+    outcome: _builtins.int
+    score_after: _builtins.int
+    message: _builtins.str
+    league: _builtins.str
+    def __init__(
+        self,
+        *,
+        period: _builtins.int = ...,
+        index: _builtins.int = ...,
+        outcome: _builtins.int = ...,
+        score_after: _builtins.int | None = ...,
+        message: _builtins.str = ...,
+        league: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_score_after", b"_score_after", "score_after", b"score_after"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score_after", b"_score_after", "index", b"index", "league", b"league", "message", b"message", "outcome", b"outcome", "period", b"period", "score_after", b"score_after"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__score_after: _TypeAlias = _typing.Literal["score_after"]  # noqa: Y015
+    _WhichOneofArgType__score_after: _TypeAlias = _typing.Literal["_score_after", b"_score_after"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__score_after) -> _WhichOneofReturnType__score_after | None: ...
+
+Global___Verdict: _TypeAlias = Verdict  # noqa: Y015
 
 @_typing.final
 class Block(_message.Message):

@@ -9,14 +9,21 @@ from msgspec.structs import replace
 from rankshard.errors import SeasonNotFound
 from rankshard.ledger import tuning
 from rankshard.ledger.catalog.records import database_of, databases_of, to_json
-from rankshard.ledger.drivers.database import Database
+from rankshard.ledger.drivers.database import Database, Transaction
 from rankshard.ledger.erasure import rows
 from rankshard.ledger.erasure.bans import rename_in_reasons
 from rankshard.ledger.erasure.renaming import NOBODY, Renaming
 from rankshard.ledger.erasure.requests import Erasure
 from rankshard.ledger.erasure.revisions import erase_from_revisions
 from rankshard.ledger.formats import standings
-from rankshard.ledger.formats.rows import AMENDMENTS, LAST_KEY, partition_key, split_key
+from rankshard.ledger.formats.rows import (
+    AMENDMENTS,
+    LAST_KEY,
+    PlayerRow,
+    PlayerRows,
+    partition_key,
+    split_key,
+)
 from rankshard.ledger.heads import Advances, Where, lock_heads, wait_for_writers
 from rankshard.ledger.players.events import find_rows
 from rankshard.ledger.players.exclusions import (
@@ -25,9 +32,11 @@ from rankshard.ledger.players.exclusions import (
     edit_exclusion,
     find_tombstones,
 )
+from rankshard.ledger.series.holding import let_go, with_held
 from rankshard.model.decision import entry_delta
 from rankshard.model.events import StoredEvent, WriteAnswer, WriteRequest
 from rankshard.model.season import Note, Season
+from rankshard.model.series.record import journal_of
 from rankshard.model.standing import Standing
 from rankshard.v1.scores_pb2 import ACTION_ERASE, OUTCOME_APPLIED
 
@@ -92,18 +101,49 @@ class Erasing:
         own = database_of(self._databases, season, partition)
         key, amendments = (partition_key(season.uid, each) for each in (partition, AMENDMENTS))
         if season.revision:
+            keys = key, partition_key(journal_of(season).uid, partition)
             async with own.read() as transaction:
-                [row] = (await find_rows(transaction, [(key, erasure.player_id)])).values()
+                found = await find_rows(transaction, [(each, erasure.player_id) for each in keys])
+            [row] = with_held(season, *([found[each, erasure.player_id]] for each in keys))
             at_close = standings.decode(row)
             await erase_from_revisions(self._home, season.uid, renaming, at_close, term, report)
             await rows.take_spills(self._home, amendments, renaming, term)
         await _take_from_partition(own, season, erasure, renaming, term)
         report("their earlier events")
-        await rows.take_spills(own, key, renaming, term)
+        await self._from_events(season, renaming, term)
+
+    async def erase_events(self, erasure: Erasure, journal: Season, term: int) -> None:
+        """Those that a series has, once none of its seasons has the id, and so could take more."""
+        renaming = Renaming.within(journal, erasure.player_id, erasure.seed)
+        own = database_of(
+            self._databases, journal, partition := journal.partition_of(erasure.player_id)
+        )
+        await wait_for_writers(own, {(journal.uid, partition)})
+        async with own.step(term) as transaction:
+            await rows.drop_row(
+                transaction, await _let_go(transaction, journal, erasure.player_id), renaming
+            )
+        await self._from_events(journal, renaming, term)
+
+    async def _from_events(self, season: Season, renaming: Renaming, term: int) -> None:
+        partition = season.partition_of(renaming.player_id)
+        own = database_of(self._databases, season, partition)
+        await rows.take_spills(own, partition_key(season.uid, partition), renaming, term)
+        first_key, amendments = (partition_key(season.uid, each) for each in (0, AMENDMENTS))
         for database in databases_of(self._databases, season):
-            first_key = partition_key(season.uid, 0)
             noting = await rows.blocks_noting(database, first_key, amendments, renaming)
             await rows.rename_in_notes(database, noting, renaming, term)
+
+
+async def _let_go(transaction: Transaction, journal: Season, player_id: str) -> PlayerRow:
+    """Locks a series' partition, and gives back the standings that the player's row there holds."""
+    where = journal.uid, journal.partition_of(player_id)
+    if not await lock_heads(transaction, [where]):
+        raise SeasonNotFound("the series has been deleted")
+    [row] = (await find_rows(transaction, [(partition_key(*where), player_id)])).values()
+    if row.standing:
+        await transaction.store_players(PlayerRows.of(await let_go(transaction, [row])))
+    return row
 
 
 async def _take_from_partition(
@@ -111,8 +151,10 @@ async def _take_from_partition(
 ) -> None:
     where = season.uid, season.partition_of(renaming.player_id)
     # A step holds the catalog, so it had better not meet a head that is stuck.
-    await wait_for_writers(database, {where})
+    await wait_for_writers(database, {where, (journal_of(season).uid, where[1])})
     async with database.step(term) as transaction:
+        if season.in_series:
+            await _let_go(transaction, journal_of(season), renaming.player_id)
         if not (head := (await lock_heads(transaction, [where])).get(where)):
             raise SeasonNotFound("the season has been deleted")
         [row] = (await find_rows(transaction, [(head.key, renaming.player_id)])).values()

@@ -45,7 +45,9 @@ class Erasure(Struct, frozen=True):
     seed: str
     # The seasons that held the id, once they have been looked for.
     season_uids: tuple[int, ...] | None = None
-    # How many of those it has left: in the ledger, and then on the boards.
+    # And the series, which have their events.
+    series_uids: tuple[int, ...] = ()
+    # How many of those seasons it has left: in the ledger, and then on the boards.
     seasons_done: int = 0
     boards_done: int = 0
     kind: Kind = Kind.ERASURE

@@ -38,8 +38,7 @@ async def take_row(
     stand_in = (await Exclusions.read(transaction)).stand_in(row.player_id)
     found = await find_rows(transaction, [(row.key, stand_in), (row.key, renaming.alias)])
     rows = {each.player_id: each for each in found.values()}
-    await transaction.execute("delete_player", row.key, row.player_id)
-    await _blank_events(transaction, row.key, row.recent, renaming)
+    await drop_row(transaction, row, renaming)
     # The chunks of digests are dropped, but the count says that there are pages.
     recent = (await _for_alias(transaction, row.key))(row.recent)
     rows[renaming.alias] = rows[renaming.alias]._replace(recent=recent, spilled=row.spilled)
@@ -52,6 +51,12 @@ async def take_row(
     last_block = additions.add(row.key, last_block, rows, audit, changed)
     await additions.store(transaction)
     return last_block
+
+
+async def drop_row(transaction: Transaction, row: PlayerRow, renaming: Renaming) -> None:
+    """With its latest events' ids."""
+    await transaction.execute("delete_player", row.key, row.player_id)
+    await _blank_events(transaction, row.key, row.recent, renaming)
 
 
 async def take_spills(database: Database, key: int, renaming: Renaming, term: int) -> None:
@@ -121,7 +126,7 @@ async def _blank_events(
     for pointer in pointers:
         if block := found.get((key, pointer // BLOCK_EVENTS)):
             event = block.events[pointer % BLOCK_EVENTS]
-            event.event_id = event.match_id = event.metadata = ""
+            event.event_id = event.match_id = event.metadata = event.voided_event_id = ""
             event.note = renaming.in_stored_note(event.note, is_own=True)
     rows = [BlockRow.of(*where, block) for where, block in found.items()]
     await transaction.execute_for("replace_blocks", rows)

@@ -51,10 +51,12 @@ def pointers_with(entries: bytes, digest: int) -> list[int]:
     return pointers_in(b"".join(entry for entry in split(entries) if entry.startswith(wanted)))
 
 
-def only_actions(entries: bytes) -> bytes:
-    if not any(byte & 1 for byte in entries[::ENTRY_BYTES]):
+def only_actions(entries: bytes, but_from: int | None = None) -> bytes:
+    """And any entry from that pointer on."""
+    if but_from is None and not any(byte & 1 for byte in entries[::ENTRY_BYTES]):
         return b""
-    return b"".join(entry for entry in split(entries) if entry[0] & 1)
+    pairs = zip(split(entries), pointers_in(entries), strict=True)
+    return b"".join(one for one, pointer in pairs if one[0] & 1 or pointer >= (but_from or 2**63))
 
 
 def without_digests(entries: bytes) -> bytes:

@@ -1,6 +1,6 @@
 """Finds stored events: by pointer, by id, and in each player's order."""
 
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -122,29 +122,37 @@ class Stretch(NamedTuple):
     after: Spot | None
 
 
+# Given some rows: for each, the row that lists its events, and the pointer that they follow.
+Listing = Callable[[list[PlayerRow]], Awaitable[list[tuple[PlayerRow, int]]]]
+
+
 async def _rows_from(
-    transaction: Transaction, key: int, player_id: str, last_key: int
-) -> AsyncIterator[PlayerRow]:
+    transaction: Transaction, key: int, player_id: str, last_key: int, listing: Listing | None
+) -> AsyncIterator[tuple[PlayerRow, PlayerRow, int]]:
     while True:
         found = await transaction.fetch(
             "players_from", key, player_id, last_key, tuning.WALK_ROWS + 1
         )
-        for row in found[: tuning.WALK_ROWS]:
-            yield PlayerRow(*row)
+        rows = [PlayerRow(*row) for row in found[: tuning.WALK_ROWS]]
+        lists = await listing(rows) if listing else [(row, 0) for row in rows]
+        for row, own in zip(rows, lists, strict=True):
+            yield row, *own
         if len(found) <= tuning.WALK_ROWS:
             return
         key, player_id = found[-1][:2]
 
 
-async def walk(transaction: Transaction, after: Spot, last_key: int, limit: int) -> Stretch:
+async def walk(
+    transaction: Transaction, after: Spot, last_key: int, limit: int, listing: Listing | None = None
+) -> Stretch:
     """The next players and events, in order, and up to about `limit` of either."""
     rows: list[PlayerRow] = []
     spots: list[Spot] = []
     rest: Spot | None = None
-    async for row in _rows_from(transaction, after[0], after[1], last_key):
-        start, room = after[2] if row[:2] == after[:2] else 0, limit - len(spots)
-        own = await pointers_after(transaction, row, start, room + 1)
-        spots += [(row.key, row.player_id, pointer) for pointer in own[:room]]
+    async for row, listed, start in _rows_from(transaction, *after[:2], last_key, listing):
+        start, room = max(start, after[2] if row[:2] == after[:2] else 0), limit - len(spots)
+        own = await pointers_after(transaction, listed, start, room + 1)
+        spots += [(listed.key, row.player_id, pointer) for pointer in own[:room]]
         if len(own) > room or len(rows) == limit:
             rest = row.key, row.player_id, max([start, *own[:room]])
             break

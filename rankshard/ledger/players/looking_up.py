@@ -1,6 +1,7 @@
 """Gathers all that the plain decision needs to know of some requests' players."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -9,17 +10,21 @@ from rankshard.ledger.catalog.records import to_json
 from rankshard.ledger.drivers.database import Transaction
 from rankshard.ledger.erasure.renaming import NOBODY, Renaming
 from rankshard.ledger.formats import standings
-from rankshard.ledger.formats.rows import AMENDMENTS, PlayerRow, split_key
+from rankshard.ledger.formats.rows import AMENDMENTS, PlayerRow, partition_key, split_key
 from rankshard.ledger.players.events import events_at, find_rows, spots_with_ids
 from rankshard.ledger.players.exclusions import Exclusion, Exclusions, find_tombstones
-from rankshard.model.decision import Erased
+from rankshard.ledger.players.lists import EventList
+from rankshard.ledger.series.holding import with_held
+from rankshard.limits import MAX_REPLAYED_EVENTS
+from rankshard.model.decision import Decision, Erased, Occasion
 from rankshard.model.events import StoredEvent, WriteRequest
-from rankshard.model.season import Note, Season
+from rankshard.model.season import InSeries, Note, Season
+from rankshard.model.series.answers import taking_its_id
 from rankshard.model.standing import Standing
-from rankshard.v1.scores_pb2 import ACTION_BAN, ACTION_UNBAN
+from rankshard.v1.scores_pb2 import ACTION_BAN, ACTION_UNBAN, ACTION_VOID
 
 
-@dataclass
+@dataclass(eq=False)
 class Dossier:
     """Of one partition. The fields with defaults are filled in by `look_up`."""
 
@@ -30,24 +35,69 @@ class Dossier:
     # Whether an erasure was made here in format 1.
     has_tombstones: bool
     rows: dict[str, PlayerRow] = field(default_factory=dict)
+    # The rows that list their events: the same, or else those of the season's series.
+    lists: dict[str, PlayerRow] = field(default_factory=dict)
     earlier: list[StoredEvent] = field(default_factory=list)
     erased: dict[str, Erased] = field(default_factory=dict)
+    pasts: dict[str, list[StoredEvent]] = field(default_factory=dict)
+
+    @property
+    def in_series(self) -> InSeries | None:
+        """A season's amendments are its own."""
+        return self.season.in_series if split_key(self.key)[1] != AMENDMENTS else None
+
+    @property
+    def key_of_lists(self) -> int:
+        own = self.in_series
+        return partition_key(own.series_uid, split_key(self.key)[1]) if own else self.key
 
     def standings(self) -> dict[str, Standing]:
         decoded = map(standings.decode, self.rows.values())
         return {each.player_id: each for each in decoded if each}
 
+    def decision(self, occasion: Occasion) -> Decision:
+        decision = Decision(occasion, self.standings(), self.erased, pasts=self.pasts)
+        decision.remember(self.earlier)
+        return decision
+
 
 async def look_up(transaction: Transaction, dossiers: Sequence[Dossier]) -> None:
-    by_key = {each.key: each for each in dossiers}
-    players = {(each.key, one.player_id) for each in dossiers for one in each.requests}
-    for (key, player_id), row in (await find_rows(transaction, players)).items():
-        by_key[key].rows[player_id] = row
+    await _find_rows(
+        transaction, {each: {one.player_id for one in each.requests} for each in dossiers}
+    )
     await _find_erased(transaction, dossiers)
-    asked = [(each.rows[one.player_id], one) for each in dossiers for one in each.requests]
+    await _find_earlier(transaction, dossiers)
+    for dossier in dossiers:
+        for name in {one.player_id for one in dossier.requests if one.action == ACTION_VOID}:
+            own = EventList(dossier.season, dossier.lists[name])
+            dossier.pasts[name] = await own.page(transaction, MAX_REPLAYED_EVENTS + 1)
+
+
+async def _find_rows(transaction: Transaction, wanted: Mapping[Dossier, Collection[str]]) -> None:
+    keys = {dossier: (dossier.key, dossier.key_of_lists) for dossier in wanted}
+    players = [
+        (key, name) for at, names in wanted.items() for key in set(keys[at]) for name in names
+    ]
+    found = await find_rows(transaction, players)
+    for dossier, names in wanted.items():
+        rows, lists = ([found[key, name] for name in names] for key in keys[dossier])
+        if names and dossier.in_series:
+            rows = with_held(dossier.season, rows, lists)
+        dossier.rows.update(zip(names, rows, strict=True))
+        dossier.lists.update(zip(names, lists, strict=True))
+
+
+async def _find_earlier(transaction: Transaction, dossiers: Sequence[Dossier]) -> None:
+    asked = [(each.lists[one.player_id], one) for each in dossiers for one in each.requests]
     spots = await spots_with_ids(transaction, asked)
+    by_key = defaultdict[int, list[StoredEvent]](list)
     for spot, event in zip(spots, await events_at(transaction, spots), strict=True):
-        by_key[spot[0]].earlier.append(event)
+        by_key[spot[0]].append(event)
+    for dossier in dossiers:
+        dossier.earlier = by_key[dossier.key_of_lists]
+        if own := dossier.in_series:
+            seen = (taking_its_id(event, own.place) for event in dossier.earlier)
+            dossier.earlier = list(filter(None, seen))
 
 
 def _may_be_erased(row: PlayerRow) -> bool:
@@ -89,12 +139,12 @@ def _erased(season: Season, row: PlayerRow, exclusion: Exclusion, tombstone_at: 
 async def _find_bans(
     transaction: Transaction, dossiers: Sequence[Dossier], exclusions: Exclusions
 ) -> None:
-    wanted = [(each.key, exclusions.stand_in(name)) for each in dossiers for name in each.erased]
-    rows = await find_rows(transaction, wanted)
+    await _find_rows(
+        transaction, {each: list(map(exclusions.stand_in, each.erased)) for each in dossiers}
+    )
     for dossier in (each for each in dossiers if each.erased):
         for player_id, erased in dossier.erased.items():
-            row = rows[dossier.key, exclusions.stand_in(player_id)]
-            standing, dossier.rows[row.player_id] = standings.decode(row), row
+            standing = standings.decode(dossier.rows[exclusions.stand_in(player_id)])
             if standing:
                 dossier.erased[player_id] = replace(erased, is_banned=bool(standing.banned))
         for number, request in enumerate(dossier.requests):

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import json
 from msgspec.structs import replace
 
-from rankshard.errors import InvalidArgument, Unavailable
+from rankshard.errors import FailedPrecondition, InvalidArgument, Unavailable
 from rankshard.keys.columns import CHECKSUM_MODULUS, Keys, from_texts, to_texts
 from rankshard.keys.delta import Delta
 from rankshard.keys.formats import entry_checksum
@@ -69,12 +69,22 @@ class Amendments:
             standings = _standings([*frozen, amended])
             _shift(standings, last_entries)
             occasion = Occasion(season.rules, season.window, True, change.now)
-            decision = Decision(occasion, standings, _erased([*frozen, amended]))
+            pasts = {
+                name: past + amended.pasts[name]
+                for one in frozen
+                for name, past in one.pasts.items()
+            }
+            decision = Decision(occasion, standings, _erased([*frozen, amended]), pasts=pasts)
             decision.remember(event for each in (*frozen, amended) for event in each.earlier)
             originals = list(map(decision.original_of, requests))
             if not all(originals) and not (note.evidence and note.approver):
                 raise InvalidArgument(
                     f"season {season.season_id} is FINAL: a change needs evidence and an approver"
+                )
+            if season.pruned and pasts and not all(originals):
+                raise FailedPrecondition(
+                    f"season {season.season_id} is pruned, so no event can be voided; "
+                    "correct the score instead"
                 )
             weight = EVENT_WEIGHT * len(requests)
             answers = await offload(weight, lambda: list(map(decision.decide, requests)))

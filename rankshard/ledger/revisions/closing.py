@@ -10,10 +10,11 @@ from rankshard.keys.columns import NO_KEYS, Keys
 from rankshard.keys.delta import Delta
 from rankshard.ledger.catalog.records import change_catalog, database_of, read_season
 from rankshard.ledger.drivers.database import Database
-from rankshard.ledger.formats.rows import partition_key, scan_rows
+from rankshard.ledger.formats.rows import scan_rows
 from rankshard.ledger.formats.standings import entry_keys
 from rankshard.ledger.revisions.chunks import each_chunk
 from rankshard.ledger.revisions.stored import add_revision
+from rankshard.ledger.series.holding import standings_after
 from rankshard.model.season import Revision, Season, Watermark
 from rankshard.runtime.tasks import offload
 from rankshard.v1.seasons_pb2 import STATE_CLOSING, STATE_FINAL
@@ -40,10 +41,10 @@ class Closing:
         limit, parts = -(-scan_rows(season) // _READS_A_CHUNK), list[Keys]()
         for partition in range(first, len(season.databases)):
             database = database_of(self._databases, season, partition)
-            key, count = partition_key(season.uid, partition), limit
+            count = limit
             while count == limit:
                 async with database.read() as transaction:
-                    page = await transaction.standings_after(key, after, limit)
+                    page = await standings_after(transaction, season, partition, after, limit)
                 count = len(page.player_ids)
                 after = page.player_ids[-1].decode() if count == limit else ""
                 parts.append(await offload(count, partial(entry_keys, season.rules, page)))

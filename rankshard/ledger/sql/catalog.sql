@@ -60,12 +60,12 @@ SELECT uid FROM batch WHERE EXISTS (SELECT 1 FROM seasons WHERE season_uid = uid
 
 -- name: seasons_between
 -- From one id, up to another. State 0 is any.
-SELECT record FROM seasons WHERE season_id >= $1 AND season_id < $2 AND $3 IN (0, state)
+SELECT record FROM seasons WHERE season_id >= $1 AND season_id < $2 AND CAST($3 AS bigint) IN (0, state)
 ORDER BY season_id LIMIT $4;
 
 -- name: unsettled_seasons_between
 SELECT record FROM seasons
-WHERE is_settled = 0 AND season_id >= $1 AND season_id < $2 AND $3 IN (0, state)
+WHERE is_settled = 0 AND season_id >= $1 AND season_id < $2 AND CAST($3 AS bigint) IN (0, state)
 ORDER BY season_id LIMIT $4;
 
 -- name: season_by_uid

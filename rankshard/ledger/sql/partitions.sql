@@ -81,3 +81,14 @@ DELETE FROM outbox WHERE (season_uid, part, from_position) IN (
 
 -- name: outbox_before
 SELECT 1 FROM outbox WHERE season_uid = $1 AND part = $2 AND from_position < $3 LIMIT 1;
+
+-- name: blocks_of_season
+-- In a season of a series.
+SELECT earlier_blocks, sequence, is_sealed FROM heads WHERE season_uid = $1 AND part = $2;
+
+-- name: first_blocks
+-- batch: uid bigint
+SELECT part, earlier_blocks FROM batch CROSS JOIN heads WHERE season_uid = uid;
+
+-- name: last_blocks
+SELECT part, sequence FROM heads WHERE season_uid = $1;

@@ -1,33 +1,33 @@
 """One transaction on open seasons: lock the heads, decide, store, and advance the heads."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-
-import numpy as np
+from itertools import starmap
 
 from rankshard.errors import RankshardError, SeasonNotFound, SeasonNotOpen
 from rankshard.failpoints import Failpoint
 from rankshard.keys.delta import Delta
 from rankshard.ledger.drivers.database import Database, Transaction
 from rankshard.ledger.heads import Advances, Head, Where, lock_heads
+from rankshard.ledger.series.writing import SeriesWrite, find_reached, write_to_series
 from rankshard.ledger.writes.in_columns import write_in_columns
+from rankshard.ledger.writes.leftovers import Leftovers, Share
 from rankshard.ledger.writes.locked import Locked
 from rankshard.ledger.writes.plainly import write_plainly
 from rankshard.ledger.writes.seats import load_seats, store_seats
-from rankshard.model.events import WriteRequest
 from rankshard.model.score_columns import AnswerColumns, ScoreColumns
-from rankshard.model.season import Season
-
-Share = ScoreColumns | Sequence[WriteRequest]
+from rankshard.model.season import Season, Watermark
+from rankshard.model.series.aims import Aim, NotMade
 
 
 @dataclass(frozen=True)
 class Write:
-    """One call's share of one partition."""
+    """One call's share of one partition: a season's, or with an aim a series' own."""
 
     season: Season
     partition: int
     events: Share
+    aim: Aim | None = None
 
     @property
     def where(self) -> Where:
@@ -38,9 +38,11 @@ class Write:
 class Done:
     answers: AnswerColumns
     head: Head
+    # By its uid: the partition of each season that the write concerns, once that is in.
+    seasons: Mapping[int, Watermark]
 
 
-# None if another transaction holds the head.
+# None if another transaction holds a head.
 Reply = Done | RankshardError | None
 
 
@@ -49,58 +51,62 @@ async def commit(database: Database, writes: list[Write], *, waits: bool) -> lis
         seasons = {write.where: write.season for write in writes}
         heads = await lock_heads(transaction, seasons, only_free=not waits)
         locked = {where: Locked(seasons[where], heads[where]) for where in sorted(heads)}
-        taken = [write for write in writes if write.where in locked]
-        answers = iter(await _decide_and_store(transaction, taken, locked))
-        missing = sorted({(uid,) for uid, _ in seasons.keys() - heads.keys()})
-        busy = {row[:2] for row in await transaction.fetch_for("watermarks_of_seasons", missing)}
+        taken = {number: write for number, write in enumerate(writes) if write.where in locked}
+        plain = {n: (locked[one.where], one.events) for n, one in taken.items() if not one.aim}
+        shared = {
+            n: SeriesWrite(locked[one.where], one.aim, one.events)
+            for n, one in taken.items()
+            if one.aim
+        }
+        answers = dict(
+            zip(plain, await _decide_and_store(transaction, list(plain.values())), strict=True)
+        )
+        partitions = list(locked.values())
+        if shared:
+            partitions += await write_to_series(transaction, list(shared.values()), waits=waits)
 
-        replies: list[Reply] = []
-        for write in writes:
-            name = write.season.season_id
-            if write.where not in locked:
-                deleted = SeasonNotFound(f"season {name} has been deleted")
-                replies.append(None if write.where in busy else deleted)
-            elif (own := next(answers)) is None:
-                replies.append(SeasonNotOpen(f"season {name} is closing"))
-            else:
-                replies.append(Done(own, heads[write.where]))
         advances = Advances()
-        for each in locked.values():
-            if each.deltas:
+        for each in partitions:
+            if each.has_stored:
                 advances.add(each.head, Delta.join(each.deltas), each.has_changed_players)
         await advances.store(transaction)
-        await store_seats(transaction, locked.values())
+        await store_seats(transaction, partitions)
+        if shared:
+            await find_reached(transaction, list(shared.values()), partitions)
+
+        missing = {n: [one.where] for n, one in enumerate(writes) if n not in taken}
+        missing |= {number: one.missing for number, one in shared.items() if one.missing}
+        uids = sorted({where[:1] for own in missing.values() for where in own})
+        busy = {row[:2] for row in await transaction.fetch_for("watermarks_of_seasons", uids)}
         await Failpoint.BEFORE_COMMIT.reach()
     await Failpoint.AFTER_COMMIT.reach()
-    return replies
+
+    def reply(number: int, write: Write) -> Reply:
+        name, own = write.season.season_id, shared.get(number)
+        what = f"a season of series {name}" if own else f"season {name}"
+        if number in missing:
+            return (
+                None
+                if busy.issuperset(missing[number])
+                else SeasonNotFound(f"{what} has been deleted")
+            )
+        if own and isinstance(own.route, NotMade):
+            return own.route
+        if (given := own.answers if own else answers[number]) is None:
+            return SeasonNotOpen(f"{what} is closing")
+        head = heads[write.where]
+        return Done(given, head, own.reached if own else {head.season_uid: head.watermark})
+
+    return list(starmap(reply, enumerate(writes)))
 
 
 async def _decide_and_store(
-    transaction: Transaction, writes: Sequence[Write], locked: dict[Where, Locked]
+    transaction: Transaction, shares: Sequence[tuple[Locked, Share]]
 ) -> list[AnswerColumns | None]:
-    """In columns where that can be, and the rest plainly. None for a late admin's write."""
-    shares = [(locked[write.where], write.events) for write in writes]
+    """None for a late admin's write."""
     await load_seats(transaction, shares)
-    in_columns = iter(
-        await write_in_columns(
-            transaction, [(at, own) for at, own in shares if isinstance(own, ScoreColumns)]
-        )
-    )
-    answers, rows, rest = [], [], []
-    for partition, events in shares:
-        if isinstance(events, ScoreColumns):
-            own = next(in_columns)
-            left = np.flatnonzero(own.outcomes == 0)
-            rest.append((partition, events.take(left).requests() if len(left) else []))
-        else:
-            own, left = AnswerColumns.blank(len(events)), np.arange(len(events))
-            rest.append((partition, list(events)))
-        answers.append(own)
-        rows.append(left)
-
-    replies: list[AnswerColumns | None] = []
-    for own, left, plain in zip(answers, rows, await write_plainly(transaction, rest), strict=True):
-        if plain:
-            own.put(left, plain)
-        replies.append(None if plain is None else own)
-    return replies
+    large = [(at, events) for at, events in shares if isinstance(events, ScoreColumns)]
+    done = iter(await write_in_columns(transaction, large))
+    left = [Leftovers.of(events, done) for _, events in shares]
+    rest = [(at, own.requests) for (at, _), own in zip(shares, left, strict=True)]
+    return list(map(Leftovers.all_answers, left, await write_plainly(transaction, rest)))

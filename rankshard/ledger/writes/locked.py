@@ -15,7 +15,7 @@ from rankshard.v1.seasons_pb2 import STATE_OPEN
 class Locked:
     season: Season
     head: Head
-    # One for each time that events have been stored, though it may be empty.
+    has_stored: bool = False
     deltas: list[Delta] = field(default_factory=list)
     has_changed_players: bool = False
     # How many are taken in each division that has been loaded, and which of those have grown.
@@ -29,11 +29,13 @@ class Locked:
         seats = Seats(self.head.partition, len(self.season.databases), self.seats)
         return Occasion(self.season.rules, self.head.window, is_sealed, self.head.now, seats)
 
-    def note_seats(self, taken: Mapping[str, int]) -> None:
-        self.seats.update(taken)
-        self.grown_divisions.update(taken)
+    def reach_block(self, last_block: int) -> None:
+        self.head.last_block, self.has_stored = max(self.head.last_block, last_block), True
 
-    def note_stored(self, last_block: int, delta: Delta, has_changed_players: bool) -> None:
-        self.head.last_block = last_block
+    def note_changes(
+        self, delta: Delta, has_changed_players: bool, seats: Mapping[str, int]
+    ) -> None:
         self.deltas.append(delta)
         self.has_changed_players |= has_changed_players
+        self.seats.update(seats)
+        self.grown_divisions.update(seats)

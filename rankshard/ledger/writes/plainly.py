@@ -33,12 +33,8 @@ async def write_plainly(transaction: Transaction, calls: Calls) -> list[list[Wri
 def _decide(
     calls: Calls, dossiers: dict[Locked, Dossier], additions: Additions
 ) -> list[list[WriteAnswer] | None]:
-    decisions = {
-        at: Decision(at.occasion, one.standings(), one.erased) for at, one in dossiers.items()
-    }
+    decisions = {at: dossier.decision(at.occasion) for at, dossier in dossiers.items()}
     pending = {at: iter(dossier.requests) for at, dossier in dossiers.items()}
-    for at, decision in decisions.items():
-        decision.remember(dossiers[at].earlier)
     answers = [
         _answers(decisions[at], list(islice(pending[at], len(sent)))) if sent else []
         for at, sent in calls
@@ -46,14 +42,15 @@ def _decide(
     for at, decision in decisions.items():
         if decision.kept and not at.head.is_pruned:
             head, rows, changed = at.head, dossiers[at].rows, decision.changed_standings()
-            last_block = additions.add(head.key, head.last_block, rows, decision.kept, changed)
-            at.note_stored(last_block, decision.delta(), bool(changed))
-            at.note_seats(decision.seats)
+            at.reach_block(additions.add(head.key, head.last_block, rows, decision.kept, changed))
+            at.note_changes(decision.delta(), bool(changed), decision.seats)
     return answers
 
 
 def _answers(decision: Decision, requests: list[WriteRequest]) -> list[WriteAnswer] | None:
+    return None if is_too_late(decision, requests) else list(map(decision.decide, requests))
+
+
+def is_too_late(decision: Decision, requests: Sequence[WriteRequest]) -> bool:
     is_late = requests[0].action != ACTION_SCORE and decision.occasion.is_sealed
-    if is_late and not all(map(decision.original_of, requests)):
-        return None
-    return list(map(decision.decide, requests))
+    return is_late and not all(map(decision.original_of, requests))

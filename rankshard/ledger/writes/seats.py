@@ -29,7 +29,7 @@ async def load_seats(transaction: Transaction, calls: Iterable[tuple[Locked, Eve
 
 
 async def store_seats(transaction: Transaction, partitions: Iterable[Locked]) -> None:
-    """All that `Locked.note_seats` has been told."""
+    """All that `Locked.note_changes` has been told."""
     rows = [
         (at.season.uid, at.head.partition, division, at.seats[division])
         for at in partitions

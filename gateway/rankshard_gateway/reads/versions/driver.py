@@ -10,6 +10,7 @@ from rankshard.errors import InvalidArgument, LedgerUnavailable, Unavailable
 from rankshard.keys.columns import Keys
 from rankshard.model.manifest import board_name
 from rankshard.model.season import Season
+from rankshard.model.series.record import journal_of
 from rankshard.read.queries import NotHeld
 from rankshard.read.reader import BoardReader
 from rankshard.read.views import Span, View
@@ -47,22 +48,39 @@ class Readings:
             if wanted.max_staleness < 0:
                 raise InvalidArgument("max_staleness cannot be negative")
         if request.after:
-            wanted.after = tokens.decode(WriteToken, request.after, "after")
-            await self.check_season(wanted, wanted.after.season_uid, "after")
+            write = tokens.decode(WriteToken, request.after, "after")
+            if not await self._is_of_its_series(wanted.season, write.season_uid):
+                await self.check_season(wanted, write.season_uid, "after")
+            wanted.after = write.in_season(wanted.season.uid)
         wanted.view = region_view(wanted.season, region) if region else 0
         wanted.group = _group_of(wanted.season, request, region)
         return wanted
 
-    async def check_season(self, wanted: choice.Wanted, season_uid: int, what: str) -> None:
-        if wanted.season.uid != season_uid:
+    async def _is_of_its_series(self, season: Season, uid: int) -> bool:
+        """Whether the uid is that of the season's series, or of any season that this has."""
+        if not (own := season.in_series) or uid == own.series_uid:
+            return own is not None
+        other = await self._cluster.season_by_uid(uid)
+        return other is not None and journal_of(other).uid == own.series_uid
+
+    async def check_season(self, wanted: choice.Wanted, uid: int, what: str) -> None:
+        if wanted.season.uid != uid:
             wanted.season = await self._cluster.season(wanted.season.season_id, fresh=True)
-        if wanted.season.uid != season_uid:
+        if uid not in (wanted.season.uid, journal_of(wanted.season).uid):
             raise InvalidArgument(f"{what} is from another season, or one that has been deleted")
 
     async def resume(
-        self, wanted: choice.Wanted, token: tokens.PageToken | tokens.ExportToken, what: str
+        self,
+        name: str,
+        wanted: choice.Wanted,
+        token: tokens.PageToken | tokens.ExportToken,
+        what: str,
+        call: Call,
     ) -> None:
-        """A token's version and view take the place of the request's."""
+        """A token's season, version and view take the place of the request's."""
+        first = await self._cluster.pinned(name, wanted.season, token.season_uid, call)
+        if first is not wanted.season:
+            wanted.season, wanted.after = first, None
         await self.check_season(wanted, token.season_uid, what)
         if token.view > len(wanted.season.rules.regions) or wanted.view not in (0, token.view):
             raise InvalidArgument(f"{what} is for another region")

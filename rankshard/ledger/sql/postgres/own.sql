@@ -85,3 +85,9 @@ SELECT pg_backend_pid();
 -- name: is_at_work
 SELECT 1 FROM pg_stat_activity
 WHERE pid = $1 AND state IN ('active', 'disabled') AND wait_event_type IS DISTINCT FROM 'Client';
+
+-- name: update_standings
+-- batch: of_key bigint, of_player text, latest bytea
+UPDATE players SET standing = latest FROM batch, LATERAL (
+    SELECT ctid AS place FROM players WHERE partition_key = of_key AND player_id = of_player OFFSET 0
+) AS found WHERE ctid = place;

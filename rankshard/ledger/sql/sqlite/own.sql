@@ -104,3 +104,10 @@ DELETE FROM spills WHERE rowid IN (
 DELETE FROM spills WHERE rowid IN (
     SELECT spills.rowid FROM batch CROSS JOIN spills USING (partition_key, player_id, number)
 );
+
+-- name: update_standings
+-- batch: of_key bigint, of_player text, latest bytea
+INSERT INTO players (partition_key, player_id, standing, recent, spilled)
+SELECT of_key, of_player, latest, recent, spilled FROM batch CROSS JOIN players
+WHERE partition_key = of_key AND player_id = of_player
+ON CONFLICT (partition_key, player_id) DO UPDATE SET standing = excluded.standing;

@@ -1,0 +1,32 @@
+"""An event of a series has an answer in each of its seasons, and one that sums those up."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from rankshard.model.events import StoredEvent, WriteAnswer
+from rankshard.model.season import Place
+from rankshard.v1 import scores_pb2 as pb
+
+NO_OPEN_SEASON = "the series has no open season for its time"
+
+
+def summed_up(seasons: Sequence[WriteAnswer]) -> WriteAnswer:
+    """The outcomes that count have the lowest numbers. A closed season says the least."""
+    chief = min(seasons, key=lambda one: (one.outcome == pb.OUTCOME_OUT_OF_SEASON, one.outcome))
+    is_duplicate = all(each.is_duplicate for each in seasons)
+    return WriteAnswer(chief.outcome, chief.message, None, is_duplicate, seasons=tuple(seasons))
+
+
+def seen_in(event: StoredEvent, place: Place) -> StoredEvent | None:
+    """With that season's answer. None if it did not go there."""
+    own = (replace(event, answer=each) for each in event.answer.seasons if each.place == place)
+    return next(own, None)
+
+
+def taking_its_id(event: StoredEvent, place: Place) -> StoredEvent | None:
+    """As that season must know it: a score event's id is taken in the whole period."""
+    if event.request.action == pb.ACTION_SCORE:
+        places = (each.place for each in event.answer.seasons)
+        place = next((each for each in places if each and each[0] == place[0]), place)
+    return seen_in(event, place)
