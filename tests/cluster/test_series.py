@@ -1,0 +1,161 @@
+"""Series on real processes, with periods of a few seconds."""
+
+import secrets
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from harness.servers import wait_until
+from rankshard import InvalidArgument, Outcome, ScoreEvent, SeasonExists, SeasonNotFound, State
+from rankshard.errors import SeriesNotFound
+from tests.support.clusters import new_season, ranked
+
+
+@pytest.fixture(scope="module")
+def client(cluster):
+    with cluster.client() as opened:
+        yield opened
+
+
+def new_series(client, *periods, **options):
+    name = f"r-{secrets.token_hex(4)}"
+    client.create_series(name, periods=periods, **options)
+    return name
+
+
+def scores(client, season, **options):
+    return {entry.player_id: entry.score for entry in client.top(season, **options).entries}
+
+
+def names(client, **filters):
+    return [season.season_id for season in client.list_seasons(**filters)]
+
+
+def final(client, season):
+    wait_until(lambda: client.get_season(season).state == State.STATE_FINAL, f"{season} to close")
+    return season
+
+
+def test_an_undated_event_sent_again_after_the_reset_counts_once(client):
+    series = new_series(client, "2s", "all-time", operator="sum", grace=0.5)
+    events = [ScoreEvent(player_id=f"p{n}", event_id="e", score=n) for n in range(1, 11)]
+    first = client.apply_scores(series, events)
+    day = first.results[0].seasons[0].season_id
+    expected = {event.player_id: event.score for event in events}
+    assert scores(client, day, after=first.write_token) == expected
+    final(client, day)
+    for again in (client.apply_scores(series, events), client.apply_scores(series, events[:1])):
+        assert all(each.duplicate and each.seasons[0].season_id == day for each in again.results)
+    current = client.top(f"{series}.2s", after=again.write_token)
+    assert (current.total, current.season_id != day) == (0, True)
+    assert (
+        scores(client, f"{series}.all-time", after=again.write_token)
+        == expected
+        == scores(client, day)
+    )
+    client.delete_series(series)
+    assert names(client, prefix=series) == []
+    with pytest.raises(SeriesNotFound):
+        client.get_series(series)
+
+
+def test_a_page_token_stays_with_its_season_and_a_watch_moves_on(client):
+    start = datetime.now(UTC) - timedelta(hours=1) + timedelta(seconds=4)
+    series = new_series(client, "1h", starts_at=start)
+    events = [ScoreEvent(player_id=name, score=1, completed_at=start) for name in "abc"]
+    client.top(f"{series}.1h.1", after=client.apply_scores(series, events).write_token)
+    page = client.top(f"{series}.1h.1", 2)
+    for seen in client.watch_top(f"{series}.1h"):
+        if seen.season_id == f"{series}.1h.2":
+            break
+    assert ranked(client.top(f"{series}.1h.previous").entries) == "a#1 b#1 c#1"
+    rest = client.top(f"{series}.1h", page_token=page.next_page_token)
+    assert (rest.season_id, ranked(rest.entries)) == (f"{series}.1h.1", "c#1")
+    with pytest.raises(InvalidArgument, match="another season"):
+        client.top(f"{series}.1h.2", page_token=page.next_page_token)
+
+
+def test_days_that_no_leader_saw_become_final_and_keep_drops_the_oldest(cluster, client):
+    series = new_series(client, "1s", grace=0, operator="sum")
+    day_1 = client.submit(series, "a", 5).results[0].seasons[0].season_id
+    number = int(day_1.rpartition(".")[2])
+    until = client.get_season(day_1).ends_at.ToDatetime(UTC) + timedelta(seconds=1.2)
+    while datetime.now(UTC) < until:
+        cluster.kill(*(name for name in cluster.servers if name.startswith("coordinator")))
+    later = client.submit(series, "a", 2).results[0].seasons[0].season_id
+    cluster.wait_until_healthy()
+    assert scores(client, final(client, day_1)) == {"a": 5}
+    assert scores(client, final(client, f"{series}.1s.{number + 1}")) == {}
+    assert scores(client, final(client, later)) == {"a": 2}
+
+    client.stop_series(series)
+    wait_until(lambda: not names(client, series=series, state="open"), "the last season to end")
+    made = sorted(names(client, series=series), key=lambda name: int(name.rpartition(".")[2]))
+    assert client.submit(series, "a", 1).results[0].outcome == Outcome.OUTCOME_OUT_OF_SEASON
+    client.update_series(series, keep=1)
+    wait_until(lambda: day_1 not in names(client, series=series), "the oldest to go")
+    assert set(names(client, series=series)) == set(made[-2:])
+
+
+def test_a_void_and_an_erasure_reach_every_period(cluster, client):
+    series = new_series(client, "3650d", "all-time", details=True, group_by=["country"])
+    cheat = f"cheat-{secrets.token_hex(4)}"
+    others = [ScoreEvent(player_id=f"p{n}", score=n) for n in range(9)]
+    for name, score in [("honest", 20), ("forged", 999)]:
+        fields = {
+            "event_id": f"{cheat}-{name}",
+            "metadata": f"{cheat}'s run",
+            "groups": {"country": "jp"},
+        }
+        client.apply_scores(series, [*others, ScoreEvent(player_id=cheat, score=score, **fields)])
+    client.void(series, cheat, f"{cheat}-forged", reason="impossible lap")
+    token = client.apply_scores(series, []).write_token
+    for period in ("3650d", "all-time"):
+        entry = client.rank(f"{series}.{period}", cheat, group="country", after=token).entry
+        assert (entry.score, entry.event_id) == (20, f"{cheat}-honest")
+        assert list(client.verify(f"{series}.{period}", replay=True))[-1].passed
+
+    client.apply_scores(series, [*others, ScoreEvent(player_id=cheat, score=21)])
+    client.close_season(f"{series}.3650d.1")
+    final(client, f"{series}.3650d.1")
+    assert client.erase(cheat, reason="asked") == 2
+    assert not cluster.ledger_holds(cheat)
+    assert client.top(f"{series}.3650d", 1).entries[0].erased
+    assert client.top(f"{series}.all-time").total == 9
+    assert client.submit(series, cheat, 1).results[0].outcome == Outcome.OUTCOME_SUPERSEDED
+    assert not cluster.ledger_holds(cheat)
+
+
+def test_an_update_reaches_open_seasons_and_a_series_is_not_a_season(client):
+    series = new_series(client, "weekly", "all-time")
+    updated = client.update_series(series, tiers=["gold:rank:1"], grace=9)
+    assert [(one.period, one.tiers[0].name, one.grace.seconds) for one in updated.current] == [
+        ("weekly", "gold", 9),
+        ("all-time", "gold", 9),
+    ]
+    with pytest.raises(SeasonNotFound, match=f"is a series.*{series}.weekly"):
+        client.top(series)
+    with pytest.raises(InvalidArgument, match="set by its series"):
+        client.update_season(f"{series}.weekly", ends_at=datetime.now(UTC) + timedelta(days=99))
+
+
+def test_a_repeated_create_says_which_rule_differs(client):
+    series, season = new_series(client, "daily", reset="04:00"), new_season(client, order="asc")
+    client.create_series(series, periods=["daily"], reset="4:00")
+    with pytest.raises(
+        SeasonExists, match="its reset is 04:00, not 00:00; its ties is shared, not dense"
+    ):
+        client.create_series(series, periods=["daily"], ties="dense")
+    with pytest.raises(SeasonExists, match=r"its order is asc, not desc$"):
+        client.create_season(season)
+
+
+def test_seasons_are_listed_by_prefix_state_and_series(client):
+    series = new_series(client, "3650d", "all-time")
+    client.create_season(lone := f"{series}.lone")
+    client.close_season(lone)
+    own = [f"{series}.3650d.1", f"{series}.all-time"]
+    assert names(client, prefix=series) == [*own, final(client, lone)]
+    assert names(client, series=series) == names(client, prefix=series, state="open") == own
+    assert names(client, prefix=series, state="final") == [lone]
+    assert names(client, series=series, prefix=f"{series}.a") == own[1:]
