@@ -13,7 +13,8 @@ from rankshard.model.season import Rules, Tiebreak
 from rankshard.runtime.rpc.request_sizes import check_json, check_protobuf
 from rankshard.v1.scores_pb2 import ApplyScoresRequest, ApplyScoresResponse, Result, ScoreEvent
 from rankshard_gateway.writes.columns import to_columns
-from rankshard_gateway.writes.messages import add_answers, to_requests
+from rankshard_gateway.writes.messages import to_requests
+from rankshard_gateway.writes.results import add_answers
 
 TEXTS = [
     "",

@@ -33,7 +33,7 @@ def add_answers(
     rules: Rules,
     response: scores_pb2.ApplyScoresResponse,
     answers: AnswerColumns,
-    series: Series | None,
+    series: Series | None = None,
 ) -> None:
     count = len(answers.outcomes)
     if len(answers.others) == count:
