@@ -118,7 +118,7 @@ def test_a_void_and_an_erasure_reach_every_period(cluster, client):
     client.apply_scores(series, [*others, ScoreEvent(player_id=cheat, score=21)])
     client.close_season(f"{series}.3650d.1")
     final(client, f"{series}.3650d.1")
-    assert client.erase(cheat, reason="asked") == 2
+    assert client.erase(cheat, reason="asked").seasons == 2
     assert not cluster.ledger_holds(cheat)
     assert client.top(f"{series}.3650d", 1).entries[0].erased
     assert client.top(f"{series}.all-time").total == 9

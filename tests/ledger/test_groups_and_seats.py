@@ -71,7 +71,7 @@ async def leagues_in(ledger, season):
 @pytest.mark.parametrize("seed", range(2))
 async def test_columns_place_players_as_the_plain_decision_does(ledger, monkeypatch, seed):
     small_lists(monkeypatch)
-    now, in_columns = (await ledger.seasons.news(0)).now, Counter()
+    now, in_columns = await ledger.seasons.now(), Counter()
     monkeypatch.setattr("rankshard.model.score_columns.ScoreColumns.requests", counting(in_columns))
 
     async def play(number, shape):

@@ -106,9 +106,8 @@ class Series(Struct, frozen=True):
             return range(own.oldest, own.following)
         if self.keep is None:
             return range(0)
-        is_last_current = now >= (self.schedule.start_of(period, own.following - 1) or 0)
-        current = own.following - 1 if is_last_current else self.schedule.index_at(period, now)
-        return range(own.oldest, current - self.keep)
+        current = self.schedule.index_at(period, min(now, self.stopped_at or now))
+        return range(own.oldest, min(current, own.following - 1) - self.keep)
 
     def oldest_expired(self, now: int) -> Iterator[tuple[int, int]]:
         """The period and the index of the first in each period that has any."""
