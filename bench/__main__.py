@@ -12,6 +12,7 @@ from pathlib import Path
 
 from bench.drivers.load import Figures
 from bench.measures import board, job, long_work, rules, seasons, tie, writes
+from bench.measures.games import leagues, resets, series, year
 from bench.options import Options, Record
 from bench.population import SHORT, STEAM, UUIDS, Game
 
@@ -35,6 +36,10 @@ PARTS: dict[str, Callable[[Path, Options, Record], None]] = {
     "long-work": long_work.run,
     "tie": tie.run,
     "seasons": seasons.run,
+    "series": series.run,
+    "resets": resets.run,
+    "year": year.run,
+    "leagues": leagues.run,
 }
 
 

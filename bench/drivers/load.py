@@ -2,11 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 import psutil
 
+Item = TypeVar("Item")
 Figures = dict[str, float]
 Call = Callable[[], Awaitable[object]]
 
@@ -46,6 +48,10 @@ def percentiles(seconds: Sequence[float], prefix: str = "") -> Figures:
     return {f"{prefix}p{n}_ms": 1000 * float(np.percentile(seconds, n)) for n in (50, 95, 99)}
 
 
+def median_round(rounds: list[Figures]) -> Figures:
+    return sorted(rounds, key=lambda each: each["per_second"])[len(rounds) // 2]
+
+
 async def flat_out(call: Call, callers: int, seconds: float) -> int:
     """Each caller calls again as soon as it has an answer. Returns the number of calls."""
     deadline = time.perf_counter() + seconds
@@ -60,7 +66,21 @@ async def flat_out(call: Call, callers: int, seconds: float) -> int:
     return sum(await asyncio.gather(*(keep_calling() for _ in range(callers))))
 
 
-async def at_rate(call: Call, per_second: float, seconds: float) -> list[float]:
+async def in_parallel(
+    call: Callable[[Item], Awaitable[object]], items: Iterable[Item], callers: int = 64
+) -> None:
+    waiting = iter(items)
+
+    async def keep_calling() -> None:
+        for item in waiting:
+            await call(item)
+
+    await asyncio.gather(*(keep_calling() for _ in range(callers)))
+
+
+async def at_rate(
+    call: Call, per_second: float, seconds: float, until: asyncio.Future[None] | None = None
+) -> list[float]:
     """Each call's latency from when it was due, so that a stall counts for all that it delays."""
     started, latencies = time.perf_counter(), []
 
@@ -74,4 +94,6 @@ async def at_rate(call: Call, per_second: float, seconds: float) -> list[float]:
             if (early := due - time.perf_counter()) > 0:
                 await asyncio.sleep(early)
             calls.create_task(timed(due))
+            if until and until.done():
+                break
     return latencies

@@ -27,13 +27,15 @@ def write_shuffled(population: Population, file: Path) -> Path:
     return file
 
 
-def import_file(cluster: LocalCluster, file: Path) -> None:
+def import_file(cluster: LocalCluster, file: Path, season: str = SEASON) -> None:
     """Returns once every row can be read."""
-    command = [sys.executable, "-m", "rankshard.cli.main", "import", SEASON, str(file)]
+    command = [sys.executable, "-m", "rankshard.cli.main", "import", season, str(file)]
     subprocess.run(command, env=os.environ | cluster.variables, check=True, capture_output=True)
 
 
-async def play(client: AsyncClient, population: Population, players: Ints) -> str:
+async def play(
+    client: AsyncClient, population: Population, players: Ints, season: str = SEASON
+) -> str:
     """Sends a result for each, with a random id, in one call. Returns its write token."""
     scores = population.draw_scores(len(players))
     drawn = population.random.bytes(len(players) * EVENT_ID_BYTES // 2)
@@ -44,7 +46,7 @@ async def play(client: AsyncClient, population: Population, players: Ints) -> st
             population.names(players), scores.tolist(), event_ids, strict=True
         )
     ]
-    written = await client.apply_scores(SEASON, events)
+    written = await client.apply_scores(season, events)
     if written.results[0].outcome not in (Outcome.OUTCOME_APPLIED, Outcome.OUTCOME_UNCHANGED):
         raise RuntimeError(written.results[0].message)
     np.maximum.at(population.scores, players, scores)

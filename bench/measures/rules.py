@@ -12,7 +12,7 @@ import uvloop
 from google.protobuf import json_format
 
 from bench.drivers.callers import connect, pids_of, single_callers
-from bench.drivers.load import Figures, Meter, at_rate, flat_out
+from bench.drivers.load import Figures, Meter, at_rate, flat_out, median_round
 from bench.drivers.prepared import SEASON, Feeder, fill_ledger
 from bench.measures.changes import COMMITS_PER_SECOND
 from bench.measures.reads import SCREENS_A_CALL, Readers
@@ -117,9 +117,5 @@ def run(folder: Path, options: Options, record: Record) -> None:
             uvloop.run(board.read_under_changes())
     for name, board in boards.items():
         for way in board.rounds:
-            own, plain = (_median(each.rounds[way]) for each in (board, boards["plain"]))
+            own, plain = (median_round(each.rounds[way]) for each in (board, boards["plain"]))
             record(f"{name}_{way}", own | {"of_plain": own["per_second"] / plain["per_second"]})
-
-
-def _median(rounds: list[Figures]) -> Figures:
-    return sorted(rounds, key=lambda each: each["per_second"])[len(rounds) // 2]

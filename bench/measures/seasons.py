@@ -8,7 +8,8 @@ from pathlib import Path
 import uvloop
 
 from bench.drivers.callers import connect, pids_of
-from bench.drivers.load import Meter, at_rate, percentiles
+from bench.drivers.load import Meter, at_rate, in_parallel, percentiles
+from bench.measures.games import player
 from bench.options import Options, Record
 from rankshard import ScoreEvent
 from rankshard.cli.local.cluster import LocalCluster
@@ -28,15 +29,13 @@ async def _measure(cluster: LocalCluster, options: Options, record: Record) -> N
     chance, names = random.Random(0), [f"league-{number}" for number in range(options.seasons)]
     async with connect(cluster) as client:
         empty = Meter(pids_of(cluster)).memory()
-        unmade = iter(names)
 
-        async def make() -> None:
-            for name in unmade:
-                await client.create_season(name, operator="sum")
-                events = [ScoreEvent(player_id=f"player-{n}", score=n) for n in range(PLAYERS)]
-                await client.apply_scores(name, events)
+        async def make(name: str) -> None:
+            await client.create_season(name, operator="sum")
+            events = [ScoreEvent(player_id=f"player-{n}", score=n) for n in range(PLAYERS)]
+            await client.apply_scores(name, events)
 
-        await asyncio.gather(*(make() for _ in range(64)))
+        await in_parallel(make, names)
         while (status := await client.status()).loaded_boards < len(names) or status.builds:
             await asyncio.sleep(0.2)
         freshness: list[float] = []
@@ -58,3 +57,4 @@ async def _measure(cluster: LocalCluster, options: Options, record: Record) -> N
         figures["bytes_per_season"] = (meter.memory() - empty) / len(names)
         kinds = ("shard", "coordinator", "gateway")
         record("seasons", figures | {f"memory_bytes_{kind}": meter.memory(kind) for kind in kinds})
+        await player.measure(client, names, options, record)

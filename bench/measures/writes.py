@@ -12,7 +12,7 @@ import uvloop
 
 from bench import checks
 from bench.drivers.callers import connect, pids_of
-from bench.drivers.load import Figures, Meter, at_rate, flat_out, percentiles
+from bench.drivers.load import Figures, Meter, at_rate, flat_out, in_parallel, percentiles
 from bench.drivers.peer import Peer
 from bench.drivers.players import import_file, play, write_shuffled
 from bench.drivers.prepared import SEASON
@@ -118,13 +118,10 @@ async def _measure_veterans(rig: Rig, options: Options, record: Record) -> None:
     population = Population(options.veterans, SERIAL)
 
     async def send(count: int) -> None:
-        calls = iter(range(0, count, EVENTS_PER_CALL))
+        async def call(_: int) -> None:
+            await play(client, population, population.pick(EVENTS_PER_CALL))
 
-        async def keep_calling() -> None:
-            for _ in calls:
-                await play(client, population, population.pick(EVENTS_PER_CALL))
-
-        await asyncio.gather(*(keep_calling() for _ in range(CALLERS)))
+        await in_parallel(call, range(0, count, EVENTS_PER_CALL), CALLERS)
 
     async with connect(rig.cluster) as client:
         await client.create_season(SEASON)

@@ -16,9 +16,11 @@ from tests.support.clusters import ROOT
 SMALL = (
     "--players=30000 --fewer-players=30000 --readers=10000 "
     "--veterans=400 --tied=30000 --seconds=0.2 --feed-seconds=1 --seasons=40 "
+    "--series-players=5000 --series=20 --league-players=6000 "
     "--write-seconds=0.3 --job-seconds=1 --event-rate=2000 --work-scale=0.002 "
     "--change-rate=10000 --screen-rate=5000 --top-change-rate=20000"
 )
+GAMES = ["series", "resets", "year", "leagues"]
 
 
 def recorded():
@@ -29,7 +31,7 @@ def recorded():
 def test_a_small_run_checks_its_answers_and_gives_every_recorded_measure(tmp_path):
     out, parts = (
         tmp_path / "results.json",
-        ["uuid", "rules", "writes", "veterans", "job", "long-work", "tie", "seasons"],
+        ["uuid", "rules", "writes", "veterans", "job", "long-work", "tie", "seasons", *GAMES],
     )
     command = [sys.executable, "-m", "bench", *parts, *SMALL.split(), f"--out={out}"]
     subprocess.run(command, cwd=ROOT, check=True)
