@@ -60,7 +60,7 @@ def voided(rules: Rules, old: Standing, past: Sequence[StoredEvent], event_id: s
         _without(rules, old.player_id, judged, own) for own in (void, {*void, event_id})
     )
     # An erasure may have moved these two times.
-    after = replace(after, moderated_at=old.moderated_at)
+    after = replace(after, moderated_at=max(old.moderated_at, after.moderated_at))
     if after.reached_at == before.reached_at and after.has_score_of(before):
         after = replace(after, reached_at=old.reached_at)
     is_same = replace(after, banned=0).entry(rules) == replace(old, banned=0).entry(rules)
@@ -70,11 +70,11 @@ def voided(rules: Rules, old: Standing, past: Sequence[StoredEvent], event_id: s
 def _was_judged(rules: Rules, event: StoredEvent) -> bool:
     """Whether it counted, or was kept out only by the player's other events."""
     request, answer = event.request, event.answer
-    if answer.outcome in _COUNTED or request.action != pb.ACTION_SCORE:
-        return answer.outcome in _COUNTED
-    if answer.outcome == pb.OUTCOME_INVALID:
+    if answer.outcome == pb.OUTCOME_INVALID and request.action == pb.ACTION_SCORE:
         return not fault_in(rules, request, event.received_at)
-    return answer.outcome == pb.OUTCOME_SUPERSEDED and answer.message not in _BY_MODERATION
+    if answer.outcome == pb.OUTCOME_SUPERSEDED:
+        return answer.message not in _BY_MODERATION
+    return answer.outcome in _COUNTED
 
 
 def _without(

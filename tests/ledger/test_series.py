@@ -14,6 +14,7 @@ from rankshard.model.events import WriteRequest
 from rankshard.model.manifest import total_checksum
 from rankshard.model.score_columns import AnswerColumns
 from rankshard.model.season import SECOND, PlayWindow, Rules, Tiebreak, Watermark
+from rankshard.model.series.aims import Named
 from rankshard.model.series.record import Series
 from rankshard.model.series.schedule import Schedule
 from rankshard.v1.scores_pb2 import ApplyScoresRequest, ApplyScoresResponse
@@ -214,6 +215,17 @@ async def test_an_event_sent_to_one_season_counts_later_in_the_other_periods_onl
         (5, False),
         (5, True),
     ]
+
+
+async def test_an_action_sent_again_after_a_reset_leaves_the_new_season_alone(ledger):
+    run = await Run(ledger).start()
+    await run.send(run.event("a", "1", 5), run.event("a", "2", 7, 1))
+    remove = WriteRequest("a", "r", Action.ACTION_REMOVE, note=NOTE)
+    for day, is_duplicate in [("1m.1", False), ("1m.2", True)]:
+        under_way = Named.of([run[day], run["all-time"]], wanders=True)
+        [answer] = (await ledger.writes.apply(under_way, [remove])).answers
+        assert (answer.is_duplicate, answer.seasons[0].place) == (is_duplicate, (0, 1))
+    assert [await run.scores(day) for day in ("1m.1", "1m.2")] == [{}, {"a": 7}]
 
 
 async def test_an_event_is_stored_once_and_changes_one_row(ledger):

@@ -1,6 +1,7 @@
 """One player among many small seasons: their profile, and a ban everywhere."""
 
 import time
+from typing import Any
 
 from bench.drivers.load import in_parallel, percentiles
 from bench.options import Options, Record
@@ -21,7 +22,10 @@ async def measure(
         await client.create_season(
             name, order="asc", score_format="time3", details=True, group_by=["country"]
         )
-        fields = {"metadata": "https://replays.invalid/0123456789", "groups": {"country": "jp"}}
+        fields: dict[str, Any] = {
+            "metadata": "https://replays.invalid/0123456789",
+            "groups": {"country": "jp"},
+        }
         events = [ScoreEvent(player_id=f"racer-{n}", score=89_000 + n, **fields) for n in range(50)]
         await client.top(name, 1, after=(await client.apply_scores(name, events)).write_token)
 

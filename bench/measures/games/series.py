@@ -78,6 +78,6 @@ async def _check(client: AsyncClient, name: str, population: Population) -> None
     players = population.pick(10_000)
     expected = Truth(population).ranks(players)
     for board in BOARDS[name]:
-        answer = await client.batch_ranks(board, population.names(players))
+        answer = await client.ranks(board, population.names(players))
         if not np.array_equal(answer.ranks, expected):
             raise RuntimeError(f"wrong answer: the ranks of {board}")

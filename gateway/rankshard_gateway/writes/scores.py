@@ -101,6 +101,9 @@ class Scores:
             answers, revision = await self._ledger.amendments.amend(season, events)
             token = WriteToken(season.uid, {}, revision.number, {}, revision.finalized_at)
             await catalog.refresh()
+        elif season.in_series and name != season.season_id:
+            written = await self._ledger.writes.apply(Named.of([season], wanders=True), events)
+            answers, token = [each.seasons[0] for each in written.answers], _token(season, written)
         else:
             to = await self._under_way(series) if series else season
             written = await self._ledger.writes.apply(to, events)
@@ -117,7 +120,7 @@ class Scores:
         live = catalog.by_time(series).seasons.values()
         if not (begun := [each for each in live if (each.window.starts_at or 0) <= now]):
             raise SeasonNotOpen(f"series {series.series_id} has no season under way")
-        return Named.of(begun)
+        return Named.of(begun, wanders=True)
 
     async def get_history(self, request: pb.GetHistoryRequest, call: Call) -> pb.GetHistoryResponse:
         check_player_id(request.player_id)

@@ -19,14 +19,14 @@ from rankshard.limits import MAX_REPLAYED_EVENTS
 from rankshard.model.decision import Decision, Erased, Occasion
 from rankshard.model.events import StoredEvent, WriteRequest
 from rankshard.model.season import InSeries, Note, Season
-from rankshard.model.series.answers import taking_its_id
+from rankshard.model.series.answers import taking_ids
 from rankshard.model.standing import Standing
 from rankshard.v1.scores_pb2 import ACTION_BAN, ACTION_UNBAN, ACTION_VOID
 
 
 @dataclass(eq=False)
 class Dossier:
-    """Of one partition. The fields with defaults are filled in by `look_up`."""
+    """Of one partition. `look_up` fills in the fields from `rows` on."""
 
     season: Season
     key: int
@@ -34,6 +34,8 @@ class Dossier:
     requests: list[WriteRequest]
     # Whether an erasure was made here in format 1.
     has_tombstones: bool
+    # In a series: the request ids of actions that were sent to it, or to an alias.
+    wandering_ids: set[str] = field(default_factory=set)
     rows: dict[str, PlayerRow] = field(default_factory=dict)
     # The rows that list their events: the same, or else those of the season's series.
     lists: dict[str, PlayerRow] = field(default_factory=dict)
@@ -96,8 +98,7 @@ async def _find_earlier(transaction: Transaction, dossiers: Sequence[Dossier]) -
     for dossier in dossiers:
         dossier.earlier = by_key[dossier.key_of_lists]
         if own := dossier.in_series:
-            seen = (taking_its_id(event, own.place) for event in dossier.earlier)
-            dossier.earlier = list(filter(None, seen))
+            dossier.earlier = taking_ids(dossier.earlier, own.place, dossier.wandering_ids)
 
 
 def _may_be_erased(row: PlayerRow) -> bool:

@@ -74,7 +74,10 @@ class _Journal:
     def expect(self, call: Call) -> None:
         for request, places in zip(call.events, _places(call), strict=True):
             for place in places:
-                self._judge(call, place).dossier.requests.append(request)
+                dossier = self._judge(call, place).dossier
+                dossier.requests.append(request)
+                if call.route.wanders and request.action != ACTION_SCORE:
+                    dossier.wandering_ids.add(request.event_id)
 
     def begin(self) -> None:
         for judge in self.judges:

@@ -25,9 +25,10 @@ class Route:
     indexes: Ints
     # Those of its places that have a season.
     seasons: dict[Place, Season]
+    wanders: bool
 
     def take(self, rows: Ints) -> "Route":
-        return Route(self.periods, self.indexes[rows], self.seasons)
+        return Route(self.periods, self.indexes[rows], self.seasons, self.wanders)
 
 
 @dataclass(frozen=True)
@@ -50,4 +51,4 @@ def route(aim: Aim, events: ScoreColumns | Sequence[WriteRequest], now: int) -> 
     places = {(period, index) for period, own in columns for index in set(own.tolist())}
     seasons = {place: aim.seasons[place] for place in sorted(places & aim.seasons.keys())}
     indexes = np.stack([own for _, own in columns], axis=1)
-    return Route([period for period, _ in columns], indexes, seasons)
+    return Route([period for period, _ in columns], indexes, seasons, aim.wanders)

@@ -25,6 +25,10 @@ class Aim(Protocol):
     def seasons(self) -> Mapping[Place, Season]:
         """A place that is not among them has no season that could count an event."""
 
+    @property
+    def wanders(self) -> bool:
+        """Whether the same call would go to other seasons after a reset."""
+
     def route(self, times: Ints, now: int) -> list[tuple[int, Ints]]:
         """For each season that an event goes to: the period, and the index for each time."""
 
@@ -32,10 +36,11 @@ class Aim(Protocol):
 @dataclass(frozen=True)
 class Named:
     seasons: Mapping[Place, Season]
+    wanders: bool
 
     @staticmethod
-    def of(seasons: Iterable[Season]) -> "Named":
-        return Named({each.in_series.place: each for each in seasons if each.in_series})
+    def of(seasons: Iterable[Season], *, wanders: bool = False) -> "Named":
+        return Named({each.in_series.place: each for each in seasons if each.in_series}, wanders)
 
     @property
     def journal(self) -> Season:
@@ -51,6 +56,7 @@ class ByTime:
     # All that are not FINAL, as of the same moment.
     seasons: Mapping[Place, Season]
     periods: Sequence[int]
+    wanders: bool = True
 
     @property
     def journal(self) -> Season:

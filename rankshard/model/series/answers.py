@@ -1,6 +1,6 @@
 """An event of a series has an answer in each of its seasons, and one that sums those up."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from msgspec.structs import replace
 
@@ -24,9 +24,18 @@ def seen_in(event: StoredEvent, place: Place) -> StoredEvent | None:
     return next(own, None)
 
 
-def taking_its_id(event: StoredEvent, place: Place) -> StoredEvent | None:
-    """As that season must know it: a score event's id is taken in the whole period."""
-    if event.request.action == pb.ACTION_SCORE:
-        places = (each.place for each in event.answer.seasons)
-        place = next((each for each in places if each and each[0] == place[0]), place)
-    return seen_in(event, place)
+def taking_ids(
+    events: Sequence[StoredEvent], place: Place, wandering: Container[str]
+) -> list[StoredEvent]:
+    """As that season must know them, its own first.
+
+    A score event's id is taken in the whole period. So is that of an action which is `wandering`:
+    sent by a name that stands for another season after a reset.
+    """
+    known = []
+    for event in events:
+        is_wide = event.request.action == pb.ACTION_SCORE or event.request.event_id in wandering
+        for answer in event.answer.seasons:
+            if answer.place == place or (is_wide and answer.place and answer.place[0] == place[0]):
+                known.append(replace(event, answer=answer))
+    return sorted(known, key=lambda event: event.answer.place != place)
