@@ -48,6 +48,8 @@ def next_division(league: str, tier: str) -> str:
 
 
 class Game:
+    league_period = "weekly"
+
     def __init__(self, client: Client, database: sqlite3.Connection) -> None:
         self.client, self.database = client, database
         database.executescript(SCHEMA)
@@ -67,7 +69,12 @@ class Game:
                 **schedule,
             )
         self.client.create_series(
-            LEAGUES, periods=["weekly"], operator="sum", league_size=30, tiers=TIERS, **schedule
+            LEAGUES,
+            periods=[self.league_period],
+            operator="sum",
+            league_size=30,
+            tiers=TIERS,
+            **schedule,
         )
 
     def report_race(
@@ -99,9 +106,10 @@ class Game:
         ]
 
     def division_of(self, player_id: str) -> str:
+        # The new week begins before the last is FINAL, so the table may not know of that one yet.
+        last_week = f"{LEAGUES}.{self.league_period}.previous"
         try:
-            # The new week begins before the last is FINAL, so the table may not know of it yet.
-            last = self.client.rank(f"{LEAGUES}.weekly.previous", player_id, group="league").entry
+            last = self.client.rank(last_week, player_id, group="league").entry
             return next_division(last.groups["league"], last.tier)
         except NotFound:
             query = "SELECT division FROM divisions WHERE player_id = ?"

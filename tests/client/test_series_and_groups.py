@@ -99,8 +99,8 @@ async def test_events_to_a_series_travel_together_and_each_has_its_seasons(async
 
 def test_a_watch_follows_a_real_reset(client):
     series = f"s-{secrets.token_hex(4)}"
-    client.create_series(series, periods=["2s"], grace=0)
-    first, *_, last = (each.season_id for each in islice(client.watch_top(f"{series}.2s"), 3))
+    client.create_series(series, periods=["1s"], grace=0)
+    first, *_, last = (each.season_id for each in islice(client.watch_top(f"{series}.1s"), 3))
     client.delete_series(series)
     assert int(first.rpartition(".")[2]) < int(last.rpartition(".")[2])
 

@@ -17,8 +17,7 @@ from tests.support.clusters import ROOT
 FOLDER = ROOT / "examples/racing_game"
 EXAMPLE = runpy.run_path(str(FOLDER / "game.py"))
 MARKUP = '<img src=x onerror="document.title=1">'
-WEEK = timedelta(days=7)
-LAST_WEEK = "race.leagues.weekly.previous"
+LAST_WEEK = "race.leagues.1h.1"
 
 
 @pytest.fixture
@@ -52,13 +51,9 @@ def pay(revisions):
 
 
 def test_a_week_is_paid_once_and_promotes_those_whom_their_league_showed(game, client):
-    # Last week is still within its grace, and so takes results.
-    then = datetime.now(UTC) - WEEK
-    game.create_boards([], starts_at=then - timedelta(seconds=1), grace=2 * WEEK)
-    client.create_series(
-        "race.monza", periods=["all-time"], score_format="time3", tiebreaks=["collisions:asc"],
-        details=True, group_by=["country", "platform"], starts_at=then - WEEK,
-    )  # fmt: skip
+    # The first "week" ends in a moment, and its long grace lets its races in whenever they come.
+    game.league_period, then = "1h", datetime.now(UTC) - timedelta(hours=1, seconds=-5)
+    game.create_boards(["monza"], starts_at=then, grace=timedelta(hours=1))
     drivers = [f"driver-{number}" for number in range(30)]
     for number, start in enumerate((0, 10, 20, 0, 10, 0)):
         assert race(game, f"race-{number}", drivers[start : start + 10], then) == []
@@ -80,8 +75,9 @@ def test_a_week_is_paid_once_and_promotes_those_whom_their_league_showed(game, c
     due = {each: "silver" if shown[each].tier == "promoted" else "bronze" for each in drivers}
     assert set(due.values()) == {"bronze", "silver"}
     # The new week's leagues do not wait for the payer.
+    wait_until(lambda: client.top("race.leagues.1h").season_id != LAST_WEEK, "the new week")
     race(game, "early", ["driver-0"])
-    assert client.rank("race.leagues.weekly", "driver-0").entry.groups["league"][:7] == "silver/"
+    assert client.rank("race.leagues.1h", "driver-0").entry.groups["league"][:7] == "silver/"
 
     client.close_season(LAST_WEEK)
     for _ in range(2):

@@ -5,6 +5,7 @@ import shlex
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 from itertools import count, islice
 from pathlib import Path
 from typing import Annotated
@@ -58,6 +59,7 @@ def demo(
         client.create_series(
             _SERIES,
             periods=_PERIODS,
+            starts_at=datetime.now(UTC),
             keep=2,
             grace=5,
             operator="sum",
