@@ -18,7 +18,7 @@ from game import Finisher, Game
 from rankshard import Client
 
 TRACKS = ["monza", "suzuka"]
-DRIVERS = [("ana", "br", "pc"), ("kim", "kr", "console"), ("ren", "jp", "pc"), ("zoe", "jp", "pc")]
+DRIVERS = [("ana", "br", "pc"), ("jun", "kr", "console"), ("ren", "jp", "pc"), ("zoe", "jp", "pc")]
 
 
 def race(game: Game, track: str) -> None:

@@ -20,7 +20,9 @@ from tests.product.support import run
 from tests.support.clusters import ROOT
 
 PAGES = {
-    page: page.read_text() for page in [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+    page: page.read_text()
+    for pattern in ("*.md", "docs/*.md", "examples/*/*.md")
+    for page in sorted(ROOT.glob(pattern))
 }
 # Their examples are long runs, or fragments of those harnesses, which have tests of their own.
 NOT_RUN = {"chaos.md", "performance.md", "simulator.md"}
@@ -40,6 +42,8 @@ def blocks(page, *languages):
     ids=lambda page: page.name,
 )
 def test_a_page_s_examples_do_what_it_says(page, client, tmp_path, monkeypatch):
+    for series in list(client.list_series()):
+        client.delete_series(series.series_id)
     for season in list(client.list_seasons()):
         client.delete_season(season.season_id)
     (tmp_path / "examples").symlink_to(ROOT / "examples")

@@ -104,13 +104,13 @@ def test_a_profile_has_every_board_until_a_ban(game, client):
     assert "<img" not in page and "&lt;img" in page
     assert page.count("<tr>") == 4 and "<td>race.monza.all-time</td><td>1:20.500</td>" in page
     assert "in league:bronze/" in page
-    wait_until(lambda: game.profile_page("kim").count("<tr>") == 7, "both tracks")
+    wait_until(lambda: game.profile_page("jun").count("<tr>") == 7, "both tracks")
     assert client.top("race.monza.all-time", group="platform:console").total == 1
 
     play("ban", "cheat")
     wait_until(lambda: "<tr>" not in game.profile_page("cheat"), "the ban to show")
     assert "<p>Banned</p>" in play("profile", "cheat")
-    assert [each[:6] for each in race(game, "race-2", ["cheat", "kim"])] == ["cheat:"] * 2
+    assert [each[:6] for each in race(game, "race-2", ["cheat", "jun"])] == ["cheat:"] * 2
     client.unban_player("cheat", reason="the test is over")
 
 
