@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from rankshard.errors import InvalidArgument, NotFound, Unauthenticated
+from rankshard.errors import InvalidArgument, NotFound, Unauthenticated, Unavailable
 from rankshard.v1.leaderboard_pb2 import GetTopRequest, GetTopResponse
 from rankshard_gateway.access.guard import SEND_A_KEY
 from rankshard_gateway.call import Call
@@ -37,9 +37,13 @@ class PublicTops:
             return PublicPage(page.kind, page.data) if is_public else page
         if others := {field.name for field, _ in request.ListFields()} - _PUBLIC_FIELDS:
             raise Unauthenticated(f"to give {' or '.join(sorted(others))}, {SEND_A_KEY}")
-        season_id, count = await self._public(request.season_id)
-        asked = GetTopRequest(season_id=season_id, limit=min(request.limit or count, count))
-        response = (await self._get_top(asked, call)).parsed()
+        try:
+            season_id, count = await self._public(request.season_id)
+            asked = GetTopRequest(season_id=season_id, limit=min(request.limit or count, count))
+            response = (await self._get_top(asked, call)).parsed()
+        except Unavailable as error:
+            # Its message may name the cluster's hosts.
+            raise type(error)("the board cannot be read now; try again after a pause") from None
         response.ClearField("next_page_token")
         return PublicPage(GetTopResponse, response.SerializeToString())
 
