@@ -79,6 +79,42 @@ def test_a_ban_reaches_open_and_future_seasons_and_no_final_one(cluster, client,
     assert list(client.verify(future, replay=True))[-1].passed
 
 
+def test_a_ban_reaches_every_open_season_of_a_series_and_its_next(cluster, client, cheat):
+    series = f"r-{secrets.token_hex(4)}"
+    client.create_series(series, periods=["2s", "all-time"], grace=60)
+
+    def send(score):
+        written = client.apply_scores(series, [ScoreEvent(player_id=cheat, score=score)])
+        return written.results[0].seasons
+
+    def after_the_reset(season):
+        wait_until(lambda: client.get_season(f"{series}.2s").season_id != season, "a reset")
+
+    # Two seasons of one period are open, since the first is in its grace.
+    first, always = (each.season_id for each in send(1))
+    after_the_reset(first)
+    written = client.apply_scores(series, [ScoreEvent(player_id=cheat, score=2)])
+    held = {first, always, second := written.results[0].seasons[0].season_id}
+    shown = succeed(cluster, "GetPlayer", player_id=cheat, after=[written.write_token])["seasons"]
+    assert {each["season_id"]: int(each["entry"]["score"]) for each in shown} == {
+        first: 1,
+        second: 2,
+        always: 2,
+    }
+    assert request(cluster, "Ban", cheat) == {"seasons": 3}
+    assert boards_with(cluster, cheat, held) == set()
+    assert actions(cluster, first, cheat) == [("score", ""), ("ban", "speed hack")]
+    after_the_reset(second)
+    later = send(3)
+    assert [each.outcome for each in later] == [OUTCOME_BANNED] * 2
+    assert actions(cluster, later[0].season_id, cheat) == [("ban", "speed hack"), ("score", "")]
+    assert request(cluster, "Unban", cheat) == {"seasons": 4}
+    assert boards_with(cluster, cheat, held) == held
+    assert [each.outcome for each in send(4)] == [OUTCOME_APPLIED] * 2
+    assert all(list(client.verify(each, replay=True))[-1].passed for each in (first, always))
+    client.delete_series(series)
+
+
 def test_only_an_admin_is_told_why(cluster, cheat):
     request(cluster, "Ban", cheat)
     told = profile(cluster, cheat)

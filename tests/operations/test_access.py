@@ -39,6 +39,7 @@ ADMIN_METHODS = {
         "Rebuild",
     ),
     *("CreateSeason", "UpdateSeason", "CloseSeason", "PruneSeason", "DeleteSeason"),
+    *("CreateSeries", "UpdateSeries", "StopSeries", "DeleteSeries"),
     *("CreateKey", "ListKeys", "RevokeKey"),
 }
 

@@ -5,10 +5,11 @@ from functools import partial
 
 import pytest
 
+from rankshard import ScoreEvent
 from rankshard.cli.local.cluster import LocalCluster
 from rankshard_gateway import tokens
 from rankshard_gateway.api import METHODS
-from tests.support.clusters import FIVE, QUICK, play
+from tests.support.clusters import FIVE, QUICK, play, readable
 from tests.support.wire import over_grpc, over_http, succeed
 
 NOTE = {"request_id": "r", "reason": "why"}
@@ -58,13 +59,12 @@ OF_THE_CLUSTER = {
 
 def naming(name):
     """A request for each method that can name a season or a series."""
-    requests = {
+    return {
         **{method: own | {"season_id": name} for method, own in OF_A_SEASON.items()},
         **{method: own | {"series_id": name} for method, own in OF_A_SERIES.items()},
         "CreateSeason": {"season": {"season_id": name}},
         "CreateSeries": {"series": {"series_id": name, "periods": ["daily"]}},
     }
-    return {method: fields for method, fields in requests.items() if method in METHODS}
 
 
 def every_request(name):
@@ -122,6 +122,32 @@ def test_a_limited_key_does_everything_inside(ask, admin, limited):
     for method in OF_A_SEASON:
         code, body, _ = ask(method, requests[method], limited)
         assert code == "OK", (method, body)
+
+
+def test_a_prefix_with_a_dot_covers_the_series_of_that_name(ask, cluster):
+    key, requests = new_key(cluster, f"{(series := secrets.token_hex(4))}."), naming(series)
+    assert ask("ApplyScores", requests["ApplyScores"], key).code == "PERMISSION_DENIED"
+    for method in ("CreateSeries", "ApplyScores", "AdjustPlayers"):
+        assert ask(method, requests[method], key).code == "OK", method
+    other = {"series_id": f"{series}x", "periods": ["daily"]}
+    succeed(cluster, "CreateSeries", series=other)
+    assert ids(ask("ListSeries", {}, key).body, "series", "series_id") == [series]
+    for name, code in {series: "OK", f"{series}x": "PERMISSION_DENIED"}.items():
+        assert ask("ListSeasons", {"series_id": name}, key).code == code
+
+    today = {"season_id": f"{series}.daily"}
+    assert ask("GetTop", today, key).body["season_id"].startswith(f"{series}.daily.2")
+    daily = new_key(cluster, f"{series}.daily.")
+    assert ask("GetTop", today, daily).code == "OK"
+    for method in ("ApplyScores", *OF_A_SERIES):
+        assert ask(method, requests[method], daily).code == "PERMISSION_DENIED"
+    # No season's own id begins so.
+    previous = {"season_id": f"{series}.daily.previous"}
+    assert (
+        ask("GetTop", previous, new_key(cluster, f"{series}.daily.p")).code == "PERMISSION_DENIED"
+    )
+    for method in OF_A_SERIES:
+        assert ask(method, requests[method], key).code == "OK", method
 
 
 def test_a_limited_key_keeps_to_its_role(ask, cluster):
@@ -227,6 +253,19 @@ def test_a_public_top_can_change_after_the_close(ask, cluster, admin):
     assert ids(ask("GetTop", season, "").body) == ["a"]
     assert ask("UpdateSeason", season | {"public_top": 0}, key).code == "OK"
     assert ask("GetTop", season, "").code == "UNAUTHENTICATED"
+
+
+def test_the_seasons_of_a_series_have_its_public_top(ask, cluster, admin):
+    rules = {"series_id": (series := secrets.token_hex(4)), "periods": ["all-time", "daily"]}
+    succeed(cluster, "CreateSeries", series=rules | {"rules": {"public_top": 2}})
+    events = [ScoreEvent(player_id=name, score=score) for name, score in FIVE.items()]
+    readable(admin, f"{series}.daily", admin.apply_scores(series, events))
+    top = ask("GetTop", {"season_id": f"{series}.daily"}, "").body
+    assert ids(top) == ids(ask("GetTop", {"season_id": top["season_id"]}, "").body) == ["a", "b"]
+    succeed(cluster, "UpdateSeries", series_id=series, public_top=0)
+    names = series, f"{series}.daily", f"{series}.daily.previous", top["season_id"], "absent"
+    [(code, _)] = {ask("GetTop", {"season_id": each}, "")[:2] for each in names}
+    assert code == "UNAUTHENTICATED"
 
 
 def test_only_a_public_answer_suits_web_pages_and_shared_caches(cluster, admin):

@@ -57,6 +57,12 @@ ONCE_FINAL = {
     "ErasePlayer": {"player_id": "never-played", "request_id": "erase-1", "reason": "asked"},
     "PruneSeason": {},
     "DeleteSeason": {},
+    "CreateSeries": {"series_id": "openapi", "periods": ["daily"], "rules": {"public_top": 3}},
+    "GetSeries": {},
+    "ListSeries": {"prefix": "open"},
+    "UpdateSeries": {"keep": 2},
+    "StopSeries": {},
+    "DeleteSeries": {},
     "CreateKey": {"name": "openapi", "role": "ROLE_READ"},
     "ListKeys": {},
     "RevokeKey": {},
@@ -70,7 +76,7 @@ def check(value, schema):
 def call(http, name, fields, key=None):
     """Makes the request from the document alone, and holds the answer to it."""
     verb, path, operation = OPERATIONS[name]
-    path = path.format(season_id="openapi", player_id="a", name="openapi")
+    path = path.format(season_id="openapi", series_id="openapi", player_id="a", name="openapi")
     if "requestBody" in operation:
         check(fields, operation["requestBody"]["content"]["application/json"]["schema"])
         response = http(path, verb, fields, key)

@@ -130,7 +130,7 @@ class Seasons:
         self, request: pb.WatchRevisionsRequest, call: Call
     ) -> AsyncGenerator[pb.WatchRevisionsResponse | None]:
         uid = await self._uid(request.season_id) if request.season_id else 0
-        cursor, prefix = 0, call.narrowed(request.prefix)
+        cursor, prefix = 0, call.narrowed(check_prefix(request.prefix))
         if request.resume_token:
             cursor = tokens.decode(WatchToken, request.resume_token, "resume_token").cursor
         while True:

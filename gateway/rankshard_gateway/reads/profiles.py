@@ -25,6 +25,7 @@ from rankshard.v1.seasons_pb2 import STATE_OPEN
 from rankshard_gateway import tokens, tuning
 from rankshard_gateway.call import Call
 from rankshard_gateway.cluster import Cluster
+from rankshard_gateway.fields import check_prefix
 from rankshard_gateway.reads.entries import Presenter
 from rankshard_gateway.reads.versions.choice import STALE_AFTER, Wanted
 from rankshard_gateway.reads.versions.driver import Readings
@@ -46,10 +47,11 @@ class Profiles:
         cluster, player_id = self._cluster, request.player_id
         check_player_id(player_id)
         check_at_most("write tokens a call", len(request.after), MAX_WRITE_TOKENS)
+        prefix = call.narrowed(check_prefix(request.prefix))
         writes = [tokens.decode(WriteToken, each, "after") for each in request.after]
         # Another gateway may have just made a season.
         status, _ = await both(cluster.ledger.bans.status(player_id), cluster.catalog.refresh())
-        seasons = self._open_seasons(call.narrowed(request.prefix))
+        seasons = self._open_seasons(prefix)
         await self._wait_for(writes, seasons, call)
 
         response = GetPlayerResponse(banned=bool(status.ban), erased=status.is_erased)
@@ -119,8 +121,8 @@ class Profiles:
             return []
         seasons = (
             season
-            for name, season in catalog.by_id.items()
-            if name.startswith(prefix) and season.state == STATE_OPEN
+            for season in catalog.unsettled.values()
+            if season.season_id.startswith(prefix) and season.state == STATE_OPEN
             if not season.in_series or (season.window.starts_at or 0) <= now
         )
         return sorted(seasons, key=lambda season: season.season_id)
@@ -128,10 +130,17 @@ class Profiles:
     async def _wait_for(self, writes: list[WriteToken], seasons: list[Season], call: Call) -> None:
         """A write to a season that is not read is passed over."""
         by_uid = {season.uid: season for season in seasons} if writes else {}
-        own = [
-            Wanted(by_uid[one.season_uid], after=one) for one in writes if one.season_uid in by_uid
+        reached = [
+            Wanted(by_uid[uid], after=write.in_season(uid))
+            for write in writes
+            for uid in by_uid.keys() & {write.season_uid, *write.seasons}
         ]
-        await all_of(*(self._readings.open(wanted, call) for wanted in own))
+
+        async def wait(wanted: Wanted) -> None:
+            with suppress(SeasonNotFound):
+                await self._readings.open(wanted, call)
+
+        await all_of(*map(wait, reached))
 
 
 def _encoded(boards: Sequence[_Board], rows: Rows) -> dict[int, bytes]:

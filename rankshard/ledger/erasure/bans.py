@@ -81,18 +81,16 @@ class Bans:
 
     async def apply(self, request: Erasure, seasons: Sequence[Season]) -> None:
         """All at once, so that they share transactions. One that fails does not stop the others."""
-        action = WriteRequest(
-            request.player_id,
-            # The same in each attempt, so one by a deposed leader is a duplicate, however late.
-            f"everywhere-{request.seed}",
-            ACTION_BAN if request.kind is Kind.BAN else ACTION_UNBAN,
-            note=to_json(Note(request.reason)),
-            actor=request.actor,
-        )
+        action = ACTION_BAN if request.kind is Kind.BAN else ACTION_UNBAN
+        note = to_json(Note(request.reason))
 
         async def apply_to(season: Season) -> None:
+            # The same in each attempt, so one by a deposed leader is a duplicate, however late.
+            # It differs by season, since an id counts in only one season of a series' period.
+            own_id = f"everywhere-{request.seed[:16]}-{season.uid:x}"
+            own = WriteRequest(request.player_id, own_id, action, note=note, actor=request.actor)
             with suppress(SeasonNotFound, SeasonNotOpen):
-                await self._writes.apply(season, [action])
+                await self._writes.apply(season, [own])
 
         for error in await asyncio.gather(*map(apply_to, seasons), return_exceptions=True):
             if error:
