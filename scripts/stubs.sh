@@ -11,7 +11,8 @@ fi
 python -m grpc_tools.protoc -Iproto --python_out="$out" --grpc_python_out="$out" \
     --mypy_out=quiet:"$out" --mypy_grpc_out=quiet:"$out" $(find proto -name '*.proto' | sort)
 if [ "$out" = . ]; then
-    python scripts/openapi.py > docs/openapi.json
+    document=$(python scripts/openapi.py)
+    printf '%s\n' "$document" > docs/openapi.json
 else
     for package in rankshard/v1 rankshard/internal; do
         diff -r -x __init__.py -x __pycache__ "$out/$package" "$package" >&2 ||

@@ -39,6 +39,9 @@ UPDATES = 4
 SMALL_BUILDS = 8
 LARGE_BOARD = 500_000
 
+# More closes begin on a tick than may be under way, if there are so many times as many to do.
+CLOSING_TICKS = 60
+
 # Epochs
 PUBLISH_BATCH = 500
 WAITING_PUBLISHES = 1_000_000

@@ -21,6 +21,9 @@ BUSY_SECONDS = 8.0
 STEP_ROWS = 2_000
 STEP_BLOCKS = 200
 STEP_SEASONS = 200
+# In seasons. A chunk weighs one more for each so many entries.
+WAITING_CLOSE_STEPS = 100_000
+CHUNK_ENTRIES_A_SEASON = 500
 # How many seasons a ban looks through, or writes to, at once.
 BAN_SEASONS = 2_000
 # On SQLite a step is followed by a pause as long as itself, and no shorter than this.

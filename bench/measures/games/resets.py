@@ -29,7 +29,7 @@ def run(folder: Path, options: Options, record: Record) -> None:
 
 async def _measure(cluster: LocalCluster, options: Options, record: Record) -> None:
     names = [f"track-{number}" for number in range(options.series)]
-    # The next seasons are made halfway through.
+    # The next seasons are made in the third quarter of it.
     seconds, grace = max(round(20 * options.seconds), 8), options.seconds / 3
     period, started = f"{seconds}s", time.time()
     async with connect(cluster) as client:
@@ -98,9 +98,9 @@ class _Load:
 
 async def _until_loaded(client: AsyncClient, boards: int) -> None:
     while (status := await client.status()).loaded_boards < boards or status.builds:
-        await asyncio.sleep(0.5)
+        await asyncio.sleep(1)
 
 
 async def _until_final(client: AsyncClient, seasons: int) -> None:
     while (await client.status()).final_seasons < seasons:
-        await asyncio.sleep(0.5)
+        await asyncio.sleep(1)

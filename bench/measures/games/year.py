@@ -59,7 +59,9 @@ async def _fill(data: Path, names: list[str], days: int) -> None:
             for uid in uids:
                 revision, serial = to_json(Revision(uid, 1, 0, 0, change.now)), serial + 1
                 await change.transaction.fetch("seal_heads", uid)
-                await change.transaction.execute("insert_revision", uid, 1, serial, revision)
+                await change.transaction.execute_for(
+                    "insert_revisions", [(uid, 1, serial, revision)]
+                )
         await catalog.refresh()
         events = [WriteRequest(f"player-{n}", "first", score=n) for n in range(PLAYERS)]
         await ledger.writes.apply(catalog.by_time(catalog.series[name]), events)

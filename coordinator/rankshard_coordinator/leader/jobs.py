@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from itertools import islice
 
 from rankshard.control.store import LeadershipLost
 from rankshard.errors import RankshardError
@@ -41,13 +42,14 @@ class Jobs:
     def problems(self) -> dict[str, str]:
         return {name: backoff.problem for name, backoff in self._backoffs.items()}
 
-    def start_due(self, due: dict[str, Job]) -> None:
-        """Starts each job that is not under way. `due` has all that are still to do, by name."""
+    def start_due(self, due: dict[str, Job], most: int | None = None) -> None:
+        """Starts jobs that are not under way. `due` has all that are still to do, by name."""
         self._backoffs = {name: each for name, each in self._backoffs.items() if name in due}
-        for name, job in due.items():
-            if name not in self._started and self._backoffs.get(name, Backoff()).is_over:
-                self._started.add(name)
-                self._term.tasks.start(self._run(name, job))
+        waiting = (name for name in due if name not in self._started)
+        ready = (name for name in waiting if self._backoffs.get(name, Backoff()).is_over)
+        for name in islice(ready, most):
+            self._started.add(name)
+            self._term.tasks.start(self._run(name, due[name]))
 
     async def _run(self, name: str, job: Job) -> None:
         def report(text: str) -> None:

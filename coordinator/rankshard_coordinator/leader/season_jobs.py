@@ -62,7 +62,8 @@ class SeasonJobs:
                 removals[f"pruning season {season.season_id}"] = partial(self._prune, season)
         for uid, season in self._catalog.unpurged.items():
             removals[f"deleting season {season.season_id} ({uid})"] = partial(self._purge, season)
-        self._closes.start_due(closes)
+        # A few on each tick, so that a reset of thousands leaves room for readers and writers.
+        self._closes.start_due(closes, max(tuning.CLOSES, len(closes) // tuning.CLOSING_TICKS))
         self._updates.start_due(updates)
         self._removals.start_due(removals)
 

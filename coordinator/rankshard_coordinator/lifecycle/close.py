@@ -44,12 +44,13 @@ class Closer:
         ledger, uid, term = self.ledger, board.season_uid, self.term.number
         async with self.season_lock(uid):
             if board.season.state == STATE_OPEN:
-                await ledger.seasons.begin_close(uid, only_if_over=True)
+                await ledger.closing.begin_if_over(uid, term)
             await Failpoint.BEFORE_SEAL.reach(self, board)
             await self.catalog.refresh()
             if board.season.state != STATE_CLOSING or board.season.problem:
                 return
-            await ledger.seasons.seal(board.season, term)
+            if not await ledger.closing.seal_if_free(board.season, term):
+                await ledger.seasons.seal(board.season, term)
             await Failpoint.SEASON_SEALED.reach()
             # The heads can no longer move, so this holds all that will ever count.
             manifest = await board.caught_up(tuning.CLOSE_WAIT_SECONDS)
@@ -62,16 +63,21 @@ class Closer:
                 await Failpoint.CHUNK_STORED.reach()
             # The copy may have outlasted the layout.
             manifest = await board.caught_up(tuning.CLOSE_WAIT_SECONDS)
-            if await self._passes(board, manifest, inherited > 0, report):
+            if await self._passes(board, manifest, chunks, inherited > 0, report):
                 await self.finalize(board, manifest, chunks)
                 _log.info("%s is FINAL, with %d players", board.label, manifest.totals[0])
 
     async def _passes(
-        self, board: Board, manifest: Manifest, was_resumed: bool, report: Callable[[str], None]
+        self,
+        board: Board,
+        manifest: Manifest,
+        chunks: int,
+        was_resumed: bool,
+        report: Callable[[str], None],
     ) -> bool:
         """Compares the board with what has been stored. If they differ, that is dropped."""
         ledger, uid, term = self.ledger, board.season_uid, self.term.number
-        async with aclosing(ledger.closing.stored_entries(board.season)) as stored:
+        async with aclosing(ledger.closing.stored_entries(board.season, chunks)) as stored:
             checks = await self.reconciler.reconcile_with(
                 manifest,
                 stored,

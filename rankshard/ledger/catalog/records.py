@@ -2,7 +2,7 @@
 
 import secrets
 from collections import defaultdict
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import TypeVar
@@ -33,6 +33,12 @@ async def read_season(source: Database | Transaction, season_uid: int) -> Season
     if not found or found[0].deleted:
         raise SeasonNotFound("the season has been deleted")
     return found[0]
+
+
+async def read_seasons(transaction: Transaction, season_uids: Iterable[int]) -> dict[int, Season]:
+    """By uid. Those that have been deleted are left out."""
+    rows = await transaction.fetch_columns("seasons_by_uids", sorted(set(season_uids)))
+    return {season.uid: season for season in from_rows(Season, rows) if not season.deleted}
 
 
 def ids_with(prefix: str, after: str = "") -> tuple[str, str]:

@@ -116,11 +116,10 @@ class Seasons:
                 await self._execute(change, database, "set_window", *values)
             await change.store(replace(season, is_window_pending=False))
 
-    async def begin_close(self, season_uid: int, *, only_if_over: bool = False) -> Season:
+    async def begin_close(self, season_uid: int) -> Season:
         async with records.change_catalog(self._home) as change:
             season = await records.read_season(change.transaction, season_uid)
-            is_early = only_if_over and not season.window.is_over(change.now)
-            if season.state == STATE_FINAL or is_early:
+            if season.state == STATE_FINAL:
                 return season
             # With its problem cleared, a close that failed is tried again.
             return await change.store(replace(season, state=STATE_CLOSING, problem=""))

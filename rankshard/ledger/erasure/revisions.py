@@ -96,7 +96,7 @@ async def _stage(
                 async with home.step(term) as transaction:
                     # It raises once the season is deleted, whose purge would miss the chunk.
                     await records.read_season(transaction, season_uid)
-                    await transaction.execute("store_chunk", season_uid, *new, packed)
+                    await transaction.execute_for("store_chunks", [(season_uid, *new, packed)])
                 await Failpoint.STEP_TAKEN.reach()
     return season, drifts, entries.shifted_scores
 

@@ -26,7 +26,7 @@ from rankshard.ledger.players.events import EVENT_WEIGHT
 from rankshard.ledger.players.looking_up import Dossier, look_up
 from rankshard.ledger.players.storing import Additions
 from rankshard.ledger.revisions.chunks import each_chunk
-from rankshard.ledger.revisions.stored import add_revision
+from rankshard.ledger.revisions.stored import add_revisions
 from rankshard.model.decision import Decision, Erased, Occasion
 from rankshard.model.events import WriteAnswer, WriteRequest
 from rankshard.model.season import Note, Revision, Season
@@ -183,6 +183,6 @@ async def _add_amendment(
     )
     checksum = (last.checksum + entry_checksum(delta)) % CHECKSUM_MODULUS
     number, count = last.number + 1, last.count + delta.count
-    await home.execute("store_chunk", season.uid, number, 0, delta.pack())
+    await home.execute_for("store_chunks", [(season.uid, number, 0, delta.pack())])
     revision = Revision(season.uid, number, count, checksum, change.now, actor, note)
-    await add_revision(change, season, revision)
+    await add_revisions(change, [(season, revision)])

@@ -1,23 +1,26 @@
 """Makes revision 1 of a sealed season, a chunk at a time. The chunks are the record of progress."""
 
+from collections import defaultdict
 from collections.abc import AsyncGenerator, Sequence
 from functools import partial
 
 import numpy as np
-from msgspec.structs import replace
 
+from rankshard.errors import SeasonNotFound
 from rankshard.keys.columns import NO_KEYS, Keys
 from rankshard.keys.delta import Delta
-from rankshard.ledger.catalog.records import change_catalog, database_of, read_season
+from rankshard.ledger import tuning
+from rankshard.ledger.catalog.records import database_of, read_season
 from rankshard.ledger.drivers.database import Database
 from rankshard.ledger.formats.rows import scan_rows
 from rankshard.ledger.formats.standings import entry_keys
+from rankshard.ledger.heads import Where
 from rankshard.ledger.revisions.chunks import each_chunk
-from rankshard.ledger.revisions.stored import add_revision
+from rankshard.ledger.revisions.shared_steps import NewChunk, Outcome, SharedSteps
 from rankshard.ledger.series.holding import standings_after
-from rankshard.model.season import Revision, Season, Watermark
+from rankshard.model.season import Season, Watermark
 from rankshard.runtime.tasks import offload
-from rankshard.v1.seasons_pb2 import STATE_CLOSING, STATE_FINAL
+from rankshard.v1.seasons_pb2 import STATE_CLOSING
 
 # Players who are read in order lie all over a table, so a chunk's are read in this many parts.
 _READS_A_CHUNK = 5
@@ -31,6 +34,7 @@ class Closing:
     def __init__(self, databases: Sequence[Database]) -> None:
         self._databases = databases
         self._home = databases[0]
+        self._shared = SharedSteps(databases, 0)
 
     async def count_chunks(self, season_uid: int) -> int:
         return len(await self._home.fetch("list_chunks", season_uid))
@@ -54,13 +58,29 @@ class Closing:
         if len(rest := np.concatenate([NO_KEYS, *parts])):
             yield rest
 
+    async def begin_if_over(self, season_uid: int, term: int) -> None:
+        _found(await self._steps(term).begin_if_over.submit(season_uid))
+
+    async def seal_if_free(self, season: Season, term: int) -> bool:
+        """False if it must wait for a writer."""
+        heads = defaultdict[Database, list[Where]](list)
+        for partition in range(len(season.databases)):
+            heads[database_of(self._databases, season, partition)].append((season.uid, partition))
+        sealing = self._steps(term).seal_if_free
+        return all([await sealing[database].submit(own) for database, own in heads.items()])
+
     async def store_chunk(self, season_uid: int, chunk: int, entries: Keys, term: int) -> None:
         packed = await offload(len(entries), Delta.adding(entries).pack)
-        async with self._home.step(term) as transaction:
-            if (await read_season(transaction, season_uid)).state == STATE_CLOSING:
-                await transaction.execute("store_chunk", season_uid, 1, chunk, packed)
+        weight = 1 + len(entries) // tuning.CHUNK_ENTRIES_A_SEASON
+        _found(
+            await self._steps(term).store_chunk.submit(NewChunk(season_uid, chunk, packed), weight)
+        )
 
-    async def stored_entries(self, season: Season) -> AsyncGenerator[Delta]:
+    async def stored_entries(self, season: Season, chunks: int) -> AsyncGenerator[Delta]:
+        if chunks <= 1:
+            for (packed,) in await self._home.fetch("read_chunk", season.uid, 1, 0):
+                yield Delta.unpack(packed)
+            return
         async with self._home.read(is_long=True) as home:
             async for _, stored in each_chunk(home, season, 1):
                 yield stored
@@ -76,16 +96,13 @@ class Closing:
         self, season_uid: int, chunks: int, total: Watermark, version: int, term: int
     ) -> bool:
         """Makes the stored chunks revision 1. False if the ledger no longer has them all."""
-        async with change_catalog(self._home, term) as change:
-            season = await read_season(change.transaction, season_uid)
-            if season.state != STATE_CLOSING:
-                return season.state == STATE_FINAL
-            if len(await change.transaction.fetch("list_chunks", season_uid)) != chunks:
-                return False
-            final = replace(season, state=STATE_FINAL, final_version=version, problem="")
-            first = Revision(season_uid, 1, total.count, total.checksum, change.now)
-            await add_revision(change, final, first)
-            return True
+        outcome = Outcome(season_uid, chunks, total, version)
+        return _found(await self._steps(term).finalize.submit(outcome))
+
+    def _steps(self, term: int) -> SharedSteps:
+        if self._shared.term != term:
+            self._shared = SharedSteps(self._databases, term)
+        return self._shared
 
     async def _end_of(self, season: Season, chunk: int) -> tuple[int, str]:
         """The last partition that it has, and the last id there. It is the end if it is gone."""
@@ -98,3 +115,9 @@ class Closing:
         for (packed,) in await self._home.fetch("read_chunk", season.uid, 1, chunk):
             return await offload(len(packed), partial(last, packed))
         return len(season.databases), ""
+
+
+def _found(reply: bool | None) -> bool:
+    if reply is None:
+        raise SeasonNotFound("the season has been deleted")
+    return reply

@@ -37,9 +37,18 @@ class Revisions:
             return await chunks.changes(home, await read_season(home, season_uid), after, up_to)
 
 
-async def add_revision(change: CatalogChange, season: Season, revision: Revision) -> None:
-    values = (season.uid, revision.number, change.version, to_json(revision))
-    await change.transaction.execute("insert_revision", *values)
-    await change.store(
-        replace(season, revision=revision.number, finalized_at=revision.finalized_at)
+async def add_revisions(change: CatalogChange, made: Sequence[tuple[Season, Revision]]) -> None:
+    """Each takes a version of the catalog, which is its place among all revisions."""
+    if len(made) > 1:
+        await change.transaction.execute("skip_catalog_versions", len(made) - 1)
+    rows = [
+        (season.uid, own.number, change.version + n, to_json(own))
+        for n, (season, own) in enumerate(made)
+    ]
+    await change.transaction.execute_for("insert_revisions", rows)
+    await change.store_all(
+        [
+            replace(season, revision=own.number, finalized_at=own.finalized_at)
+            for season, own in made
+        ]
     )

@@ -29,6 +29,9 @@ UPDATE meta
 SET catalog_serial = CASE WHEN catalog_serial >= now_us() THEN catalog_serial + 1 ELSE now_us() END
 RETURNING now_us(), catalog_serial;
 
+-- name: skip_catalog_versions
+UPDATE meta SET catalog_serial = catalog_serial + $1;
+
 -- name: seasons_since
 SELECT record FROM seasons WHERE catalog_version > $1;
 

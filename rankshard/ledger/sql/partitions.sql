@@ -18,6 +18,10 @@ UPDATE heads SET ends_at = $2, grace = $3 WHERE season_uid = $1;
 -- name: seal_heads
 UPDATE heads SET is_sealed = 1 WHERE season_uid = $1 RETURNING position;
 
+-- name: seal_locked_heads
+-- batch: uid bigint, number bigint
+UPDATE heads SET is_sealed = 1 WHERE (season_uid, part) IN (SELECT * FROM batch);
+
 -- name: store_heads
 -- batch: season_uid bigint, part bigint, position bigint, nonce bigint, count bigint, checksum bigint, sequence bigint
 UPDATE heads

@@ -1,5 +1,6 @@
--- name: insert_revision
-INSERT INTO revisions (season_uid, revision, catalog_version, record) VALUES ($1, $2, $3, $4);
+-- name: insert_revisions
+-- batch: season_uid bigint, revision bigint, catalog_version bigint, record text
+INSERT INTO revisions (season_uid, revision, catalog_version, record) SELECT * FROM batch;
 
 -- name: replace_revision
 UPDATE revisions SET record = $3 WHERE season_uid = $1 AND revision = $2;
@@ -33,8 +34,13 @@ WHERE catalog_version > $1 ORDER BY catalog_version LIMIT $2;
 SELECT catalog_version, record FROM revisions
 WHERE season_uid = $1 AND catalog_version + 0 > $2 ORDER BY revision LIMIT $3;
 
--- name: store_chunk
-INSERT INTO revision_chunks (season_uid, revision, chunk, delta) VALUES ($1, $2, $3, $4)
+-- name: count_chunks
+-- batch: uid bigint
+SELECT uid, (SELECT count(*) FROM revision_chunks WHERE season_uid = uid) FROM batch;
+
+-- name: store_chunks
+-- batch: season_uid bigint, revision bigint, chunk bigint, delta bytea
+INSERT INTO revision_chunks (season_uid, revision, chunk, delta) SELECT * FROM batch WHERE true
 ON CONFLICT (season_uid, revision, chunk) DO UPDATE SET delta = excluded.delta;
 
 -- name: list_chunks

@@ -10,8 +10,10 @@ from rankshard.model.season import SECOND, InSeries, PlayWindow, Rules, Season, 
 from rankshard.model.series.schedule import ALL_TIME, Schedule, period_named
 
 NEVER = 2**62
-# A season is made this long before it begins, or else half its length, so that a reset is no work.
+# A season is made up to this long before it begins, or else half its length, so that a reset is no
+# work. Each series is made at its own moment in the first half of that time.
 _LEAD = 600 * SECOND
+_MOMENTS = 1_024
 
 
 class Progress(Struct, frozen=True):
@@ -78,6 +80,7 @@ class Series(Struct, frozen=True):
         if start == NEVER:
             return NEVER
         lead = min(_LEAD, period_named(self.schedule.periods[period]).length // 2)
+        lead -= lead * (self.uid % _MOMENTS) // (2 * _MOMENTS)
         return -NEVER if own.oldest == own.following else start - lead
 
     def lacks(self, now: int, until: int) -> bool:
