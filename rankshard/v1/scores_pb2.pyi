@@ -353,13 +353,13 @@ Global___ApplyScoresRequest: _TypeAlias = ApplyScoresRequest  # noqa: Y015
 class ApplyScoresResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    SEASON_ID_FIELD_NUMBER: _builtins.int
     RESULTS_FIELD_NUMBER: _builtins.int
     WRITE_TOKEN_FIELD_NUMBER: _builtins.int
     NOW_FIELD_NUMBER: _builtins.int
-    SEASON_ID_FIELD_NUMBER: _builtins.int
+    season_id: _builtins.str
     write_token: _builtins.str
     """Give it to a read as `after` to wait for a version that includes this call."""
-    season_id: _builtins.str
     @_builtins.property
     def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___Result]:
         """One for each event, in order."""
@@ -371,10 +371,10 @@ class ApplyScoresResponse(_message.Message):
     def __init__(
         self,
         *,
+        season_id: _builtins.str = ...,
         results: _abc.Iterable[Global___Result] | None = ...,
         write_token: _builtins.str = ...,
         now: _timestamp_pb2.Timestamp | None = ...,
-        season_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["now", b"now"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
