@@ -116,6 +116,17 @@ def test_an_export_by_group_has_each_player_s_rank_and_tier_there(racers, run):
     assert len(leagues) == 4 and all(row["group"] == row["league"] for row in leagues)
 
 
+def test_regions_are_exported_as_groups_too_and_an_empty_board_has_its_header(new_season, run):
+    season = new_season("--regions", "eu,us", "--group-by", "team")
+    export = "export", season, "--live", "--group-by"
+    assert (
+        run(*export, "team", "--format", "csv").out == "player_id,score,team,rank,position,group\n"
+    )
+    run("import", season, "-", stdin="player_id,score,region\na,2,eu\nb,1,us\nc,3,\n")
+    rows = lines(run(*export, "region"))
+    assert [(row["group"], row["rank"]) for row in rows] == [("eu", "1"), ("us", "1")]
+
+
 @pytest.mark.parametrize("form", ["jsonl", "csv"])
 @pytest.mark.parametrize("options", [(), ("--group-by", "team")])
 def test_an_export_s_groups_come_back_exactly(new_season, run, client, form, options):

@@ -6,6 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.support.imports import serve_valkey
+
 # A period that does not reset during a test.
 LONG = "14d"
 
@@ -18,6 +20,11 @@ def new_series(cluster, run):
         return series
 
     return create
+
+
+@pytest.fixture
+def valkey(tmp_path_factory):
+    yield from serve_valkey(tmp_path_factory)
 
 
 def days_ago(days):
@@ -116,6 +123,15 @@ def test_an_import_goes_to_every_period_or_to_one_season(new_series, run, scores
     exported = run("export", current, "--live")
     assert json.loads(exported.out)["country"] == "jp" and f"of season {current}.2" in exported.err
     assert "agrees with the ledger" in run("verify", current).out
+
+
+def test_a_sorted_set_moves_into_one_season_of_a_series(new_series, run, scores, valkey):
+    series, (url, connection) = new_series("--group-by", "country"), valkey
+    connection.zadd("board", {"a": 1, "b": 2})
+    source = url, "--redis-key", "board"
+    assert f"{series}.all-time" in run("import", series, *source, "--verify", status=1).err
+    assert "2 equal" in run("import", f"{series}.all-time", *source, "--catch-up").out
+    assert (scores(f"{series}.all-time"), scores(f"{series}.{LONG}")) == ({"a": 1, "b": 2}, {})
 
 
 def test_a_player_is_shown_banned_and_unbanned_everywhere(new_series, run, scores):
