@@ -40,6 +40,7 @@ def test_the_wheel_runs_the_demo_to_its_end(tmp_path):
     assert len(set(re.findall(r"OPEN, version (\d+)", output))) == 3
     assert len(set(re.findall(r"player-0042 is rank (\d+)", output))) == 3
     assert re.search(r"Console: http://127.0.0.1:\d+/console#key=\S+", output)
-    assert re.search(r"demo.30s.\d+\n(.*\n)+country:jp, of 1,000 +league:main/\d+", output)
+    assert re.search(r"demo.all-time +demo.30s.\d+", output)
+    assert re.search(r"country:jp, of 1,000 +league:main/\d+", output)
     assert "5,000 players, FINAL, revision 1" in output
     assert not list(scratch.iterdir())

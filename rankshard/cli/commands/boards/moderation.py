@@ -102,7 +102,7 @@ def move(
     season: options.SeasonOrSeries,
     player: options.PlayerId,
     region: Annotated[
-        str, typer.Argument(metavar="[REGION]", help="One of the season's regions.")
+        str, typer.Argument(metavar="REGION", help="One of the season's regions.")
     ] = "",
     *,
     groups: options.Groups = None,
