@@ -26,8 +26,7 @@ MAX_PERIODS = 8
 MAX_SERIES_ID = 40
 # Of one period.
 MAX_SEASONS_IN_GRACE = 100
-MAX_VOIDS = 1_000
-# Of a player in a season, for a void, which decides them all again.
+# A void decides all of its player's events again. This is for a call's players in one partition.
 MAX_REPLAYED_EVENTS = 50_000
 # Of a tie-break, a tier or a grouping.
 MAX_LABEL_BYTES = 64

@@ -71,6 +71,12 @@ KEPT_WEIGHT = 200_000
 VALUE_WEIGHT = 100
 LONG_PAGE_BYTES = 100_000
 
+# FINAL boards that callers with no key keep loaded
+# In players, for one gateway. A board weighs some more than those that it has.
+PUBLIC_BOARDS_WEIGHT = 5_000_000
+PUBLIC_BOARD_WEIGHT = 2_000
+PUBLIC_BOARD_SECONDS = 300.0
+
 # Exports
 EXPORT_ENTRIES = 10_000
 # An export that nobody reads keeps a run in memory, so each gets a share of this many entries.

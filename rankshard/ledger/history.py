@@ -39,7 +39,7 @@ class History:
         cursor: Cursor = START,
         newest_first: bool = False,
     ) -> Page:
-        """The cost of a page does not depend on how many events the player has."""
+        """A page costs the same however many events there are, but for any that a series hides."""
         lists: list[list[tuple[int, StoredEvent]]] = []
 
         async def read(transaction: Transaction, number: int, key: int, name: str) -> None:

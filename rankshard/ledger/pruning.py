@@ -19,7 +19,7 @@ from rankshard.ledger.formats.rows import (
     keys_of_partitions,
     split_key,
 )
-from rankshard.ledger.heads import lock_heads
+from rankshard.ledger.heads import lock_heads, wait_for_writers
 from rankshard.ledger.players.events import find_blocks, find_rows
 from rankshard.ledger.series.holding import let_go
 
@@ -60,6 +60,9 @@ async def prune(
 ) -> int:
     """Returns how many events have been dropped there, ever."""
     while True:
+        if last_blocks:
+            # A step holds the catalog, so it had better not meet a head that is stuck.
+            await wait_for_writers(database, {(uid, partition) for partition in last_blocks})
         async with database.step(term) as transaction:
             progress = await _prune_further(transaction, uid, last_blocks)
         if not progress.table and progress.covers(last_blocks):
@@ -123,7 +126,18 @@ async def _prune_players(
 async def _prune_spills(
     transaction: Transaction, prune: _Prune, after: tuple[Any, ...], last_key: int
 ) -> tuple[After, int]:
-    rows = await transaction.fetch("spills_after", *after, last_key, tuning.STEP_BLOCKS)
+    rows = list(await transaction.fetch("spills_after", *after, last_key, tuning.STEP_BLOCKS))
+    is_last = len(rows) < tuning.STEP_BLOCKS
+    # Between two steps, a write may move a player's entries to a chunk that has been passed.
+    while prune.last_blocks and not is_last and rows[-1][2] < 0:
+        key, player_id, number, _ = rows[-1]
+        if not (
+            more := await transaction.fetch(
+                "spills_above", key, player_id, number, tuning.STEP_BLOCKS
+            )
+        ):
+            break
+        rows += [(key, player_id, *each) for each in more]
     pruned = [
         (*row[:3], kept)
         for row in rows
@@ -131,7 +145,7 @@ async def _prune_spills(
     ]
     await transaction.execute_for("store_spills", [row for row in pruned if row[3]])
     await transaction.execute_for("delete_spills", [row[:3] for row in pruned if not row[3]])
-    return tuple(rows[-1][:3]) if len(rows) == tuning.STEP_BLOCKS else None, len(rows)
+    return None if is_last else tuple(rows[-1][:3]), len(rows)
 
 
 async def _prune_blocks(

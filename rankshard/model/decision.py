@@ -66,7 +66,7 @@ class Decision:
     kept: list[StoredEvent] = field(default_factory=list)
     # The new count of each division in which a seat has been taken.
     seats: dict[str, int] = field(default_factory=dict)
-    # For each player who has a void: their stored events in the season, oldest first.
+    # For each player who has a void: their stored events in the season, unless too many.
     pasts: Mapping[str, Sequence[StoredEvent]] = field(default_factory=dict)
     # By player and event id.
     _earlier: dict[tuple[str, str], tuple[StoredEvent, ...]] = field(default_factory=dict)
@@ -125,7 +125,8 @@ class Decision:
         rules, seats, league = self.occasion.rules, self.occasion.seats, ""
         if request.action == pb.ACTION_VOID:
             own = (each for each in self.kept if each.request.player_id == request.player_id)
-            past = [*self.pasts[request.player_id], *own]
+            stored = self.pasts.get(request.player_id)
+            past = None if stored is None else [*stored, *own]
             after, outcome, message = voided(rules, standing, past, request.voided_event_id)
             return after, WriteAnswer(outcome, message, after.score)
         may_seat = rules.league_size and not self.occasion.is_sealed

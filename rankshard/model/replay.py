@@ -44,11 +44,15 @@ class Replay:
             self._past.append(event)
 
 
-def voided(rules: Rules, old: Standing, past: Sequence[StoredEvent], event_id: str) -> Effect:
+def voided(
+    rules: Rules, old: Standing, past: Sequence[StoredEvent] | None, event_id: str
+) -> Effect:
     """Decides the player's events again without this one, those that it kept out too."""
-    if len(past) > MAX_REPLAYED_EVENTS:
-        cause = f"the player's events are over the limit of {MAX_REPLAYED_EVENTS:,} for a void"
-        return old, pb.OUTCOME_INVALID, f"{cause}; correct their score instead"
+    if past is None or len(past) > MAX_REPLAYED_EVENTS:
+        cause = (
+            f"this call's players have events over the limit of {MAX_REPLAYED_EVENTS:,} for voids"
+        )
+        return old, pb.OUTCOME_INVALID, f"{cause}; send fewer a call, or correct the score instead"
     judged = [event for event in past if _was_judged(rules, event)]
     scores = {one.request.event_id for one in judged if one.request.action == pb.ACTION_SCORE}
     if event_id not in scores:

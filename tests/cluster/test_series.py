@@ -2,6 +2,7 @@
 
 import secrets
 from datetime import UTC, datetime, timedelta
+from itertools import islice
 
 import pytest
 
@@ -88,6 +89,8 @@ def test_days_that_no_leader_saw_become_final_and_keep_drops_the_oldest(cluster,
     assert scores(client, final(client, f"{series}.1s.{number + 1}")) == {}
     assert scores(client, final(client, later)) == {"a": 2}
 
+    heard = (each.revision.season_id for each in client.watch_revisions(f"{series}.1s"))
+    assert len(set(islice(heard, 3))) == 3
     client.stop_series(series)
     wait_until(lambda: not names(client, series=series, state="open"), "the last season to end")
     made = sorted(names(client, series=series), key=lambda name: int(name.rpartition(".")[2]))

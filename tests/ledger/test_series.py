@@ -6,7 +6,7 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from rankshard import Action, Operator, Outcome, ScoreEvent
+from rankshard import Action, Operator, Outcome, ScoreEvent, State
 from rankshard.errors import SeasonExists
 from rankshard.keys.delta import Delta
 from rankshard.keys.formats import entry_checksum
@@ -215,6 +215,41 @@ async def test_an_event_sent_to_one_season_counts_later_in_the_other_periods_onl
         (5, False),
         (5, True),
     ]
+
+
+async def test_a_result_that_the_wrong_season_refused_still_counts_in_the_right_one(ledger):
+    run = await Run(ledger).start()
+    [refused] = await run.send(event := run.event("a", "1", 5, 1), to=run["1m.1"])
+    assert refused.outcome == Outcome.OUTCOME_OUT_OF_SEASON
+    assert told((await run.send(event))[0])[0] == ("r.1m.2", "APPLIED", 5)
+    [elsewhere] = await run.send(event, to=run["1m.3"])
+    assert (elsewhere.duplicate, elsewhere.HasField("score")) == (True, False)
+    assert "another season" in elsewhere.message
+
+
+async def test_the_voids_of_a_call_share_one_limit(ledger, monkeypatch):
+    monkeypatch.setattr("rankshard.ledger.players.looking_up.MAX_REPLAYED_EVENTS", 5)
+    run = await Run(ledger).start()
+    names = [name for name in map(str, range(99)) if run["all-time"].partition_of(name) == 0][:3]
+    await run.send(*(run.event(name, str(n), n) for name in names for n in range(2)))
+    voids = [
+        WriteRequest(name, "v", Action.ACTION_VOID, note=NOTE, voided_event_id="1")
+        for name in names
+    ]
+    answers = (await ledger.writes.apply(run["all-time"], voids)).answers
+    assert [(one.score_after, "over the limit" in one.message) for one in answers] == [
+        (0, False),
+        (0, False),
+        (1, True),
+    ]
+
+
+async def test_a_stop_deletes_the_seasons_to_come_but_for_one_with_an_early_result(ledger):
+    run = await Run(ledger).start(("1m",))
+    await run.send(run.event("a", "1", 5, 2))
+    await ledger.series.stop(run.series.uid)
+    left = {each.season_id: each.state for each in await ledger.seasons.listed()}
+    assert left == {"r.1m.1": State.STATE_OPEN, "r.1m.3": State.STATE_CLOSING}
 
 
 async def test_an_action_sent_again_after_a_reset_leaves_the_new_season_alone(ledger):

@@ -9,6 +9,7 @@ from rankshard.errors import InvalidArgument
 from rankshard.limits import MAX_PAGE, check_name
 from rankshard.model.season import PlayWindow, Season
 from rankshard.model.season_messages import from_season, to_rules, to_tiers
+from rankshard.model.series.aliases import alias_named
 from rankshard.v1 import seasons_pb2 as pb
 from rankshard_gateway import tokens, tuning
 from rankshard_gateway.admin import messages
@@ -129,8 +130,11 @@ class Seasons:
     async def watch_revisions(
         self, request: pb.WatchRevisionsRequest, call: Call
     ) -> AsyncGenerator[pb.WatchRevisionsResponse | None]:
-        uid = await self._uid(request.season_id) if request.season_id else 0
         cursor, prefix = 0, call.narrowed(check_prefix(request.prefix))
+        uid = await self._uid(request.season_id) if request.season_id else 0
+        # An alias stands for each season of its period in turn.
+        if prefix is not None and (alias := alias_named(request.season_id, self._catalog.series)):
+            uid, prefix = 0, narrower(prefix, alias.series.prefixes[alias.period])
         if request.resume_token:
             cursor = tokens.decode(WatchToken, request.resume_token, "resume_token").cursor
         while True:

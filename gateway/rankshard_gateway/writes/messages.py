@@ -89,8 +89,6 @@ def to_actions(
     rules: Rules, call: scores_pb2.AdjustPlayersRequest, actor: str
 ) -> list[WriteRequest]:
     check_at_most("adjustments a call", len(call.adjustments), limits.MAX_BATCH)
-    voids = sum(each.action == scores_pb2.ACTION_VOID for each in call.adjustments)
-    check_at_most("voids a call", voids, limits.MAX_VOIDS)
     check_id("request_id", call.request_id)
     note = Note(*(check_note(name, getattr(call, name)) for name in Note.__struct_fields__))
     if not call.adjustments:

@@ -43,11 +43,8 @@ class Scores:
             await self._cluster.look_again()
         if series := catalog.series.get(name):
             return catalog.by_time(series)
-        if (
-            name not in catalog.by_id
-            and (alias := alias_named(name, catalog.series))
-            and not alias.is_previous
-        ):
+        alias = name not in catalog.by_id and alias_named(name, catalog.series)
+        if alias and not alias.is_previous:
             return catalog.by_time(alias.series, alias.period)
         return await self._cluster.season(name)
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from rankshard.errors import InvalidArgument, SeasonExists, SeasonNotFinal, SeasonNotOpen
 from rankshard.ledger.catalog import records
-from rankshard.ledger.drivers.database import Database
+from rankshard.ledger.drivers.database import Database, Row
 from rankshard.ledger.formats.rows import LAST_KEY
 from rankshard.limits import MAX_AHEAD_SECONDS
 from rankshard.model.season import SECOND, PlayWindow, Rules, Season, Tier
@@ -124,11 +124,13 @@ class Seasons:
             # With its problem cleared, a close that failed is tried again.
             return await change.store(replace(season, state=STATE_CLOSING, problem=""))
 
-    async def seal(self, season: Season, term: int = 0) -> None:
-        """Waits for the writes that hold a head. No later one changes the board."""
+    async def seal(self, season: Season, term: int = 0) -> bool:
+        """Waits for the writes that hold a head. Returns whether any ever changed a player."""
+        rows: list[Row] = []
         for database in records.databases_of(self._databases, season):
             async with database.write_as_leader(term) if term else database.write() as transaction:
-                await transaction.fetch("seal_heads", season.uid)
+                rows += await transaction.fetch("seal_heads", season.uid)
+        return any(position for (position,) in rows)
 
     async def set_problem(self, season_uid: int, problem: str, term: int) -> None:
         async with records.change_catalog(self._home, term) as change:

@@ -1,17 +1,19 @@
 """The catalog of series, and the making and the dropping of their seasons."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
-from rankshard.errors import SeasonExists, SeriesNotFound
+from rankshard.errors import SeasonExists, SeasonNotFound, SeriesNotFound
 from rankshard.ledger import tuning
 from rankshard.ledger.catalog import records
 from rankshard.ledger.catalog.records import CatalogChange, change_catalog, from_rows, ids_with
+from rankshard.ledger.catalog.seasons import Seasons
 from rankshard.ledger.drivers.database import Database
 from rankshard.model.season import Season
 from rankshard.model.series.differences import between_series
-from rankshard.model.series.record import Series
+from rankshard.model.series.record import Series, journal_of
 from rankshard.v1.seasons_pb2 import STATE_CLOSING, STATE_OPEN
 
 
@@ -61,17 +63,25 @@ class SeriesCatalog:
         """A season that has not begun is deleted, unless an early result has counted in it."""
         async with change_catalog(self._home) as change:
             series = await _read(change, series_uid)
-            series = replace(series, stopped_at=series.stopped_at or change.now)
+            series = replace(series, stopped_at=(stopped_at := series.stopped_at or change.now))
             bounds = ids_with(f"{series.series_id}.")
             rows = await change.transaction.fetch(
                 "unsettled_seasons_between", *bounds, STATE_OPEN, 2**62
             )
-            for season in from_rows(Season, rows):
-                is_own = season.in_series and season.in_series.series_uid == series_uid
-                if is_own and (season.window.starts_at or 0) > (series.stopped_at or 0):
-                    is_used = await self._seal(change, season)
-                    await change.store(replace(season, state=STATE_CLOSING, deleted=not is_used))
+            unborn = [
+                replace(season, state=STATE_CLOSING)
+                for season in from_rows(Season, rows)
+                if journal_of(season).uid == series_uid
+                and (season.window.starts_at or 0) > stopped_at
+            ]
+            await change.store_all(unborn)
             await _store(change, [series])
+        # If the rest fails, they only become FINAL.
+        seasons = Seasons(self._databases)
+        for season in unborn:
+            if not await seasons.seal(season):
+                with suppress(SeasonNotFound):
+                    await seasons.delete(season.uid)
         return series
 
     async def begin_delete(self, series_uid: int) -> None:
@@ -103,14 +113,6 @@ class SeriesCatalog:
         await change.store_all(made)
         await _store(change, changed)
         return unfinished
-
-    async def _seal(self, change: CatalogChange, season: Season) -> bool:
-        """Returns whether any write has changed a player in it."""
-        rows = list(await change.transaction.fetch("seal_heads", season.uid))
-        for database in set(records.databases_of(self._databases, season)) - {self._home}:
-            async with database.write() as transaction:
-                rows += await transaction.fetch("seal_heads", season.uid)
-        return any(position for (position,) in rows)
 
 
 async def _read(change: CatalogChange, series_uid: int) -> Series:

@@ -86,8 +86,7 @@ class Bans:
 
         async def apply_to(season: Season) -> None:
             # The same in each attempt, so one by a deposed leader is a duplicate, however late.
-            # It differs by season, since an id counts in only one season of a series' period.
-            own_id = f"everywhere-{request.seed[:16]}-{season.uid:x}"
+            own_id = f"everywhere-{request.seed[:16]}"
             own = WriteRequest(request.player_id, own_id, action, note=note, actor=request.actor)
             with suppress(SeasonNotFound, SeasonNotOpen):
                 await self._writes.apply(season, [own])

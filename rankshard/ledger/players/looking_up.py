@@ -19,7 +19,7 @@ from rankshard.limits import MAX_REPLAYED_EVENTS
 from rankshard.model.decision import Decision, Erased, Occasion
 from rankshard.model.events import StoredEvent, WriteRequest
 from rankshard.model.season import InSeries, Note, Season
-from rankshard.model.series.answers import taking_ids
+from rankshard.model.series.answers import is_misdirected, taking_ids
 from rankshard.model.standing import Standing
 from rankshard.v1.scores_pb2 import ACTION_BAN, ACTION_UNBAN, ACTION_VOID
 
@@ -70,9 +70,19 @@ async def look_up(transaction: Transaction, dossiers: Sequence[Dossier]) -> None
     await _find_erased(transaction, dossiers)
     await _find_earlier(transaction, dossiers)
     for dossier in dossiers:
-        for name in {one.player_id for one in dossier.requests if one.action == ACTION_VOID}:
-            own = EventList(dossier.season, dossier.lists[name])
-            dossier.pasts[name] = await own.page(transaction, MAX_REPLAYED_EVENTS + 1)
+        await _find_pasts(transaction, dossier)
+
+
+async def _find_pasts(transaction: Transaction, dossier: Dossier) -> None:
+    """The voids of one call share the limit. Those that are past it find nothing."""
+    rooms = defaultdict[str, int](lambda: MAX_REPLAYED_EVENTS)
+    for void in (each for each in dossier.requests if each.action == ACTION_VOID):
+        if (room := rooms[void.event_id]) > 0:
+            own = EventList(dossier.season, dossier.lists[void.player_id])
+            past = await own.page(transaction, room + 1)
+            rooms[void.event_id] -= len(past)
+            if len(past) <= room:
+                dossier.pasts[void.player_id] = past
 
 
 async def _find_rows(transaction: Transaction, wanted: Mapping[Dossier, Collection[str]]) -> None:
@@ -98,7 +108,9 @@ async def _find_earlier(transaction: Transaction, dossiers: Sequence[Dossier]) -
     for dossier in dossiers:
         dossier.earlier = by_key[dossier.key_of_lists]
         if own := dossier.in_series:
-            dossier.earlier = taking_ids(dossier.earlier, own.place, dossier.wandering_ids)
+            known = taking_ids(dossier.earlier, own.place, dossier.wandering_ids)
+            sent = set(dossier.requests if known else ())
+            dossier.earlier = [one for one in known if not is_misdirected(one, own.place, sent)]
 
 
 def _may_be_erased(row: PlayerRow) -> bool:

@@ -73,6 +73,7 @@ class Amendments:
                 name: past + amended.pasts[name]
                 for one in frozen
                 for name, past in one.pasts.items()
+                if name in amended.pasts
             }
             decision = Decision(occasion, standings, _erased([*frozen, amended]), pasts=pasts)
             decision.remember(event for each in (*frozen, amended) for event in each.earlier)

@@ -16,7 +16,7 @@ from rankshard.ledger.drivers.database import Transaction
 from rankshard.ledger.formats import blocks, standings
 from rankshard.ledger.formats.blocks import BlockRow
 from rankshard.ledger.formats.held import Held
-from rankshard.ledger.formats.rows import PlayerRows
+from rankshard.ledger.formats.rows import NO_PLACE, PlayerRows
 from rankshard.ledger.players import storing
 from rankshard.ledger.series.holding import give_back
 from rankshard.ledger.series.routing import Routed
@@ -67,7 +67,7 @@ async def write_in_columns(transaction: Transaction, calls: Calls) -> list[Answe
     held, player_ids = Held.decode(rows.standings), visits.batch.player_ids
     stored = held.standings(visits.periods, visits.players, visits.uids)
     missed = np.flatnonzero(stored.lengths == 0)
-    own = await transaction.find_players(visits.keys[missed], player_ids[missed])
+    own = await _own_rows(transaction, work, visits, rows, missed)
     stored = stored.or_else(own.standings.spread(missed, len(stored))) if len(missed) else stored
 
     is_passed_over = _lacks_a_plain_route(work, visits)
@@ -89,6 +89,18 @@ async def write_in_columns(transaction: Transaction, calls: Calls) -> list[Answe
     await give_back(transaction, rows, held, visits.periods[taken], visits.players[taken])
     await storing.store(transaction, changed, new_blocks)
     return _answers(calls, visits, messages)
+
+
+async def _own_rows(
+    transaction: Transaction, work: Sorted, visits: _Visits, shared: PlayerRows, members: Ints
+) -> PlayerRows:
+    """One who is new to the series is new to its seasons, unless a prune has taken their row."""
+    keys, player_ids = visits.keys[members], visits.batch.player_ids[members]
+    if (shared.places[visits.players[members]] == NO_PLACE).all() and not any(
+        at.head.is_pruned for at in work.partitions
+    ):
+        return PlayerRows.from_found(keys, player_ids, [])
+    return await transaction.find_players(keys, player_ids)
 
 
 def _visits(calls: Calls, work: Sorted) -> _Visits:

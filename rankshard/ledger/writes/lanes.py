@@ -21,6 +21,7 @@ from rankshard.model.events import WriteAnswer, WriteRequest
 from rankshard.model.score_columns import AnswerColumns, ScoreColumns
 from rankshard.model.season import Season, era_of
 from rankshard.model.series.aims import Aim, Named
+from rankshard.model.series.answers import alone
 from rankshard.model.series.record import journal_of
 from rankshard.runtime.tasks import clock
 
@@ -84,8 +85,9 @@ class Writes:
         lanes = [self._lanes[database_of(self._databases, season, each)] for each in shares]
         writes = [Write(season, *each, aim) for each in shares.items()]
         done = await asyncio.gather(*map(_Lanes.write, lanes, writes))
-        for others in (each.answers.others for each in done) if aim and aim is not to else ():
-            others.update({row: answer.seasons[0] for row, answer in others.items()})
+        if aim and isinstance(to, Season):
+            for others in (each.answers.others for each in done):
+                others.update({row: alone(answer, to) for row, answer in others.items()})
         return done
 
 

@@ -1,19 +1,17 @@
 """How many seats in leagues each division of a partition has given out. Its head guards that."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from rankshard.keys.groups import split_groups
 from rankshard.ledger.drivers.database import Transaction
+from rankshard.ledger.writes.leftovers import Share
 from rankshard.ledger.writes.locked import Locked
-from rankshard.model.events import WriteRequest
 from rankshard.model.groups import MAIN_DIVISION, league_in
 from rankshard.model.score_columns import ScoreColumns
 from rankshard.model.season import Rules
 
-Events = ScoreColumns | Sequence[WriteRequest]
 
-
-async def load_seats(transaction: Transaction, calls: Iterable[tuple[Locked, Events]]) -> None:
+async def load_seats(transaction: Transaction, calls: Iterable[tuple[Locked, Share]]) -> None:
     """Those that these events may need, before any `Locked.occasion` decides them."""
     wanted = {
         (at.season.uid, at.head.partition, division): at
@@ -39,7 +37,7 @@ async def store_seats(transaction: Transaction, partitions: Iterable[Locked]) ->
         await transaction.execute_for("store_seats", rows)
 
 
-def _divisions(rules: Rules, events: Events) -> set[str]:
+def _divisions(rules: Rules, events: Share) -> set[str]:
     if isinstance(events, ScoreColumns):
         column = split_groups(events.groups, len(rules.groupings))[-1]
         named = {each.decode() for each in set(column.tolist())}

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from rankshard.errors import SeasonNotFound
 from rankshard.model.series.aims import ByTime
 from rankshard.model.series.record import Series
 from rankshard.model.series.schedule import ALL_TIME
@@ -22,14 +21,12 @@ class Alias(NamedTuple):
         index -= self.is_previous
         if series.stopped_at is not None:
             index = min(index, calendar.span_at(period, max(series.stopped_at, first))[0])
-        if self.is_previous and series.schedule.periods[period] == ALL_TIME:
-            raise SeasonNotFound(f"no season comes before {series.season_id(period, 0)}")
         return series.season_id(period, index), until
 
 
 def alias_named(name: str, series: Mapping[str, Series]) -> Alias | None:
     current = name.removesuffix(".previous")
     series_id, _, period = current.rpartition(".")
-    if (own := series.get(series_id)) and period in own.schedule.periods:
+    if (own := series.get(series_id)) and period in own.schedule.periods and period != ALL_TIME:
         return Alias(own, own.schedule.periods.index(period), current != name)
     return None

@@ -4,8 +4,8 @@ from collections.abc import Container, Sequence
 
 from msgspec.structs import replace
 
-from rankshard.model.events import StoredEvent, WriteAnswer
-from rankshard.model.season import Place
+from rankshard.model.events import StoredEvent, WriteAnswer, WriteRequest
+from rankshard.model.season import Place, Season
 from rankshard.v1 import scores_pb2 as pb
 
 NO_OPEN_SEASON = "the series has no open season for its time"
@@ -39,3 +39,18 @@ def taking_ids(
             if answer.place == place or (is_wide and answer.place and answer.place[0] == place[0]):
                 known.append(replace(event, answer=answer))
     return sorted(known, key=lambda event: event.answer.place != place)
+
+
+def is_misdirected(event: StoredEvent, place: Place, requests: Container[WriteRequest]) -> bool:
+    """Whether it was sent to another season, which refused it, and now comes to this one."""
+    is_refused = event.answer.outcome == pb.OUTCOME_OUT_OF_SEASON and event.answer.place != place
+    return is_refused and event.request.completed_at is not None and event.request in requests
+
+
+def alone(answer: WriteAnswer, season: Season) -> WriteAnswer:
+    """For a write to one season, whose caller need not be shown a score in another."""
+    [own] = answer.seasons
+    if season.in_series and own.place != season.in_series.place:
+        message = "this is its answer in another season of the period, to which it was sent before"
+        return replace(own, score_after=None, message=message)
+    return own

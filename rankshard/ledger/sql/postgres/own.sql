@@ -90,4 +90,7 @@ WHERE pid = $1 AND state IN ('active', 'disabled') AND wait_event_type IS DISTIN
 -- batch: of_key bigint, of_player text, latest bytea
 UPDATE players SET standing = latest FROM batch, LATERAL (
     SELECT ctid AS place FROM players WHERE partition_key = of_key AND player_id = of_player OFFSET 0
-) AS found WHERE ctid = place;
+) AS found
+-- A purge drops the heads first, and could deadlock with this over the rows.
+WHERE ctid = place
+    AND EXISTS (SELECT FROM heads WHERE season_uid = of_key >> 15 AND part = of_key & 32767 OFFSET 0);
