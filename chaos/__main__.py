@@ -96,7 +96,8 @@ def _play(plans: Sequence[Plan], is_good: Callable[[Report], bool], good: str, b
 
 def _show(report: Report, verdict: str) -> None:
     plan, counts, rules = report.plan, report.counts, report.rules
-    optional = "regions", "tiebreaks", "min_total", "max_total", "details", "tiers"
+    optional: tuple[str, ...] = "regions", "tiebreaks", "min_total", "max_total", "details", "tiers"
+    optional += "group_by", "league_size"
     used = "".join(f", {name}" for name in optional if getattr(rules, name))
     lines = [
         f"{verdict} {plan.bug or plan.scenario.name}, seed {plan.seed}, in {report.seconds:.0f} s "

@@ -8,6 +8,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 from msgspec.structs import replace
 
@@ -18,7 +19,10 @@ from rankshard.failpoints import Failpoint
 from rankshard.internal.v2.cluster_pb2 import Receipt
 from rankshard.keys.columns import side_by_side
 from rankshard.keys.delta import NO_DELTA
+from rankshard.model.events import StoredEvent
 from rankshard.model.manifest import Manifest, decode_manifest
+from rankshard.model.season import Place
+from rankshard.model.series.answers import seen_in
 from rankshard.read.reader import BoardReader
 from rankshard.v1.seasons_pb2 import STATE_OPEN
 
@@ -29,6 +33,8 @@ class Bug(NamedTuple):
     actions: Callable[[], Actions]
     # One of these must fail.
     caught_by: tuple[Check, ...]
+    # Where there is no failpoint: functions to replace, by their full names.
+    patches: tuple[tuple[str, object], ...] = ()
 
 
 def _no_fencing() -> Actions:
@@ -81,12 +87,19 @@ def _early_close() -> Actions:
     return {Failpoint.AFTER_PUBLISH: remember, Failpoint.BEFORE_SEAL: close_early}
 
 
+def _only_its_own(events: list[StoredEvent], place: Place, _: object) -> list[StoredEvent]:
+    return [own for event in events if (own := seen_in(event, place))]
+
+
 BUGS = {
     "no-fencing": Bug(_no_fencing, ("fencing",)),
     "early-publish": Bug(_early_publish, ("complete",)),
     "mixed-versions": Bug(_mixed_versions, ("score", "rank", "once")),
     "skipped-outbox": Bug(_skipped_outbox, ("score", "rank", "once", "pages")),
     "early-close": Bug(_early_close, ("final",)),
+    "ids-per-season": Bug(
+        dict, ("doubled",), (("rankshard.ledger.players.looking_up.taking_ids", _only_its_own),)
+    ),
 }
 
 
@@ -95,4 +108,6 @@ def planted(bug: str) -> ExitStack:
     stack = ExitStack()
     for point, action in BUGS[bug].actions().items() if bug else ():
         stack.enter_context(point.armed(action))
+    for name, replacement in BUGS[bug].patches if bug else ():
+        stack.enter_context(patch(name, replacement))
     return stack

@@ -9,15 +9,15 @@ from pathlib import Path
 
 from msgspec import json
 
-from chaos.checker.checker import Checker
-from chaos.checker.history import Fault, Record, Sent, TiersSent, Undone
+from chaos.checker.history import BanSent, BanSet, Fault, Record, Sent, TiersSent, Undone
+from chaos.checker.judge import Judge
 from chaos.rig.cluster import Cluster
 from chaos.rig.tap import LedgerDown
 from chaos.timeline import Timeline
 
 
 class Recorder:
-    def __init__(self, cluster: Cluster, checker: Checker, timeline: Timeline, file: Path) -> None:
+    def __init__(self, cluster: Cluster, checker: Judge, timeline: Timeline, file: Path) -> None:
         self._cluster = cluster
         self._checker = checker
         self._timeline = timeline
@@ -27,7 +27,7 @@ class Recorder:
 
     def record(self, record: Record) -> None:
         self._timeline.add(record)
-        if isinstance(record, Fault | Sent | TiersSent):
+        if isinstance(record, Fault | Sent | TiersSent | BanSent | BanSet):
             self._take(record)
         else:
             self._waiting.append(record)

@@ -17,18 +17,23 @@ from chaos.checker.checker import Checker
 from chaos.checker.findings import Broken, require
 from chaos.checker.history import Violation
 from chaos.checker.rules import Rules
+from chaos.checker.series.checker import SeriesChecker
+from chaos.checker.series.schedule import ALL_TIME, SECOND, Schedule
 from chaos.recorder import Recorder
 from chaos.rig.cluster import Cluster
 from chaos.rig.memory import Memory, Sample, Usage
 from chaos.scenario import Scenario
 from chaos.stage import Stage
 from chaos.timeline import Timeline
-from chaos.traffic.gateway import Gateway, creation, describe
+from chaos.traffic.gateway import Gateway, creation, describe, series_creation
 from chaos.waiting import DEADLINE_SECONDS, call, until
 from rankshard.errors import RankshardError
 from rankshard.v1 import seasons_pb2 as pb
+from rankshard.v1.series_pb2 import DeleteSeriesRequest
 
 CHECK_SECONDS = 0.2
+# How long before a reset a busy gateway may take it for done.
+EARLY_SECONDS = 1.0
 SAMPLE_SECONDS = 1.0
 # For one round of a script, which may otherwise wait for a write for ever.
 ROUND_SECONDS = 6 * DEADLINE_SECONDS
@@ -65,13 +70,17 @@ class _Violated(Exception):
 
 class Run:
     def __init__(
-        self, plan: Plan, cluster: Cluster, gateways: list[Gateway], season_id: str, uid: int
+        self,
+        plan: Plan,
+        cluster: Cluster,
+        gateways: list[Gateway],
+        season_id: str,
+        checker: Checker | SeriesChecker,
     ) -> None:
         self._plan = plan
         self._cluster = cluster
-        self._uid = uid
         self._began_at = time.time()
-        self._checker = Checker(plan.scenario.rules(plan.seed), uid)
+        self._checker = checker
         self._timeline = Timeline(self._began_at, plan.seconds)
         self._memory = Memory()
         history = plan.folder / "history.jsonl.gz"
@@ -81,10 +90,20 @@ class Run:
     @classmethod
     async def on_new_season(cls, plan: Plan, cluster: Cluster, gateways: list[Gateway]) -> "Run":
         plan.folder.mkdir(parents=True, exist_ok=True)
-        season_id = f"{plan.scenario.name}.{secrets.token_hex(4)}"
-        await call(gateways, creation(season_id, plan.scenario.rules(plan.seed)))
-        uid = await until(lambda: cluster.tap.season_uid(season_id), "the ledger")
-        return cls(plan, cluster, gateways, season_id, uid)
+        name, rules = f"{plan.scenario.name}.{secrets.token_hex(4)}", plan.scenario.rules(plan.seed)
+        if plan.scenario.periods:
+            schedule = Schedule(name, plan.scenario.periods, int(time.time() * SECOND))
+            await call(gateways, series_creation(schedule, rules))
+            return cls(
+                plan,
+                cluster,
+                gateways,
+                f"{name}.{ALL_TIME}",
+                SeriesChecker(schedule, rules, EARLY_SECONDS),
+            )
+        await call(gateways, creation(name, rules))
+        uid = await until(lambda: cluster.tap.season_uid(name), "the ledger")
+        return cls(plan, cluster, gateways, name, Checker(rules, uid))
 
     async def play(self) -> Report:
         plan, checker = self._plan, self._checker
@@ -120,8 +139,12 @@ class Run:
         )
 
     async def delete_season(self) -> None:
-        request = pb.DeleteSeasonRequest(season_id=self._stage.season_id)
-        await self._stage.call(request)
+        name, is_series = self._stage.writer.season_id, self._stage.writer.is_to_series
+        await self._stage.call(
+            DeleteSeriesRequest(series_id=name)
+            if is_series
+            else pb.DeleteSeasonRequest(season_id=name)
+        )
 
     async def _perform(self, group: asyncio.TaskGroup) -> None:
         plan, stage = self._plan, self._stage
@@ -143,10 +166,10 @@ class Run:
         # Every run ends with a close that races the writers.
         async with _bounded("the close"):
             await stage.crowd.stop("moderator")
-            self._checker.replay.is_closing = True
+            stage.checker.replay.is_closing = True
             request = pb.CloseSeasonRequest(season_id=stage.season_id)
             await stage.call(request)
-            self._checker.replay.closed_at = int(time.time() * 1e6)
+            stage.checker.replay.closed_at = int(time.time() * 1e6)
             await stage.final()
             await stage.crowd.stop()
 
@@ -155,9 +178,15 @@ class Run:
             await self._recorder.check()
             if not self._recorder.has_checked_all:
                 return False
-            tap, now = self._cluster.tap, time.time()
-            rows, events = await tap.players(self._uid), await tap.count_events(self._uid)
-            self._checker.finish(now, now - self._began_at, rows, events)
+            tap, now, checker = self._cluster.tap, time.time(), self._checker
+            if isinstance(checker, Checker):
+                uid = checker.season_uid
+                rows, events = await tap.players(uid), await tap.count_events(uid)
+                checker.finish(now, now - self._began_at, rows, events)
+                return True
+            uid = await tap.series_uid(checker.schedule.series_id)
+            tables = {own: await tap.players(own, uid) for own in list(checker.by_uid)}
+            checker.finish(now, now - self._began_at, tables, await tap.count_events(uid))
             return True
 
         await until(check_tables, "the ledger")

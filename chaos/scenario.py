@@ -23,6 +23,8 @@ class Scenario:
     repeats: bool = True
     rig: Rig = "usual"
     fixed_rules: dict[str, Any] = field(default_factory=dict)
+    # If it is played on a series. One of them is "all-time".
+    periods: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -43,7 +45,7 @@ class Scenario:
 
 
 def scenario(
-    *, repeats: bool = True, rig: Rig = "usual", **rules: Any
+    *, repeats: bool = True, rig: Rig = "usual", periods: tuple[str, ...] = (), **rules: Any
 ) -> Callable[[Script], Scenario]:
     """The seed draws those of the season's rules that are not given."""
-    return lambda script: Scenario(script, repeats, rig, rules)
+    return lambda script: Scenario(script, repeats, rig, rules, periods)

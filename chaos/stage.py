@@ -5,7 +5,7 @@ import signal
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from random import Random
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 from chaos.checker.checker import Checker
 from chaos.checker.findings import Broken, require
 from chaos.checker.history import Answer, Attempt, Fault, Question, Read, Record
+from chaos.checker.series.checker import SeriesChecker
 from chaos.recorder import Recorder
 from chaos.rig.cluster import Cluster
 from chaos.rig.node import Node
@@ -54,23 +55,34 @@ class Stage:
         cluster: Cluster,
         gateways: list[Gateway],
         season_id: str,
-        checker: Checker,
+        judge: Checker | SeriesChecker,
         seed: int,
         recorder: Recorder,
     ) -> None:
+        """In a series, the season is the all-time one, and all writes go to the series."""
         self.cluster = cluster
         self.gateways = gateways
         self.season_id = season_id
-        self.checker = checker
+        self._judge = judge
+        self.checker = checker = judge if isinstance(judge, Checker) else judge.season(season_id)
         self.random = Random(f"{seed} faults")
         any_gateway = partial(Random(f"{seed} routes").choice, gateways)
         forms = Random(f"{seed} forms")
         self.writer = Writer(season_id, checker.rules, forms, self._note, time.time, any_gateway)
         self.reader = Reader(season_id, self._note, time.time)
-        self.crowd = Crowd(checker.rules, gateways, self.writer, self.reader, seed)
+        schedule = None if isinstance(judge, Checker) else judge.schedule
+        if schedule:
+            self.writer = replace(self.writer, season_id=schedule.series_id, is_to_series=True)
+        self.crowd = Crowd(checker.rules, gateways, self.writer, self.reader, seed, schedule)
         self.slowest_recovery_seconds = 0.0
         self._recorder = recorder
         self._watchers: list[Calls] = []
+
+    @property
+    def series(self) -> SeriesChecker:
+        if not isinstance(self._judge, SeriesChecker):
+            raise TypeError("the scenario names no periods")
+        return self._judge
 
     @asynccontextmanager
     async def fault(self, name: str) -> AsyncIterator[Calls]:

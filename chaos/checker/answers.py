@@ -1,12 +1,11 @@
 """Compares one answer with the true board of its version."""
 
-from collections.abc import Mapping
-from itertools import zip_longest
+from itertools import cycle, zip_longest
 
 from chaos.checker.findings import Broken, Check, require
 from chaos.checker.history import Answer, Extras, Question
 from chaos.checker.model import Board, Details, Entry
-from chaos.checker.rules import Rules, Tiers
+from chaos.checker.rules import Tiers
 
 LONGEST_PAGE = 1_000
 
@@ -14,36 +13,82 @@ LONGEST_PAGE = 1_000
 def check_answer(
     question: Question, answer: Answer, truth: Board, tiers: Tiers | None = None
 ) -> None:
-    """The tiers are by default those that the season was created with."""
-    kind, total = question.kind, len(truth.entries)
+    """`truth` is the whole board, or the region's. The tiers are by default the season's first."""
+    kind, views = question.kind, _views(question, answer, truth)
+    total = _total(question, views, truth)
     if kind not in ("ranks", "screens", "score"):
         listed = [entry.player_id for entry in answer.entries]
         require(len(set(listed)) == len(listed), "once", "a player is listed twice")
     require(answer.total == total, "once", f"the total is {answer.total}, and should be {total}")
-    entries = zip_longest(answer.entries, _expected(question, truth))
-    for given, right in (*entries, *zip_longest(answer.top, truth.entries[: question.top])):
+    entries = zip_longest(answer.entries, _expected(question, views))
+    tops = [entry for view in views for entry in view.entries[: question.top]]
+    for given, right in (*entries, *zip_longest(answer.top, tops)):
         if given != right:
             raise Broken(_blame(question, given, truth), f"it has {given} in place of {right}")
     for extras in answer.extras:
-        _check_extras(extras, truth, truth.rules.tiers if tiers is None else tiers)
+        view = view_of(question, truth, extras.player_id)
+        _check_extras(extras, view, truth.rules.tiers if tiers is None else tiers)
+    _check_groups(question, answer, views, truth)
     if kind in ("top", "page"):
         has_next = bool(answer.entries) and answer.entries[-1].position < total
         require(answer.has_next_page == has_next, "pages", "the next page's token is wrong")
     if kind == "screens":
-        counts = [len(truth.near(each, question.size)) for each in question.players]
+        players = question.players
+        counts = [len(view_of(question, truth, one).near(one, question.size)) for one in players]
         require(answer.counts == counts, "rank", "the screens are not divided as they should be")
     if kind == "friends":
         ranks = [truth.by_player[entry.player_id].rank for entry in answer.entries]
         require(answer.global_ranks == ranks, "rank", "a friend's global rank is wrong")
 
 
-def has_tiers(answer: Answer, rules: Rules, entries: Mapping[str, Entry], tiers: Tiers) -> bool:
-    """Whether all the tiers that it shows for these entries are of this one set."""
+def has_tiers(question: Question, answer: Answer, truth: Board, tiers: Tiers) -> bool:
+    """Whether all the tiers that it shows are of this one set."""
     return all(
-        extras.tier == rules.tier_of(tiers, entry.score, entry.rank, answer.total)
+        extras.tier == truth.rules.tier_of(tiers, entry.score, entry.rank, len(view.entries))
         for extras in answer.extras
-        if (entry := entries.get(extras.player_id))
+        for view in [view_of(question, truth, extras.player_id)]
+        if (entry := view.by_player.get(extras.player_id))
     )
+
+
+def view_of(question: Question, truth: Board, player_id: str) -> Board:
+    """The one in which the question ranks this player."""
+    if question.grouping:
+        return truth.within(truth.group_of(player_id, question.grouping))
+    return truth.within(question.group) if question.group else truth
+
+
+def _views(question: Question, answer: Answer, truth: Board) -> list[Board]:
+    """One, or else one for each player who is asked about, or for each group of an export."""
+    if not question.grouping:
+        return [view_of(question, truth, "")]
+    if question.kind != "export":
+        return [view_of(question, truth, each) for each in question.players]
+    # The groups may come in any order.
+    listed = [entry.player_id for entry in (*answer.entries, *truth.entries)]
+    groups = dict.fromkeys(truth.group_of(each, question.grouping) for each in listed)
+    return [truth.within(group) for group in groups]
+
+
+def _total(question: Question, views: list[Board], truth: Board) -> int:
+    if question.grouping and question.kind in ("ranks", "screens"):
+        return len(truth.entries)
+    return sum(len(view.entries) for view in views)
+
+
+def _check_groups(question: Question, answer: Answer, views: list[Board], truth: Board) -> None:
+    named = [question.group] * bool(question.group)
+    if question.grouping:
+        is_batch = question.kind in ("ranks", "screens")
+        totals = [len(view.entries) for view in views] * is_batch
+        require(answer.totals == totals, "once", f"the totals are {answer.totals}, not {totals}")
+        is_named = question.as_windows or question.kind in ("rank", "neighbors")
+        named = [view.group for view in views if view.group and is_named]
+    require(answer.views == named, "group", f"it names {answer.views}, and not {named}")
+    for player_id, given in answer.groups:
+        right = truth.players[player_id].groups if player_id in truth.by_player else ()
+        is_blank = not given and player_id not in view_of(question, truth, player_id).by_player
+        require(given == right or is_blank, "group", f"{player_id} is in {given}, not in {right}")
 
 
 def _check_extras(given: Extras, truth: Board, tiers: Tiers) -> None:
@@ -68,19 +113,20 @@ def _check_extras(given: Extras, truth: Board, tiers: Tiers) -> None:
         compare("rank", top_percent=100 * entry.rank / total)
 
 
-def _expected(question: Question, truth: Board) -> list[Entry]:
-    wanted = range(question.start, question.start + question.size)
+def _expected(question: Question, views: list[Board]) -> list[Entry]:
+    if question.kind == "export":
+        return [entry for view in views for entry in view.entries]
+    wanted, truth = range(question.start, question.start + question.size), views[0]
+    asked = zip(question.players, cycle(views))
     match question.kind:
         case "top" | "page":
             return truth.entries[wanted.start - 1 : wanted.stop - 1]
         case "by rank":
             return [entry for entry in truth.entries if entry.rank in wanted][:LONGEST_PAGE]
-        case "export":
-            return truth.entries
         case "rank" | "ranks":
-            return [truth.by_player.get(each, Entry(each, 0, 0, 0)) for each in question.players]
+            return [view.by_player.get(each, Entry(each, 0, 0, 0)) for each, view in asked]
         case "neighbors" | "screens":
-            return [one for each in question.players for one in truth.near(each, question.size)]
+            return [one for each, view in asked for one in view.near(each, question.size)]
         case "friends":
             return truth.among(question.players)
         case "score":

@@ -1,11 +1,9 @@
 """Takes a season's history as it happens, and collects the violations."""
 
-from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import defaultdict, deque
 
 from chaos.checker import history
-from chaos.checker.answers import check_answer, has_tiers
+from chaos.checker.answers import check_answer, view_of
 from chaos.checker.findings import Broken, require
 from chaos.checker.history import (
     Answer,
@@ -16,42 +14,35 @@ from chaos.checker.history import (
     Row,
     TiersSet,
     Undone,
-    Violation,
 )
-from chaos.checker.model import ids_of
-from chaos.checker.receipts import Receipts
-from chaos.checker.replay import Replay
+from chaos.checker.judge import Judge, check_error
 from chaos.checker.rules import Rules
-from chaos.checker.tiers import TierHistory
-from chaos.checker.versions import Versions
+from chaos.checker.tracking.receipts import Receipts
+from chaos.checker.tracking.replay import Replay
+from chaos.checker.tracking.tiers import TierHistory
+from chaos.checker.tracking.versions import Versions
 
-# What a caller may be told while something is broken.
-OUTAGES = {
-    *("UNAVAILABLE", "LEDGER_UNAVAILABLE", "CONTROL_STORE_UNAVAILABLE"),
-    *("DEADLINE_EXCEEDED", "OVERLOADED"),
-}
 STALE_AFTER_SECONDS = 5.0
-KEPT_VIOLATIONS = 50
-# Below these totals and rates, a pass would mean little.
-LEAST = {"reads checked": (30, 2.0), "write calls answered": (10, 1.0), "versions read": (4, 0.1)}
 
 
-class Checker:
-    """A call must come after the commits and the manifests that preceded its end.
+class Checker(Judge):
+    """`slack_seconds` is how far apart two programs' readings of the clock may be."""
 
-    `slack_seconds` is how far apart two programs' readings of the clock may be.
-    """
-
-    def __init__(self, rules: Rules, season_uid: int, slack_seconds: float = 0.05) -> None:
+    def __init__(
+        self,
+        rules: Rules,
+        season_uid: int,
+        slack_seconds: float = 0.05,
+        series: Judge | None = None,
+    ) -> None:
+        super().__init__(series)
         self.rules = rules
         self.season_uid = season_uid
-        self.violations: list[Violation] = []
-        self.counts: Counter[str] = Counter()
-        self.replay = Replay(rules)
-        self.versions = Versions()
+        self.replay = Replay(rules, is_of_series=bool(series))
+        self.versions = Versions(self.preparations)
         self.tiers = TierHistory(rules.tiers)
         self._slack_seconds = slack_seconds
-        self._receipts = Receipts(rules)
+        self._receipts = Receipts(rules, self.bans)
         # For each gateway: when it first answered from each of its latest versions.
         self._served: defaultdict[str, deque[tuple[float, int]]] = defaultdict(
             lambda: deque([(0.0, 0)], maxlen=20)
@@ -81,22 +72,22 @@ class Checker:
                     with self.noting(record.at):
                         self.replay.apply(record)
                     self._receipts.store(record, len(self.replay.revisions))
+                    for event in record.events:
+                        self.bans.check_event(event, record.at)
                 case history.Sent():
                     self._receipts.send(record)
                 case history.TiersSent():
                     self.tiers.send(record)
-                case history.Prepared():
-                    self.versions.prepare(record)
                 case history.Proposed():
                     self.versions.propose(record)
                 case history.Published():
                     self.versions.publish(record)
-                case history.Fault():
-                    self.counts["faults"] += 1
+                case _:
+                    self._take_of_no_season(record)
 
     def forget(self, now: float) -> None:
         for write in self._receipts.forget(now):
-            self.replay.season.results.pop(ids_of(write), None)
+            self.replay.season.forget(write)
         self.replay.forget_before(self.versions.forget())
 
     def finish(self, now: float, seconds: float, rows: list[Row], events: int) -> None:
@@ -105,40 +96,48 @@ class Checker:
             self.replay.check_table(rows)
             seen = self._receipts.events
             require(events == seen, "lost", f"the ledger stored {seen} events and has {events}")
-        with self.noting(now):
-            require(self.counts["faults"], "fault", "no fault was injected")
-        with self.noting(now):
-            for name, (total, rate) in LEAST.items():
-                least = max(total, rate * seconds)
-                count = self.counts[name]
-                require(count >= least, "traffic", f"{count} {name}; {least:.0f} are needed")
+        # The calls of that time are passed over, so none can be required of it.
+        unjudged_seconds = sum(one.at - one.began_at for one in self._undone if one.loses_writes)
+        self.check_traffic(now, seconds - unjudged_seconds)
 
     def shows_present_tiers(self, read: Read) -> bool:
-        """As every gateway must in the end. The read is not one of friends."""
+        """As every gateway must in the end. The read is of the top, or an export."""
         if not (answer := read.answer):
             return False
-        entries = {entry.player_id: entry for entry in answer.entries}
-        return has_tiers(answer, self.rules, entries, self.tiers.present)
+        return [extras.tier for extras in answer.extras] == [
+            self.rules.tier_of(self.tiers.present, entry.score, entry.rank, answer.total)
+            for entry in answer.entries
+        ]
 
-    @contextmanager
-    def noting(self, at: float, prefix: str = "") -> Iterator[None]:
-        try:
-            yield
-        except Broken as broken:
-            if len(self.violations) < KEPT_VIOLATIONS:
-                self.violations.append(Violation(at, broken.check, f"{prefix}{broken}"))
+    def is_closing(self, at: float) -> bool:
+        return self.replay.is_closing or self.rules.is_over(int(at * 1e6))
+
+    def may_lack_player(self, read: Read) -> bool:
+        """The error names no version, so any that the gateway may have read will do."""
+        question, [player_id] = read.question, read.question.players
+        oldest = 0 if question.version or question.revision else self._served_before(read)
+        for version, proposed in reversed(self.versions.proposed.items()):
+            cut = proposed.cut
+            if (
+                proposed.at <= read.at
+                and version >= oldest
+                and question.version in (0, version)
+                and question.revision in (0, cut.revision)
+                and self._receipts.are_in(question.after, cut)
+            ):
+                truth = self.replay.board(cut, question.region)
+                if player_id not in view_of(question, truth, player_id).by_player:
+                    return True
+        return False
 
     def _may_be_undone(self, call: Read | Attempt | TiersSet) -> bool:
         return any(_may_rest_on(call, one) for one in self._undone)
-
-    def _is_closing(self, at: float) -> bool:
-        return self.replay.is_closing or self.rules.is_over(int(at * 1e6))
 
     def _attempt(self, attempt: Attempt) -> None:
         is_action = attempt.writes[0].action != "score"
         if is_action and any(write.is_malformed(self.rules) for write in attempt.writes):
             require(attempt.error, "outcome", f"a malformed action was taken: {attempt.writes}")
-            _check_error(attempt.error, OUTAGES | {"INVALID_ARGUMENT"})
+            check_error(attempt.error, "INVALID_ARGUMENT")
             return
         if not attempt.error:
             self.counts["write calls answered"] += 1
@@ -150,13 +149,13 @@ class Checker:
             require(is_right, "text", f"results have {attempt.score_texts}, and not {texts}")
             return
         self.counts["writes unknown"] += len(attempt.writes)
-        is_too_late = is_action and self._is_closing(attempt.at)
-        _check_error(attempt.error, OUTAGES | ({"SEASON_NOT_OPEN"} if is_too_late else set()))
+        is_too_late = is_action and self.is_closing(attempt.at)
+        check_error(attempt.error, *["SEASON_NOT_OPEN"] * is_too_late)
 
     def _tiers_set(self, call: TiersSet) -> None:
         if call.error:
-            is_too_late = self._is_closing(call.at)
-            _check_error(call.error, OUTAGES | ({"SEASON_NOT_OPEN"} if is_too_late else set()))
+            is_too_late = self.is_closing(call.at)
+            check_error(call.error, *["SEASON_NOT_OPEN"] * is_too_late)
         else:
             self.counts["changes of tiers"] += 1
             self.tiers.acknowledge(call)
@@ -165,11 +164,12 @@ class Checker:
         question, answer = read.question, read.answer
         if read.error.startswith("PLAYER_NOT_FOUND"):
             self.counts["reads of absent players"] += 1
-            self._check_absence(read)
+            is_absent = self.may_lack_player(read)
+            require(is_absent, "once", f"{question.players[0]} was not found, and is on the board")
             return
         if not answer:
             self.counts["reads failed"] += 1
-            _check_error(read.error, OUTAGES | {"VERSION_EXPIRED"})
+            check_error(read.error, "VERSION_EXPIRED")
             return
         self.counts["reads checked"] += 1
         self.counts["reads stale"] += answer.is_stale
@@ -192,29 +192,14 @@ class Checker:
         except Broken as broken:
             raise Broken("final" if cut.revision else broken.check, str(broken)) from None
         require(answer.as_of <= read.at + self._slack_seconds, "as-of", "it is as of the future")
+        if not self.is_closing(read.at):
+            self.bans.check_board(truth, answer.as_of, read.at)
         self._receipts.check_as_of(answer.as_of, cut)
         require(self._receipts.are_in(question.after, cut), "as-of", "it lacks the token's write")
 
     def _served_before(self, read: Read) -> int:
         served = self._served[read.gateway]
         return max((version for at, version in served if at < read.sent_at), default=0)
-
-    def _check_absence(self, read: Read) -> None:
-        """The error names no version, so any that the gateway may have read will do."""
-        question, [player_id] = read.question, read.question.players
-        oldest = 0 if question.version or question.revision else self._served_before(read)
-        for version, proposed in reversed(self.versions.proposed.items()):
-            cut = proposed.cut
-            if (
-                proposed.at <= read.at
-                and version >= oldest
-                and question.version in (0, version)
-                and question.revision in (0, cut.revision)
-                and self._receipts.are_in(question.after, cut)
-                and player_id not in self.replay.board(cut, question.region).by_player
-            ):
-                return
-        raise Broken("once", f"{player_id} was not found, and is on the board")
 
     def _check_freshness(self, read: Read, answer: Answer) -> None:
         served, earlier = self._served[read.gateway], self._served_before(read)
@@ -229,10 +214,6 @@ class Checker:
 def _describe(read: Read) -> str:
     version = f" at version {read.answer.version}" if read.answer else ""
     return f"{read.question.kind} from {read.gateway}{version}: "
-
-
-def _check_error(error: str, allowed: set[str]) -> None:
-    require(error.partition(":")[0] in allowed, "error", error)
 
 
 def _may_rest_on(call: Read | Attempt | TiersSet, undone: Undone) -> bool:

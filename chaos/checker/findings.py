@@ -4,7 +4,7 @@ from typing import Literal
 
 Check = (
     Literal["once", "score", "rank", "pages", "as-of", "final", "lost", "doubled", "outcome"]
-    | Literal["text", "details", "tier"]
+    | Literal["text", "details", "tier", "group", "league", "season", "ban"]
     | Literal["complete", "fencing", "order", "reconciliation"]
     | Literal["error", "fault", "traffic", "recovery", "promise", "memory"]
 )

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from chaos.checker.findings import Check
 from chaos.checker.model import Details, Entry, Result, Write
-from chaos.checker.rules import Tiers, Values
+from chaos.checker.rules import Groups, Tiers, Values
 
 ReadKind = Literal[
     "top", "page", "by rank", "rank", "ranks", "neighbors", "screens", "score", "friends", "export"
@@ -57,6 +57,13 @@ class Undone(Record):
 
 class Sent(Record):
     writes: list[Write]
+    season_id: str = ""
+
+
+class SeasonResult(NamedTuple):
+    season_id: str
+    result: Result
+    score_text: str = ""
 
 
 class Attempt(Record):
@@ -69,6 +76,22 @@ class Attempt(Record):
     error: str = ""
     # Each result's score as it is written, if any has that.
     score_texts: list[str] = []
+    # Where it was sent. For a series, each result is also given for each season.
+    season_id: str = ""
+    seasons: list[list[SeasonResult]] = []
+
+
+class BanSent(Record):
+    """Of a ban or an unban in every season."""
+
+    write: Write
+
+
+class BanSet(Record):
+    """The end of one attempt at that."""
+
+    write: Write
+    error: str = ""
 
 
 class TiersSent(Record):
@@ -104,6 +127,15 @@ class Question(Struct, omit_defaults=True):
     tiebreaks: Values = ()
     # For the score and each tie-break: a text that is sent in its place, unless it is empty.
     texts: list[str] = []
+    # As in "country:jp". A grouping alone is each player's own group, or in an export every group.
+    group: str = ""
+    # The name that was asked for, or for a page the season that its token holds.
+    season_id: str = ""
+
+    @property
+    def grouping(self) -> str:
+        """If each player is ranked in a group of their own."""
+        return "" if ":" in self.group else self.group
 
 
 class Extras(NamedTuple):
@@ -138,6 +170,13 @@ class Answer(Struct, omit_defaults=True):
     # Of screens: their top, and in a batch how many of the entries are each player's.
     top: list[Entry] = []
     counts: list[int] = []
+    season_id: str = ""
+    # The groups that it says were read: one, or one for each window.
+    views: list[str] = []
+    # Of a batch that reads each player's own group: their sizes.
+    totals: list[int] = []
+    # Of each player who was asked about, and of any other whose groups it shows.
+    groups: list[tuple[str, Groups]] = []
 
 
 class Read(Record):
@@ -198,6 +237,7 @@ class Row(NamedTuple):
     is_banned: bool = False
     tiebreaks: Values = ()
     metadata: str = ""
+    groups: Groups = ()
 
 
 class Stored(NamedTuple):
@@ -206,6 +246,8 @@ class Stored(NamedTuple):
     write: Write
     result: Result
     received_at: int = 0
+    # The league in which it placed the player, if it did.
+    league: str = ""
 
 
 class Commit(Record):
@@ -221,3 +263,24 @@ class Commit(Record):
     problem: str = ""
     # The season's, if it wrote the season's record.
     tiers: Tiers | None = None
+
+
+class Made(Record):
+    """The ledger has a new season."""
+
+    season_id: str
+    season_uid: int
+    starts_at: int | None
+    ends_at: int | None
+
+
+class SeriesCommit(Record):
+    """What one transaction did to one partition of a series. Seasons are named by their ids."""
+
+    series_id: str
+    partition: int
+    # Each as it is in each of its seasons.
+    events: list[dict[str, Stored]]
+    # Of the seasons whose partitions it wrote.
+    positions: dict[str, int]
+    rows: dict[str, list[Row]]

@@ -1,12 +1,16 @@
 """What a leaderboard should say, worked out the slow and plain way. Times are in microseconds."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from copy import copy
+from functools import cached_property
 from typing import NamedTuple
 
-from chaos.checker.rules import Rules, Values
+from chaos.checker.rules import LEAGUE, Groups, Rules, Values
 
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
 METADATA_BYTES = 1_024
+GROUP_BYTES = 64
 
 
 class Write(NamedTuple):
@@ -26,6 +30,15 @@ class Write(NamedTuple):
     metadata: str = ""
     # A score_text that must be refused. A good one is only another way to send the number.
     bad_text: str = ""
+    groups: Groups = ()
+    # A score event's.
+    profile_version: int | None = None
+    # The id of the event that a void takes back.
+    voided: str = ""
+
+    @property
+    def division(self) -> str:
+        return dict(self.groups).get(LEAGUE, "main")
 
     @property
     def values(self) -> Values:
@@ -36,6 +49,11 @@ class Write(NamedTuple):
         if (self.metadata or self.action == "set_metadata") and not rules.details:
             return True
         if "\0" in self.metadata or len(self.metadata.encode()) > METADATA_BYTES:
+            return True
+        known = rules.group_by if self.action == "move" else rules.groupings
+        if not all(
+            name in known and 0 < len(own.encode()) <= GROUP_BYTES for name, own in self.groups
+        ):
             return True
         is_whole = self.score is not None and len(self.tiebreaks) == len(rules.tiebreaks)
         return self.action in ("score", "correct") and (bool(self.bad_text) or not is_whole)
@@ -49,6 +67,10 @@ class Result(NamedTuple):
     @property
     def is_counted(self) -> bool:
         return self.outcome in ("APPLIED", "UNCHANGED")
+
+
+# By a player's id and a write's: each content that has been sent with them, and what it was told.
+Results = dict[tuple[str, str], dict[Write, Result]]
 
 
 class Details(NamedTuple):
@@ -72,14 +94,27 @@ class Player(NamedTuple):
     moderated_at: int = 0
     tiebreaks: Values = ()
     details: Details = Details()
+    groups: Groups = ()
+
+    @property
+    def league(self) -> str:
+        return dict(self.groups).get(LEAGUE, "")
 
     @property
     def values(self) -> Values:
         """Empty if they have no score."""
         return () if self.score is None else (self.score, *self.tiebreaks)
 
+    def shown(self, rules: Rules) -> tuple[object, ...]:
+        """All that a board has of them, unless they are banned."""
+        time = self.reached_at * (rules.ties == "first")
+        return self.values and (self.values, time, self.region, self.groups, self.details)
+
     def having(self, values: Values) -> "Player":
         return self._replace(score=values[0] if values else None, tiebreaks=values[1:])
+
+    def joining(self, groups: Iterable[tuple[str, str]]) -> "Player":
+        return self._replace(groups=tuple(sorted((dict(self.groups) | dict(groups)).items())))
 
 
 class Entry(NamedTuple):
@@ -109,11 +144,34 @@ class Board:
             previous = badness
             self.entries.append(Entry(name.decode(), score, rank, position))
         self.by_player = {entry.player_id: entry for entry in self.entries}
+        # If it is a group's view, as in "country:jp".
+        self.group = ""
+        self._views: dict[str, Board] = {}
 
     @classmethod
     def of(cls, scores: Mapping[str, int]) -> "Board":
         """Under the default rules."""
         return cls(Rules(), {name: Player(score) for name, score in scores.items()})
+
+    def group_of(self, player_id: str, grouping: str) -> str:
+        """Empty for a player who is in none, or is not on the board."""
+        groups = dict(self.players[player_id].groups) if player_id in self.by_player else {}
+        return f"{grouping}:{groups[grouping]}" if grouping in groups else ""
+
+    def within(self, group: str) -> "Board":
+        if group not in self._views:
+            members = {name: self.players[name] for name in self._members.get(group, ())}
+            self._views[group] = Board(self.rules, members)
+            self._views[group].group = group
+        return self._views[group]
+
+    @cached_property
+    def _members(self) -> dict[str, list[str]]:
+        members = defaultdict(list)
+        for name in self.by_player:
+            for group in self.players[name].groups:
+                members[":".join(group)].append(name)
+        return members
 
     def near(self, player_id: str, radius: int) -> list[Entry]:
         own = self.by_player.get(player_id)
@@ -134,36 +192,60 @@ class Board:
         return 1 + len(set(better) if self.rules.ties == "dense" else better)
 
 
+class Past(NamedTuple):
+    """What a void decides again: a player as they once were, and their writes since, with times."""
+
+    first: Player = Player()
+    writes: tuple[tuple[Write, int], ...] = ()
+    # The ids of the events among them that have been voided.
+    voided: frozenset[str] = frozenset()
+
+    def player(self, rules: Rules) -> Player:
+        player = self.first
+        for write, now in self.writes:
+            if write.action != "score" or write.write_id not in self.voided:
+                player, _ = _decide(rules, player, write, now)
+        return player
+
+
 class Season:
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
         self.players: dict[str, Player] = {}
-        # By `ids_of`: each content that has been sent with them, and what it was told.
-        self.results: dict[tuple[str, str, bool], dict[Write, Result]] = {}
+        # Of score events, whose ids are chosen apart from those of an admin's requests.
+        self.results: Results = {}
+        self._action_results: Results = {}
         self.erased: set[str] = set()
+        self.pasts: dict[str, Past] = {}
 
-    def submit(self, write: Write, now: int, is_closed: bool = False) -> Result:
+    def submit(self, write: Write, now: int, is_closed: bool = False, league: str = "") -> Result:
+        """`league` is the ledger's choice, for a player who is placed by this write."""
         if write.is_malformed(self.rules):
             return Result("INVALID", None)
         if write.player_id in self.erased:
             return Result("SUPERSEDED", None)
-        rules, earlier = self.rules, self.results.setdefault(ids_of(write), {})
+        rules, earlier = self.rules, self._results_of(write).setdefault(write[:2], {})
         if write in earlier:
             return earlier[write]._replace(is_duplicate=True)
         player = self.players.get(write.player_id, Player())
-        is_late = rules.ends_at is not None and (write.completed_at or now) >= rules.ends_at
+        is_score = write.action == "score"
         if earlier:
             outcome = "CONFLICT"
-        elif not _is_in_range(rules, write):
+        elif not _is_valid(rules, write):
             outcome = "INVALID"
-        elif write.action != "score":
-            player, outcome = _moderate(rules, player, write, now)
-        elif write.version is not None and rules.operator == "sum":
-            outcome = "INVALID"
-        elif is_closed or is_late or rules.is_over(now):
+        elif is_score and (
+            is_closed or rules.is_over(now) or not rules.holds(write.completed_at or now)
+        ):
             outcome = "OUT_OF_SEASON"
+        elif write.action == "void":
+            player, outcome = self._void(player, write)
         else:
-            player, outcome = _score(rules, player, write, now)
+            past = self.pasts.get(write.player_id, Past(player))
+            if not (is_score and _bar(player, write, now)):
+                self.pasts[write.player_id] = past._replace(writes=(*past.writes, (write, now)))
+            player, outcome = _decide(rules, player, write, now)
+        if league:
+            player = player.joining([(LEAGUE, league)])
         self.players[write.player_id] = player
         earlier[write] = Result(outcome, player.score)
         return earlier[write]
@@ -171,24 +253,61 @@ class Season:
     def board(self, region: str = "") -> Board:
         return Board(self.rules, dict(self.players), region)
 
+    def copy(self) -> "Season":
+        other = copy(self)
+        other.players, other.pasts = dict(self.players), dict(self.pasts)
+        return other
 
-def ids_of(write: Write) -> tuple[str, str, bool]:
-    """An admin's request ids and the game's event ids are chosen apart."""
-    return write.player_id, write.write_id, write.action == "score"
+    def forget(self, write: Write) -> None:
+        """It will not be sent again, and neither it nor an earlier one will be voided."""
+        self._results_of(write).pop(write[:2], None)
+        past = self.pasts.get(write.player_id, Past())
+        for count, (each, _) in enumerate(past.writes, 1):
+            if each == write:
+                first = past._replace(writes=past.writes[:count]).player(self.rules)
+                voided = past.voided - {one.write_id for one, _ in past.writes[:count]}
+                self.pasts[write.player_id] = Past(first, past.writes[count:], voided)
+
+    def _results_of(self, write: Write) -> Results:
+        return self.results if write.action == "score" else self._action_results
+
+    def _void(self, old: Player, void: Write) -> tuple[Player, str]:
+        """An event that only the player's other events kept out may be voided too."""
+        past = self.pasts.get(void.player_id, Past())
+        if not any(one.action == "score" and one.write_id == void.voided for one, _ in past.writes):
+            return old, "INVALID"
+        self.pasts[void.player_id] = past = past._replace(voided=past.voided | {void.voided})
+        new = past.player(self.rules).joining([(LEAGUE, old.league)] * bool(old.league))
+        return new, "UNCHANGED" if old.shown(self.rules) == new.shown(self.rules) else "APPLIED"
 
 
-def _is_in_range(rules: Rules, write: Write) -> bool:
+def _is_valid(rules: Rules, write: Write) -> bool:
+    if write.action == "score" and write.version is not None and rules.operator == "sum":
+        return False
     if write.score is None:
         return True
     is_total = write.action == "correct" and rules.operator == "sum"
     return rules.allows_total(write.score) if is_total else rules.allows_score(write.score)
 
 
+def _decide(rules: Rules, old: Player, write: Write, now: int) -> tuple[Player, str]:
+    return (_score if write.action == "score" else _moderate)(rules, old, write, now)
+
+
+def _placed(old: Player, write: Write, profile_version: int | None) -> Player:
+    """What is first named stays, unless the profile is a newer one. A league stays even then."""
+    named = [each for each in write.groups if each[0] != LEAGUE]
+    if profile_version is None or profile_version <= old.profile_version:
+        return old.joining([*named, *old.groups])._replace(region=old.region or write.region)
+    moved = old._replace(region=write.region or old.region, profile_version=profile_version)
+    return moved.joining(named)
+
+
 def _moderate(rules: Rules, old: Player, write: Write, now: int) -> tuple[Player, str]:
     anew = old._replace(latest=(0, ""), is_dated=False, moderated_at=now)
     match write.action:
         case "correct":
-            new = _correct(rules, anew, write, now)
+            new = _placed(_correct(rules, anew, write, now), write, None)
         case "remove":
             new = anew.having(())._replace(details=Details())
         case "set_metadata" if old.score is None:
@@ -198,7 +317,7 @@ def _moderate(rules: Rules, old: Player, write: Write, now: int) -> tuple[Player
         case "move" if (write.version or 0) <= old.profile_version:
             return old, "SUPERSEDED"
         case "move":
-            new = old._replace(region=write.region, profile_version=write.version or 0)
+            new = _placed(old, write, write.version)
         case _:
             new = old._replace(is_banned=write.action == "ban")
     return new, _outcome(old, new)
@@ -216,17 +335,28 @@ def _correct(rules: Rules, old: Player, write: Write, now: int) -> Player:
     return new._replace(details=details) if rules.details else new
 
 
+def _bar(old: Player, write: Write, now: int) -> str:
+    """The outcome of an event that an admin has kept out for good."""
+    if old.is_banned:
+        return "BANNED"
+    is_outdated = write.version is not None and write.version <= old.score_version
+    is_older = (write.completed_at or now) < old.moderated_at or (
+        write.assumed_at and old.moderated_at
+    )
+    return "SUPERSEDED" if is_older and not is_outdated else ""
+
+
 def _score(rules: Rules, old: Player, write: Write, now: int) -> tuple[Player, str]:
     time, is_same = write.completed_at or write.assumed_at or now, write.values == old.values
     version = old.score_version if write.version is None else write.version
     is_dated, is_latest = not write.assumed_at, rules.operator == "latest"
-    if old.is_banned:
-        return old, "BANNED"
-    if (write.version is not None and version <= old.score_version) or time < old.moderated_at:
+    if outcome := _bar(old, write, now):
+        return old, outcome
+    if write.version is not None and version <= old.score_version:
         return old, "SUPERSEDED"
-    if not is_dated and (old.moderated_at or (is_latest and old.is_dated and not is_same)):
+    if not is_dated and is_latest and old.is_dated and not is_same:
         return old, "SUPERSEDED"
-    new = old._replace(region=old.region or write.region, score_version=version)
+    new = _placed(old, write, write.profile_version)._replace(score_version=version)
     taken = new.having(write.values)._replace(
         reached_at=time, latest=(time, write.write_id), is_dated=is_dated
     )
@@ -263,6 +393,7 @@ def _add(old: Player, alone: Player) -> Player:
 
 def _outcome(old: Player, new: Player) -> str:
     before, after = (
-        (one.values, one.reached_at, one.region, one.is_banned, one.details) for one in (old, new)
+        (one.values, one.reached_at, one.region, one.groups, one.is_banned, one.details)
+        for one in (old, new)
     )
     return "UNCHANGED" if before == after else "APPLIED"

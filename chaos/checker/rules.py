@@ -8,6 +8,9 @@ from typing import NamedTuple
 
 # A score and its tie-breaks.
 Values = tuple[int, ...]
+# Groupings and their values, in order of the groupings' names.
+Groups = tuple[tuple[str, str], ...]
+LEAGUE = "league"
 
 
 class Tiebreak(NamedTuple):
@@ -45,6 +48,13 @@ class Rules:
     details: bool = False
     # Those that the season is created with.
     tiers: Tiers = ()
+    starts_at: int | None = None
+    group_by: tuple[str, ...] = ()
+    league_size: int = 0
+
+    @property
+    def groupings(self) -> tuple[str, ...]:
+        return self.group_by + (LEAGUE,) * bool(self.league_size)
 
     def badness(self, values: Values) -> Values:
         orders = self.order, *(each.order for each in self.tiebreaks)
@@ -53,6 +63,9 @@ class Rules:
 
     def is_over(self, now: int) -> bool:
         return self.ends_at is not None and now >= self.ends_at + self.grace
+
+    def holds(self, time: int) -> bool:
+        return _is_within(time, self.starts_at, self.ends_at and self.ends_at - 1)
 
     def allows_score(self, score: int) -> bool:
         return _is_within(score, self.min_score, self.max_score)

@@ -15,10 +15,10 @@ from typing import Any
 from msgspec import json
 from msgspec.structs import replace
 
-from chaos import witness
 from chaos.bugs import planted
 from chaos.checker.history import JournalRecord, Reached
 from chaos.launcher.orders import Orders
+from chaos.witness import servers as witness
 from rankshard.control.store import Stored
 from rankshard.failpoints import Failpoint
 

@@ -8,8 +8,8 @@ from typing import Any
 import asyncpg
 from msgspec import json
 
-from chaos import witness
-from chaos.checker.history import Commit, Row
+from chaos.checker.history import Record, Row
+from chaos.witness.ledger import LedgerWitness
 from rankshard.ledger.formats.rows import keys_of_partitions
 
 SCRIPT = Path(__file__).with_suffix(".sql")
@@ -23,6 +23,7 @@ class LedgerDown(Exception):
 class Tap:
     def __init__(self, dsn: str) -> None:
         self._dsn = dsn
+        self._witness = LedgerWitness()
         self._idle: list[asyncpg.Connection[Any]] = []
         # Deleted only at the next read, so that a crash in between loses nothing.
         self._taken: list[int] = []
@@ -54,7 +55,11 @@ class Tap:
         [row] = await self.fetch("SELECT season_uid FROM seasons WHERE season_id = $1", season_id)
         return int(row[0])
 
-    async def commits(self) -> list[Commit]:
+    async def series_uid(self, series_id: str) -> int:
+        [row] = await self.fetch("SELECT series_uid FROM series WHERE series_id = $1", series_id)
+        return int(row[0])
+
+    async def commits(self) -> list[Record]:
         """Those that are new since the last call, in each partition's order."""
         await self.fetch("DELETE FROM chaos_log WHERE id = ANY($1)", self._taken)
         log = await self.fetch("SELECT id, transaction, source, record FROM chaos_log ORDER BY id")
@@ -62,12 +67,15 @@ class Tap:
         transactions = defaultdict(list)
         for _, transaction, table, text in log:
             transactions[transaction].append((table, json.decode(text)))
-        now = time.time()
-        return [one for written in transactions.values() for one in witness.commits(now, written)]
+        now, records = time.time(), self._witness.records
+        return [one for written in transactions.values() for one in records(now, written)]
 
-    async def players(self, season_uid: int) -> list[Row]:
+    async def players(self, season_uid: int, series_uid: int = 0) -> list[Row]:
         query = "SELECT player_id, standing FROM players WHERE partition_key BETWEEN $1 AND $2"
-        return witness.player_rows(await self.fetch(query, *keys_of_partitions(season_uid)))
+        tables = [
+            await self.fetch(query, *keys_of_partitions(uid)) for uid in (season_uid, series_uid)
+        ]
+        return self._witness.rows(season_uid, *tables)
 
     async def count_events(self, season_uid: int) -> int:
         query = "SELECT sum(scores + actions) FROM blocks WHERE partition_key BETWEEN $1 AND $2"

@@ -20,11 +20,14 @@ CREATE TRIGGER chaos_copy AFTER INSERT ON spills
 FOR EACH ROW EXECUTE FUNCTION chaos_copy();
 CREATE TRIGGER chaos_copy AFTER INSERT OR UPDATE ON players
 FOR EACH ROW EXECUTE FUNCTION chaos_copy();
-CREATE TRIGGER chaos_copy AFTER UPDATE ON seasons
+CREATE TRIGGER chaos_copy AFTER INSERT OR UPDATE ON seasons
+FOR EACH ROW EXECUTE FUNCTION chaos_copy();
+CREATE TRIGGER chaos_copy AFTER INSERT ON series
 FOR EACH ROW EXECUTE FUNCTION chaos_copy();
 
 CREATE TRIGGER chaos_copy AFTER UPDATE ON heads
-FOR EACH ROW WHEN (OLD.sequence <> NEW.sequence) EXECUTE FUNCTION chaos_copy();
+FOR EACH ROW WHEN (OLD.sequence <> NEW.sequence OR OLD.position <> NEW.position)
+EXECUTE FUNCTION chaos_copy();
 
 -- A write's COMMIT takes this much longer, so that a crash can land in it.
 CREATE TABLE chaos_commit AS SELECT 0::float AS seconds;

@@ -3,9 +3,21 @@
 from dataclasses import replace
 
 from chaos.scenario import UNBOUNDED, Scenario
-from chaos.scenarios import coordinators, etcd, gateways, ledger, mix, network, scores, shards, ties
+from chaos.scenarios import (
+    coordinators,
+    etcd,
+    gateways,
+    ledger,
+    mix,
+    network,
+    scores,
+    series,
+    shards,
+    ties,
+)
+from chaos.traffic.drawing import NO_GROUPS
 
-_MODULES = (scores, ties, shards, coordinators, gateways, etcd, network, mix, ledger)
+_MODULES = (scores, ties, series, shards, coordinators, gateways, etcd, network, mix, ledger)
 _FOUND = [
     each for module in _MODULES for each in vars(module).values() if isinstance(each, Scenario)
 ]
@@ -17,4 +29,7 @@ def scenario_for(bug: str) -> Scenario:
     """One that exposes a planted bug."""
     if bug == "no-fencing":
         return coordinators.paused_leader
-    return replace(scores.corrections, fixed_rules={"operator": "sum", "regions": (), **UNBOUNDED})
+    if bug == "ids-per-season":
+        return series.series_reset
+    rules = {"operator": "sum", "regions": (), **NO_GROUPS, **UNBOUNDED}
+    return replace(scores.corrections, fixed_rules=rules)

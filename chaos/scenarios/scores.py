@@ -7,12 +7,11 @@ from dataclasses import replace
 from chaos.checker.findings import require
 from chaos.checker.history import Question
 from chaos.checker.model import Write
+from chaos.checker.series.schedule import SECOND
 from chaos.scenario import UNBOUNDED, scenario
 from chaos.stage import Stage
 from chaos.waiting import until
 from rankshard.v1 import seasons_pb2
-
-SECOND = 1_000_000
 
 
 @scenario(operator="sum")

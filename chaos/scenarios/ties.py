@@ -5,10 +5,11 @@ from chaos.checker.history import Question
 from chaos.scenario import scenario
 from chaos.stage import Stage
 from chaos.traffic.dense_tie import DenseTie
+from chaos.traffic.drawing import NO_GROUPS
 from chaos.waiting import until
 
 
-@scenario(order="desc", operator="best", ties="shared", regions=())
+@scenario(order="desc", operator="best", ties="shared", regions=(), **NO_GROUPS)
 async def mass_tie(stage: Stage) -> None:
     """Most players share the score at position 100, and the tie is split across buckets."""
     players = stage.random.sample(stage.crowd.players, len(stage.crowd.players))
@@ -29,7 +30,7 @@ async def mass_tie(stage: Stage) -> None:
         require(hundredth and hundredth.score == tie, "fault", "position 100 is not in the tie")
 
 
-@scenario(order="desc", operator="best", ties="dense")
+@scenario(order="desc", operator="best", ties="dense", **NO_GROUPS)
 async def dense_tie(stage: Stage) -> None:
     """A tie of most players is split, shrinks, is merged and ends. Old versions stay exact."""
     tie = DenseTie(stage.random, stage.writer, stage.reader, stage.crowd.players)

@@ -21,7 +21,7 @@ RETRY_SECONDS = 0.25
 
 
 async def require_recovery(users: Users, workload: Workload) -> None:
-    deadline = clock() + RECOVERY_SECONDS
+    deadline, healed_at = clock() + RECOVERY_SECONDS, users.now_microseconds()
 
     async def until(what: str, attempt: Callable[[], Awaitable[str | None]]) -> None:
         """An attempt returns what is still wrong."""
@@ -35,7 +35,7 @@ async def require_recovery(users: Users, workload: Workload) -> None:
             await asyncio.sleep(RETRY_SECONDS)
 
     async def is_current(game: Game, gateway: Gateway) -> str:
-        replay, (writes, token) = game.checker.replay, game.writer.latest
+        replay, (writes, token) = game.checker.replay, game.scorer.latest
         newest = replay.newest_board().entries
         read = await game.reader.ask(gateway, Question("top", size=100, after=writes), token)
         if not (answer := read.answer):
@@ -53,10 +53,12 @@ async def require_recovery(users: Users, workload: Workload) -> None:
             return "it shows tiers that have been replaced"
         return "it is stale" if answer.is_stale else ""
 
-    async def recover(game: Game) -> None:
+    async def write(game: Game) -> None:
         if workload.will_erase:
             await until("no answer to a late result", partial(workload.report_leaver, game))
         await until(f"no write to {game.season_id}", partial(workload.score, game))
+
+    async def recover(game: Game) -> None:
         for gateway in users.gateways:
             what = f"{game.season_id} is behind on {gateway.name}"
             await until(what, partial(is_current, game, gateway))
@@ -66,7 +68,18 @@ async def require_recovery(users: Users, workload: Workload) -> None:
         # The faults themselves may have cut several terms short.
         return "; ".join(each for each in listed if not each.startswith(UNSTEADY))
 
+    async def unmade() -> str:
+        checker = workload.series and workload.series.checker
+        if not checker:
+            return ""
+        slots = checker.schedule.begun_by(healed_at)
+        return ", ".join(each.season_id for each in slots if not checker.is_made(each.season_id))
+
+    await until("a series lacks seasons", unmade)
     if workload.will_erase:
         await until("the erasure is not done", workload.erase)
-    await all_of(*map(recover, workload.games))
+    games = workload.games
+    # One write serves for all the seasons of a series.
+    await all_of(*map(write, {game.scorer.season_id: game for game in games}.values()))
+    await all_of(*map(recover, games))
     await until("the status is bad", problems)

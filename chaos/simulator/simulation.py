@@ -13,24 +13,20 @@ from functools import partial
 from random import Random
 from unittest.mock import patch
 
-from chaos import witness
 from chaos.bugs import planted
-from chaos.checker.findings import Broken, require
-from chaos.checker.model import Write
+from chaos.checker.findings import Broken
 from chaos.simulator.faults import Faults
 from chaos.simulator.recovery import require_recovery
+from chaos.simulator.stories import World, dense_tie_story, outage_story, reset_story
 from chaos.simulator.trace import Trace
 from chaos.simulator.users import Users
-from chaos.simulator.workload import HIGHEST_SCORE, REGIONS, Workload
+from chaos.simulator.workload import Workload
 from chaos.simulator.world.loop import OWNER, VirtualLoop
 from chaos.simulator.world.network import Wires
 from chaos.simulator.world.servers import Servers, names
 from chaos.simulator.world.shape import Shape, draw_shape
-from chaos.traffic import drawing
-from chaos.traffic.dense_tie import DenseTie
-from chaos.traffic.gateway import creation
+from chaos.witness import servers as witness
 from rankshard.errors import RankshardError
-from rankshard.runtime.tasks import all_of
 
 FAULT_SECONDS = 4.0
 # Until the first board is about to be published.
@@ -40,6 +36,8 @@ CALM_SHARE = 0.04
 # This share of the runs with small pieces is of one huge tie.
 DENSE_TIE_SHARE = 0.05
 SMALL_PIECE_MEMBERS = 16
+RESET_SHARE = 0.03
+OUTAGE_SHARE = 0.01
 _BUILD_DONE = re.compile(r"done in .* s: (\w+)")
 
 
@@ -50,15 +48,6 @@ class Verdict:
     # Both are empty if the run passed.
     check: str = ""
     detail: str = ""
-
-
-@dataclass(frozen=True)
-class World:
-    random: Random
-    wires: Wires
-    servers: Servers
-    users: Users
-    shape: Shape
 
 
 def simulate(seed: int, plant: str = "", seconds: float = FAULT_SECONDS) -> Verdict:
@@ -116,6 +105,12 @@ async def _random_story(seconds: float, world: World) -> None:
     if is_small and random.random() < DENSE_TIE_SHARE:
         await dense_tie_story(random.choice([0, seconds, seconds]), world)
         return
+    if (draw := random.random()) < RESET_SHARE:
+        await reset_story(random.choice([0, seconds, seconds]), world)
+        return
+    if draw < RESET_SHARE + OUTAGE_SHARE:
+        await outage_story(world)
+        return
     is_calm = random.random() < CALM_SHARE
     workload = Workload(random, world.users, seconds, is_calm)
     await workload.create_seasons()
@@ -131,28 +126,6 @@ async def _random_story(seconds: float, world: World) -> None:
     faults = Faults(random, world.servers, world.wires, world.users.trace)
     await (asyncio.sleep(seconds) if is_calm else faults.inject(seconds))
     await require_recovery(world.users, workload)
-
-
-async def dense_tie_story(fault_seconds: float, world: World) -> None:
-    random, users = world.random, world.users
-    rules = drawing.rules(random, REGIONS, HIGHEST_SCORE, ties="dense")
-    game = users.add_game("tie", rules)
-    await users.any_gateway().call(creation(game.season_id, rules))
-    players = [f"p{number}" for number in range(7 * world.shape.coordinator.piece_members)]
-    events = [
-        Write(each, "first", score=0, region=random.choice(["", *rules.regions]))
-        for each in players
-    ]
-    await game.writer.apply([drawing.filled(random, rules, each) for each in events])
-    tie = DenseTie(random, game.writer, game.reader, players)
-    if fault_seconds:
-        faults = Faults(random, world.servers, world.wires, users.trace)
-        await all_of(tie.play(), faults.inject(fault_seconds))
-    else:
-        await tie.play()
-        require(not tie.failed_reads, "promise", f"with no fault: {tie.failed_reads[:1]}")
-    users.trace.count("dense tie")
-    users.trace.counts["old read of a dense tie"] += tie.old_reads
 
 
 class _Listener(logging.Handler):

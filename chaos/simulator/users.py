@@ -1,21 +1,25 @@
 """Connects the simulated users and stores to the checker, and ends the run at a violation."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from random import Random
 
-from chaos import witness
 from chaos.checker.checker import Checker
 from chaos.checker.findings import Broken
-from chaos.checker.history import Attempt, Prepared, Read, Record
+from chaos.checker.history import Attempt, BanSent, BanSet, Commit, Made, Prepared, Read, Record
+from chaos.checker.judge import Judge
 from chaos.checker.rules import Rules
+from chaos.checker.series.checker import SeriesChecker
+from chaos.checker.series.schedule import Schedule
 from chaos.simulator.trace import Trace
-from chaos.simulator.world.ledger import Written, ledger_time
-from chaos.simulator.world.network import SimulatedNetwork, Wires
+from chaos.simulator.world.ledger import STATEMENT_SECONDS, Written, ledger_time
+from chaos.simulator.world.network import QUICK_SECONDS, SimulatedNetwork, Wires
 from chaos.traffic.gateway import Gateway
 from chaos.traffic.reader import Reader
 from chaos.traffic.writer import Writer
+from chaos.witness import servers as witness
+from chaos.witness.ledger import LedgerWitness
 from rankshard.control.store import Stored
 
 CALL_SECONDS = 2.0
@@ -29,6 +33,30 @@ class Game:
     checker: Checker
     writer: Writer
     reader: Reader
+    # If it is of a series: the writer to that.
+    series_writer: Writer | None = None
+
+    @property
+    def scorer(self) -> Writer:
+        return self.series_writer or self.writer
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    checker: SeriesChecker
+    writer: Writer
+    _games: dict[str, Game] = field(default_factory=dict)
+
+    def reader(self, name: str) -> Reader:
+        return Reader(name, self.writer.record, self.writer.now)
+
+    def game(self, season_id: str) -> Game:
+        if season_id not in self._games:
+            # It draws its ids from the same counter.
+            own = replace(self.writer, season_id=season_id, is_to_series=False, latest=([], ""))
+            checker, reader = self.checker.season(season_id), self.reader(season_id)
+            self._games[season_id] = Game(season_id, checker, own, reader, self.writer)
+        return self._games[season_id]
 
 
 class Users:
@@ -41,6 +69,8 @@ class Users:
         self.any_gateway: Callable[[], Gateway] = partial(random.choice, self.gateways)
         self.games: dict[str, Game] = {}
         self.trace = trace
+        self._judges: list[Judge] = []
+        self._witness = LedgerWitness()
         self._random = random
         self._loop = wires.loop
 
@@ -52,31 +82,43 @@ class Users:
 
     def add_game(self, season_id: str, rules: Rules) -> Game:
         checker = Checker(rules, 0, slack_seconds=0)
-        record = partial(self._take, [checker])
-        writer = Writer(season_id, rules, self._random, record, self.now, self.any_gateway)
-        self.games[season_id] = Game(
-            season_id, checker, writer, Reader(season_id, record, self.now)
-        )
-        self.trace.note(season_id, rules)
+        writer = self._writer(season_id, rules, checker)
+        reader = Reader(season_id, writer.record, self.now)
+        self.games[season_id] = Game(season_id, checker, writer, reader)
         return self.games[season_id]
 
+    def add_series(self, schedule: Schedule, rules: Rules, is_calm: bool) -> Series:
+        checker = SeriesChecker(
+            schedule, rules, QUICK_SECONDS if is_calm else STATEMENT_SECONDS, slack_seconds=0
+        )
+        writer = self._writer(schedule.series_id, rules, checker)
+        self.trace.count("series", schedule)
+        return Series(checker, replace(writer, is_to_series=True))
+
     def record(self, record: Record) -> None:
-        self._take([game.checker for game in self.games.values()], record)
+        self._take(self._judges, record)
 
     def committed(self, written: Written) -> None:
-        for table, row in written:
-            if table == "seasons":
-                self.games[row["season_id"]].checker.season_uid = row["season_uid"]
-        for commit in witness.commits(self.now(), written):
-            if commit.partition is None and commit.position:
-                self.trace.count("revision" if commit.position > 1 else "close")
-            self.record(commit)
+        for record in self._witness.records(self.now(), written):
+            if isinstance(record, Made) and (game := self.games.get(record.season_id)):
+                game.checker.season_uid = record.season_uid
+            if isinstance(record, Commit) and record.partition is None and record.position:
+                self.trace.count("revision" if record.position > 1 else "close")
+            self.record(record)
 
     def published(self, stored: Stored) -> None:
         self.record(witness.proposal(self.now(), stored))
         self.record(witness.publication(self.now(), self.now(), stored))
 
-    def _take(self, checkers: Sequence[Checker], record: Record) -> None:
+    def _writer(self, name: str, rules: Rules, judge: Judge) -> Writer:
+        def record(own: Record) -> None:
+            self._take(self._judges if isinstance(own, BanSent | BanSet) else [judge], own)
+
+        self._judges.append(judge)
+        self.trace.note(name, rules)
+        return Writer(name, rules, self._random, record, self.now, self.any_gateway)
+
+    def _take(self, checkers: Sequence[Judge], record: Record) -> None:
         if isinstance(record, Read | Attempt):
             kind = "read" if isinstance(record, Read) else "write"
             self.trace.count("call failed" if record.error else kind, record)

@@ -11,16 +11,24 @@ from chaos.checker.findings import require
 from chaos.checker.history import LEAVER
 from chaos.checker.model import Write
 from chaos.checker.rules import Rules
-from chaos.simulator.users import Game, Users
+from chaos.checker.series.schedule import SECOND, Schedule
+from chaos.simulator.users import Game, Series, Users
 from chaos.traffic import drawing, questions
-from chaos.traffic.gateway import creation, describe
+from chaos.traffic.gateway import creation, describe, series_creation
+from chaos.traffic.writer import Writer
 from rankshard.errors import DeadlineExceeded, FailedPrecondition, Unavailable
 from rankshard.runtime.tasks import all_of
 from rankshard.v1 import operations_pb2, scores_pb2, seasons_pb2
 
-SECOND = 1_000_000
 # Ids of several widths and scripts, some of which begin with others.
 PLAYERS = (*(f"p{number}" for number in range(1, 17)), "é", "玩家", "Z", "x" * 40)
+# The one player who may be banned everywhere.
+CHEAT = "cheat"
+SERIES_SHARE = 0.15
+# Of the calls with a series' events: those that are sent to one of its seasons alone.
+ONE_SEASON_SHARE = 0.1
+# A run begins three seconds before a day, a week and a month do.
+PERIODS = (("2s",), ("3s", "all-time"), ("daily", "all-time"), ("weekly", "4s"), ("monthly",))
 REGIONS = ("east", "west")
 HIGHEST_SCORE = 25
 MALFORMED_SHARE = 0.05
@@ -42,15 +50,36 @@ class Workload:
         self._is_calm = is_calm
         self._ids = count()
         self.will_erase = self._chance(0.15)
-        self._batches: list[tuple[Game, list[Write]]] = []
+        self._will_ban = self._chance(0.2)
+        self._batches: list[tuple[Writer, list[Write]]] = []
+        self.series: Series | None = None
         names = ["first", "second"][: random.choice([1, 1, 1, 2])]
-        self.games = [users.add_game(name, self._draw_rules()) for name in names]
+        if self._chance(SERIES_SHARE):
+            starts_at = users.now_microseconds() - random.choice([0, SECOND // 3])
+            schedule = Schedule(names.pop(), random.choice(PERIODS), starts_at)
+            self.series = users.add_series(
+                schedule, replace(self._draw_rules(), ends_at=None), is_calm
+            )
+        self._plain = [users.add_game(name, self._draw_rules()) for name in names]
+
+    @property
+    def games(self) -> list[Game]:
+        """Of a series, those that have begun and have been made."""
+        if not (series := self.series):
+            return self._plain
+        begun = series.checker.schedule.begun_by(self._users.now_microseconds())
+        made = [each.season_id for each in begun if series.checker.is_made(each.season_id)]
+        return self._plain + list(map(series.game, made))
 
     async def create_seasons(self) -> None:
-        for game in self.games:
-            await self._users.any_gateway().call(creation(game.season_id, game.checker.rules))
-            if self.will_erase and (game is self.games[0] or self._chance(0.5)):
-                await game.writer.apply([self._of_leaver(game, "farewell")])
+        gateway = self._users.any_gateway()
+        for game in self._plain:
+            await gateway.call(creation(game.season_id, game.checker.rules))
+        if series := self.series:
+            await gateway.call(series_creation(series.checker.schedule, series.checker.rules))
+        for number, game in enumerate(self.games):
+            if self.will_erase and (not number or self._chance(0.5)):
+                await game.scorer.apply([self._of_leaver(game, "farewell")])
             await self.score(game, self._random.choice([1, 8, 20]))
 
     async def run(self) -> None:
@@ -65,16 +94,18 @@ class Workload:
             (self._examine, random.choice([0, 0, 1]) / seconds),
             (self.erase, self.will_erase / seconds),
             (self.report_leaver, 3 * self.will_erase / seconds),
+            (self._ban_everywhere, self._will_ban / seconds),
         ]
         plan = [
-            self._at(random.uniform(0, seconds), action, random.choice(self.games))
+            self._at(random.uniform(0, seconds), action)
             for action, rate in rates
             for _ in range(round(rate * seconds))
         ]
         await all_of(*plan)
 
     async def score(self, game: Game, events: int = 1) -> str:
-        return await self._send(game, [self._draw_event(game) for _ in range(events)])
+        writer = game.writer if self._chance(ONE_SEASON_SHARE) else game.scorer
+        return await self._send(writer, [self._draw_event(game) for _ in range(events)])
 
     async def erase(self, _: Game | None = None) -> None:
         request = scores_pb2.ErasePlayerRequest(player_id=LEAVER, request_id="one", reason="asked")
@@ -83,7 +114,13 @@ class Workload:
 
     async def report_leaver(self, game: Game) -> str:
         """A result that may arrive before the erasure, during it, or after."""
-        return await self._send(game, [self._of_leaver(game, f"late{next(self._ids)}")])
+        return await self._send(game.scorer, [self._of_leaver(game, f"late{next(self._ids)}")])
+
+    async def _ban_everywhere(self, game: Game) -> None:
+        for action in ("ban", "unban", "ban")[: self._random.randint(1, 3)]:
+            await game.scorer.everywhere(CHEAT, action)
+            self._users.trace.count(f"{action} everywhere")
+            await asyncio.sleep(self._random.uniform(0, 1.5))
 
     async def _examine(self, game: Game) -> None:
         trace, is_rebuild = self._users.trace, self._chance(2 / 3)
@@ -104,34 +141,37 @@ class Workload:
         require(progress.finished and progress.passed, "reconciliation", f"{request}: {failed}")
         trace.count("rebuild" if is_rebuild else "verify")
 
-    async def _at(self, seconds: float, action: Action, game: Game) -> None:
+    async def _at(self, seconds: float, action: Action) -> None:
         await asyncio.sleep(seconds)
         try:
-            error = await action(game)
+            error = await action(self._random.choice(self.games[-6:]))
         except OUTAGES as outage:
             error = describe(outage)
         # An erasure may outlast its call, and ends old versions.
         if error and self._is_calm and not self.will_erase:
             # The checker sees to it that each of these has a cause.
-            is_answer = error.startswith(("PLAYER_NOT_FOUND", "SEASON_NOT_OPEN", "INVALID_ARG"))
+            is_answer = error.startswith(("PLAYER_NOT_FOUND", "SEASON_NOT_", "INVALID_ARG"))
             require(is_answer, "promise", f"with no fault, a call failed: {error}")
 
-    async def _send(self, game: Game, writes: list[Write]) -> str:
-        self._batches.append((game, writes))
-        return (await game.writer.attempt(writes)).error
+    async def _send(self, writer: Writer, writes: list[Write]) -> str:
+        self._batches.append((writer, writes))
+        attempt = await writer.attempt(writes)
+        if writes[0].action == "void" and any(each.is_counted for each in attempt.results):
+            self._users.trace.count("void")
+        return attempt.error
 
     async def _write(self, game: Game) -> str:
         if (draw := self._random.random()) < 0.75:
             return await self.score(game, self._random.randint(1, 4))
-        game, writes = self._random.choice(self._batches[-4:])
+        writer, writes = self._random.choice(self._batches[-4:])
         if draw > 0.93 and writes[0].action == "score" and writes[0].player_id != LEAVER:
-            writes = [self._with_other_content(game.checker.rules, writes[0])]
-        return await self._send(game, writes)
+            writes = [self._with_other_content(writer.rules, writes[0])]
+        return await self._send(writer, writes)
 
     async def _moderate(self, game: Game) -> str:
         random, rules = self._random, game.checker.rules
-        actions = ["correct", "correct", "correct", "remove", "ban", "unban"]
-        actions += ["move"] * len(rules.regions)
+        actions = ["correct", "correct", "correct", "remove", "ban", "unban", "void", "void"]
+        actions += ["move"] * 2 * bool(rules.regions or rules.group_by)
         actions += ["set_metadata"] * (2 if rules.details else self._chance(0.2))
         write = Write("", game.writer.new_id(), random.choice(actions))
         write = drawing.filled(random, rules, write)
@@ -150,15 +190,25 @@ class Workload:
                     completed_at=random.choice([None, self._a_moment_ago()]),
                 )
         elif write.action == "move":
-            write = write._replace(version=random.randint(1, 3), region=random.choice(REGIONS))
+            write = drawing.move(random, rules, write)
         writes = [write._replace(player_id=each) for each in players]
+        if write.action == "void":
+            sent = [
+                one
+                for to, batch in self._batches
+                if to in (game.scorer, game.writer)
+                for one in batch
+            ]
+            writes = drawing.voids(
+                random, write, [one for one in sent if one.player_id != LEAVER]
+            ) or [write._replace(player_id=players[0], voided="none")]
         if write.action == "correct" and self._chance(MALFORMED_SHARE):
             writes[-1] = drawing.spoiled(random, rules, writes[-1])
-        return await self._send(game, writes)
+        return await self._send(random.choice([game.writer, game.scorer]), writes)
 
     async def _set_tiers(self, game: Game) -> str:
         tiers = () if self._chance(0.2) else drawing.tiers(self._random, HIGHEST_SCORE)
-        call = await game.writer.set_tiers(tiers)
+        call = await game.scorer.set_tiers(tiers)
         if not call.error:
             self._users.trace.count("change of tiers")
         return call.error
@@ -168,16 +218,19 @@ class Workload:
         random, checker, token = self._random, game.checker, ""
         kind, score = random.choice(list(questions.REQUESTS)), random.randint(-5, 30)
         question = questions.draw_for(random, kind, PLAYERS, checker.rules, score)
+        reader = game.reader
         if (draw := random.random()) < 0.2:
-            question.after, token = game.writer.latest
+            question.after, token = random.choice([game.writer, game.scorer]).latest
         elif draw < 0.4 and checker.versions.proposed:
             question.version = random.choice(list(checker.versions.proposed)[-5:])
         elif draw < 0.6 and checker.replay.revisions:
             question.revision = random.randint(1, len(checker.replay.revisions))
+        elif draw < 0.8 and game.series_writer and self.series:
+            reader = self.series.reader(drawing.alias(random, self.series.checker.schedule))
         if kind != "page":
-            return (await game.reader.ask(self._users.any_gateway(), question, token)).error
+            return (await reader.ask(self._users.any_gateway(), question, token)).error
         question.kind, steps = "top", [random.choice([1, 1, -1])]
-        reads = await game.reader.turn_pages(self._users.any_gateway, question, steps, token)
+        reads = await reader.turn_pages(self._users.any_gateway, question, steps, token)
         return reads[-1].error
 
     async def _close(self, game: Game) -> None:
@@ -208,7 +261,7 @@ class Workload:
         has_version = rules.operator != "sum" and self._chance(0.2)
         completed_at, timing = self._a_moment_ago(), random.random()
         event = Write(
-            random.choice(PLAYERS),
+            CHEAT if self._will_ban and self._chance(0.15) else random.choice(PLAYERS),
             f"event{next(self._ids)}",
             score=random.randint(-3, random.choice([3, HIGHEST_SCORE])),
             version=random.randint(1, 5) if has_version else None,
@@ -236,6 +289,8 @@ class Workload:
         others = [event._replace(score=fresh)]
         if event.tiebreaks:
             others.append(event._replace(tiebreaks=(*event.tiebreaks[:-1], fresh)))
+        if rules.group_by:
+            others.append(event._replace(groups=((rules.group_by[0], str(fresh)),)))
         if rules.details:
             others.append(event._replace(metadata=str(fresh)))
         return self._random.choice(others)

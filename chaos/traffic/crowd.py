@@ -3,11 +3,13 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from random import Random
 
 from chaos.checker.model import Write
 from chaos.checker.rules import Rules
+from chaos.checker.series.schedule import Schedule
 from chaos.traffic import drawing, questions
 from chaos.traffic.gateway import Gateway
 from chaos.traffic.reader import Reader
@@ -22,9 +24,11 @@ EVENTS_A_CALL = 15
 RESENT_SHARE = 0.1
 MALFORMED_SHARE = 0.02
 NEW_TIERS_SHARE = 0.1
+# Of the reads in a series.
+ALIAS_SHARE = 0.6
 _ID_STYLES = ("p{}", "{}", "ü{}", "選手{}", "🏆 {}", "a-rather-longer-player-id/{}")
 _KINDS = [kind for kind in questions.REQUESTS if kind != "export"]
-_ACTIONS = ("correct",) * 4 + ("remove", "ban", "unban", "unban")
+_ACTIONS = ("correct",) * 4 + ("remove", "ban", "unban", "unban", "void", "void")
 
 
 def player_id(number: int) -> str:
@@ -33,7 +37,13 @@ def player_id(number: int) -> str:
 
 class Crowd:
     def __init__(
-        self, rules: Rules, gateways: Sequence[Gateway], writer: Writer, reader: Reader, seed: int
+        self,
+        rules: Rules,
+        gateways: Sequence[Gateway],
+        writer: Writer,
+        reader: Reader,
+        seed: int,
+        schedule: Schedule | None = None,
     ) -> None:
         self.players = [player_id(number) for number in range(PLAYERS)]
         self._rules = rules
@@ -41,6 +51,7 @@ class Crowd:
         self._writer = writer
         self._reader = reader
         self._seed = seed
+        self._schedule = schedule
         self._sent: deque[list[Write]] = deque(maxlen=20)
         self._versions: deque[int] = deque(maxlen=100)
         self._banned: deque[str] = deque()
@@ -105,26 +116,36 @@ class Crowd:
             await self._writer.set_tiers(drawing.tiers(random, HIGHEST_SCORE))
             return
         actions = _ACTIONS + ("set_metadata",) * 3 * self._rules.details
+        actions += ("move",) * 2 * bool(self._rules.regions or self._rules.group_by)
         action, player = random.choice(actions), random.choice(self.players)
         if action == "ban":
             self._banned.append(player)
         elif action == "unban" and self._banned:
             player = self._banned.popleft()
         score = random.randint(0, HIGHEST_SCORE) if action == "correct" else None
-        write = Write(player, self._writer.new_id(), action, score)
-        await self._writer.apply([drawing.filled(random, self._rules, write)])
+        write = drawing.filled(
+            random, self._rules, Write(player, self._writer.new_id(), action, score)
+        )
+        writes = [drawing.move(random, self._rules, write) if action == "move" else write]
+        if action == "void":
+            writes = drawing.voids(random, write, self._sent[-1] if self._sent else [])
+        if writes:
+            await self._writer.apply(writes)
 
     async def _read(self, gateway: Gateway, random: Random) -> None:
         kind, score, token = random.choice(_KINDS), random.randint(-100, HIGHEST_SCORE + 100), ""
         question = questions.draw_for(random, kind, self.players, self._rules, score)
+        reader = self._reader
+        if self._schedule and random.random() < ALIAS_SHARE:
+            reader = replace(reader, season_id=drawing.alias(random, self._schedule))
         if kind == "page":
             question.kind, any_gateway = "top", partial(random.choice, self._gateways)
-            await self._reader.turn_pages(any_gateway, question, (1, 1, -1))
+            await reader.turn_pages(any_gateway, question, (1, 1, -1))
             return
-        if (draw := random.random()) < 0.15 and self._versions:
+        if (draw := random.random()) < 0.15 and self._versions and reader is self._reader:
             question.version = random.choice(self._versions)
         elif draw < 0.2:
             question.after, token = self._writer.latest
-        read = await self._reader.ask(gateway, question, token)
-        if read.answer and not question.version:
+        read = await reader.ask(gateway, question, token)
+        if read.answer and not question.version and reader is self._reader:
             self._versions.append(read.answer.version)

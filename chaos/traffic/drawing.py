@@ -1,11 +1,23 @@
 """Draws a season's rules, and the parts of a write that depend on them. No I/O."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from random import Random
 from typing import Any
 
-from chaos.checker.model import HIGHEST, LOWEST, METADATA_BYTES, Write
-from chaos.checker.rules import Rules, Tiebreak, Tier, Tiers, Values, decimals_of, spell
+from chaos.checker.model import GROUP_BYTES, HIGHEST, LOWEST, METADATA_BYTES, Write
+from chaos.checker.rules import (
+    LEAGUE,
+    Groups,
+    Rules,
+    Tiebreak,
+    Tier,
+    Tiers,
+    Values,
+    decimals_of,
+    spell,
+)
+from chaos.checker.series.schedule import ALL_TIME, Schedule
 
 FORMATS = (
     "time",
@@ -18,6 +30,12 @@ _PERCENTS = (0.1, 7.0, 12.5, 16.1, 25.0, 28.0, 50.0, 100.0)
 # The edges of a minute, of an hour and of 64 bits, and values with zero bytes.
 _RARE_VALUES = (59_999, 60_000, 3_599, 3_600, -256, 2**32, LOWEST, HIGHEST)
 _LETTERS = 'ab {}",\\\n\r\t\x01\x02\x7fé玩🏆'
+# For a run that looks at where the whole board's buckets are cut.
+NO_GROUPS: dict[str, Any] = {"group_by": (), "league_size": 0}
+GROUPINGS = ("country", "platform", "clan", "age")
+# One begins with another, and some have the marks that join a group's name, or all the bytes.
+_GROUPS = ("jp", "jp", "j", "日本", "a:b/1", "g" * GROUP_BYTES)
+_DIVISIONS = ("main", "gold", "gold", "é")
 
 
 def rules(random: Random, regions: tuple[str, ...], highest: int, /, **fixed: Any) -> Rules:
@@ -39,6 +57,8 @@ def rules(random: Random, regions: tuple[str, ...], highest: int, /, **fixed: An
         tiebreaks=tiebreaks,
         details=random.random() < 0.5,
         tiers=random.choice(((), tiers(random, highest))),
+        group_by=GROUPINGS[: random.choice((0, 0, 0, 0, 1, 1, 2, 4))],
+        league_size=random.choice((0, 0, 0, random.randint(2, max(highest // 10, 5)))),
     )
     return replace(drawn, **fixed)
 
@@ -73,12 +93,47 @@ def metadata(random: Random, rules: Rules) -> str:
     return cut + "." * (size - len(cut.encode()))
 
 
+def groups(random: Random, groupings: Sequence[str], share: float = 0.7) -> Groups:
+    named = sorted(name for name in groupings if random.random() < share)
+    return tuple((name, random.choice(_DIVISIONS if name == LEAGUE else _GROUPS)) for name in named)
+
+
+def view(random: Random, rules: Rules) -> str:
+    """A group's name. It may be one that nobody is in."""
+    [(grouping, value)] = groups(random, [random.choice(rules.groupings)], 1)
+    return f"{grouping}:{value}" + f"/{random.randint(1, 4)}" * (grouping == LEAGUE)
+
+
+def move(random: Random, rules: Rules, write: Write) -> Write:
+    """To a region, to groups, or to both. The season has one or the other."""
+    named = groups(random, rules.group_by, random.choice((0.5, 1)) if rules.regions else 1)
+    region = random.choice((*rules.regions, *[""] * bool(named)))
+    return write._replace(version=random.randint(1, 5), region=region, groups=named)
+
+
+def voids(random: Random, write: Write, sent: Sequence[Write]) -> list[Write]:
+    """Of a few of the events among these, each of another player."""
+    events = [each for each in sent if each.action == "score"]
+    chosen = {each.player_id: each.write_id for each in random.sample(events, min(len(events), 3))}
+    return [write._replace(player_id=name, voided=own) for name, own in chosen.items()]
+
+
+def alias(random: Random, schedule: Schedule) -> str:
+    period = random.choice(schedule.periods)
+    is_previous = period != ALL_TIME and random.random() < 0.3
+    return f"{schedule.series_id}.{period}" + ".previous" * is_previous
+
+
 def filled(random: Random, rules: Rules, write: Write) -> Write:
-    """With the tie-breaks and the metadata that its action takes."""
+    """With the tie-breaks, the metadata and the groups that its action takes."""
     if write.action in ("score", "correct"):
         write = write._replace(tiebreaks=tiebreaks(random, rules))
     if write.action in ("score", "correct", "set_metadata"):
         write = write._replace(metadata=metadata(random, rules))
+    if write.action in ("score", "correct"):
+        write = write._replace(groups=groups(random, rules.groupings))
+    if write.action == "score" and (rules.group_by or rules.regions) and random.random() < 0.25:
+        write = write._replace(profile_version=random.randint(1, 4))
     return write
 
 
@@ -96,6 +151,9 @@ def spoiled(random: Random, rules: Rules, write: Write) -> Write:
     ]
     if not rules.details:
         flaws.append({"metadata": "red"})
+    if rules.group_by and write.action == "score":
+        flaws += [{"groups": ((rules.group_by[0], "g" * size),)} for size in (0, GROUP_BYTES + 1)]
+    flaws.append({"groups": (("planet", "mars"),)})
     return write._replace(**random.choice(flaws))
 
 

@@ -7,8 +7,9 @@ from typing import Any
 from google.protobuf.message_factory import GetMessageClass
 
 from chaos.checker.rules import Rules, Tiers, Values
+from chaos.checker.series.schedule import Schedule
 from rankshard.errors import RankshardError
-from rankshard.v1 import seasons_pb2
+from rankshard.v1 import seasons_pb2, series_pb2
 from rankshard_gateway.api import METHODS
 
 STREAM_SECONDS = 30.0
@@ -55,15 +56,29 @@ def value_fields(values: Values, texts: Sequence[str]) -> dict[str, Any]:
 
 
 def creation(season_id: str, rules: Rules) -> seasons_pb2.CreateSeasonRequest:
-    names = "order", "operator", "ties"
-    fields: dict[str, Any] = {name: f"{name}_{getattr(rules, name)}".upper() for name in names}
-    for name in ("regions", "score_format", "details", *_BOUNDS):
-        fields[name] = getattr(rules, name)
-    fields["tiebreaks"] = [
-        each._asdict() | {"order": f"ORDER_{each.order.upper()}"} for each in rules.tiebreaks
-    ]
-    season = seasons_pb2.Season(season_id=season_id, tiers=tier_messages(rules.tiers), **fields)
+    season = _season(rules)
+    season.season_id = season_id
     if rules.ends_at:
         season.ends_at.FromMicroseconds(rules.ends_at)
         season.grace.FromMicroseconds(rules.grace)
     return seasons_pb2.CreateSeasonRequest(season=season)
+
+
+def series_creation(schedule: Schedule, rules: Rules) -> series_pb2.CreateSeriesRequest:
+    series = series_pb2.Series(
+        series_id=schedule.series_id, periods=schedule.periods, rules=_season(rules)
+    )
+    series.starts_at.FromMicroseconds(schedule.starts_at)
+    series.rules.grace.FromMicroseconds(rules.grace)
+    return series_pb2.CreateSeriesRequest(series=series)
+
+
+def _season(rules: Rules) -> seasons_pb2.Season:
+    names = "order", "operator", "ties"
+    fields: dict[str, Any] = {name: f"{name}_{getattr(rules, name)}".upper() for name in names}
+    for name in ("regions", "score_format", "details", "group_by", "league_size", *_BOUNDS):
+        fields[name] = getattr(rules, name)
+    fields["tiebreaks"] = [
+        each._asdict() | {"order": f"ORDER_{each.order.upper()}"} for each in rules.tiebreaks
+    ]
+    return seasons_pb2.Season(tiers=tier_messages(rules.tiers), **fields)

@@ -9,7 +9,7 @@ from chaos.checker.answers import LONGEST_PAGE
 from chaos.checker.findings import require
 from chaos.checker.history import Answer, Extras, Question, ReadKind
 from chaos.checker.model import Details, Entry
-from chaos.checker.rules import Rules
+from chaos.checker.rules import Groups, Rules
 from chaos.traffic import drawing
 from chaos.traffic.gateway import value_fields
 from rankshard.v1 import leaderboard_pb2 as pb
@@ -27,6 +27,8 @@ REQUESTS: dict[ReadKind, Any] = {
     "friends": pb.GetFriendsRequest,
     "export": pb.ExportRequest,
 }
+# Of the reads in a season with groupings.
+GROUP_SHARE = 0.6
 
 
 def draw(
@@ -59,6 +61,13 @@ def draw_for(
     elif kind == "by rank" and rules.ties == "dense":
         # There may be far fewer ranks than players.
         question.start = random.randint(1, question.start)
+    if rules.groupings and kind != "friends" and random.random() < GROUP_SHARE:
+        question.region, question.group = "", drawing.view(random, rules)
+        question.start = random.choice((1, random.randint(1, question.start)))
+        if (question.players or kind == "export") and random.random() < 0.6:
+            question.group = question.group.partition(":")[0]
+            # Each window has its own top, for which columns have no place.
+            question.top *= kind != "screens" or question.as_windows
     return question
 
 
@@ -91,6 +100,9 @@ def fields_of(question: Question) -> dict[str, Any]:
         "export": {"live": True},
     }
     shared = {name: getattr(question, name) for name in ("region", "revision", "as_windows")}
+    shared["group_by" if question.grouping and question.kind == "export" else "group"] = (
+        question.group
+    )
     shared["version"] = question.kind != "page" and question.version
     return own[question.kind] | {name: value for name, value in shared.items() if value}
 
@@ -101,30 +113,45 @@ def answer_of(question: Question, replies: Sequence[Any]) -> Answer:
     version, as_of = reply.leaderboard_version, reply.as_of.ToMicroseconds() / 1e6
     answer = Answer(version, reply.total, as_of, [], reply.revision, reply.state == STATE_FINAL)
     answer.is_stale, answer.has_next_page = reply.stale, bool(getattr(reply, "next_page_token", ""))
+    answer.season_id, answer.totals = reply.season_id, list(getattr(reply, "totals", ()))
+    windows, top = getattr(reply, "windows", ()), list(getattr(reply, "top_entries", ()))
+    named = windows if question.grouping and windows else [reply]
+    answer.views = [each.group for each in named if getattr(each, "group", "")]
     match question.kind:
         case "export":
             for run in replies:
                 require(run.leaderboard_version == version, "pages", "an export changed version")
-                columns = run.player_ids, run.scores, run.ranks, count(run.first_position)
+                positions = run.positions if question.grouping else count(run.first_position)
+                columns = run.player_ids, run.scores, run.ranks, positions
+                answer.groups += _groups_in_columns(run, run.player_ids)
                 answer.entries += map(Entry, *columns)
                 answer.extras += _extras_in_columns(run, run.player_ids)
         case "ranks":
             columns = question.players, reply.scores, reply.ranks, reply.positions
             answer.entries += map(Entry, *columns)
             answer.extras += _extras_in_columns(reply, question.players)
+            answer.groups += _groups_in_columns(reply, question.players)
         case "screens" if not question.as_windows:
             columns = reply.player_ids, reply.scores, reply.ranks, reply.positions
             answer.entries, answer.counts = list(map(Entry, *columns)), list(reply.counts)
             answer.extras += _extras_in_columns(reply, reply.player_ids)
+            answer.groups += _groups_in_columns(reply, question.players)
         case "screens":
-            listed = [entry for window in reply.windows for entry in window.entries]
-            answer.counts = [len(window.entries) for window in reply.windows]
+            listed = [entry for window in windows for entry in window.entries]
+            answer.counts = [len(window.entries) for window in windows]
+            top += [entry for window in windows for entry in window.top_entries]
+            if question.grouping:
+                answer.totals = [window.total for window in windows]
+            for player_id, window in zip(question.players, windows, strict=False):
+                answer.groups += _groups_of(window.entries, player_id)
         case "score":
             answer.entries.append(Entry("", question.score, reply.rank, 0))
         case _:
             listed = [reply.entry] if question.kind == "rank" else reply.entries
+            is_about_one = question.kind in ("rank", "neighbors")
+            answer.groups += _groups_of(listed, question.players[0] if is_about_one else "")
     answer.entries += entries_of(listed)
-    answer.top = entries_of(top := getattr(reply, "top_entries", ()))
+    answer.top = entries_of(top)
     answer.extras += map(_extras_of, (*listed, *top))
     answer.global_ranks = [each.global_rank for each in listed if each.global_rank]
     return answer
@@ -132,6 +159,24 @@ def answer_of(question: Question, replies: Sequence[Any]) -> Answer:
 
 def entries_of(messages: Sequence[pb.Entry]) -> list[Entry]:
     return [Entry(each.player_id, each.score, each.rank, each.position) for each in messages]
+
+
+def _groups_of(entries: Sequence[pb.Entry], asked: str) -> list[tuple[str, Groups]]:
+    return [
+        (each.player_id, tuple(sorted(each.groups.items())))
+        for each in entries
+        if each.groups or each.player_id == asked
+    ]
+
+
+def _groups_in_columns(reply: Any, player_ids: Sequence[str]) -> list[tuple[str, Groups]]:
+    names, values = list(reply.groupings), iter(reply.groups)
+    is_whole = len(reply.groups) == len(names) * len(player_ids)
+    require(is_whole, "group", f"{len(player_ids)} players have {len(reply.groups)} of {names}")
+    return [
+        (each, tuple(sorted((name, value) for name in names if (value := next(values)))))
+        for each in player_ids
+    ]
 
 
 def _extras_of(entry: pb.Entry) -> Extras:

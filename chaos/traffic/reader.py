@@ -41,6 +41,7 @@ class Reader:
                 start, size = max(low - size, 1), min(low - 1, size)
             if size and start <= answer.total:
                 page = Question("page", first.region, answer.version, [], start, size)
+                page.group, page.season_id = first.group, answer.season_id
                 token = reply.next_page_token if step > 0 else reply.previous_page_token
                 read, reply = await self._ask(gateways(), page, page_token=token)
                 reads.append(read)
@@ -49,6 +50,7 @@ class Reader:
     async def _ask(self, gateway: Gateway, question: Question, **token: str) -> tuple[Read, Any]:
         if not question.version:
             question.revision = question.revision or self.revision
+        question.season_id = question.season_id or self.season_id
         request = REQUESTS[question.kind](season_id=self.season_id, **fields_of(question), **token)
         read, replies = Read(0.0, self.now(), gateway.name, question), [None]
         try:
@@ -62,6 +64,9 @@ class Reader:
             for at, extras in enumerate(answer.extras):
                 if extras.player_id.startswith(ALIAS_PREFIX):
                     answer.extras[at] = extras._replace(player_id=LEAVER, is_alias=True)
+            for at, (player_id, groups) in enumerate(answer.groups):
+                if player_id.startswith(ALIAS_PREFIX):
+                    answer.groups[at] = LEAVER, groups
         except RankshardError as error:
             read.error = describe(error)
         read.at = self.now()

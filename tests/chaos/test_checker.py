@@ -17,7 +17,7 @@ from chaos.checker.history import (
     Row,
 )
 from chaos.checker.model import Entry, Result, Rules, Write
-from chaos.checker.receipts import KEEP_SECONDS
+from chaos.checker.tracking.receipts import KEEP_SECONDS
 
 SEASON = 7
 SCORES = {"a": 50, "b": 40, "c": 40, "d": 30, "e": 10}
@@ -38,7 +38,7 @@ def event(player, event_id, score, after, outcome="APPLIED", received_at=1, **fi
 
 
 def commit(position, *events, at=2.0, partition=0):
-    rows = [Row(write.player_id, result.score) for write, result, _ in events]
+    rows = [Row(write.player_id, result.score) for write, result, *_ in events]
     return Commit(at, SEASON, partition, position, list(events), rows)
 
 

@@ -137,3 +137,62 @@ def test_an_entry_has_the_first_tier_that_it_meets():
 )
 def test_how_scores_are_written(value, score_format, text):
     assert spell(value, score_format) == text
+
+
+def country(name):
+    return (("country", name),)
+
+
+def test_the_first_group_named_stays_until_a_move_or_a_newer_profile():
+    season = Season(Rules(group_by=("country",)))
+    steps = [
+        (event("1", 5), "A", ()),
+        (event("2", 1, groups=country("jp")), "A", country("jp")),
+        (event("3", 1, groups=country("de")), "U", country("jp")),
+        (event("4", 1, groups=country("de"), profile_version=2), "A", country("de")),
+        (event("5", 1, groups=country("fr"), profile_version=2), "U", country("de")),
+        (Write("a", "r", "move", version=2, groups=country("fr")), "S", country("de")),
+        (Write("a", "s", "move", version=3, groups=country("fr")), "A", country("fr")),
+        (event("6", 9, groups=(("planet", "mars"),)), "I", country("fr")),
+    ]
+    for write, outcome, groups in steps:
+        assert (play(season, write), season.players["a"].groups) == (outcome, groups), write
+    assert season.board().within("country:fr").entries == [("a", 5, 1, 1)]
+    assert season.board().within("country:jp").entries == []
+
+
+def void(event_id):
+    return Write("a", f"void {event_id}", "void", voided=event_id)
+
+
+@pytest.mark.parametrize(
+    ("rules", "writes", "outcomes", "score"),
+    [
+        ({}, [event("1", 5), event("2", 9), void("2")], "AAA", 5),
+        ({}, [event("1", 5), event("2", 9), void("1")], "AAU", 9),
+        ({}, [event("1", 5), void("1"), event("1", 5)], "AAA", None),
+        ({}, [event("1", 5), void("2")], "AI", 5),
+        ({}, [event("1", 5), Write("a", "r", "correct", 3), void("1")], "AAU", 3),
+        ({}, [Write("a", "r", "ban"), event("1", 5), void("1")], "ABI", None),
+        ({}, [event("1", 5, version=2), event("2", 3, version=1), void("1")], "ASA", 3),
+        ({"operator": "sum", "max_total": 9}, [event("1", 5), event("2", 7), void("1")], "AIA", 7),
+    ],
+)
+def test_a_void_decides_the_other_events_again(rules, writes, outcomes, score):
+    season = Season(Rules(**rules))
+    assert (play(season, *writes), season.players["a"].score) == (outcomes, score)
+
+
+def test_a_void_takes_back_a_group_and_leaves_the_league():
+    season = Season(Rules(group_by=("country",), league_size=2))
+    season.submit(event("1", 5, groups=country("jp")), 1, league="main/1")
+    assert play(season, event("2", 3, groups=country("de")), void("1")) == "UA"
+    assert season.players["a"].groups == (*country("de"), ("league", "main/1"))
+
+
+def test_a_void_is_right_after_earlier_writes_are_forgotten():
+    season = Season(Rules(operator="sum"))
+    play(season, event("1", 1), event("2", 10), event("3", 100), void("1"))
+    season.forget(event("2", 10))
+    assert len(season.pasts["a"].writes) == 1
+    assert (play(season, void("3")), season.players["a"].score) == ("A", 10)

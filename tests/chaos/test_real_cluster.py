@@ -47,6 +47,10 @@ def test_dense_ranks_stay_exact_through_a_huge_tie(play, tmp_path):
     assert play(Plan(SCENARIOS["dense-tie"], SEED, 0, tmp_path)).violations == []
 
 
+def test_events_sent_twice_across_a_reset_with_no_leader_count_once_in_each_period(play, tmp_path):
+    assert play(Plan(SCENARIOS["series-reset"], SEED, 0, tmp_path)).violations == []
+
+
 @pytest.mark.parametrize("bug", BUGS)
 def test_a_planted_bug_is_caught(play, tmp_path, bug):
     report = play(Plan(scenario_for(bug), SEED, 0, tmp_path, bug))

@@ -11,7 +11,8 @@ from random import Random
 import pytest
 
 from chaos.bugs import BUGS
-from chaos.simulator.simulation import dense_tie_story, play, simulate
+from chaos.simulator.simulation import play, simulate
+from chaos.simulator.stories import dense_tie_story, outage_story, reset_story
 from chaos.simulator.world.shape import draw_shape
 from rankshard.failpoints import Failpoint
 from rankshard_coordinator.epochs.board import Board
@@ -41,7 +42,7 @@ def test_the_product_passes_under_every_fault_and_through_every_kind_of_change()
     faults = {"crash", "pause", "partition", "drain", "trap", "control store wiped"}
     messages = {"message lost", "message delayed", "message repeated"}
     changes = {"split", "merge", "move", "repair", "rebuild", "close", "revision", "erasure"}
-    changes.add("change of tiers")
+    changes |= {"change of tiers", "series", "void", "ban everywhere", "unban everywhere"}
     assert not (faults | messages | changes) - counts.keys()
     assert min(counts["read"], counts["write"]) > 5 * SEEDS
 
@@ -55,6 +56,24 @@ def test_dense_ranks_stay_exact_through_a_huge_tie_its_splits_and_merges_and_old
     counts = verdict.trace.counts
     assert counts["split"] and counts["merge"] >= 2
     assert counts["old read of a dense tie"] >= 40
+
+
+@pytest.mark.parametrize("fault_seconds", [0, 4])
+@pytest.mark.parametrize("seed", range(4))
+def test_events_sent_twice_across_a_reset_with_no_leader_count_once_in_each_period(
+    seed, fault_seconds
+):
+    verdict = play(seed, partial(reset_story, fault_seconds))
+    assert not verdict.check, verdict.detail
+    assert verdict.trace.counts["reset with no leader"]
+    assert verdict.trace.counts["close"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_seasons_that_an_outage_missed_become_final_and_empty(seed):
+    verdict = play(seed, outage_story)
+    assert not verdict.check, verdict.detail
+    assert verdict.trace.counts["close"] >= 3
 
 
 @pytest.mark.parametrize("plant", BUGS)

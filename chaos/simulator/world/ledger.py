@@ -20,12 +20,13 @@ Result = TypeVar("Result")
 # The rows that one commit wrote, each with its table's name.
 Written = list[tuple[str, dict[str, Any]]]
 
-# 2030-01-01, in microseconds.
-ORIGIN = 1_893_456_000_000_000
+# In microseconds: three seconds before 2029, whose first day begins a week too.
+ORIGIN = 1_861_919_997_000_000
 STATEMENT_SECONDS = 10.0
 _WITNESSED = {
     "seasons": ("INSERT ON seasons", "UPDATE ON seasons"),
-    "heads": ("UPDATE ON heads WHEN old.sequence <> new.sequence",),
+    "series": ("INSERT ON series",),
+    "heads": ("UPDATE ON heads WHEN old.sequence <> new.sequence OR old.position <> new.position",),
     "blocks": ("INSERT ON blocks",),
     "spills": ("INSERT ON spills",),
     "players": ("INSERT ON players", "UPDATE ON players"),

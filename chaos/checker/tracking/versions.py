@@ -12,16 +12,23 @@ KEPT_VERSIONS = 180
 KEPT_PREPARATIONS = 20_000
 
 
-class Versions:
+class Preparations(LRUCache[tuple[int, int], tuple[int, int]]):
+    """What each replica had at each version. A shard does not say of which season it is."""
+
     def __init__(self) -> None:
+        super().__init__(KEPT_PREPARATIONS)
+
+    def add(self, record: Prepared) -> None:
+        self[record.replica, record.version] = record.content
+
+
+class Versions:
+    def __init__(self, prepared: Preparations) -> None:
         # By the version that readers see, the first proposal of each.
         self.proposed: dict[int, Proposed] = {}
-        self._prepared: LRUCache[tuple[int, int], tuple[int, int]] = LRUCache(KEPT_PREPARATIONS)
+        self._prepared = prepared
         self._published: defaultdict[str, deque[Published]] = defaultdict(deque)
         self._first_version = 0
-
-    def prepare(self, record: Prepared) -> None:
-        self._prepared[record.replica, record.version] = record.content
 
     def propose(self, record: Proposed) -> None:
         if record.version < self._first_version:

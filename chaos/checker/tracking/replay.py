@@ -5,7 +5,6 @@ The ledger supplies only the order of the writes and their times.
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
-from copy import copy
 
 from cachetools import LRUCache
 
@@ -13,6 +12,7 @@ from chaos.checker.findings import require
 from chaos.checker.history import LEAVER, Commit, Cut, Row, Stored
 from chaos.checker.model import HIGHEST, Board, Player, Season
 from chaos.checker.rules import Rules
+from chaos.checker.tracking.leagues import Leagues
 
 CACHED_BOARDS = 40
 
@@ -20,7 +20,7 @@ Players = dict[str, Player]
 
 
 class Replay:
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: Rules, is_of_series: bool = False) -> None:
         # It stays as it was at the close. Amendments go to a copy.
         self.season = self._amended = Season(rules)
         self.revisions: list[Players] = []
@@ -28,6 +28,8 @@ class Replay:
         self.is_closing = False
         # When the close was acknowledged, in microseconds.
         self.closed_at = HIGHEST
+        self._is_of_series = is_of_series
+        self._leagues = Leagues(rules.league_size)
         self._rows: dict[str, Row] = {}
         # The players at positions that no version is behind, and for each partition what follows.
         self._base: Players = {}
@@ -40,7 +42,7 @@ class Replay:
         if commit.partition is None:
             self._amend(commit)
             return
-        touched = {self._play(self.season, event) for event in commit.events}
+        touched = {self._play(self.season, event, commit) for event in commit.events}
         is_frozen = not self.revisions or self._look_alike(self.season.players, self.revisions[0])
         require(is_frozen, "final", f"{touched} were written after FINAL, with no revision")
         players = {name: self.season.players.get(name, Player()) for name in touched}
@@ -69,9 +71,9 @@ class Replay:
                 self._base_positions[partition], players = changes.popleft()
                 self._base |= players
 
-    def _play(self, season: Season, event: Stored) -> str:
+    def _play(self, season: Season, event: Stored, commit: Commit) -> str:
         """Returns the player's id."""
-        write, given, now = event
+        write, given, now, league = event
         if write.action == "erase":
             season.erased.add(LEAVER)
             # A FINAL revision keeps the entry, under an alias.
@@ -82,20 +84,30 @@ class Replay:
         require(not write.is_malformed(season.rules), "outcome", f"{write} is malformed, and kept")
         is_closed = bool(self.revisions) or now > self.closed_at
         is_closed |= self.is_closing and given.outcome == "OUT_OF_SEASON"
-        right = season.submit(write, now, is_closed)
+        had_league = season.players.get(write.player_id, Player()).league
+        right = season.submit(write, now, is_closed, league)
         require(not right.is_duplicate, "doubled", f"the ledger holds {write} twice")
         require(given.outcome == right.outcome, "outcome", f"{event} should be {right}")
-        require(given.score == right.score, "doubled", f"{event} should leave {right.score}")
+        # A series does not look up a player's score in a season that takes no more.
+        is_shut = is_closed or season.rules.is_over(now) or given.outcome == "OUT_OF_SEASON"
+        is_unsaid = self._is_of_series and is_shut and given.score is None and not given.is_counted
+        is_right = given.score == right.score or is_unsaid
+        require(is_right, "doubled", f"{event} should leave {right.score}")
+        is_placing = right.is_counted and write.score is not None and not had_league
+        # A closed season's leagues take nobody new.
+        if season.rules.league_size and is_placing and commit.partition is not None:
+            self._leagues.admit(league, write.division, commit.partition)
+        else:
+            require(not league, "league", f"{event} should place nobody")
         return write.player_id
 
     def _amend(self, commit: Commit) -> None:
         if commit.position and not self.revisions:
-            self._amended = copy(self.season)
-            self._amended.players = dict(self.season.players)
+            self._amended = self.season.copy()
             self.revisions.append(dict(self.season.players))
         for event in commit.events:
             require(self.revisions, "final", f"{event} amends a season that is not FINAL")
-            self._play(self._amended, event)
+            self._play(self._amended, event, commit)
         if self.revisions:
             has_changed = not self._look_alike(self._amended.players, self.revisions[-1])
             is_new = commit.position > len(self.revisions)
@@ -120,14 +132,13 @@ class Replay:
         for row in rows:
             player = self.season.players.get(row.player_id, Player())
             own = player.score, player.is_banned, player.tiebreaks, player.details.metadata
-            is_same = row == Row(row.player_id, *own)
+            is_same = row == Row(row.player_id, *own, player.groups)
             require(is_same, "lost", f"the ledger has {row}, and its events give {player}")
 
     def _look_alike(self, one: Players, other: Players) -> bool:
-        is_timed = self.season.rules.ties == "first"
         first, second = (
             {
-                (name, each.values, each.reached_at * is_timed, each.region, each.details)
+                (name, each.shown(self.season.rules))
                 for name, each in players.items()
                 if each.values and not each.is_banned
             }

@@ -44,7 +44,7 @@ class TierHistory:
         """The oldest that the gateway may show and that fit the answer, or else the present."""
         first = max(place for at, place in self._reached[read.gateway] if at < read.sent_at)
         for place, (_, tiers) in enumerate(self.stored[first:], first):
-            if has_tiers(answer, truth.rules, truth.by_player, tiers):
+            if has_tiers(read.question, answer, truth, tiers):
                 self._reach(read.gateway, read.at, place)
                 return tiers
         return self.present

@@ -9,6 +9,7 @@ from chaos.checker.findings import Broken, require
 from chaos.checker.history import LEAVER, Attempt, Commit, Cut, Sent
 from chaos.checker.model import Result, Write
 from chaos.checker.rules import Rules
+from chaos.checker.tracking.bans import Bans
 
 # Longer than any retry is put off. A run's memory is bounded by this, and not by its length.
 KEEP_SECONDS = 120.0
@@ -24,8 +25,9 @@ class _Stored:
 
 
 class Receipts:
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: Rules, bans: Bans) -> None:
         self._rules = rules
+        self._bans = bans
         # How many the partitions hold.
         self.events = 0
         self._sent: OrderedDict[Write, float] = OrderedDict()
@@ -41,8 +43,8 @@ class Receipts:
     def store(self, commit: Commit, latest_revision: int) -> None:
         position = latest_revision if commit.partition is None else commit.position
         self.events += len(commit.events) * (commit.partition is not None)
-        for write, result, _ in commit.events:
-            is_sent = write in self._sent or write.action == "erase"
+        for write, result, *_ in commit.events:
+            is_sent = write in self._sent or write.action == "erase" or self._bans.explains(write)
             require(is_sent, "outcome", f"the ledger has {write}, which nobody sent")
             self._stored[write] = _Stored(commit.at, commit.partition, position, result)
 
