@@ -28,7 +28,7 @@ class Options:
     work_scale: float = setting(1.0, "Multiplies the sizes of the long work.")
     tied: int = setting(10_000_000, "Players who join on one score.")
     seasons: int = setting(10_000, "Small seasons.")
-    series_players: int = setting(2_000_000, "In a series, and in the season beside it.")
+    series_players: int = setting(1_000_000, "In a series, and in the season beside it.")
     series: int = setting(
         1_000, "Series that reset together. A tenth as many have a year behind them."
     )

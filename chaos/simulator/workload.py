@@ -204,7 +204,8 @@ class Workload:
             ) or [write._replace(player_id=players[0], voided="none")]
         if write.action == "correct" and self._chance(MALFORMED_SHARE):
             writes[-1] = drawing.spoiled(random, rules, writes[-1])
-        return await self._send(random.choice([game.writer, game.scorer]), writes)
+        writer = random.choice([game.writer, game.scorer])
+        return await self._send(game.writer if write.action == "correct" else writer, writes)
 
     async def _set_tiers(self, game: Game) -> str:
         tiers = () if self._chance(0.2) else drawing.tiers(self._random, HIGHEST_SCORE)

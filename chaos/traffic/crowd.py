@@ -117,6 +117,8 @@ class Crowd:
             return
         actions = _ACTIONS + ("set_metadata",) * 3 * self._rules.details
         actions += ("move",) * 2 * bool(self._rules.regions or self._rules.group_by)
+        if self._writer.is_to_series:
+            actions = tuple(each for each in actions if each != "correct")
         action, player = random.choice(actions), random.choice(self.players)
         if action == "ban":
             self._banned.append(player)

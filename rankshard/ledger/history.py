@@ -39,12 +39,12 @@ class History:
         cursor: Cursor = START,
         newest_first: bool = False,
     ) -> Page:
-        """A page costs the same however many events there are, but for any that a series hides."""
+        """Its cost does not grow with the player's events, but for a series' later ones."""
         lists: list[list[tuple[int, StoredEvent]]] = []
 
         async def read(transaction: Transaction, number: int, key: int, name: str) -> None:
             [row] = (await find_rows(transaction, [(key, name)])).values()
-            events = await EventList(season, row).page(
+            events = await EventList(season, row, has_late_ones=True).page(
                 transaction, limit + 1, cursor[number], newest_first
             )
             lists.append([(number, event) for event in events])

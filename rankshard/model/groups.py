@@ -16,6 +16,8 @@ from rankshard.limits import MAX_GROUP_BYTES, id_fault
 from rankshard.model.season import LEAGUE, REGION, Rules
 
 MAIN_DIVISION = "main"
+# Between a division and a league's number.
+LEAGUE_MARK = "/"
 _MARK = MARK.decode()
 # What a league's name may have after its division.
 _LEAGUE_NUMBER_BYTES = len(f"/{2**63}")
@@ -61,6 +63,12 @@ def value_fault(grouping: str, value: str, *, is_read: bool = False) -> str:
     most = MAX_GROUP_BYTES + _LEAGUE_NUMBER_BYTES * (is_read and grouping == LEAGUE)
     if len(value.encode(errors="replace")) > most:
         return f"the value of {grouping} is over the limit of {MAX_GROUP_BYTES} bytes"
+    if grouping == LEAGUE and value and (LEAGUE_MARK in value) != is_read:
+        return (
+            "a league is named by its division and its number, as gold/17"
+            if is_read
+            else "give a division, such as gold, which has no slash; the season picks the league"
+        )
     return id_fault(f"the value of {grouping}", value)
 
 

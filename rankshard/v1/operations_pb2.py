@@ -25,15 +25,15 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1drankshard/v1/operations.proto\x12\x0crankshard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x12\n\x10GetStatusRequest\"r\n\x0bShardStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x10\n\x08\x64raining\x18\x03 \x01(\x08\x12\x0e\n\x06pieces\x18\x04 \x01(\x03\x12\x0c\n\x04keys\x18\x05 \x01(\x03\x12\x14\n\x0cmemory_bytes\x18\x06 \x01(\x03\"\x97\x02\n\x11GetStatusResponse\x12\x0f\n\x07healthy\x18\x01 \x01(\x08\x12\x10\n\x08problems\x18\x02 \x03(\t\x12\x0e\n\x06leader\x18\x03 \x01(\t\x12)\n\x06shards\x18\x04 \x03(\x0b\x32\x19.rankshard.v1.ShardStatus\x12\x14\n\x0copen_seasons\x18\x05 \x01(\x05\x12\x17\n\x0f\x63losing_seasons\x18\x06 \x01(\x05\x12\x15\n\rfinal_seasons\x18\x07 \x01(\x05\x12\x15\n\rloaded_boards\x18\x08 \x01(\x05\x12\x0e\n\x06\x62uilds\x18\t \x03(\t\x12)\n\x05\x61s_of\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04jobs\x18\x0b \x03(\t\"%\n\x10GetLayoutRequest\x12\x11\n\tseason_id\x18\x01 \x01(\t\"h\n\x05Piece\x12\x0f\n\x07members\x18\x01 \x01(\x03\x12\x0e\n\x06shards\x18\x02 \x03(\t\x12\x18\n\x0b\x66irst_score\x18\x03 \x01(\x03H\x00\x88\x01\x01\x12\x14\n\x0c\x66irst_region\x18\x04 \x01(\tB\x0e\n\x0c_first_score\"\x8d\x01\n\x11GetLayoutResponse\x12\x1b\n\x13leaderboard_version\x18\x01 \x01(\x03\x12\r\n\x05total\x18\x02 \x01(\x03\x12$\n\x07\x62uckets\x18\x03 \x03(\x0b\x32\x13.rankshard.v1.Piece\x12&\n\tdirectory\x18\x04 \x03(\x0b\x32\x13.rankshard.v1.Piece\"5\n\x05\x43heck\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06passed\x18\x02 \x01(\x08\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t\"\x9a\x01\n\x08Progress\x12\r\n\x05phase\x18\x01 \x01(\t\x12\x0c\n\x04\x64one\x18\x02 \x01(\x03\x12\r\n\x05total\x18\x03 \x01(\x03\x12\x10\n\x08\x66inished\x18\x04 \x01(\x08\x12\x0e\n\x06passed\x18\x05 \x01(\x08\x12#\n\x06\x63hecks\x18\x06 \x03(\x0b\x32\x13.rankshard.v1.Check\x12\x1b\n\x13leaderboard_version\x18\x07 \x01(\x03\"2\n\rVerifyRequest\x12\x11\n\tseason_id\x18\x01 \x01(\t\x12\x0e\n\x06replay\x18\x02 \x01(\x08\":\n\x0eVerifyResponse\x12(\n\x08progress\x18\x01 \x01(\x0b\x32\x16.rankshard.v1.Progress\"3\n\x0eRebuildRequest\x12\x11\n\tseason_id\x18\x01 \x01(\t\x12\x0e\n\x06replay\x18\x02 \x01(\x08\";\n\x0fRebuildResponse\x12(\n\x08progress\x18\x01 \x01(\x0b\x32\x16.rankshard.v1.Progress\"\xa6\x01\n\x03Key\x12\x0c\n\x04name\x18\x01 \x01(\t\x12 \n\x04role\x18\x02 \x01(\x0e\x32\x12.rankshard.v1.Role\x12.\n\ncreated_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nrevoked_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07seasons\x18\x05 \x01(\t\"S\n\x10\x43reateKeyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12 \n\x04role\x18\x02 \x01(\x0e\x32\x12.rankshard.v1.Role\x12\x0f\n\x07seasons\x18\x03 \x01(\t\"C\n\x11\x43reateKeyResponse\x12\x1e\n\x03key\x18\x01 \x01(\x0b\x32\x11.rankshard.v1.Key\x12\x0e\n\x06secret\x18\x02 \x01(\t\"\x11\n\x0fListKeysRequest\"3\n\x10ListKeysResponse\x12\x1f\n\x04keys\x18\x01 \x03(\x0b\x32\x11.rankshard.v1.Key\" \n\x10RevokeKeyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"3\n\x11RevokeKeyResponse\x12\x1e\n\x03key\x18\x01 \x01(\x0b\x32\x11.rankshard.v1.Key*K\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\r\n\tROLE_READ\x10\x01\x12\x0e\n\nROLE_WRITE\x10\x02\x12\x0e\n\nROLE_ADMIN\x10\x03\x32\xa7\x04\n\x11OperationsService\x12L\n\tGetStatus\x12\x1e.rankshard.v1.GetStatusRequest\x1a\x1f.rankshard.v1.GetStatusResponse\x12L\n\tGetLayout\x12\x1e.rankshard.v1.GetLayoutRequest\x1a\x1f.rankshard.v1.GetLayoutResponse\x12\x45\n\x06Verify\x12\x1b.rankshard.v1.VerifyRequest\x1a\x1c.rankshard.v1.VerifyResponse0\x01\x12H\n\x07Rebuild\x12\x1c.rankshard.v1.RebuildRequest\x1a\x1d.rankshard.v1.RebuildResponse0\x01\x12L\n\tCreateKey\x12\x1e.rankshard.v1.CreateKeyRequest\x1a\x1f.rankshard.v1.CreateKeyResponse\x12I\n\x08ListKeys\x12\x1d.rankshard.v1.ListKeysRequest\x1a\x1e.rankshard.v1.ListKeysResponse\x12L\n\tRevokeKey\x12\x1e.rankshard.v1.RevokeKeyRequest\x1a\x1f.rankshard.v1.RevokeKeyResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1drankshard/v1/operations.proto\x12\x0crankshard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x12\n\x10GetStatusRequest\"r\n\x0bShardStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x10\n\x08\x64raining\x18\x03 \x01(\x08\x12\x0e\n\x06pieces\x18\x04 \x01(\x03\x12\x0c\n\x04keys\x18\x05 \x01(\x03\x12\x14\n\x0cmemory_bytes\x18\x06 \x01(\x03\"\x97\x02\n\x11GetStatusResponse\x12\x0f\n\x07healthy\x18\x01 \x01(\x08\x12\x10\n\x08problems\x18\x02 \x03(\t\x12\x0e\n\x06leader\x18\x03 \x01(\t\x12)\n\x06shards\x18\x04 \x03(\x0b\x32\x19.rankshard.v1.ShardStatus\x12\x14\n\x0copen_seasons\x18\x05 \x01(\x05\x12\x17\n\x0f\x63losing_seasons\x18\x06 \x01(\x05\x12\x15\n\rfinal_seasons\x18\x07 \x01(\x05\x12\x15\n\rloaded_boards\x18\x08 \x01(\x05\x12\x0e\n\x06\x62uilds\x18\t \x03(\t\x12)\n\x05\x61s_of\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04jobs\x18\x0b \x03(\t\"%\n\x10GetLayoutRequest\x12\x11\n\tseason_id\x18\x01 \x01(\t\"\x80\x01\n\x05Piece\x12\x0f\n\x07members\x18\x01 \x01(\x03\x12\x0e\n\x06shards\x18\x02 \x03(\t\x12\x18\n\x0b\x66irst_score\x18\x03 \x01(\x03H\x00\x88\x01\x01\x12\x14\n\x0c\x66irst_region\x18\x04 \x01(\t\x12\x16\n\x0e\x66irst_grouping\x18\x05 \x01(\tB\x0e\n\x0c_first_score\"\x8d\x01\n\x11GetLayoutResponse\x12\x1b\n\x13leaderboard_version\x18\x01 \x01(\x03\x12\r\n\x05total\x18\x02 \x01(\x03\x12$\n\x07\x62uckets\x18\x03 \x03(\x0b\x32\x13.rankshard.v1.Piece\x12&\n\tdirectory\x18\x04 \x03(\x0b\x32\x13.rankshard.v1.Piece\"5\n\x05\x43heck\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06passed\x18\x02 \x01(\x08\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t\"\x9a\x01\n\x08Progress\x12\r\n\x05phase\x18\x01 \x01(\t\x12\x0c\n\x04\x64one\x18\x02 \x01(\x03\x12\r\n\x05total\x18\x03 \x01(\x03\x12\x10\n\x08\x66inished\x18\x04 \x01(\x08\x12\x0e\n\x06passed\x18\x05 \x01(\x08\x12#\n\x06\x63hecks\x18\x06 \x03(\x0b\x32\x13.rankshard.v1.Check\x12\x1b\n\x13leaderboard_version\x18\x07 \x01(\x03\"2\n\rVerifyRequest\x12\x11\n\tseason_id\x18\x01 \x01(\t\x12\x0e\n\x06replay\x18\x02 \x01(\x08\":\n\x0eVerifyResponse\x12(\n\x08progress\x18\x01 \x01(\x0b\x32\x16.rankshard.v1.Progress\"3\n\x0eRebuildRequest\x12\x11\n\tseason_id\x18\x01 \x01(\t\x12\x0e\n\x06replay\x18\x02 \x01(\x08\";\n\x0fRebuildResponse\x12(\n\x08progress\x18\x01 \x01(\x0b\x32\x16.rankshard.v1.Progress\"\xa6\x01\n\x03Key\x12\x0c\n\x04name\x18\x01 \x01(\t\x12 \n\x04role\x18\x02 \x01(\x0e\x32\x12.rankshard.v1.Role\x12.\n\ncreated_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nrevoked_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07seasons\x18\x05 \x01(\t\"S\n\x10\x43reateKeyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12 \n\x04role\x18\x02 \x01(\x0e\x32\x12.rankshard.v1.Role\x12\x0f\n\x07seasons\x18\x03 \x01(\t\"C\n\x11\x43reateKeyResponse\x12\x1e\n\x03key\x18\x01 \x01(\x0b\x32\x11.rankshard.v1.Key\x12\x0e\n\x06secret\x18\x02 \x01(\t\"\x11\n\x0fListKeysRequest\"3\n\x10ListKeysResponse\x12\x1f\n\x04keys\x18\x01 \x03(\x0b\x32\x11.rankshard.v1.Key\" \n\x10RevokeKeyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"3\n\x11RevokeKeyResponse\x12\x1e\n\x03key\x18\x01 \x01(\x0b\x32\x11.rankshard.v1.Key*K\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\r\n\tROLE_READ\x10\x01\x12\x0e\n\nROLE_WRITE\x10\x02\x12\x0e\n\nROLE_ADMIN\x10\x03\x32\xa7\x04\n\x11OperationsService\x12L\n\tGetStatus\x12\x1e.rankshard.v1.GetStatusRequest\x1a\x1f.rankshard.v1.GetStatusResponse\x12L\n\tGetLayout\x12\x1e.rankshard.v1.GetLayoutRequest\x1a\x1f.rankshard.v1.GetLayoutResponse\x12\x45\n\x06Verify\x12\x1b.rankshard.v1.VerifyRequest\x1a\x1c.rankshard.v1.VerifyResponse0\x01\x12H\n\x07Rebuild\x12\x1c.rankshard.v1.RebuildRequest\x1a\x1d.rankshard.v1.RebuildResponse0\x01\x12L\n\tCreateKey\x12\x1e.rankshard.v1.CreateKeyRequest\x1a\x1f.rankshard.v1.CreateKeyResponse\x12I\n\x08ListKeys\x12\x1d.rankshard.v1.ListKeysRequest\x1a\x1e.rankshard.v1.ListKeysResponse\x12L\n\tRevokeKey\x12\x1e.rankshard.v1.RevokeKeyRequest\x1a\x1f.rankshard.v1.RevokeKeyResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'rankshard.v1.operations_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ROLE']._serialized_start=1707
-  _globals['_ROLE']._serialized_end=1782
+  _globals['_ROLE']._serialized_start=1732
+  _globals['_ROLE']._serialized_end=1807
   _globals['_GETSTATUSREQUEST']._serialized_start=80
   _globals['_GETSTATUSREQUEST']._serialized_end=98
   _globals['_SHARDSTATUS']._serialized_start=100
@@ -42,36 +42,36 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GETSTATUSRESPONSE']._serialized_end=496
   _globals['_GETLAYOUTREQUEST']._serialized_start=498
   _globals['_GETLAYOUTREQUEST']._serialized_end=535
-  _globals['_PIECE']._serialized_start=537
-  _globals['_PIECE']._serialized_end=641
-  _globals['_GETLAYOUTRESPONSE']._serialized_start=644
-  _globals['_GETLAYOUTRESPONSE']._serialized_end=785
-  _globals['_CHECK']._serialized_start=787
-  _globals['_CHECK']._serialized_end=840
-  _globals['_PROGRESS']._serialized_start=843
-  _globals['_PROGRESS']._serialized_end=997
-  _globals['_VERIFYREQUEST']._serialized_start=999
-  _globals['_VERIFYREQUEST']._serialized_end=1049
-  _globals['_VERIFYRESPONSE']._serialized_start=1051
-  _globals['_VERIFYRESPONSE']._serialized_end=1109
-  _globals['_REBUILDREQUEST']._serialized_start=1111
-  _globals['_REBUILDREQUEST']._serialized_end=1162
-  _globals['_REBUILDRESPONSE']._serialized_start=1164
-  _globals['_REBUILDRESPONSE']._serialized_end=1223
-  _globals['_KEY']._serialized_start=1226
-  _globals['_KEY']._serialized_end=1392
-  _globals['_CREATEKEYREQUEST']._serialized_start=1394
-  _globals['_CREATEKEYREQUEST']._serialized_end=1477
-  _globals['_CREATEKEYRESPONSE']._serialized_start=1479
-  _globals['_CREATEKEYRESPONSE']._serialized_end=1546
-  _globals['_LISTKEYSREQUEST']._serialized_start=1548
-  _globals['_LISTKEYSREQUEST']._serialized_end=1565
-  _globals['_LISTKEYSRESPONSE']._serialized_start=1567
-  _globals['_LISTKEYSRESPONSE']._serialized_end=1618
-  _globals['_REVOKEKEYREQUEST']._serialized_start=1620
-  _globals['_REVOKEKEYREQUEST']._serialized_end=1652
-  _globals['_REVOKEKEYRESPONSE']._serialized_start=1654
-  _globals['_REVOKEKEYRESPONSE']._serialized_end=1705
-  _globals['_OPERATIONSSERVICE']._serialized_start=1785
-  _globals['_OPERATIONSSERVICE']._serialized_end=2336
+  _globals['_PIECE']._serialized_start=538
+  _globals['_PIECE']._serialized_end=666
+  _globals['_GETLAYOUTRESPONSE']._serialized_start=669
+  _globals['_GETLAYOUTRESPONSE']._serialized_end=810
+  _globals['_CHECK']._serialized_start=812
+  _globals['_CHECK']._serialized_end=865
+  _globals['_PROGRESS']._serialized_start=868
+  _globals['_PROGRESS']._serialized_end=1022
+  _globals['_VERIFYREQUEST']._serialized_start=1024
+  _globals['_VERIFYREQUEST']._serialized_end=1074
+  _globals['_VERIFYRESPONSE']._serialized_start=1076
+  _globals['_VERIFYRESPONSE']._serialized_end=1134
+  _globals['_REBUILDREQUEST']._serialized_start=1136
+  _globals['_REBUILDREQUEST']._serialized_end=1187
+  _globals['_REBUILDRESPONSE']._serialized_start=1189
+  _globals['_REBUILDRESPONSE']._serialized_end=1248
+  _globals['_KEY']._serialized_start=1251
+  _globals['_KEY']._serialized_end=1417
+  _globals['_CREATEKEYREQUEST']._serialized_start=1419
+  _globals['_CREATEKEYREQUEST']._serialized_end=1502
+  _globals['_CREATEKEYRESPONSE']._serialized_start=1504
+  _globals['_CREATEKEYRESPONSE']._serialized_end=1571
+  _globals['_LISTKEYSREQUEST']._serialized_start=1573
+  _globals['_LISTKEYSREQUEST']._serialized_end=1590
+  _globals['_LISTKEYSRESPONSE']._serialized_start=1592
+  _globals['_LISTKEYSRESPONSE']._serialized_end=1643
+  _globals['_REVOKEKEYREQUEST']._serialized_start=1645
+  _globals['_REVOKEKEYREQUEST']._serialized_end=1677
+  _globals['_REVOKEKEYRESPONSE']._serialized_start=1679
+  _globals['_REVOKEKEYRESPONSE']._serialized_end=1730
+  _globals['_OPERATIONSSERVICE']._serialized_start=1810
+  _globals['_OPERATIONSSERVICE']._serialized_end=2361
 # @@protoc_insertion_point(module_scope)

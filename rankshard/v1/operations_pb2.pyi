@@ -180,10 +180,13 @@ class Piece(_message.Message):
     SHARDS_FIELD_NUMBER: _builtins.int
     FIRST_SCORE_FIELD_NUMBER: _builtins.int
     FIRST_REGION_FIELD_NUMBER: _builtins.int
+    FIRST_GROUPING_FIELD_NUMBER: _builtins.int
     members: _builtins.int
     first_score: _builtins.int
     """Where a bucket begins. Unset for the first bucket and for the directory."""
     first_region: _builtins.str
+    first_grouping: _builtins.str
+    """If it begins among the groups of a grouping, which come after the regions."""
     @_builtins.property
     def shards(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The names of the shards that hold a replica."""
@@ -195,10 +198,11 @@ class Piece(_message.Message):
         shards: _abc.Iterable[_builtins.str] | None = ...,
         first_score: _builtins.int | None = ...,
         first_region: _builtins.str = ...,
+        first_grouping: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_first_score", b"_first_score", "first_score", b"first_score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_first_score", b"_first_score", "first_region", b"first_region", "first_score", b"first_score", "members", b"members", "shards", b"shards"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_first_score", b"_first_score", "first_grouping", b"first_grouping", "first_region", b"first_region", "first_score", b"first_score", "members", b"members", "shards", b"shards"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__first_score: _TypeAlias = _typing.Literal["first_score"]  # noqa: Y015
     _WhichOneofArgType__first_score: _TypeAlias = _typing.Literal["_first_score", b"_first_score"]  # noqa: Y015

@@ -495,7 +495,7 @@ class AdjustPlayersRequest(_message.Message):
     EVIDENCE_FIELD_NUMBER: _builtins.int
     APPROVER_FIELD_NUMBER: _builtins.int
     season_id: _builtins.str
-    """Or a series, for each of its OPEN seasons that has begun."""
+    """Or a series, for each of its OPEN seasons that has begun. A correction must name a season."""
     request_id: _builtins.str
     """Chosen by the caller, so that a retry is harmless."""
     reason: _builtins.str

@@ -98,7 +98,10 @@ def test_a_write_to_a_series_shows_its_outcome_in_each_season(new_series, run, s
     assert (scores(current), scores(all_time)) == ({}, {"a": 30})
     assert "event: lap-1" in run("history", all_time, "a").out
     run("void", all_time, "a", "no-such-lap", "--reason", "typo", status=1)
-    run("correct", series, "a", "1.5", "--reason", "recount")
+    refused = run("correct", series, "a", "1.5", "--reason", "recount", status=1)
+    assert f"name a season, as {current}" in refused.err
+    for season in (current, all_time):
+        run("correct", season, "a", "1.5", "--reason", "recount")
     assert scores(current) == scores(all_time) == {"a": 15}
     run("ban", series, "a", "--reason", "cheat")
     assert scores(current) == scores(all_time) == {}

@@ -142,6 +142,21 @@ def test_an_update_reaches_open_seasons_and_a_series_is_not_a_season(client):
         client.update_season(f"{series}.weekly", ends_at=datetime.now(UTC) + timedelta(days=99))
 
 
+def test_a_league_and_a_division_are_not_taken_for_each_other(client):
+    series = new_series(client, "all-time", league_size=2)
+    for count in (1, 9):
+        events = [
+            ScoreEvent(player_id=f"p{n}", score=1, groups={"league": "gold/1"})
+            for n in range(count)
+        ]
+        results = client.apply_scores(series, events).results
+        assert {(one.outcome, "no slash" in one.message) for one in results} == {
+            (Outcome.OUTCOME_INVALID, True)
+        }
+    with pytest.raises(InvalidArgument, match="as gold/17"):
+        client.top(f"{series}.all-time", group="league:gold")
+
+
 def test_a_repeated_create_says_which_rule_differs(client):
     series, season = new_series(client, "daily", reset="04:00"), new_season(client, order="asc")
     client.create_series(series, periods=["daily"], reset="4:00")

@@ -26,7 +26,7 @@ SHAPES = [
     {"group_by": ("country", "clan"), "league_size": 2, "details": True},
     {"regions": ("us", "eu")},
 ]
-VALUES = {"country": ["jp", "fr"], "clan": ["é" * 32, "a"], "league": ["gold", "gold/1", "main"]}
+VALUES = {"country": ["jp", "fr"], "clan": ["é" * 32, "a"], "league": ["gold", "gold1", "main"]}
 
 
 def assert_leagues_are_filled_in_turn(season, leagues):

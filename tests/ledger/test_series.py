@@ -193,6 +193,8 @@ async def test_a_late_result_is_out_of_its_day_and_counts_for_its_week(ledger, p
     assert not late.seasons[0].HasField("score")
     [again] = await run.send(run.event("a", "2", 2), plainly=plainly)
     assert again.duplicate
+    listed = [each.answer.outcome for each in await history(ledger, run["1m.1"], "a")]
+    assert listed == [Outcome.OUTCOME_APPLIED, Outcome.OUTCOME_OUT_OF_SEASON]
     assert [said(one)[:4] for one in again.seasons] == [said(one)[:4] for one in late.seasons]
 
 

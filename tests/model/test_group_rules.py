@@ -43,9 +43,9 @@ def decided(writes, seats=None, is_sealed=False):
             "APPLIED jp main/1 country:fr was passed over: the player stays in country:jp",
         ),
         (
-            [write(league="gold/1"), write(league="gold", version=1)],
-            "UNCHANGED gold/1/1 the division gold was passed over: "
-            "the player stays in league:gold/1/1",
+            [write(league="gold1"), write(league="gold", version=1)],
+            "UNCHANGED gold1/1 the division gold was passed over: "
+            "the player stays in league:gold1/1",
         ),
         (
             [write(country="jp", platform="pc"), write(country="fr", version=0)],

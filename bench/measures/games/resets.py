@@ -17,9 +17,9 @@ from rankshard import AsyncClient, ScoreEvent
 from rankshard.cli.local.cluster import LocalCluster
 
 PLAYERS = 50
-# Each series is written to so often a second, and read so often.
-WRITE_RATE = 0.1
-READ_RATE = 0.3
+# Each series is written to so often a second, and read so often. It takes half the gateway's core.
+WRITE_RATE = 0.05
+READ_RATE = 0.15
 
 
 def run(folder: Path, options: Options, record: Record) -> None:

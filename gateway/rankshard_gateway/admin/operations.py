@@ -115,5 +115,10 @@ def _from_piece(rules: Rules, piece: Piece) -> pb.Piece:
         key_format = rules.key_format.in_buckets
         low = np.array([piece.low], f"S{key_format.head_bytes}")
         message.first_score = int(key_format.scores(low)[0])
-        message.first_region = rules.region_of(int(key_format.views(low)[0]))
+        view = int(key_format.views(low)[0])
+        groupings = dict(zip(rules.key_format.group_views, rules.groupings, strict=True))
+        message.first_region, message.first_grouping = (
+            rules.region_of(view),
+            groupings.get(view, ""),
+        )
     return message

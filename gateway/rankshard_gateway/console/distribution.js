@@ -42,7 +42,7 @@ export function showDistribution(seasonId, region, signal) {
 
 // Keys sort by view first, so a view's buckets are those that begin in it and the one before.
 function bucketsOfView(buckets, regions, region) {
-  const viewOf = (bucket) => regions.indexOf(bucket.first_region) + 1;
+  const viewOf = (bucket) => (bucket.first_grouping ? Infinity : regions.indexOf(bucket.first_region) + 1);
   const view = regions.indexOf(region) + 1;
   const first = Math.max(0, buckets.findLastIndex((bucket) => viewOf(bucket) < view));
   return buckets.slice(first).filter((bucket) => viewOf(bucket) <= view);

@@ -11,8 +11,9 @@ from rankshard.keys.columns import Flags, Ints, Keys, spread
 from rankshard.keys.groups import join_groups
 from rankshard.limits import MAX_GROUP_BYTES, MAX_ID_BYTES, MAX_METADATA_BYTES
 from rankshard.model.events import WriteAnswer
+from rankshard.model.groups import LEAGUE_MARK
 from rankshard.model.score_columns import AnswerColumns, ScoreColumns
-from rankshard.model.season import SECOND, Rules
+from rankshard.model.season import LEAGUE, SECOND, Rules
 from rankshard.v1.scores_pb2 import ApplyScoresRequest, ScoreEvent
 from rankshard_gateway.fields import FIRST_SECOND, LAST_SECOND
 from rankshard_gateway.values import read_values
@@ -110,6 +111,8 @@ def _groups(rules: Rules, events: Blobs) -> tuple[Keys, Ints]:
     is_taken, columns = np.zeros(len(owners), np.bool_), []
     for name in map(str.encode, rules.groupings):
         own = is_fit & (names.lengths == len(name)) & (names.beginnings(len(name)) == name)
+        if name == LEAGUE.encode() and own.any():
+            own[own] = np.strings.find(values[own].padded(), LEAGUE_MARK.encode()) < 0
         columns.append(spread(values[own].padded(), owners[own], len(events)))
         is_taken |= own
     return join_groups(columns or [np.zeros(len(events), "S1")]), owners[~is_taken]

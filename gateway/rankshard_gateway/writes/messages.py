@@ -14,6 +14,7 @@ from rankshard.model.events import StoredEvent, WriteAnswer, WriteRequest
 from rankshard.model.groups import by_grouping, to_groups
 from rankshard.model.score_columns import AnswerColumns
 from rankshard.model.season import LEAGUE, Note, Rules
+from rankshard.model.series.answers import message_of
 from rankshard.v1 import scores_pb2
 from rankshard.v1.scores_pb2 import ACTION_CORRECT, ACTION_MOVE, ACTION_SCORE, OUTCOME_INVALID
 from rankshard_gateway.fields import check_id, microseconds
@@ -149,7 +150,7 @@ def to_history_item(rules: Rules, event: StoredEvent) -> scores_pb2.HistoryItem:
         action=request.action,
         event_id=request.event_id,
         outcome=answer.outcome,
-        message=answer.message,
+        message=message_of(answer),
         score=request.score,
         match_id=request.match_id,
         score_version=request.score_version,

@@ -12,7 +12,7 @@ from rankshard.keys.columns import Flags, Ints, Records, from_texts
 from rankshard.model.events import WriteAnswer
 from rankshard.model.score_columns import AnswerColumns
 from rankshard.model.season import Rules
-from rankshard.model.series.answers import NO_OPEN_SEASON
+from rankshard.model.series.answers import NO_OPEN_SEASON, message_of
 from rankshard.model.series.record import Series
 from rankshard.v1 import scores_pb2
 from rankshard.v1.scores_pb2 import OUTCOME_OUT_OF_SEASON
@@ -59,10 +59,8 @@ def add_answers(
 def _fill(rules: Rules, result: Any, answer: WriteAnswer, name_of: Callable[..., str]) -> None:
     result.outcome = answer.outcome
     # Each field that is set costs time, even an empty one.
-    if answer.message or answer.is_duplicate or answer.outcome == OUTCOME_OUT_OF_SEASON:
-        is_unexplained = answer.outcome == OUTCOME_OUT_OF_SEASON and not answer.message
-        result.message = NO_OPEN_SEASON if is_unexplained else answer.message
-        result.duplicate = answer.is_duplicate
+    if (message := message_of(answer)) or answer.is_duplicate:
+        result.message, result.duplicate = message, answer.is_duplicate
     if answer.score_after is not None:
         result.score = answer.score_after
         if text := rules.score_text(answer.score_after):

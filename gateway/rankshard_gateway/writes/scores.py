@@ -94,6 +94,11 @@ class Scores:
         series = catalog.series.get(name)
         season = series.journal if series else await self._cluster.season(name, fresh=True)
         events = messages.to_actions(season.rules, request, call.key_name)
+        if series and any(each.action == pb.ACTION_CORRECT for each in events):
+            raise InvalidArgument(
+                f"a correction sets the score in one season, and {name} is a series; "
+                f"name a season, as {name}.{series.schedule.periods[0]}, or void the event"
+            )
         if season.is_final:
             answers, revision = await self._ledger.amendments.amend(season, events)
             token = WriteToken(season.uid, {}, revision.number, {}, revision.finalized_at)

@@ -9,14 +9,15 @@ _ADVICE: dict[type[errors.RankshardError], str] = {
     errors.PermissionDenied: "Set RANKSHARD_KEY to a key with a higher role, "
     "or one that is not limited to other seasons.",
     errors.SeasonNotFound: "`rankshard season list` and `rankshard series list` show the ids, "
-    "and `rankshard season create ID` makes a season.",
+    "and `rankshard season create ID` makes a season. A series makes its own.",
     errors.PlayerNotFound: "Ids are exact, letter case included. "
     "`rankshard history SEASON PLAYER` shows what became of a player's scores.",
     errors.RevisionNotFound: "`rankshard season revisions ID` shows the revisions.",
     errors.SeasonExists: "`rankshard season show ID`, or `series show ID`, shows its rules. "
     "Choose another id.",
     errors.SeasonNotOpen: "`rankshard season show ID` shows its state.",
-    errors.SeasonNotFinal: "`rankshard season close ID` makes it FINAL.",
+    errors.SeasonNotFinal: "`rankshard season close ID` makes it FINAL. "
+    "In a series, read ID.PERIOD.previous instead, which closes by itself.",
     errors.ReconciliationFailed: "The season stays CLOSING. `rankshard verify SEASON` shows "
     "what differs, and `rankshard rebuild SEASON` mends it.",
     errors.VersionExpired: "Run the command again on the current version.",

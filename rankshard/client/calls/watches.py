@@ -11,7 +11,7 @@ from rankshard.client import tuning
 from rankshard.client.arguments import check_player_id
 from rankshard.client.link.connection import Connection
 from rankshard.client.messages import build
-from rankshard.limits import DEFAULT_PAGE, WATCH_GAP_SECONDS
+from rankshard.limits import DEFAULT_PAGE, STALE_AFTER_SECONDS, WATCH_GAP_SECONDS
 from rankshard.v1 import leaderboard_pb2 as pb
 
 Update = TypeVar("Update", pb.WatchTopResponse, pb.WatchRankResponse)
@@ -56,16 +56,18 @@ class Watches(Connection):
         self, request: Message, reply: type[Update], timeout: float
     ) -> AsyncGenerator[Update]:
         last_version, last_content = 0, None
-        season, season_before = None, None
+        season, season_before, moved_at = None, None, 0.0
         while True:
             updates = self._stream(request, reply, timeout, resume=lambda _: request, is_watch=True)
             async with aclosing(updates):
                 async for update in updates:
                     # A new stream repeats the present, and its gateway may be a moment behind.
-                    if update.season_id == season_before:
+                    is_recent = time.monotonic() - moved_at < STALE_AFTER_SECONDS
+                    if update.season_id == season_before and is_recent:
                         continue
                     if update.season_id != season:
                         season, season_before, last_version = update.season_id, season, 0
+                        moved_at = time.monotonic()
                     content = _content(update)
                     if update.leaderboard_version < last_version or content == last_content:
                         continue

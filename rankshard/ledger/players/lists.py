@@ -21,6 +21,8 @@ class EventList:
     season: Season
     # The season's own, or its series'.
     row: PlayerRow
+    # In a series, those that came once it was FINAL may lie anywhere among all the later events.
+    has_late_ones: bool = False
 
     async def page(
         self, transaction: Transaction, limit: int, cursor: int = 0, newest_first: bool = False
@@ -32,6 +34,8 @@ class EventList:
         if not own or split_key(row.key)[0] != own.series_uid:
             return await self._events(transaction, await find(transaction, row, cursor, limit))
         span = await shared_span(transaction, self.season, split_key(row.key)[1])
+        if self.has_late_ones and not self.season.pruned:
+            span = range(span.start, LAST_KEY)
         cursor = min(cursor, span.stop) if newest_first else max(cursor, span.start - 1)
         found, step = list[StoredEvent](), max(limit, _FEWEST_SHARED)
         while len(found) < limit:

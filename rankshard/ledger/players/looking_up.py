@@ -109,7 +109,8 @@ async def _find_earlier(transaction: Transaction, dossiers: Sequence[Dossier]) -
         dossier.earlier = by_key[dossier.key_of_lists]
         if own := dossier.in_series:
             known = taking_ids(dossier.earlier, own.place, dossier.wandering_ids)
-            sent = set(dossier.requests if known else ())
+            # One with no uid stands for all the seasons that are gone, so no event is new to it.
+            sent = set(dossier.requests if known and dossier.season.uid else ())
             dossier.earlier = [one for one in known if not is_misdirected(one, own.place, sent)]
 
 

@@ -8,7 +8,16 @@ from rankshard.model.events import StoredEvent, WriteAnswer, WriteRequest
 from rankshard.model.season import Place, Season
 from rankshard.v1 import scores_pb2 as pb
 
-NO_OPEN_SEASON = "the series has no open season for its time"
+NO_OPEN_SEASON = (
+    "the series has no open season for its time: that one has closed or been deleted, "
+    "or is from before the series' start or after its stop"
+)
+
+
+def message_of(answer: WriteAnswer) -> str:
+    """The commonest refusal is not stored in words."""
+    is_unexplained = answer.outcome == pb.OUTCOME_OUT_OF_SEASON and not answer.message
+    return NO_OPEN_SEASON if is_unexplained else answer.message
 
 
 def summed_up(seasons: Sequence[WriteAnswer]) -> WriteAnswer:

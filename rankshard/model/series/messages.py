@@ -66,7 +66,7 @@ def from_series(series: Series) -> pb.Series:
 
 def check_grace(schedule: Schedule, grace: int) -> int:
     shortest = min(map(period_named, schedule.periods), key=lambda period: period.length)
-    what = f"{shortest.name} seasons within the grace"
+    what = f"shorten the grace, or lengthen the period; {shortest.name} seasons within the grace"
     limits.check_at_most(what, grace // shortest.length, limits.MAX_SEASONS_IN_GRACE)
     return grace
 

@@ -35,7 +35,7 @@ def period_named(name: str) -> Period:
     if not (duration := _DURATION.fullmatch(name)):
         raise InvalidArgument(
             f"the period {name[:40]!r} is none of {', '.join(_ABOUT)}, "
-            "or a duration such as 14d (in s, m, h, d or w)"
+            "or a duration such as 14d or 90m: one number, and s, m, h, d or w"
         )
     if (length := int(duration[1]) * _UNITS[duration[2]]) > _LONGEST_DAYS * DAY:
         raise InvalidArgument(f"the period {name} is over the limit of {_LONGEST_DAYS:,} days")
