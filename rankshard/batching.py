@@ -16,7 +16,6 @@ class Batcher(Generic[Item, Reply]):
 
     `run` returns one reply for each item, in order. If it raises, the whole batch gets the error.
     When small calls overlap, `linger_seconds` lets more gather for the next batch.
-    With `lull_seconds`, each batch waits until it is full or no call has come for that long.
     """
 
     def __init__(
@@ -27,14 +26,12 @@ class Batcher(Generic[Item, Reply]):
         queue_weight: int,
         lanes: int = 1,
         linger_seconds: float = 0.0,
-        lull_seconds: float = 0.0,
     ) -> None:
         self._run = run
         self._batch_weight = batch_weight
         self._queue_weight = queue_weight
         self._free_lanes = lanes
         self._linger_seconds = linger_seconds
-        self._lull_seconds = lull_seconds
         self._queue: deque[tuple[Item, int, asyncio.Future[Reply]]] = deque()
         self._queued_weight = 0
         self._workers: set[asyncio.Task[None]] = set()
@@ -55,21 +52,12 @@ class Batcher(Generic[Item, Reply]):
 
     async def _drain(self) -> None:
         try:
-            while self._queue:
-                if self._lull_seconds:
-                    await self._lull()
-                if batch := self._take():
-                    await self._answer(batch)
+            while batch := self._take():
+                await self._answer(batch)
                 if self._linger_seconds and 0 < 20 * self._queued_weight < self._batch_weight:
                     await asyncio.sleep(self._linger_seconds)
         finally:
             self._free_lanes += 1
-
-    async def _lull(self) -> None:
-        seen = 0
-        while seen < self._queued_weight < self._batch_weight:
-            seen = self._queued_weight
-            await asyncio.sleep(self._lull_seconds)
 
     def _take(self) -> list[tuple[Item, asyncio.Future[Reply]]]:
         batch: list[tuple[Item, asyncio.Future[Reply]]] = []

@@ -24,8 +24,6 @@ STEP_SEASONS = 200
 # In seasons. A chunk weighs one more for each so many entries.
 WAITING_CLOSE_STEPS = 100_000
 CHUNK_ENTRIES_A_SEASON = 500
-# How long closes wait for one more to share their transaction.
-LULL_SECONDS = 0.03
 # How many seasons a ban looks through, or writes to, at once.
 BAN_SEASONS = 2_000
 # On SQLite a step is followed by a pause as long as itself, and no shorter than this.

@@ -133,7 +133,8 @@ def test_an_export_s_groups_come_back_exactly(new_season, run, client, form, opt
     rules = "--group-by", "team,2nd team", "--league-size", 5, "--tiebreak", "fouls:asc"
     first, copy = new_season(*rules), new_season(*rules)
     for number, team in enumerate(AWKWARD):
-        groups = {"team": team, "league": team} | ({"2nd team": "b"} if number % 2 else {})
+        groups = {"team": team, "league": team.replace("/", "-")}
+        groups |= {"2nd team": "b"} if number % 2 else {}
         written = client.submit(first, f"p{number}", number, tiebreaks=[0], groups=groups)
     client.wait_until_readable(first, client.apply_scores(first, []).write_token)
     assert written.results[0].message == ""

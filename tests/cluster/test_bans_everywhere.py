@@ -88,7 +88,9 @@ def test_a_ban_reaches_every_open_season_of_a_series_and_its_next(cluster, clien
         return written.results[0].seasons
 
     def after_the_reset(season):
-        wait_until(lambda: client.get_season(f"{series}.2s").season_id != season, "a reset")
+        """By the ledger's clock. An alias may move on a moment sooner."""
+        end = client.get_season(season).ends_at.ToMicroseconds()
+        wait_until(lambda: client.apply_scores(series, []).now.ToMicroseconds() >= end, "the reset")
 
     # Two seasons of one period are open, since the first is in its grace.
     first, always = (each.season_id for each in send(1))

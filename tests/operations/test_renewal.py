@@ -12,7 +12,7 @@ from prometheus_client import REGISTRY
 
 from harness.certificates import make_certificates
 from harness.servers import HOST, Etcd, free_port, wait_until
-from rankshard import Client, DeadlineExceeded, Unavailable
+from rankshard import Client, DeadlineExceeded, SeasonNotFound, Unavailable
 from rankshard.control import open_control
 from rankshard.internal.v2 import cluster_pb2
 from rankshard.runtime.rpc import tls
@@ -41,7 +41,10 @@ def test_a_gateway_serves_a_renewed_certificate_on_both_ports(tmp_path):
         client = Client(f"{HOST}:{ports[0]}", "", ca_file=files.authority, timeout=2)
         with client, suppress(Unavailable, DeadlineExceeded):
             url = f"https://{HOST}:{ports[1]}/healthz"
-            return not list(client.list_seasons()) and answers(url, ca_file=files.authority)
+            try:
+                client.get_season("absent")
+            except SeasonNotFound:
+                return answers(url, ca_file=files.authority)
         return False
 
     with subprocess.Popen(

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from rankshard.keys.columns import from_texts, to_texts
+from rankshard.keys.groups import MARK
 from rankshard.model.decision import entry_delta
-from rankshard.model.groups import by_grouping, to_groups
+from rankshard.model.groups import by_grouping
 from rankshard.model.manifest import encode_manifest
 from rankshard.model.season import Rules, Tiebreak
 from rankshard.model.standing import Standing
@@ -35,14 +36,12 @@ def draw_players(chance, rules):
             view=chance.randint(0, 2) * bool(rules.regions),
             tiebreaks=(chance.randrange(2),) * len(rules.tiebreaks),
             metadata=chance.choice(["", f"\1\2{number}"]) * rules.details,
-            groups=to_groups(
-                rules,
-                {
-                    name: chance.choice(pools[name])
-                    for name in rules.groupings
-                    if chance.random() < 0.8
-                },
-            ),
+            groups=MARK.decode()
+            .join(
+                chance.choice(pools[name]) if chance.random() < 0.8 else ""
+                for name in rules.groupings
+            )
+            .rstrip(MARK.decode()),
         )
         for number in range(chance.choice([1, 30, 200]))
     ]

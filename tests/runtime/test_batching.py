@@ -34,18 +34,3 @@ async def test_a_caller_who_is_cancelled_twice_still_waits_for_an_uninterrupted_
     may_end.set()
     with pytest.raises(asyncio.CancelledError):
         await caller
-
-
-async def test_calls_that_come_one_after_another_share_a_batch_after_a_lull():
-    batches = []
-
-    async def run(items):
-        batches.append(items)
-        return items
-
-    batcher, replies = Batcher(run, batch_weight=4, queue_weight=99, lull_seconds=0.01), []
-    for item in range(6):
-        replies.append(batcher.submit(item))
-        await asyncio.sleep(0)
-    assert await asyncio.gather(*replies) == list(range(6))
-    assert len(batches[0]) > 1

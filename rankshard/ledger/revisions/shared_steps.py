@@ -36,10 +36,8 @@ class SharedSteps:
         self._home, self.term = databases[0], term
         self.begin_if_over = _shared(self._begin)
         self.seal_if_free = {each: _shared(partial(self._seal, each)) for each in databases}
-        # These two follow work for the CPU. A transaction that began amid the others' would hold
-        # its locks for as long as that keeps the loop busy.
-        self.store_chunk = _shared(self._store_chunks, tuning.LULL_SECONDS)
-        self.finalize = _shared(self._finalize, tuning.LULL_SECONDS)
+        self.store_chunk = _shared(self._store_chunks)
+        self.finalize = _shared(self._finalize)
 
     async def _begin(self, uids: list[int]) -> list[bool | None]:
         async with change_catalog(self._home, self.term) as change:
@@ -100,11 +98,10 @@ class SharedSteps:
 
 def _shared(
     run: Callable[[list[Any]], Awaitable[Sequence[bool | None]]],
-    lull_seconds: float = 0.0,
 ) -> Batcher[Any, bool | None]:
     return Batcher(
         run,
         batch_weight=tuning.STEP_SEASONS,
         queue_weight=tuning.WAITING_CLOSE_STEPS,
-        lull_seconds=lull_seconds,
+        linger_seconds=tuning.LINGER_SECONDS,
     )
