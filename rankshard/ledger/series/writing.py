@@ -62,7 +62,6 @@ async def write_to_series(
             calls[write] = Routed(write.journal, write.events, own, seasons)
     for write, answers in zip(calls, await _decide(transaction, list(calls.values())), strict=True):
         write.answers = answers
-        write.reached = {season.uid: Watermark() for season in routes[write].seasons.values()}
     return list(locked.values())
 
 
@@ -73,11 +72,12 @@ async def find_reached(
     known = {(at.season.uid, at.head.partition): at.head.watermark for at in locked}
     wanted: dict[SeriesWrite, list[Where]] = {}
     for write in writes:
-        if (answers := write.answers) is not None:
+        if (answers := write.answers) is not None and isinstance(write.route, Route):
             places = {one.place for each in answers.others.values() for one in each.seasons}
             seasons = write.aim.seasons.items()
             uids = {one.uid for place, one in seasons if place in places or not len(write.events)}
-            wanted[write] = [(uid, write.journal.head.partition) for uid in {*uids, *write.reached}]
+            uids |= {season.uid for season in write.route.seasons.values()}
+            wanted[write] = [(uid, write.journal.head.partition) for uid in uids]
     unknown = sorted({where[:1] for own in wanted.values() for where in own if where not in known})
     found = watermarks_from(await transaction.fetch_for("watermarks_of_seasons", unknown))
     known |= {(uid, part): one for uid, own in found.items() for part, one in own.items()}
