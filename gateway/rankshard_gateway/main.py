@@ -44,7 +44,7 @@ async def serve(settings: GatewaySettings, stopping: asyncio.Event, monitor: Mon
     ]
     server = Server(settings, public_certificates(settings), MAX_MESSAGE_BYTES, options)
     budget = Budget(settings.max_request_megabytes * 2**20)
-    backlog = Backlog(server.add_loopback_port(), cluster.background)
+    backlog = Backlog(server, cluster.background)
 
     async def admit(method: str, authorization: str) -> None:
         backlog.admit()
