@@ -1,6 +1,7 @@
 """Series on real processes, with periods of a few seconds."""
 
 import secrets
+from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 
@@ -41,19 +42,22 @@ def test_an_undated_event_sent_again_after_the_reset_counts_once(client):
     series = new_series(client, "2s", "all-time", operator="sum", grace=0.5)
     events = [ScoreEvent(player_id=f"p{n}", event_id="e", score=n) for n in range(1, 11)]
     first = client.apply_scores(series, events)
-    day = first.results[0].seasons[0].season_id
-    expected = {event.player_id: event.score for event in events}
-    assert scores(client, day, after=first.write_token) == expected
-    final(client, day)
-    for again in (client.apply_scores(series, events), client.apply_scores(series, events[:1])):
-        assert all(each.duplicate and each.seasons[0].season_id == day for each in again.results)
+    # Each partition commits on its own, so a reset may fall within the call.
+    days, by_day = [each.seasons[0].season_id for each in first.results], defaultdict(dict)
+    for day, event in zip(days, events, strict=True):
+        by_day[day][event.player_id] = event.score
+    assert {day: scores(client, day, after=first.write_token) for day in by_day} == by_day
+    for day in by_day:
+        final(client, day)
+    for count in (len(events), 1):
+        again = client.apply_scores(series, events[:count])
+        told = [(each.duplicate, each.seasons[0].season_id) for each in again.results]
+        assert told == [(True, day) for day in days[:count]]
     current = client.top(f"{series}.2s", after=again.write_token)
-    assert (current.total, current.season_id != day) == (0, True)
-    assert (
-        scores(client, f"{series}.all-time", after=again.write_token)
-        == expected
-        == scores(client, day)
-    )
+    assert (current.total, current.season_id in by_day) == (0, False)
+    expected = {event.player_id: event.score for event in events}
+    assert scores(client, f"{series}.all-time", after=again.write_token) == expected
+    assert {day: scores(client, day) for day in by_day} == by_day
     client.delete_series(series)
     assert names(client, prefix=series) == []
     with pytest.raises(SeriesNotFound):
