@@ -47,6 +47,8 @@ DEFAULT_RADIUS = 10
 DEFAULT_GRACE_SECONDS = 300
 STALE_AFTER_SECONDS = 5
 MAX_AHEAD_SECONDS = 300
+# A series knows an event for at least this long, whatever becomes of its seasons.
+SERIES_RETRY_SECONDS = 7 * 86_400
 # The least time between two messages of a watch.
 WATCH_GAP_SECONDS = 0.1
 

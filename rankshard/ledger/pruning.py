@@ -17,6 +17,7 @@ from rankshard.ledger.formats.rows import (
     PlayerRow,
     PlayerRows,
     keys_of_partitions,
+    partition_key,
     split_key,
 )
 from rankshard.ledger.heads import lock_heads, wait_for_writers
@@ -69,6 +70,24 @@ async def prune(
             return progress.events
         report(f"{progress.players:,} players read, {progress.events:,} events dropped")
         await Failpoint.STEP_TAKEN.reach()
+
+
+async def blocks_before(
+    database: Database, uid: int, last_blocks: dict[int, int], moment: int
+) -> dict[int, int]:
+    """Lowers each to the last that was stored before the moment. Blocks are in order of time."""
+    found = {}
+    async with database.read() as transaction:
+        for partition, high in last_blocks.items():
+            key, low = partition_key(uid, partition), 0
+            while low < high:
+                middle = (low + high + 1) // 2
+                # One that is missing has been pruned, so it is old.
+                blocks = (await find_blocks(transaction, [(key, middle)])).values()
+                is_old = all(one.received_at < moment for each in blocks for one in each.events)
+                low, high = (middle, high) if is_old else (low, middle - 1)
+            found[partition] = low
+    return found
 
 
 async def events_pruned(database: Database, uid: int) -> int:

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from rankshard import limits
 from rankshard.errors import SeasonNotFound
 from rankshard.failpoints import Failpoint
 from rankshard.ledger import tuning
@@ -17,8 +18,8 @@ from rankshard.ledger.catalog.records import (
 )
 from rankshard.ledger.drivers.database import Database
 from rankshard.ledger.formats.rows import LAST_KEY, keys_of_partitions
-from rankshard.ledger.pruning import STARTS, After, Report, events_pruned, prune
-from rankshard.model.season import Season
+from rankshard.ledger.pruning import STARTS, After, Report, blocks_before, events_pruned, prune
+from rankshard.model.season import SECOND, Season
 from rankshard.model.series.record import Series
 
 _DROP_BY_SEASON = (
@@ -73,11 +74,16 @@ class Removal:
                 await change.transaction.execute("forget", deleted_at)
 
     async def _prune_series(self, season: Season, term: int, report: Report) -> int:
-        """Drops the score events from before the first season of its series that still has any."""
+        """Drops the score events from before the first season of its series that still has any.
+
+        Recent ones stay, or else a retry with no time would count in a later season too.
+        """
         if not (own := season.in_series):
             return 0
         async with self._home.read() as home:
             found = from_rows(Series, await home.fetch_columns("series_by_uids", [own.series_uid]))
+            [(now, _)] = await home.fetch("read_clock")
+        kept_from = now - limits.SERIES_RETRY_SECONDS * SECOND
         dropped = 0
         for database in databases_of(self._databases, season) if found else ():
             # First, since a season that is made later has no earlier event.
@@ -88,6 +94,7 @@ class Removal:
                 async with database.read() as transaction:
                     for partition, earlier in await transaction.fetch_columns("first_blocks", uids):
                         last_blocks[partition] = min(last_blocks.get(partition, 0), earlier)
+            last_blocks = await blocks_before(database, own.series_uid, last_blocks, kept_from)
             if any(last_blocks.values()):
                 with suppress(SeasonNotFound):
                     before = await events_pruned(database, own.series_uid)

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from functools import partial
 
 import pytest
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from rankshard import Action, Operator, Outcome, ScoreEvent, State
 from rankshard.errors import SeasonExists
 from rankshard.keys.delta import Delta
 from rankshard.keys.formats import entry_checksum
+from rankshard.ledger.pruning import blocks_before
 from rankshard.model.events import WriteRequest
 from rankshard.model.manifest import total_checksum
 from rankshard.model.score_columns import AnswerColumns
@@ -299,6 +301,7 @@ async def test_a_final_season_is_amended_from_a_standing_that_the_series_still_h
 async def test_events_go_with_the_last_season_that_has_them(ledger, monkeypatch):
     small_lists(monkeypatch)
     monkeypatch.setattr("rankshard.ledger.tuning.STEP_BLOCKS", 2)
+    monkeypatch.setattr("rankshard.limits.SERIES_RETRY_SECONDS", 0)
     run = Run(ledger)
     await run.start(("1m", "2m"), operator=Operator.OPERATOR_SUM)
     await run.send(run.event("leaver", "old-event", 1))
@@ -319,6 +322,32 @@ async def test_events_go_with_the_last_season_that_has_them(ledger, monkeypatch)
     assert (await run.send(new))[0].duplicate
     assert len(await history(ledger, run["1m.5"], "stayer")) == 1
     assert len((await scanned(ledger, run["2m.3"], replay=True))[1]) == 1
+
+
+async def test_an_undated_retry_counts_nowhere_though_its_season_is_deleted(ledger, monkeypatch):
+    run = await Run(ledger).start(("1m",), operator=Operator.OPERATOR_SUM)
+    events = [ScoreEvent(player_id="a", event_id=f"event-{n}.", score=1) for n in range(7)]
+    for event in events[:4]:
+        await run.send(event)
+    between = await ledger.seasons.now()
+    for event in events[4:]:
+        await run.send(event)
+    for name in ("1m.2", "1m.3", "1m.4"):
+        await run.delete(name)
+    await ledger.series.make_seasons([run.series.uid], run.starts_at + 5 * MINUTE)
+    await run.catalog.refresh()
+    await run.delete("1m.1")
+    again = await run.send(*events, to=run["1m.5"])
+    assert [each.duplicate for each in again] == [True] * 7
+
+    monkeypatch.setattr("rankshard.ledger.removal.blocks_before", partial(as_of, between))
+    await run.delete("1m.6")
+    left = repr(await dump(ledger))
+    assert [event.event_id in left for event in events] == [False] * 4 + [True] * 3
+
+
+def as_of(moment, database, uid, last_blocks, _):
+    return blocks_before(database, uid, last_blocks, moment)
 
 
 async def test_a_deleted_series_leaves_no_row(ledger):
