@@ -19,7 +19,7 @@ from rankshard.ledger.drivers.postgres import PostgresDatabase
 from rankshard.ledger.drivers.sqlite import SqliteDatabase
 from rankshard.ledger.erasure.bans import Bans
 from rankshard.ledger.erasure.erasing import Erasing
-from rankshard.ledger.erasure.requests import Erasures
+from rankshard.ledger.erasure.requests import PlayerRequests
 from rankshard.ledger.history import History
 from rankshard.ledger.lineage import Lineage
 from rankshard.ledger.outbox import Outbox
@@ -51,7 +51,7 @@ class Ledger:
         self.closing = Closing(databases)
         self.amendments = Amendments(databases)
         self.history = History(databases)
-        self.erasures = Erasures(databases[0])
+        self.requests = PlayerRequests(databases[0])
         self.erasing = Erasing(databases)
         self.bans = Bans(databases, self.writes)
         self.removal = Removal(databases)

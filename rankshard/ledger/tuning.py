@@ -24,8 +24,8 @@ STEP_SEASONS = 200
 # In seasons. A chunk weighs one more for each so many entries.
 WAITING_CLOSE_STEPS = 100_000
 CHUNK_ENTRIES_A_SEASON = 500
-# How many seasons a ban looks through, or writes to, at once.
-BAN_SEASONS = 2_000
+# How many seasons are looked through for a player at once, or take a ban.
+PLAYER_SEASONS = 2_000
 # On SQLite a step is followed by a pause as long as itself, and no shorter than this.
 PAUSE_SECONDS = 0.003
 # A server that sees another at work on an upgrade looks again after this long.

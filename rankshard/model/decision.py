@@ -39,7 +39,7 @@ class Occasion(Struct, frozen=True):
         return self.is_sealed or self.window.is_over(self.now)
 
 
-class Erased(Struct, frozen=True):
+class Excluded(Struct, frozen=True):
     """What a season needs to know of an id that has been erased, or banned everywhere."""
 
     # Until it is readmitted.
@@ -61,7 +61,7 @@ class Decision:
 
     occasion: Occasion
     standings: dict[str, Standing] = field(default_factory=dict)
-    erased: Mapping[str, Erased] = field(default_factory=dict)
+    erased: Mapping[str, Excluded] = field(default_factory=dict)
     # The events to store.
     kept: list[StoredEvent] = field(default_factory=list)
     # The new count of each division in which a seat has been taken.
@@ -144,7 +144,7 @@ class Decision:
             self._before.setdefault(before.player_id, before)
             self.standings[before.player_id] = after
 
-    def _take_back(self, player_id: str, erased: Erased) -> None:
+    def _take_back(self, player_id: str, erased: Excluded) -> None:
         """A readmitted player keeps their ban, and results from before the erasure do not count."""
         old = new = self.standings.get(player_id) or Standing(player_id)
         if erased.is_banned and player_id not in self.standings:

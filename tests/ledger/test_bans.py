@@ -13,7 +13,7 @@ from tests.ledger.steps import TERM, create, send, send_columns
 
 
 async def record(ledger, kind, player_id="cheat"):
-    request = await ledger.erasures.request(player_id, player_id, "admin", "why", kind)
+    request = await ledger.requests.request(player_id, player_id, "admin", "why", kind)
     await ledger.bans.record(request, TERM)
     return request
 

@@ -93,10 +93,10 @@ async def listed(ledger, season, number):
 
 
 async def erase(ledger, season, player_id=GONE):
-    erasure = await ledger.erasures.request(player_id, player_id, "admin", f"{player_id} asked")
+    erasure = await ledger.requests.request(player_id, player_id, "admin", f"{player_id} asked")
     await ledger.erasing.exclude(erasure, TERM)
     await ledger.erasing.erase(erasure, await ledger.seasons.get(season.uid), TERM, lambda _: None)
-    await ledger.erasures.finish(erasure, TERM)
+    await ledger.requests.finish(erasure, TERM)
 
 
 async def holds(ledger, text):
@@ -250,7 +250,7 @@ async def test_a_write_that_overlaps_the_exclusion_is_found(postgres):
     with Failpoint.BEFORE_COMMIT.armed(pause):
         writing = asyncio.ensure_future(send(ledger, season, (GONE, "1", 1)))
         await decided.wait()
-    await ledger.erasing.exclude(await ledger.erasures.request("r", GONE, "admin", "asked"), TERM)
+    await ledger.erasing.exclude(await ledger.requests.request("r", GONE, "admin", "asked"), TERM)
     locating = asyncio.ensure_future(ledger.erasing.locate(GONE, [season]))
     waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted"
     while not locating.done() and postgres.execute(postgres.dsn(), waiting) == "0":

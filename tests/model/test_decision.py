@@ -7,7 +7,7 @@ import pytest
 from chaos.checker import model
 from chaos.witness import outcome_name
 from rankshard import Action, Operator
-from rankshard.model.decision import KEPT_ATTEMPTS, Decision, Erased, Occasion
+from rankshard.model.decision import KEPT_ATTEMPTS, Decision, Excluded, Occasion
 from rankshard.model.events import WriteRequest
 from rankshard.model.season import SECOND, PlayWindow, Rules
 
@@ -77,10 +77,14 @@ def test_a_sender_stuck_on_one_event_id_cannot_make_writes_ever_slower():
 @pytest.mark.parametrize(
     ("erased", "expected", "kept"),
     [
-        (Erased(True, 50), ["SUPERSEDED"] * 4, 0),
-        (Erased(False, 50, old_event_ids=frozenset({"old"})), ["SUPERSEDED"] * 3 + ["APPLIED"], 4),
-        (Erased(False), ["APPLIED"] + ["UNCHANGED"] * 3, 4),
-        (Erased(False, is_banned=True), ["BANNED"] * 4, 5),
+        (Excluded(True, 50), ["SUPERSEDED"] * 4, 0),
+        (
+            Excluded(False, 50, old_event_ids=frozenset({"old"})),
+            ["SUPERSEDED"] * 3 + ["APPLIED"],
+            4,
+        ),
+        (Excluded(False), ["APPLIED"] + ["UNCHANGED"] * 3, 4),
+        (Excluded(False, is_banned=True), ["BANNED"] * 4, 5),
     ],
 )
 def test_an_erased_id_counts_only_once_it_is_readmitted(erased, expected, kept):

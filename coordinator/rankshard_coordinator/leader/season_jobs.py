@@ -69,7 +69,7 @@ class SeasonJobs:
 
     async def start_erasures(self) -> None:
         bans, erasures = dict[str, Job](), dict[str, Job]()
-        for each in await self._ledger.erasures.to_do():
+        for each in await self._ledger.requests.to_do():
             name = f"{each.kind.noun} {each.request[:12]}"
             if each.kind.is_about_a_ban:
                 bans[name] = partial(self._banner.carry_out, each)

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from rankshard.failpoints import Failpoint
 from rankshard.ledger import Ledger
 from rankshard.ledger.catalog.mirror import Catalog
-from rankshard.ledger.erasure.requests import Erasure
-from rankshard.ledger.tuning import BAN_SEASONS
+from rankshard.ledger.erasure.requests import PlayerRequest
+from rankshard.ledger.tuning import PLAYER_SEASONS
 from rankshard.v1.seasons_pb2 import STATE_OPEN
 from rankshard_coordinator.term import Term
 
@@ -20,8 +20,8 @@ class Banner:
     ledger: Ledger
     catalog: Catalog
 
-    async def carry_out(self, request: Erasure, report: Callable[[str], None]) -> None:
-        requests, bans, term = self.ledger.erasures, self.ledger.bans, self.term.number
+    async def carry_out(self, request: PlayerRequest, report: Callable[[str], None]) -> None:
+        requests, bans, term = self.ledger.requests, self.ledger.bans, self.term.number
         # It may have been finished since it was listed, and must not undo a later request.
         if (request := await requests.progress(request)).is_done:
             return
@@ -34,9 +34,9 @@ class Banner:
             seasons = [each for each in self.catalog.unsettled.values() if each.state == STATE_OPEN]
             uids = await bans.locate(request.player_id, seasons)
             request = await requests.store(replace(request, season_uids=uids), term)
-        for start in range(0, len(uids), BAN_SEASONS):
+        for start in range(0, len(uids), PLAYER_SEASONS):
             report(f"done in {start:,} of {len(uids):,} seasons")
-            known = map(self.catalog.by_uid.get, uids[start : start + BAN_SEASONS])
+            known = map(self.catalog.by_uid.get, uids[start : start + PLAYER_SEASONS])
             await bans.apply(request, [each for each in known if each and each.state == STATE_OPEN])
             await Failpoint.SEASONS_BANNED.reach()
         await requests.finish(request, term)

@@ -11,15 +11,14 @@ from rankshard.errors import SeasonNotFound
 from rankshard.failpoints import Failpoint
 from rankshard.ledger import Ledger
 from rankshard.ledger.catalog.mirror import Catalog
-from rankshard.ledger.erasure.requests import Erasure, Kind
+from rankshard.ledger.erasure.requests import Kind, PlayerRequest
+from rankshard.ledger.pruning import Report
 from rankshard.runtime.tasks import all_of
 from rankshard.v1.seasons_pb2 import STATE_CLOSING
 from rankshard_coordinator import tuning
 from rankshard_coordinator.builds.builder import Builder
 from rankshard_coordinator.placement.shards import Shards
 from rankshard_coordinator.term import Term
-
-Report = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -31,10 +30,10 @@ class Eraser:
     season_lock: Callable[[int], asyncio.Lock]
     builders_of: Callable[[Collection[int]], list[Builder]]
 
-    async def carry_out(self, erasure: Erasure, report: Report) -> None:
-        erasures, term = self.ledger.erasures, self.term.number
+    async def carry_out(self, erasure: PlayerRequest, report: Report) -> None:
+        requests, term = self.ledger.requests, self.term.number
         # It may have been finished since it was listed, and must not strike a second time.
-        if (erasure := await erasures.progress(erasure)).is_done:
+        if (erasure := await requests.progress(erasure)).is_done:
             return
         if erasure.kind is Kind.READMISSION:
             seasons = await self.ledger.seasons.listed()
@@ -42,9 +41,9 @@ class Eraser:
             erasure = replace(erasure, was_erased=was_erased)
         else:
             erasure = await self._erase(erasure, report)
-        await erasures.finish(erasure, term)
+        await requests.finish(erasure, term)
 
-    async def _erase(self, erasure: Erasure, report: Report) -> Erasure:
+    async def _erase(self, erasure: PlayerRequest, report: Report) -> PlayerRequest:
         ledger, term, size = self.ledger, self.term.number, tuning.ERASED_SEASONS
         report("looking for the player")
         await ledger.erasing.exclude(erasure, term)
@@ -55,13 +54,13 @@ class Eraser:
             found = await ledger.erasing.locate(erasure.player_id, seasons)
             uids, series_uids = tuple(sorted({*found} - {*journals})), tuple({*found} & {*journals})
             erasure = replace(erasure, season_uids=uids, series_uids=series_uids)
-            erasure = await ledger.erasures.store(erasure, term)
+            erasure = await ledger.requests.store(erasure, term)
 
         for number in range(erasure.seasons_done, len(uids)):
             at = f"season {number + 1:,} of {len(uids):,}"
             await self._from_ledger(erasure, uids[number], at, report)
             if (number + 1) % size == 0:
-                erasure = await ledger.erasures.store(
+                erasure = await ledger.requests.store(
                     replace(erasure, seasons_done=number + 1), term
                 )
         erasure = replace(erasure, seasons_done=len(uids))
@@ -72,14 +71,14 @@ class Eraser:
             with suppress(SeasonNotFound):
                 await ledger.erasing.erase_events(erasure, series.journal, term)
         for start in range(erasure.boards_done, len(uids), size):
-            erasure = await ledger.erasures.store(replace(erasure, boards_done=start), term)
+            erasure = await ledger.requests.store(replace(erasure, boards_done=start), term)
             report(f"off the boards of {start:,} of {len(uids):,} seasons")
             await self._from_boards(erasure.player_id, uids[start : start + size])
         await self.catalog.refresh()
         await self._outlast_removals(report)
         return erasure
 
-    async def _from_ledger(self, erasure: Erasure, uid: int, at: str, report: Report) -> None:
+    async def _from_ledger(self, erasure: PlayerRequest, uid: int, at: str, report: Report) -> None:
         ledger, term = self.ledger, self.term.number
         report(at)
         async with self.season_lock(uid):

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from rankshard.errors import ControlUnavailable
-from rankshard.ledger.erasure.requests import Erasure, Kind
+from rankshard.ledger.erasure.requests import Kind, PlayerRequest
 from rankshard.limits import check_player_id
 from rankshard.v1 import players_pb2, scores_pb2
 from rankshard_gateway.call import Call
@@ -44,10 +44,10 @@ class Everywhere:
         done = await self._see_through(Kind.UNBAN, request, call)
         return players_pb2.UnbanPlayerResponse(seasons=len(done.season_uids or ()))
 
-    async def _see_through(self, kind: Kind, request: Any, call: Call) -> Erasure:
+    async def _see_through(self, kind: Kind, request: Any, call: Call) -> PlayerRequest:
         check_player_id(request.player_id)
         check_id("request_id", request.request_id)
-        reason, requests = check_note("reason", request.reason), self._cluster.ledger.erasures
+        reason, requests = check_note("reason", request.reason), self._cluster.ledger.requests
         recorded = await requests.request(
             request.request_id, request.player_id, call.key_name, reason, kind
         )

@@ -5,7 +5,6 @@ an admin's action.
 """
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import partial
@@ -15,13 +14,12 @@ from msgspec.structs import replace
 
 from rankshard.errors import SeasonNotFound, SeasonNotOpen
 from rankshard.ledger import tuning
-from rankshard.ledger.catalog.records import database_of, to_json
+from rankshard.ledger.catalog.records import to_json
 from rankshard.ledger.drivers.database import Database
+from rankshard.ledger.erasure.locating import rows_in
 from rankshard.ledger.erasure.renaming import NOBODY, Renaming
-from rankshard.ledger.erasure.requests import Erasure, Kind
-from rankshard.ledger.formats.rows import partition_key, split_key
-from rankshard.ledger.heads import Where, wait_for_writers
-from rankshard.ledger.players.events import find_rows
+from rankshard.ledger.erasure.requests import Kind, PlayerRequest
+from rankshard.ledger.formats.rows import split_key
 from rankshard.ledger.players.exclusions import (
     Ban,
     Exclusion,
@@ -46,7 +44,7 @@ class Bans:
         async with self._home.read() as transaction:
             return await exclusion_of(transaction, player_id)
 
-    async def record(self, request: Erasure, term: int) -> None:
+    async def record(self, request: PlayerRequest, term: int) -> None:
         """From then on, the player begins every season banned, or no longer does."""
 
         def edit(old: Exclusion) -> Exclusion:
@@ -62,24 +60,12 @@ class Bans:
 
     async def locate(self, player_id: str, seasons: Collection[Season]) -> tuple[int, ...]:
         """After `record`: the uids of those with a standing of the player, or of their stand-in."""
-        wanted = defaultdict[Database, list[Where]](list)
-        for season in seasons:
-            partition = season.partition_of(player_id)
-            wanted[database_of(self._databases, season, partition)].append((season.uid, partition))
-        uids = set()
-        for database, places in wanted.items():
-            for start in range(0, len(places), tuning.BAN_SEASONS):
-                some = places[start : start + tuning.BAN_SEASONS]
-                # One may have read the exclusion as it was before.
-                await wait_for_writers(database, set(some))
-                async with database.read() as transaction:
-                    names = player_id, (await Exclusions.read(transaction)).stand_in(player_id)
-                    players = [(partition_key(*each), name) for each in some for name in names]
-                    found = await find_rows(transaction, players)
-                uids |= {split_key(row.key)[0] for row in found.values() if row.standing}
-        return tuple(sorted(uids))
+        async with self._home.read() as transaction:
+            stand_in = (await Exclusions.read(transaction)).stand_in(player_id)
+        rows = await rows_in(self._databases, seasons, player_id, stand_in)
+        return tuple(sorted({split_key(row.key)[0] for row in rows if row.standing}))
 
-    async def apply(self, request: Erasure, seasons: Sequence[Season]) -> None:
+    async def apply(self, request: PlayerRequest, seasons: Sequence[Season]) -> None:
         """All at once, so that they share transactions. One that fails does not stop the others."""
         action = ACTION_BAN if request.kind is Kind.BAN else ACTION_UNBAN
         note = to_json(Note(request.reason))

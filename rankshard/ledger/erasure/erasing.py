@@ -1,19 +1,18 @@
 """The ledger's part of an erasure or a readmission. Every step can be repeated."""
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
 from msgspec.structs import replace
 
 from rankshard.errors import SeasonNotFound
-from rankshard.ledger import tuning
 from rankshard.ledger.catalog.records import database_of, databases_of, to_json
 from rankshard.ledger.drivers.database import Database, Transaction
 from rankshard.ledger.erasure import rows
 from rankshard.ledger.erasure.bans import rename_in_reasons
+from rankshard.ledger.erasure.locating import rows_in
 from rankshard.ledger.erasure.renaming import NOBODY, Renaming
-from rankshard.ledger.erasure.requests import Erasure
+from rankshard.ledger.erasure.requests import PlayerRequest
 from rankshard.ledger.erasure.revisions import erase_from_revisions
 from rankshard.ledger.formats import standings
 from rankshard.ledger.formats.rows import (
@@ -24,7 +23,7 @@ from rankshard.ledger.formats.rows import (
     partition_key,
     split_key,
 )
-from rankshard.ledger.heads import Advances, Where, lock_heads, wait_for_writers
+from rankshard.ledger.heads import Advances, lock_heads, wait_for_writers
 from rankshard.ledger.players.events import find_rows
 from rankshard.ledger.players.exclusions import (
     Exclusions,
@@ -46,7 +45,7 @@ class Erasing:
         self._databases = databases
         self._home = databases[0]
 
-    async def exclude(self, erasure: Erasure, term: int) -> None:
+    async def exclude(self, erasure: PlayerRequest, term: int) -> None:
         """From then on, no season takes the id anew."""
         await self._store(erasure.player_id, erasure.requested_at, term, is_readmitted=False)
         await rename_in_reasons(self._databases, erasure.player_id, term)
@@ -72,28 +71,15 @@ class Erasing:
 
     async def locate(self, player_id: str, seasons: Collection[Season]) -> tuple[int, ...]:
         """The uids of those that hold the id, which has been excluded."""
-        wanted = defaultdict[Database, list[Where]](list)
-        for season in seasons:
-            partition = season.partition_of(player_id)
-            wanted[database_of(self._databases, season, partition)].append((season.uid, partition))
-            wanted[self._home].append((season.uid, AMENDMENTS))
-        keys = set()
-        for database, places in wanted.items():
-            for start in range(0, len(places), tuning.STEP_SEASONS):
-                some = places[start : start + tuning.STEP_SEASONS]
-                # One may have looked for the exclusion too soon.
-                await wait_for_writers(database, {one for one in some if one[1] != AMENDMENTS})
-                async with database.read() as transaction:
-                    players = [(partition_key(*each), player_id) for each in some]
-                    found = await find_rows(transaction, players)
-                keys |= {row.key for row in found.values() if row.exists}
+        found = await rows_in(self._databases, seasons, player_id, with_amendments=True)
+        keys = {row.key for row in found}
         for database in self._databases:
             noting = await rows.blocks_noting(database, 0, LAST_KEY, Renaming(player_id, NOBODY))
             keys |= {key for key, _ in noting}
         return tuple(sorted({split_key(key)[0] for key in keys}))
 
     async def erase(
-        self, erasure: Erasure, season: Season, term: int, report: Callable[[str], None]
+        self, erasure: PlayerRequest, season: Season, term: int, report: Callable[[str], None]
     ) -> None:
         """Takes the id out of one season, which must not become FINAL meanwhile."""
         renaming = Renaming.within(season, erasure.player_id, erasure.seed)
@@ -112,7 +98,7 @@ class Erasing:
         report("their earlier events")
         await self._from_events(season, renaming, term)
 
-    async def erase_events(self, erasure: Erasure, journal: Season, term: int) -> None:
+    async def erase_events(self, erasure: PlayerRequest, journal: Season, term: int) -> None:
         """Those that a series has, once none of its seasons has the id, and so could take more."""
         renaming = Renaming.within(journal, erasure.player_id, erasure.seed)
         own = database_of(
@@ -147,7 +133,7 @@ async def _let_go(transaction: Transaction, journal: Season, player_id: str) -> 
 
 
 async def _take_from_partition(
-    database: Database, season: Season, erasure: Erasure, renaming: Renaming, term: int
+    database: Database, season: Season, erasure: PlayerRequest, renaming: Renaming, term: int
 ) -> None:
     where = season.uid, season.partition_of(renaming.player_id)
     # A step holds the catalog, so it had better not meet a head that is stuck.

@@ -30,9 +30,7 @@ class Kind(IntEnum):
         return self in (Kind.BAN, Kind.UNBAN)
 
 
-class Erasure(Struct, frozen=True):
-    """A request of any kind."""
-
+class PlayerRequest(Struct, frozen=True):
     # Of the request id, which may hold the player's id.
     request: str
     # Of both, by which a retry is told from another request with the same id.
@@ -59,18 +57,18 @@ class Erasure(Struct, frozen=True):
         return not self.player_id
 
 
-class Erasures:
+class PlayerRequests:
     def __init__(self, home: Database) -> None:
         self._home = home
 
     async def request(
         self, request_id: str, player_id: str, actor: str, reason: str, kind: Kind = Kind.ERASURE
-    ) -> Erasure:
+    ) -> PlayerRequest:
         request = salted_digest(kind.value, "", request_id).hex()
         content = salted_digest(0, player_id, request_id).hex()
         async with records.change_catalog(self._home) as change:
             rows = await change.transaction.fetch("erasure_by_id", request)
-            for found in records.from_rows(Erasure, rows):
+            for found in records.from_rows(PlayerRequest, rows):
                 if found.content != content:
                     raise AlreadyExists(f"this request_id is of another player's {kind.noun}")
                 now = await exclusion_of(change.transaction, player_id)
@@ -83,33 +81,35 @@ class Erasures:
                     )
                 return found
             asked = actor, change.version, player_id, reason, secrets.token_hex(16)
-            erasure = Erasure(request, content, *asked, kind=kind)
-            await change.transaction.execute("store_erasure", request, 0, records.to_json(erasure))
-        return erasure
+            new = PlayerRequest(request, content, *asked, kind=kind)
+            await change.transaction.execute("store_erasure", request, 0, records.to_json(new))
+        return new
 
-    async def progress(self, erasure: Erasure) -> Erasure:
-        found = records.from_rows(Erasure, await self._home.fetch("erasure_by_id", erasure.request))
+    async def progress(self, request: PlayerRequest) -> PlayerRequest:
+        found = records.from_rows(
+            PlayerRequest, await self._home.fetch("erasure_by_id", request.request)
+        )
         if not found:
             raise Unavailable("the ledger has lost the request; send it again")
         return found[0]
 
-    async def to_do(self) -> list[Erasure]:
+    async def to_do(self) -> list[PlayerRequest]:
         """Only the first for each player, whose others must wait for it."""
-        found = records.from_rows(Erasure, await self._home.fetch("erasures_to_do"))
-        first: dict[str, Erasure] = {}
-        for erasure in sorted(found, key=lambda erasure: erasure.requested_at):
-            first.setdefault(erasure.player_id, erasure)
+        found = records.from_rows(PlayerRequest, await self._home.fetch("erasures_to_do"))
+        first: dict[str, PlayerRequest] = {}
+        for request in sorted(found, key=lambda request: request.requested_at):
+            first.setdefault(request.player_id, request)
         return list(first.values())
 
-    async def store(self, erasure: Erasure, term: int) -> Erasure:
+    async def store(self, request: PlayerRequest, term: int) -> PlayerRequest:
         async with self._home.write_as_leader(term) as transaction:
-            values = (erasure.request, int(erasure.is_done), records.to_json(erasure))
+            values = (request.request, int(request.is_done), records.to_json(request))
             await transaction.execute("store_erasure", *values)
-        return erasure
+        return request
 
-    async def finish(self, erasure: Erasure, term: int) -> None:
-        done = replace(erasure, player_id="", reason="", seed="")
-        if erasure.kind is Kind.READMISSION:
-            renaming = Renaming(erasure.player_id, NOBODY)
-            done = replace(done, reason=renaming.in_own_text(erasure.reason))
+    async def finish(self, request: PlayerRequest, term: int) -> None:
+        done = replace(request, player_id="", reason="", seed="")
+        if request.kind is Kind.READMISSION:
+            renaming = Renaming(request.player_id, NOBODY)
+            done = replace(done, reason=renaming.in_own_text(request.reason))
         await self.store(done, term)

@@ -16,7 +16,7 @@ from rankshard.ledger.players.exclusions import Exclusion, Exclusions, find_tomb
 from rankshard.ledger.players.lists import EventList
 from rankshard.ledger.series.holding import with_held
 from rankshard.limits import MAX_REPLAYED_EVENTS
-from rankshard.model.decision import Decision, Erased, Occasion
+from rankshard.model.decision import Decision, Excluded, Occasion
 from rankshard.model.events import StoredEvent, WriteRequest
 from rankshard.model.season import InSeries, Note, Season
 from rankshard.model.series.answers import is_misdirected, taking_ids
@@ -40,7 +40,7 @@ class Dossier:
     # The rows that list their events: the same, or else those of the season's series.
     lists: dict[str, PlayerRow] = field(default_factory=dict)
     earlier: list[StoredEvent] = field(default_factory=list)
-    erased: dict[str, Erased] = field(default_factory=dict)
+    erased: dict[str, Excluded] = field(default_factory=dict)
     pasts: dict[str, list[StoredEvent]] = field(default_factory=dict)
 
     @property
@@ -141,10 +141,10 @@ async def _find_erased(transaction: Transaction, dossiers: Sequence[Dossier]) ->
     await _find_old_events(transaction, dossiers)
 
 
-def _erased(season: Season, row: PlayerRow, exclusion: Exclusion, tombstone_at: int) -> Erased:
+def _erased(season: Season, row: PlayerRow, exclusion: Exclusion, tombstone_at: int) -> Excluded:
     is_out = exclusion.is_erased if exclusion.erased_at else bool(tombstone_at and not row.exists)
     erased_at = max(exclusion.erased_at, tombstone_at)
-    erased = Erased(is_out, erased_at if erased_at > season.created_at else 0)
+    erased = Excluded(is_out, erased_at if erased_at > season.created_at else 0)
     if season.is_final or not (ban := exclusion.ban):
         return erased
     return replace(erased, is_banned=True, ban_note=to_json(Note(ban.reason)), ban_actor=ban.actor)

@@ -27,7 +27,7 @@ from rankshard.ledger.players.looking_up import Dossier, look_up
 from rankshard.ledger.players.storing import Additions
 from rankshard.ledger.revisions.chunks import each_chunk
 from rankshard.ledger.revisions.stored import add_revisions
-from rankshard.model.decision import Decision, Erased, Occasion
+from rankshard.model.decision import Decision, Excluded, Occasion
 from rankshard.model.events import WriteAnswer, WriteRequest
 from rankshard.model.season import Note, Revision, Season
 from rankshard.model.standing import Standing
@@ -144,8 +144,8 @@ def _standings(dossiers: Sequence[Dossier]) -> dict[str, Standing]:
     return {name: own for each in dossiers for name, own in each.standings().items()}
 
 
-def _erased(dossiers: Sequence[Dossier]) -> dict[str, Erased]:
-    merged: dict[str, Erased] = {}
+def _erased(dossiers: Sequence[Dossier]) -> dict[str, Excluded]:
+    merged: dict[str, Excluded] = {}
     for player_id, erased in (pair for each in dossiers for pair in each.erased.items()):
         earlier = merged.get(player_id, erased)
         has_word = erased.is_banned is not None
