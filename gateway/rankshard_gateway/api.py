@@ -9,14 +9,7 @@ from google.protobuf.descriptor import MethodDescriptor
 
 from rankshard.errors import Overloaded, Unavailable
 from rankshard.runtime.rpc.server import Handler
-from rankshard.v1 import (
-    leaderboard_pb2,
-    operations_pb2,
-    players_pb2,
-    scores_pb2,
-    seasons_pb2,
-    series_pb2,
-)
+from rankshard.services import SERVICES
 from rankshard.v1.operations_pb2 import Role
 from rankshard_gateway.access.guard import Guard
 from rankshard_gateway.access.policy import POLICIES, Policy
@@ -38,18 +31,6 @@ from rankshard_gateway.reads.watches import Watches
 from rankshard_gateway.writes.everywhere import Everywhere
 from rankshard_gateway.writes.scores import Scores
 
-SERVICES = [
-    service
-    for module in (
-        leaderboard_pb2,
-        scores_pb2,
-        players_pb2,
-        seasons_pb2,
-        series_pb2,
-        operations_pb2,
-    )
-    for service in module.DESCRIPTOR.services_by_name.values()
-]
 METHODS = {method.name: method for service in SERVICES for method in service.methods}
 
 

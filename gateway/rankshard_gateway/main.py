@@ -16,10 +16,11 @@ from rankshard.runtime.rpc.network import GrpcNetwork
 from rankshard.runtime.rpc.server import Server
 from rankshard.runtime.rpc.tls import public_certificates
 from rankshard.runtime.tasks import all_of, until_stopped
+from rankshard.services import SERVICES
 from rankshard.settings import GatewaySettings
 from rankshard_gateway import tuning
 from rankshard_gateway.access.policy import POLICIES
-from rankshard_gateway.api import SERVICES, Api
+from rankshard_gateway.api import Api
 from rankshard_gateway.cluster import Cluster
 from rankshard_gateway.http.admission import admission
 from rankshard_gateway.http.server import application

@@ -8,9 +8,10 @@ from grpc_status import rpc_status
 
 from rankshard.errors import RankshardError
 from rankshard.runtime.rpc.server import Server
+from rankshard.services import SERVICES
 from rankshard.statuses import to_status
 from rankshard_gateway.access.policy import REFLECTION
-from rankshard_gateway.api import SERVICES, Api
+from rankshard_gateway.api import Api
 
 
 class _Guarded:

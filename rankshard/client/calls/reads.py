@@ -258,13 +258,10 @@ class Reads(Connection):
             from_revision=from_revision,
             to_revision=to_revision,
         )
-        while True:
-            page = await self._call(request, pb.DiffRevisionsResponse, timeout)
+        async for page in self._pages(request, pb.DiffRevisionsResponse, timeout):
             request.from_revision, request.to_revision = page.from_revision, page.to_revision
-            request.season_id, request.page_token = page.season_id or season, page.next_page_token
+            request.season_id = page.season_id or season
             yield page
-            if not request.page_token:
-                return
 
     def _about(
         self,

@@ -55,13 +55,9 @@ class Seasons(Connection):
             state=None if state is None else arguments.to_enum(pb.State, state),
             series_id=series,
         )
-        while True:
-            page = await self._call(request, pb.ListSeasonsResponse, timeout)
+        async for page in self._pages(request, pb.ListSeasonsResponse, timeout):
             for season in page.seasons:
                 yield season
-            if not page.next_page_token:
-                return
-            request.page_token = page.next_page_token
 
     async def update_season(
         self,

@@ -55,13 +55,9 @@ class SeriesCalls(Connection):
     ) -> AsyncGenerator[pb.Series]:
         """Every series, by id, without its current seasons."""
         request = build(pb.ListSeriesRequest, prefix=prefix)
-        while True:
-            page = await self._call(request, pb.ListSeriesResponse, timeout)
+        async for page in self._pages(request, pb.ListSeriesResponse, timeout):
             for series in page.series:
                 yield series
-            if not page.next_page_token:
-                return
-            request.page_token = page.next_page_token
 
     async def update_series(
         self,

@@ -233,13 +233,10 @@ class Writes(Connection):
         request = build(
             pb.GetHistoryRequest, season_id=season, player_id=player_id, newest_first=newest_first
         )
-        while True:
-            page = await self._call(request, pb.GetHistoryResponse, timeout)
+        async for page in self._pages(request, pb.GetHistoryResponse, timeout):
+            request.season_id = page.season_id or season
             for item in page.items:
                 yield item
-            if not page.next_page_token:
-                return
-            request.season_id, request.page_token = page.season_id or season, page.next_page_token
 
 
 def _profile(groups: Mapping[str, str] | None, profile_version: int | None) -> dict[str, Any]:

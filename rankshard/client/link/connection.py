@@ -61,6 +61,16 @@ class Connection:
                 self._has_been_answered = True
                 return answer
 
+    async def _pages(
+        self, request: Any, reply: type[Any], timeout: float | None
+    ) -> AsyncGenerator[Any]:
+        """The caller may change the request between two pages."""
+        while True:
+            yield (page := await self._call(request, reply, timeout))
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
     async def _call_merged(
         self, key: Hashable, make_kind: Callable[[], Kind], item: object, timeout: float | None
     ) -> Any:

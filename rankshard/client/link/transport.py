@@ -16,15 +16,8 @@ from rankshard.client.link.merging import Merger, Send, TaskMerger, ThreadMerger
 from rankshard.client.messages import Encoded
 from rankshard.client.target import Target
 from rankshard.keepalive import KEEPALIVE
+from rankshard.services import SERVICES
 from rankshard.statuses import error_sent
-from rankshard.v1 import (
-    leaderboard_pb2,
-    operations_pb2,
-    players_pb2,
-    scores_pb2,
-    seasons_pb2,
-    series_pb2,
-)
 
 Reply = TypeVar("Reply", bound=Message)
 Request = Message | Encoded
@@ -32,15 +25,7 @@ Request = Message | Encoded
 # Every method has a request type of its own, so a request says where it goes.
 _PATHS = {
     method.input_type.full_name: f"/{service.full_name}/{method.name}"
-    for module in (
-        leaderboard_pb2,
-        operations_pb2,
-        players_pb2,
-        scores_pb2,
-        seasons_pb2,
-        series_pb2,
-    )
-    for service in module.DESCRIPTOR.services_by_name.values()
+    for service in SERVICES
     for method in service.methods
 }
 
