@@ -36,7 +36,7 @@ class World:
 
 async def dense_tie_story(fault_seconds: float, world: World) -> None:
     random, users = world.random, world.users
-    rules = drawing.rules(random, REGIONS, HIGHEST_SCORE, ties="dense", **drawing.NO_GROUPS)
+    rules = drawing.rules(random, REGIONS, HIGHEST_SCORE, ties="dense")
     game = users.add_game("tie", rules)
     await users.any_gateway().call(creation(game.season_id, rules))
     players = [f"p{number}" for number in range(7 * world.shape.coordinator.piece_members)]

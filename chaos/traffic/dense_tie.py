@@ -62,7 +62,8 @@ class DenseTie:
         async def look() -> bool:
             nonlocal cuts
             buckets = (await self.writer.any_gateway().call(request)).buckets
-            cuts = sum(each.first_score == score and not each.first_region for each in buckets)
+            whole = [each for each in buckets if not (each.first_region or each.first_grouping)]
+            cuts = sum(each.first_score == score for each in whole)
             return bool(buckets) and is_due(cuts)
 
         await self._until(look, what)
