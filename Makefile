@@ -5,7 +5,8 @@ PYTEST_ARGS ?=
 FUZZ_SEED ?= 1
 FUZZ_SCALE ?= 20
 
-IN_VENV = PATH="$(abspath $(VENV))/bin:$$PATH"
+# NumPy would start a thread for each core in every process, for work that we never give it.
+IN_VENV = PATH="$(abspath $(VENV))/bin:$$PATH" OPENBLAS_NUM_THREADS=1
 INSTALL = "$(VENV)/bin/python" -m pip install --quiet --disable-pip-version-check
 # What the installed package is compiled from.
 BUILT_FROM = pyproject.toml constraints.txt hatch_build.py \
@@ -18,6 +19,8 @@ demo: $(VENV)/installed-runtime
 
 test: lint
 	$(IN_VENV) python scripts/fetch_servers.py
+	@# The tests start hundreds of processes, and Python may be set to keep no bytecode itself.
+	$(IN_VENV) python -m compileall -q rankshard coordinator gateway bench chaos harness
 	$(IN_VENV) pytest --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
 
 # The tests that start no server.

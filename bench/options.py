@@ -17,6 +17,7 @@ class Options:
     fewer_players: int = setting(5_000_000, "On the smaller boards.")
     readers: int = setting(1_000_000, "Players drawn to read, in turn. A multiple of 10,000.")
     seconds: float = setting(6.0, "For each short measure.")
+    rounds: int = setting(3, "Of boards that are compared in turn. The median is kept.")
     feed_seconds: float = setting(120.0, "For each run of changes to a large board.")
     change_rate: int = setting(200_000, "Changes offered a second, under screens.")
     screen_rate: int = setting(50_000, "Screens offered a second, under changes or events.")

@@ -13,5 +13,7 @@ RUN python -m venv /opt/rankshard \
 FROM python:3.11-slim
 COPY --from=build /opt/rankshard /opt/rankshard
 ENV PATH=/opt/rankshard/bin:$PATH
+# Or else NumPy starts a thread for each core of the node, which no server has work for.
+ENV OPENBLAS_NUM_THREADS=1
 USER 10001:10001
 CMD ["rankshard", "--help"]

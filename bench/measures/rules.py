@@ -35,7 +35,6 @@ BOARDS = {
     "uneven_details": Rules(details=True),
 }
 LONG_ONE_IN = {"uneven_details": 1_000}
-ROUNDS = 3
 
 
 class _Board:
@@ -110,7 +109,7 @@ def run(folder: Path, options: Options, record: Record) -> None:
         for board in boards.values():
             with running.enter_context(board.cluster).client() as client:
                 client.top(SEASON, 1, timeout=900)
-        for board in ROUNDS * list(boards.values()):
+        for board in options.rounds * list(boards.values()):
             uvloop.run(board.read_at_rest())
         for name, board in boards.items():
             record(f"{name}_memory", {"bytes_per_player": board.bytes_per_player()})

@@ -14,7 +14,7 @@ from rankshard.v1.leaderboard_pb2 import GetNeighborsResponse
 from tests.support.clusters import ROOT
 
 SMALL = (
-    "--players=30000 --fewer-players=30000 --readers=10000 "
+    "--players=30000 --fewer-players=30000 --readers=10000 --rounds=1 "
     "--veterans=400 --tied=30000 --seconds=0.2 --feed-seconds=1 --seasons=40 "
     "--series-players=5000 --series=20 --league-players=6000 "
     "--write-seconds=0.3 --job-seconds=1 --event-rate=2000 --work-scale=0.002 "

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -11,10 +12,23 @@ from pathlib import Path
 CHECKOUT = Path(__file__).parents[2]
 
 
-def test_the_wheel_runs_the_demo_to_its_end(tmp_path):
+def copy_as_the_image_does(folder):
+    lines = [line.split() for line in (CHECKOUT / "k8s/Dockerfile").read_text().splitlines()]
+    admitted = (CHECKOUT / "k8s/Dockerfile.dockerignore").read_text().splitlines()
+    for words in lines:
+        if words[:1] == ["COPY"] and not words[1].startswith("--from"):
+            for source in words[1:-1]:
+                assert f"!{source}" in admitted
+                copy = shutil.copytree if (CHECKOUT / source).is_dir() else shutil.copy
+                copy(CHECKOUT / source, folder / words[-1])
+
+
+def test_a_wheel_built_from_the_files_of_the_image_runs_the_demo_to_its_end(tmp_path):
+    (source := tmp_path / "source").mkdir()
+    copy_as_the_image_does(source)
     subprocess.run(
         [sys.executable, "-m", "hatchling", "build", "--target=wheel", f"--directory={tmp_path}"],
-        cwd=CHECKOUT,
+        cwd=source,
         check=True,
     )
     home = tmp_path / "venv"

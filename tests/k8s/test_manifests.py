@@ -3,9 +3,6 @@
 import json
 import os
 import secrets
-import shutil
-import sys
-import zipfile
 
 import pytest
 
@@ -18,11 +15,9 @@ from tests.operations.support import (
     answers,
     fetch,
     render,
-    run,
     trial_secrets,
     workloads,
 )
-from tests.support.clusters import ROOT
 
 OVERLAYS = ["trial", "production"]
 
@@ -144,19 +139,7 @@ def test_the_servers_accept_their_settings_and_have_time_to_drain(overlay, tmp_p
     assert 1 < coordinator.replicas < workloads(objects)["rankshard-shard"]["spec"]["replicas"]
 
 
-def test_the_files_that_the_image_copies_are_enough_to_build_it(tmp_path):
+def test_the_image_runs_as_the_user_that_the_pods_name():
     lines = [line.split() for line in (K8S / "Dockerfile").read_text().splitlines()]
-    admitted = (K8S / "Dockerfile.dockerignore").read_text().splitlines()
-    for words in lines:
-        if words[:1] == ["COPY"] and not words[1].startswith("--from"):
-            for source in words[1:-1]:
-                assert f"!{source}" in admitted
-                copy = shutil.copytree if (ROOT / source).is_dir() else shutil.copy
-                copy(ROOT / source, tmp_path / words[-1])
-    run(sys.executable, "-m", "hatchling", "build", "--target", "wheel", cwd=tmp_path)
-    with zipfile.ZipFile(next((tmp_path / "dist").iterdir())) as wheel:
-        mains = {"rankshard_gateway", "rankshard_coordinator", "rankshard/shard"}
-        assert {f"{package}/main.py" for package in mains} <= set(wheel.namelist())
-        assert any(name.startswith("rankshard/kernels/search.cpython") for name in wheel.namelist())
     pod = workloads(render("production"))["rankshard-shard"]["spec"]["template"]["spec"]
     assert ["USER", "{runAsUser}:{runAsGroup}".format(**pod["securityContext"])] in lines

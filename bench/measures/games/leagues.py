@@ -23,7 +23,6 @@ from rankshard import State
 from rankshard.cli.local.cluster import LocalCluster
 
 SIZES = {"plain": 0, "leagues": 30}
-ROUNDS = 3
 CHECKED_PLAYERS = 200
 
 
@@ -102,7 +101,7 @@ def run(folder: Path, options: Options, record: Record) -> None:
     with ExitStack() as running:
         for board in boards.values():
             running.enter_context(board.cluster)
-        for step in (_Board.fill, *[_Board.read] * ROUNDS, _Board.check, _Board.close):
+        for step in (_Board.fill, *[_Board.read] * options.rounds, _Board.check, _Board.close):
             for board in boards.values():
                 uvloop.run(step(board))
     for name, board in boards.items():

@@ -19,7 +19,6 @@ from rankshard import AsyncClient
 
 PERIODS = ("daily", "weekly", "all-time")
 BOARDS = {"plain": ["plain"], "series": [f"series.{period}" for period in PERIODS]}
-ROUNDS = 3
 
 
 def run(folder: Path, options: Options, record: Record) -> None:
@@ -42,11 +41,11 @@ async def _measure(rig: Rig, file: Path, options: Options, record: Record) -> No
             await asyncio.to_thread(import_file, rig.cluster, file, name)
             await _published(client, name)
             rounds["joining", name].append(meter.figures(options.series_players))
-        for name in ROUNDS * list(BOARDS):
+        for name in options.rounds * list(BOARDS):
             meter, size_before = rig.meter(), rig.stored_bytes()
             write = partial(_write, client, populations[name], name)
             written = EVENTS_PER_CALL * await flat_out(
-                write, CALLERS, options.write_seconds / ROUNDS
+                write, CALLERS, options.write_seconds / options.rounds
             )
             await _published(client, name)
             figures = meter.figures(written)

@@ -23,7 +23,6 @@ from rankshard.v1.seasons_pb2 import STATE_FINAL
 
 AGES = {"new": 0, "year": 365}
 PLAYERS = 50
-ROUNDS = 2
 
 
 def run(folder: Path, options: Options, record: Record) -> None:
@@ -31,7 +30,7 @@ def run(folder: Path, options: Options, record: Record) -> None:
     rounds = defaultdict[str, list[Figures]](list)
     for age, days in AGES.items():
         asyncio.run(_fill(folder / age, names, days))
-    for age in ROUNDS * list(AGES):
+    for age in options.rounds * list(AGES):
         started = time.perf_counter()
         with LocalCluster(folder / age) as cluster:
             rounds[age].append(uvloop.run(_measure(cluster, names, started, options.seconds)))

@@ -65,6 +65,8 @@ class LocalCluster:
         # Secrets travel in the environment, since any user can read a command line.
         self._environment = {
             "RANKSHARD_CLUSTER_SECRET": secrets.token_urlsafe(32),
+            # Or else NumPy starts a thread for each core, which no server has work for.
+            "OPENBLAS_NUM_THREADS": "1",
             **{name: value for name, value in os.environ.items() if name not in KEYS},
             **(environment or {}),
             "RANKSHARD_ETCD": etcd,
