@@ -17,13 +17,13 @@ async def series_reset(stage: Stage) -> None:
     """The leader dies just before a reset, and each event is sent again after it."""
     runners = Runners(stage.random, stage.writer, stage.series)
     leader, since = await stage.leader(), int(time.time() * SECOND)
-    ending = runners.season_in(1.2)
-    resets_at = ending.ends_at or 0
+    resets_at = runners.season_in(2).ends_at or 0
     async with stage.fault("leader killed across a reset"):
         sending = asyncio.create_task(runners.run_across(resets_at))
-        await runners.sleep_until(resets_at - stage.random.uniform(0.2, 0.8) * SECOND)
-        leader.kill()
+        # The checker can keep the loop for a few tenths of a second.
+        await runners.sleep_until(resets_at - stage.random.uniform(0.9, 1.4) * SECOND)
         require(time.time() * SECOND < resets_at, "fault", "the leader outlived the reset")
+        leader.kill()
         await sending
     await runners.count(since)
 
