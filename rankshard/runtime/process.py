@@ -68,7 +68,7 @@ def run_server(
 
     async def main() -> None:
         stopping = asyncio.Event()
-        _tidy(1, time.process_time())
+        _tidy(1, time.process_time(), tuning.FULL_COLLECTION_SECONDS)
         if settings.beat_on_stdout:
             os.set_blocking(sys.stdout.fileno(), False)
             _beat()
@@ -102,12 +102,21 @@ def _is_not_caller_leaving(record: logging.LogRecord) -> bool:
     return not (record.exc_info and type(record.exc_info[1]).__name__ == "ExecuteBatchError")
 
 
-def _tidy(second: int, cpu_before: float) -> None:
+def _tidy(second: int, cpu_before: float, next_full_second: int) -> None:
     is_calm = time.process_time() - cpu_before < tuning.CALM_CPU_SECONDS
-    gc.collect(0 if second % tuning.FULL_COLLECTION_SECONDS else 2)
+    if second < next_full_second:
+        gc.collect(0 if second % tuning.MIDDLE_COLLECTION_SECONDS else 1)
+    else:
+        started = time.thread_time()
+        gc.collect()
+        rest = int((time.thread_time() - started) / tuning.FULL_COLLECTION_SHARE)
+        next_full_second += min(
+            max(rest, tuning.FULL_COLLECTION_SECONDS), tuning.LONGEST_UNCOLLECTED_SECONDS
+        )
     if second % (tuning.RELEASE_SECONDS if is_calm else tuning.BUSY_RELEASE_SECONDS) == 0:
         release_freed_memory()
-    asyncio.get_running_loop().call_later(1, _tidy, second + 1, time.process_time())
+    loop = asyncio.get_running_loop()
+    loop.call_later(1, _tidy, second + 1, time.process_time(), next_full_second)
 
 
 def _beat() -> None:

@@ -1,7 +1,12 @@
 """The bounds and time-outs that all three servers share."""
 
 # The process
+MIDDLE_COLLECTION_SECONDS = 3
+# A full collection stops a server with thousands of boards for a tenth of a second or more. So
+# between these two bounds, it is given a share of the time that is too small to show in a p99.
 FULL_COLLECTION_SECONDS = 30
+LONGEST_UNCOLLECTED_SECONDS = 600
+FULL_COLLECTION_SHARE = 0.0003
 # Freed memory goes back to the system in a calm second, or else once in a long while: it takes
 # tens of milliseconds, and a busy server would soon ask for it again.
 RELEASE_SECONDS = 5

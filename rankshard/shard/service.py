@@ -137,7 +137,7 @@ class ShardService:
             self._recently_read.pop(replica_id, None)
         self.assigned_at, self.may_stop = clock(), request.may_stop
         self.has_joined |= request.is_replicated
-        response.memory_bytes = store.nbytes
+        response.memory_bytes = store.recent_bytes()
         return response
 
     async def fill(self, request: pb.FillRequest) -> pb.FillResponse:

@@ -32,12 +32,16 @@ class Store:
         self._to_rewrite: set[int] = set()
         self._history_seconds = settings.history_seconds
         self._old_bytes = 0
+        self._bytes, self._weighed_at = 0, -math.inf
         self._changed = Signal()
         self.busy_seconds: defaultdict[int, float] = defaultdict(float)
 
-    @property
-    def nbytes(self) -> int:
-        return sum(each.nbytes + each.history.nbytes for each in self.replicas.values())
+    def recent_bytes(self) -> int:
+        """Reads wait while it is added up, so with thousands of replicas that is seldom done."""
+        if clock() - self._weighed_at >= len(self.replicas) * tuning.WEIGH_SECONDS_PER_REPLICA:
+            self._bytes = sum(each.nbytes + each.history.nbytes for each in self.replicas.values())
+            self._weighed_at = clock()
+        return self._bytes
 
     def add(self, replica_id: int, replica: Replica, season_uid: int) -> None:
         self.replicas[replica_id] = replica
@@ -84,8 +88,11 @@ class Store:
         seconds = min(max(seconds, settings.min_history_seconds), settings.history_seconds)
         self._history_seconds = seconds
         old_bytes = sum(self.replicas[id].nbytes for id in self._retired_at if id in self.replicas)
-        for replica_id in list(self._with_history):
-            replica = self.replicas[replica_id]
+        for number, replica_id in enumerate(list(self._with_history), 1):
+            if number % tuning.REPLICAS_A_TURN == 0:
+                await asyncio.sleep(0)
+            if (replica := self.replicas.get(replica_id)) is None:
+                continue
             replica.forget(now - seconds, now, self._may_hold)
             old_bytes += replica.history.nbytes
             if not replica.history:

@@ -8,6 +8,10 @@ LINGER_SECONDS = 1.0
 
 # Memory
 HOLD_SECONDS = 30.0
+# How many have their history shortened before reads are let in.
+REPLICAS_A_TURN = 200
+# How long the figure that `status` shows may be kept.
+WEIGH_SECONDS_PER_REPLICA = 0.005
 # How many of the ids last asked for are kept, for a rebuild to shadow.
 REMEMBERED_READS = 64
 RELEASE_AFTER_KEYS = 1_000_000
