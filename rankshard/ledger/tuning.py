@@ -65,6 +65,11 @@ SCAN_BYTES = 50 * SCAN_ROWS
 LOCK_WAIT_SECONDS = 10.0
 LOCK_RETRY_SECONDS = 0.001
 READERS = 3
+# A statement by keys runs on the loop if its batch is within these, and those that have run there
+# without a break took less than this.
+BRIEF_ROWS = 48
+BRIEF_BYTES = 128 * 2**10
+BRIEF_SECONDS = 0.01
 LOG_BYTES = 300 * 2**20
 # A writer checkpoints sooner if it has had a rest, once it has written for so long.
 RESTED_SECONDS = 0.01

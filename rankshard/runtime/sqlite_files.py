@@ -31,7 +31,9 @@ def connect(path: Path, log_bytes: int, pragmas: str) -> sqlite3.Connection:
     # Only if it is new: closing a descriptor would drop the process's locks on the file.
     with suppress(FileExistsError):
         path.touch(mode=0o600, exist_ok=False)
-    db = sqlite3.connect(path, 0, isolation_level=None, cached_statements=256)
+    db = sqlite3.connect(
+        path, 0, isolation_level=None, check_same_thread=False, cached_statements=256
+    )
     try:
         db.executescript(
             f"PRAGMA page_size = {_PAGE_BYTES}; PRAGMA journal_mode = WAL;"
@@ -46,8 +48,7 @@ def connect(path: Path, log_bytes: int, pragmas: str) -> sqlite3.Connection:
 
 def begin_write(db: sqlite3.Connection, path: Path, log_bytes: int) -> sqlite3.Cursor:
     cursor = db.execute("BEGIN IMMEDIATE")
-    # The file is cut back to this size when the log starts over, so a larger one has grown since.
-    if _log_of(path).stat().st_size <= log_bytes:
+    if not has_log_over(path, log_bytes):
         return cursor
     try:
         # A connection cannot checkpoint inside its own transaction.
@@ -56,6 +57,14 @@ def begin_write(db: sqlite3.Connection, path: Path, log_bytes: int) -> sqlite3.C
         db.rollback()
     # Only a transaction that began after the checkpoint starts the log over.
     return db.execute("BEGIN IMMEDIATE")
+
+
+def has_log_over(path: Path, log_bytes: int) -> bool:
+    """The file is cut back to that size when the log starts over, so a larger one has grown."""
+    try:
+        return _log_of(path).stat().st_size > log_bytes
+    except FileNotFoundError:
+        return False
 
 
 def fold_log(path: Path) -> None:

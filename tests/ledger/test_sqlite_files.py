@@ -10,7 +10,7 @@ from rankshard import FailedPrecondition, RankshardError
 from rankshard.control import open_control
 from rankshard.ledger import open_ledger
 from rankshard.ledger.drivers import statements
-from rankshard.ledger.drivers.sqlite import _text
+from rankshard.ledger.drivers.sqlite_connection import _text
 from rankshard.runtime import sqlite_files
 from rankshard.settings import ServerSettings
 

@@ -14,7 +14,7 @@ from chaos.simulator.world.loop import Process, VirtualLoop
 from chaos.simulator.world.network import QUICK_SECONDS, Wires, check_alive
 from rankshard.errors import LedgerUnavailable
 from rankshard.ledger.drivers.database import Database, Transaction
-from rankshard.ledger.drivers.sqlite import Connection
+from rankshard.ledger.drivers.sqlite_connection import Connection
 
 Result = TypeVar("Result")
 # The rows that one commit wrote, each with its table's name.
@@ -57,7 +57,7 @@ class _Session(Connection):
     def __init__(self, source: "DatabaseServer | _Image") -> None:
         self.source = source
 
-    async def run(self, work: Callable[[], Result]) -> Result:
+    async def run(self, work: Callable[[], Result], *, is_brief: bool = False) -> Result:
         return work()
 
     def connected(self) -> sqlite3.Connection:

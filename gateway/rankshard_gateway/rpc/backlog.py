@@ -19,7 +19,7 @@ class Backlog:
     def __init__(self, server: Server, background: Background) -> None:
         # Nobody else can name the probe's method, and so hide a backlog.
         service, method = "Backlog", secrets.token_hex(16)
-        handlers = {method: grpc.stream_unary_rpc_method_handler(self._come_out)}
+        handlers: dict[str, Any] = {method: grpc.stream_unary_rpc_method_handler(self._come_out)}
         server.grpc.add_generic_rpc_handlers(
             [grpc.method_handlers_generic_handler(service, handlers)]
         )
