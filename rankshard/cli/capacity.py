@@ -49,7 +49,10 @@ SHARE_PER_DETAILS_BYTE = 0.009
 # A grouping is one more key for each player, as regions are, and their group's name in each event
 # and in the directory.
 GROUP_BYTES = 8
+# That key begins with the group's label.
+GROUP_LABEL_BYTES = 16
 # Each further period is one more board, and adds this share of a write at gateways and databases.
+# That is more than was measured for a season's own players, to leave room for those who join.
 SHARE_PER_PERIOD = 0.5
 PROCESS_BYTES = 100_000_000
 LEDGER_BYTES_PER_EVENT = 100
@@ -115,9 +118,8 @@ def plan(workload: Workload) -> Plan:
     # The directory has neither of these, and the buckets of a region or a group have both again.
     in_buckets = (DENSE_BYTES * workload.is_dense + workload.details_bytes) * (2 * keys - 1) / keys
     group_names = GROUP_BYTES * workload.groupings
-    larger += (
-        BYTES_PER_TIEBREAK * workload.tiebreaks + in_buckets + group_names / keys
-    ) / BYTES_AT_REST
+    of_groups = (group_names + GROUP_LABEL_BYTES * workload.groupings) / keys
+    larger += (BYTES_PER_TIEBREAK * workload.tiebreaks + in_buckets + of_groups) / BYTES_AT_REST
 
     def cores(server: str, changes: float = 0.0) -> float:
         each = rates | {"changes": changes}

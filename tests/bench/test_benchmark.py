@@ -90,6 +90,20 @@ def test_the_plan_has_room_for_what_each_rule_was_measured_to_cost(board, rules)
     assert own.slowdown >= rates[0] / rates[1]
 
 
+def test_the_plan_has_room_for_what_a_grouping_and_a_period_were_measured_to_cost():
+    leagues, series = recorded()["leagues"], recorded()["series"]
+    given = leagues["options"]["league_players"], 1_000_000, {}, 1, False, 36
+    plain, grouped, periodic = (
+        plan(Workload(*given, **more)) for more in ({}, {"groupings": 1}, {"periods": 3})
+    )
+    # Without what its two shards take before they hold anything.
+    empty = 130e6 / given[0]
+    held = [leagues[f"{name}_close"]["bytes_per_player"] - empty for name in ("leagues", "plain")]
+    assert grouped.memory_at_rest_bytes / plain.memory_at_rest_bytes >= held[0] / held[1]
+    cost = series["series_events_postgres"]["cpu_times_plain"]
+    assert periodic.ledger_databases / plain.ledger_databases >= cost
+
+
 @pytest.mark.parametrize("game", [UUIDS, STEAM, SHORT])
 def test_ids_are_distinct_and_rise_as_the_true_board_assumes(game):
     ids = Population(5_000, game).ids.tolist()
