@@ -1,5 +1,6 @@
 """What keeps a commit in a SQLite file, for the ledger and the control store alike."""
 
+import asyncio
 import re
 import sqlite3
 from contextlib import closing, suppress
@@ -10,7 +11,7 @@ from rankshard import FailedPrecondition, RankshardError
 from rankshard.control import open_control
 from rankshard.ledger import open_ledger
 from rankshard.ledger.drivers import statements
-from rankshard.ledger.drivers.sqlite_connection import _text
+from rankshard.ledger.drivers.sqlite_connection import KEYED, _text
 from rankshard.runtime import sqlite_files
 from rankshard.settings import ServerSettings
 
@@ -68,6 +69,32 @@ async def test_a_commit_reaches_the_disk_itself_and_starts_no_checkpoint(tmp_pat
     assert found == [(2,), (1,), (0,)]
 
 
+async def lets_others_in(work):
+    asyncio.get_running_loop().call_soon((turns := []).append, 1)
+    await work
+    return bool(turns)
+
+
+async def test_only_brief_statements_keep_the_loop_and_so_the_lock_waits_for_no_turn(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("rankshard.ledger.tuning.BRIEF_SECONDS", 60)
+    ledger = await open_ledger(str(tmp_path), [])
+    [database] = ledger.databases
+    async with database.write() as writer:
+        assert not await lets_others_in(writer.fetch("lock_catalog"))
+        assert not await lets_others_in(writer.fetch_columns("seasons_by_uids", [1, 2]))
+        assert await lets_others_in(writer.fetch_columns("seasons_by_uids", range(1_000)))
+        assert await lets_others_in(writer.execute_for("store_chunks", [(1, 1, 0, bytes(10**6))]))
+        assert await lets_others_in(writer.fetch("unsettled_seasons"))
+        monkeypatch.setattr("rankshard.ledger.tuning.BRIEF_SECONDS", 1e-9)
+        turns = [await lets_others_in(writer.fetch("read_clock")) for _ in range(4)]
+        assert turns == [False, True, False, True]
+    monkeypatch.setattr("rankshard.ledger.tuning.BRIEF_SECONDS", 60)
+    assert [await lets_others_in(database.fetch("read_clock")) for _ in range(3)] == [True] * 3
+    await ledger.close()
+
+
 async def test_a_sqlite_that_is_too_old_is_told_the_version_needed(tmp_path, monkeypatch):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
     for opening in (
@@ -88,10 +115,10 @@ async def test_a_bug_in_a_statement_is_no_outage(tmp_path, monkeypatch):
     assert raised.value.code == "INTERNAL"
 
 
-async def test_no_statement_reads_a_whole_partition_to_find_a_few_rows(tmp_path):
-    await (await open_ledger(str(tmp_path), [])).close()
-    large = re.compile(r"(SCAN|SEARCH) (players|spills|blocks)\b")
-    with closing(sqlite3.connect(tmp_path / "ledger.db")) as file:
+async def planned_steps(folder):
+    """Each with the name of its statement."""
+    await (await open_ledger(str(folder), [])).close()
+    with closing(sqlite3.connect(folder / "ledger.db")) as file:
         file.create_function("now_us", 0, int)
         steps = []
         for name, statement in statements.statements("sqlite").items():
@@ -99,6 +126,22 @@ async def test_no_statement_reads_a_whole_partition_to_find_a_few_rows(tmp_path)
                 text = _text(name, 4 if statement.columns else 0)
                 count = max(map(int, re.findall(r"\?(\d+)", text)), default=text.count("?"))
                 plan = file.execute(f"EXPLAIN QUERY PLAN {text}", [1] * count)
-                steps += [(name, row[3]) for row in plan if large.match(row[3])]
+                steps += [(name, row[3]) for row in plan]
+    return steps
+
+
+async def test_no_statement_reads_a_whole_partition_to_find_a_few_rows(tmp_path):
+    large = re.compile(r"(SCAN|SEARCH) (players|spills|blocks)\b")
     narrow = re.compile("player_id|number|rowid|sampled_players")
+    steps = [(name, step) for name, step in await planned_steps(tmp_path) if large.match(step)]
     assert {name for name, step in steps if not narrow.search(step)} == {"last_block"}
+
+
+async def test_no_statement_that_may_run_on_the_loop_scans_a_table(tmp_path):
+    steps = await planned_steps(tmp_path)
+    assert {name for name, _ in steps} >= KEYED
+    scan = re.compile(r"SCAN (?!meta|batch|\d+ CONSTANT|CONSTANT)")
+    # That one only asks whether there is any exclusion.
+    assert {name for name, step in steps if name in KEYED and scan.match(step)} == {
+        "read_digest_key"
+    }
