@@ -30,7 +30,7 @@ async def mass_tie(stage: Stage) -> None:
         require(hundredth and hundredth.score == tie, "fault", "position 100 is not in the tie")
 
 
-@scenario(order="desc", operator="best", ties="dense")
+@scenario(order="desc", operator="best", ties="dense", **NO_GROUPS)
 async def dense_tie(stage: Stage) -> None:
     """A tie of most players is split, shrinks, is merged and ends. Old versions stay exact."""
     tie = DenseTie(stage.random, stage.writer, stage.reader, stage.crowd.players)

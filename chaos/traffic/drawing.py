@@ -30,7 +30,8 @@ _PERCENTS = (0.1, 7.0, 12.5, 16.1, 25.0, 28.0, 50.0, 100.0)
 # The edges of a minute, of an hour and of 64 bits, and values with zero bytes.
 _RARE_VALUES = (59_999, 60_000, 3_599, 3_600, -256, 2**32, LOWEST, HIGHEST)
 _LETTERS = 'ab {}",\\\n\r\t\x01\x02\x7fé玩🏆'
-# For a run that looks at where the whole board's buckets are cut.
+# For a run that needs the whole board cut into several buckets. A season's keys are spread over
+# the shards, so with those of groups the whole board may fit into one.
 NO_GROUPS: dict[str, Any] = {"group_by": (), "league_size": 0}
 GROUPINGS = ("country", "platform", "clan", "age")
 # One begins with another, and some have the marks that join a group's name, or all the bytes.
