@@ -63,7 +63,8 @@ def has_log_over(path: Path, log_bytes: int) -> bool:
     """The file is cut back to that size when the log starts over, so a larger one has grown."""
     try:
         return _log_of(path).stat().st_size > log_bytes
-    except FileNotFoundError:
+    except OSError:
+        # There is none yet, or else using the database will name the fault.
         return False
 
 

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 
 import pytest
 
-from rankshard import FailedPrecondition, RankshardError
+from rankshard import FailedPrecondition, LedgerUnavailable, RankshardError
 from rankshard.control import open_control
 from rankshard.ledger import open_ledger
 from rankshard.ledger.drivers import statements
@@ -93,6 +93,12 @@ async def test_only_brief_statements_keep_the_loop_and_so_the_lock_waits_for_no_
     monkeypatch.setattr("rankshard.ledger.tuning.BRIEF_SECONDS", 60)
     assert [await lets_others_in(database.fetch("read_clock")) for _ in range(3)] == [True] * 3
     await ledger.close()
+
+
+async def test_a_folder_that_cannot_be_used_is_an_outage(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(LedgerUnavailable, match=r"ledger\.db"):
+        await open_ledger(str(tmp_path / "file"), [])
 
 
 async def test_a_sqlite_that_is_too_old_is_told_the_version_needed(tmp_path, monkeypatch):

@@ -61,8 +61,8 @@ class Connection(Transaction):
         )
         self._thread = ThreadPoolExecutor(1, "ledger")
         self._db: sqlite3.Connection | None = None
-        # The thread's latest work, and how long the loop has been kept since that was given.
-        self._on_thread: Future[Any] | None = None
+        # What the thread may not have finished, and how long the loop has been kept since.
+        self._on_thread: list[Future[Any]] = []
         self._on_loop_seconds = 0.0
         # When its last transaction ended, and how long those since its last early checkpoint took.
         self._ended_at = self._untidy_seconds = 0.0
@@ -109,7 +109,12 @@ class Connection(Transaction):
         return await self.run(partial(_if_unlocked, begin), is_brief=True)
 
     def close(self) -> asyncio.Future[None]:
-        closed = self._submit(lambda: self._db.close() if self._db else None)
+        def disconnect() -> None:
+            if self._db:
+                self._db.close()
+                self._db = None
+
+        closed = self._submit(disconnect)
         self._thread.shutdown(wait=False)
         return asyncio.wrap_future(closed)
 
@@ -170,7 +175,7 @@ class Connection(Transaction):
                 ahead.cancel()
 
     async def run(self, work: Callable[[], Result], *, is_brief: bool = False) -> Result:
-        is_idle = self._db is not None and self._on_thread is not None and self._on_thread.done()
+        is_idle = self._db is not None and all(each.done() for each in self._on_thread)
         try:
             if not (is_brief and is_idle and self._on_loop_seconds < tuning.BRIEF_SECONDS):
                 return await asyncio.wrap_future(self._submit(work))
@@ -188,8 +193,10 @@ class Connection(Transaction):
             raise fault from error
 
     def _submit(self, work: Callable[[], Result]) -> Future[Result]:
-        self._on_thread, self._on_loop_seconds = self._thread.submit(work), 0.0
-        return self._on_thread
+        self._on_thread = [each for each in self._on_thread if not each.done()]
+        self._on_thread.append(future := self._thread.submit(work))
+        self._on_loop_seconds = 0.0
+        return future
 
     def connected(self) -> sqlite3.Connection:
         if self._db is None:
