@@ -83,7 +83,9 @@ class Removal:
         async with self._home.read() as home:
             found = from_rows(Series, await home.fetch_columns("series_by_uids", [own.series_uid]))
             [(now, _)] = await home.fetch("read_clock")
-        kept_from = now - limits.SERIES_RETRY_SECONDS * SECOND
+        kept = limits.SERIES_RETRY_SECONDS * SECOND
+        # In steps, since each move of this bound has all of the series' players read.
+        kept_from = now - kept - now % max(kept // tuning.PRUNES_PER_RETRY_SPAN, 1)
         dropped = 0
         for database in databases_of(self._databases, season) if found else ():
             # First, since a season that is made later has no earlier event.

@@ -26,6 +26,8 @@ WAITING_CLOSE_STEPS = 100_000
 CHUNK_ENTRIES_A_SEASON = 500
 # How many seasons are looked through for a player at once, or take a ban.
 PLAYER_SEASONS = 2_000
+# So a series whose seasons last minutes has its events pruned once a day.
+PRUNES_PER_RETRY_SPAN = 7
 # On SQLite a step is followed by a pause as long as itself, and no shorter than this.
 PAUSE_SECONDS = 0.003
 # A server that sees another at work on an upgrade looks again after this long.
