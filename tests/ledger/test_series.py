@@ -8,9 +8,10 @@ import pytest
 from msgspec.structs import replace
 
 from rankshard import Action, Operator, Outcome, ScoreEvent, State
-from rankshard.errors import SeasonExists
+from rankshard.errors import SeasonExists, Unavailable
 from rankshard.keys.delta import Delta
 from rankshard.keys.formats import entry_checksum
+from rankshard.ledger.heads import lock_heads
 from rankshard.ledger.pruning import blocks_before
 from rankshard.model.events import WriteRequest
 from rankshard.model.manifest import total_checksum
@@ -198,6 +199,24 @@ async def test_a_late_result_is_out_of_its_day_and_counts_for_its_week(ledger, p
     listed = [each.answer.outcome for each in await history(ledger, run["1m.1"], "a")]
     assert listed == [Outcome.OUTCOME_APPLIED, Outcome.OUTCOME_OUT_OF_SEASON]
     assert [said(one)[:4] for one in again.seasons] == [said(one)[:4] for one in late.seasons]
+
+
+@pytest.mark.parametrize("place", ["postgres"], indirect=True)
+async def test_an_undated_event_that_a_close_overtakes_is_not_refused_for_good(ledger, monkeypatch):
+    run = await Run(ledger).start(("1m", "all-time"))
+    first = run["1m.1"]
+
+    async def lock_after_the_close(*arguments, **options):
+        monkeypatch.undo()
+        for database in ledger.databases:
+            await database.execute("set_window", first.uid, await ledger.seasons.now(), 0)
+        await ledger.seasons.seal(first)
+        return await lock_heads(*arguments, **options)
+
+    monkeypatch.setattr("rankshard.ledger.series.writing.lock_heads", lock_after_the_close)
+    with pytest.raises(Unavailable, match="reset during the write"):
+        await run.send(ScoreEvent(player_id="a", event_id="e", score=1))
+    assert await history(ledger, run["all-time"], "a") == []
 
 
 async def test_an_id_with_another_time_counts_in_no_second_season(ledger):

@@ -47,17 +47,24 @@ async def write_to_series(
         for write, own in routes.items()
         for season in own.seasons.values()
     }
-    locked = {}
+    locked, overtaken = {}, set()
     for where, head in (await lock_heads(transaction, wanted, only_free=not waits)).items():
+        season, routed_at = wanted[where]
+        if head.is_sealed and head.window.is_over(head.now) and not head.window.is_over(routed_at):
+            overtaken.add(where)
         # The time by which its events were routed must be the one by which they are judged.
-        season, head.now = wanted[where]
+        head.now = routed_at
         locked[where] = Locked(season, head)
 
     calls: dict[SeriesWrite, Routed[Any]] = {}
     for write, own in routes.items():
         places = {at: (one.uid, write.journal.head.partition) for at, one in own.seasons.items()}
         write.missing = [where for where in places.values() if where not in locked]
-        if not write.missing:
+        if own.wanders and not overtaken.isdisjoint(places.values()):
+            # Or else an event with no time would count in no season of that period.
+            name = write.journal.season.season_id
+            write.route = NotMade(f"series {name} was reset during the write; try again")
+        elif not write.missing:
             seasons = {place: locked[where] for place, where in places.items()}
             calls[write] = Routed(write.journal, write.events, own, seasons)
     for write, answers in zip(calls, await _decide(transaction, list(calls.values())), strict=True):

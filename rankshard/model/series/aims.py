@@ -14,7 +14,7 @@ from rankshard.model.series.record import NEVER, Series, journal_of
 
 
 class NotMade(Unavailable):
-    """A season that an event belongs to has still to be made."""
+    """A season that an event belongs to has still to be made, or has just been replaced."""
 
 
 class Aim(Protocol):
