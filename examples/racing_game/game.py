@@ -146,8 +146,9 @@ class Game:
         for board in profile.seasons:
             entry, standing = board.entry, f"{board.entry.rank} of {board.total}"
             if board.season_id.startswith(f"{LEAGUES}."):
-                # A tier counts within the league, so that view is read too.
-                own = self.client.rank(board.season_id, player_id, group="league")
+                # A tier counts within the league, so that view of the same version is read too.
+                version = board.leaderboard_version
+                own = self.client.rank(board.season_id, player_id, group="league", version=version)
                 standing = f"{own.entry.rank} of {own.total} in {own.group}: {own.entry.tier}"
             cells = board.season_id, entry.score_text or str(entry.score), standing
             rows.append("<tr>" + "".join(f"<td>{escape(cell)}</td>" for cell in cells) + "</tr>")
