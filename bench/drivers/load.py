@@ -58,7 +58,7 @@ async def flat_out(call: Call, callers: int, seconds: float) -> int:
 
     async def keep_calling() -> int:
         count = 0
-        while time.perf_counter() < deadline:
+        while not count or time.perf_counter() < deadline:
             await call()
             count += 1
         return count

@@ -11,7 +11,7 @@ from harness.servers import wait_until
 from rankshard import ScoreEvent
 from rankshard.failpoints import Failpoint
 from rankshard.v1.scores_pb2 import OUTCOME_APPLIED, OUTCOME_BANNED, OUTCOME_SUPERSEDED
-from tests.support.clusters import play
+from tests.support.clusters import after_the_reset, play
 from tests.support.wire import over_grpc, succeed
 
 
@@ -87,17 +87,13 @@ def test_a_ban_reaches_every_open_season_of_a_series_and_its_next(cluster, clien
         written = client.apply_scores(series, [ScoreEvent(player_id=cheat, score=score)])
         return written.results[0].seasons
 
-    def after_the_reset(season):
-        """By the ledger's clock. An alias may move on a moment sooner."""
-        end = client.get_season(season).ends_at.ToMicroseconds()
-        wait_until(lambda: client.apply_scores(series, []).now.ToMicroseconds() >= end, "the reset")
-
     # Two seasons of one period are open, since the first is in its grace.
     first, always = (each.season_id for each in send(1))
-    after_the_reset(first)
+    after_the_reset(client, series, first)
     written = client.apply_scores(series, [ScoreEvent(player_id=cheat, score=2)])
     held = {first, always, second := written.results[0].seasons[0].season_id}
-    shown = succeed(cluster, "GetPlayer", player_id=cheat, after=[written.write_token])["seasons"]
+    tokens = [written.write_token, client.apply_scores(first, []).write_token]
+    shown = succeed(cluster, "GetPlayer", player_id=cheat, after=tokens)["seasons"]
     assert {each["season_id"]: int(each["entry"]["score"]) for each in shown} == {
         first: 1,
         second: 2,
@@ -106,7 +102,7 @@ def test_a_ban_reaches_every_open_season_of_a_series_and_its_next(cluster, clien
     assert request(cluster, "Ban", cheat) == {"seasons": 3}
     assert boards_with(cluster, cheat, held) == set()
     assert actions(cluster, first, cheat) == [("score", ""), ("ban", "speed hack")]
-    after_the_reset(second)
+    after_the_reset(client, series, second)
     later = send(3)
     assert [each.outcome for each in later] == [OUTCOME_BANNED] * 2
     assert actions(cluster, later[0].season_id, cheat) == [("ban", "speed hack"), ("score", "")]

@@ -10,7 +10,7 @@ import pytest
 from harness.servers import wait_until
 from rankshard import InvalidArgument, Outcome, ScoreEvent, SeasonExists, SeasonNotFound, State
 from rankshard.errors import SeriesNotFound
-from tests.support.clusters import new_season, ranked
+from tests.support.clusters import after_the_reset, new_season, ranked
 
 
 @pytest.fixture(scope="module")
@@ -65,14 +65,19 @@ def test_an_undated_event_sent_again_after_the_reset_counts_once(client):
 
 
 def test_a_page_token_stays_with_its_season_and_a_watch_moves_on(client):
-    start = datetime.now(UTC) - timedelta(hours=1) + timedelta(seconds=4)
-    series = new_series(client, "1h", starts_at=start)
+    def made_in_time():
+        start = datetime.now(UTC) - timedelta(hours=1) + timedelta(seconds=4)
+        series = new_series(client, "1h", starts_at=start)
+        return f"{series}.1h.1" in names(client, series=series) and (series, start)
+
+    series, start = wait_until(made_in_time, "a series in its first hour")
     events = [ScoreEvent(player_id=name, score=1, completed_at=start) for name in "abc"]
     client.top(f"{series}.1h.1", after=client.apply_scores(series, events).write_token)
     page = client.top(f"{series}.1h.1", 2)
     for seen in client.watch_top(f"{series}.1h"):
         if seen.season_id == f"{series}.1h.2":
             break
+    after_the_reset(client, series, f"{series}.1h.1")
     assert ranked(client.top(f"{series}.1h.previous").entries) == "a#1 b#1 c#1"
     rest = client.top(f"{series}.1h", page_token=page.next_page_token)
     assert (rest.season_id, ranked(rest.entries)) == (f"{series}.1h.1", "c#1")
@@ -100,8 +105,8 @@ def test_days_that_no_leader_saw_become_final_and_keep_drops_the_oldest(cluster,
     made = sorted(names(client, series=series), key=lambda name: int(name.rpartition(".")[2]))
     assert client.submit(series, "a", 1).results[0].outcome == Outcome.OUTCOME_OUT_OF_SEASON
     client.update_series(series, keep=1)
-    wait_until(lambda: day_1 not in names(client, series=series), "the oldest to go")
-    assert set(names(client, series=series)) == set(made[-2:])
+    wait_until(lambda: set(names(client, series=series)) == set(made[-2:]), "the oldest to go")
+    assert day_1 not in made[-2:]
 
 
 def test_a_void_and_an_erasure_reach_every_period(cluster, client):

@@ -1,6 +1,7 @@
 """A limited key, a public top and public reads, each tried against every method."""
 
 import secrets
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import pytest
@@ -257,6 +258,7 @@ def test_a_public_top_can_change_after_the_close(ask, cluster, admin):
 
 def test_the_seasons_of_a_series_have_its_public_top(ask, cluster, admin):
     rules = {"series_id": (series := secrets.token_hex(4)), "periods": ["all-time", "daily"]}
+    rules["reset"] = f"{datetime.now(UTC) + timedelta(hours=12):%H:%M}"
     succeed(cluster, "CreateSeries", series=rules | {"rules": {"public_top": 2}})
     events = [ScoreEvent(player_id=name, score=score) for name, score in FIVE.items()]
     readable(admin, f"{series}.daily", admin.apply_scores(series, events))

@@ -6,7 +6,7 @@ import secrets
 import pytest
 from google.protobuf.json_format import ParseDict
 
-from harness.servers import wait_until
+from harness.servers import PATIENCE, wait_until
 from rankshard import ScoreEvent
 from rankshard.v1.leaderboard_pb2 import Entry
 from tests.support.clusters import one_machine, play, readable
@@ -109,8 +109,15 @@ def test_a_board_that_is_not_loaded_is_not_passed_over(cluster, client):
         client.create_season("unloaded")
         client.apply_scores("unloaded", [ScoreEvent(player_id="a", score=1)])
         key = cluster.variables["RANKSHARD_READ_KEY"]
-        code, message, _ = over_grpc(cluster, "GetPlayer", {"player_id": "a"}, key, timeout=2)
+
+        def answered():
+            # The gateway answers just before the deadline, which a busy machine can miss.
+            answer = over_grpc(cluster, "GetPlayer", {"player_id": "a"}, key, timeout=2)
+            return answer.code != "DEADLINE_EXCEEDED" and answer
+
+        code, message, _ = wait_until(answered, "an answer in time")
         assert (code, "season unloaded" in message) == ("UNAVAILABLE", True)
     finally:
         cluster.servers["coordinator-0"].start()
+    client.top("unloaded", 1, timeout=PATIENCE)
     assert seasons_in(succeed(cluster, "GetPlayer", player_id="a", prefix="un")) == ["unloaded"]

@@ -12,7 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from harness.servers import find_program, wait_until
 from tests.product.support import SECONDS, run
-from tests.support.clusters import ROOT
+from tests.support.clusters import ROOT, after_the_reset
 
 FOLDER = ROOT / "examples/racing_game"
 EXAMPLE = runpy.run_path(str(FOLDER / "game.py"))
@@ -25,6 +25,10 @@ def game(client, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with closing(sqlite3.connect("racing.sqlite")) as database:
         yield EXAMPLE["Game"](client, database)
+    delete_boards(client)
+
+
+def delete_boards(client):
     for series in list(client.list_series(prefix="race.")):
         client.delete_series(series.series_id)
 
@@ -52,8 +56,13 @@ def pay(revisions):
 
 def test_a_week_is_paid_once_and_promotes_those_whom_their_league_showed(game, client):
     # The first "week" ends in a moment, and its long grace lets its races in whenever they come.
-    game.league_period, then = "1h", datetime.now(UTC) - timedelta(hours=1, seconds=-5)
-    game.create_boards(["monza"], starts_at=then, grace=timedelta(hours=1))
+    def made_in_time():
+        delete_boards(client)
+        game.league_period, then = "1h", datetime.now(UTC) - timedelta(hours=1, seconds=-5)
+        game.create_boards(["monza"], starts_at=then, grace=timedelta(hours=1))
+        return list(client.list_seasons(prefix=LAST_WEEK)) and then
+
+    then = wait_until(made_in_time, "leagues in their first week")
     drivers = [f"driver-{number}" for number in range(30)]
     for number, start in enumerate((0, 10, 20, 0, 10, 0)):
         assert race(game, f"race-{number}", drivers[start : start + 10], then) == []
@@ -75,7 +84,7 @@ def test_a_week_is_paid_once_and_promotes_those_whom_their_league_showed(game, c
     due = {each: "silver" if shown[each].tier == "promoted" else "bronze" for each in drivers}
     assert set(due.values()) == {"bronze", "silver"}
     # The new week's leagues do not wait for the payer.
-    wait_until(lambda: client.top("race.leagues.1h").season_id != LAST_WEEK, "the new week")
+    after_the_reset(client, "race.leagues", LAST_WEEK)
     race(game, "early", ["driver-0"])
     assert client.rank("race.leagues.1h", "driver-0").entry.groups["league"][:7] == "silver/"
 

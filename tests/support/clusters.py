@@ -158,3 +158,9 @@ def readable(client, season, written):
 
 def ranked(entries):
     return " ".join(f"{entry.player_id}#{entry.rank}" for entry in entries)
+
+
+def after_the_reset(client, series, season):
+    """By the ledger's clock. An alias may move on a moment sooner."""
+    end = client.get_season(season).ends_at.ToMicroseconds()
+    wait_until(lambda: client.apply_scores(series, []).now.ToMicroseconds() >= end, "the reset")
