@@ -1,6 +1,6 @@
 """The write decision: what a batch of events does to a partition, on any ledger."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -79,9 +79,12 @@ class Decision:
             self._earlier[ids] = (*self._earlier.get(ids, ()), event)
 
     def original_of(self, request: WriteRequest) -> StoredEvent | None:
-        """The event that this request repeats exactly."""
+        return next(self.originals_of(request), None)
+
+    def originals_of(self, request: WriteRequest) -> Iterator[StoredEvent]:
+        """The events that this request repeats exactly. An action in a series may have several."""
         earlier = self._earlier.get((request.player_id, request.event_id), ())
-        return next((old for old in earlier if request.repeats(old.request)), None)
+        return (old for old in earlier if request.repeats(old.request))
 
     def decide(self, request: WriteRequest) -> WriteAnswer:
         player_id, now = request.player_id, self.occasion.now

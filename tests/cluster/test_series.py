@@ -11,6 +11,7 @@ from harness.servers import wait_until
 from rankshard import InvalidArgument, Outcome, ScoreEvent, SeasonExists, SeasonNotFound, State
 from rankshard.errors import SeriesNotFound
 from tests.support.clusters import after_the_reset, new_season, ranked
+from tests.support.wire import succeed
 
 
 @pytest.fixture(scope="module")
@@ -136,6 +137,18 @@ def test_a_void_and_an_erasure_reach_every_period(cluster, client):
     assert client.top(f"{series}.all-time").total == 9
     assert client.submit(series, cheat, 1).results[0].outcome == Outcome.OUTCOME_SUPERSEDED
     assert not cluster.ledger_holds(cheat)
+
+
+def test_a_correction_sent_again_to_an_alias_names_the_season_that_it_changed(cluster, client):
+    series = new_series(client, "1s", grace=60)
+    change = {"player_id": "a", "action": "ACTION_CORRECT", "score": 5}
+    fields = {"season_id": f"{series}.1s", "request_id": "r", "adjustments": [change]}
+    fields |= {"reason": "why", "evidence": "replay", "approver": "support"}
+    day = succeed(cluster, "AdjustPlayers", **fields)["season_id"]
+    wait_until(lambda: client.get_season(f"{series}.1s").season_id != day, "the reset")
+    again = succeed(cluster, "AdjustPlayers", **fields)
+    assert (again["season_id"], again["results"][0]["duplicate"]) == (day, True)
+    client.delete_series(series)
 
 
 def test_an_update_reaches_open_seasons_and_a_series_is_not_a_season(client):

@@ -286,6 +286,18 @@ async def test_an_action_sent_again_after_a_reset_leaves_the_new_season_alone(le
     assert [await run.scores(day) for day in ("1m.1", "1m.2")] == [{}, {"a": 7}]
 
 
+async def test_an_action_sent_again_gets_its_first_answer_whichever_seasons_are_under_way(ledger):
+    run = await Run(ledger).start(("1m",))
+    await run.send(run.event("a", "1", 5), run.event("a", "2", 7, 1))
+    void = WriteRequest("a", "r", Action.ACTION_VOID, note=NOTE, voided_event_id="2")
+    first = [((0, 1), Outcome.OUTCOME_INVALID), ((0, 2), Outcome.OUTCOME_APPLIED)]
+    for days in ("12", "2", "23", "34", "4"):
+        under_way = Named.of([run[f"1m.{day}"] for day in days], wanders=True)
+        for answer in (await ledger.writes.apply(under_way, [void, void])).answers:
+            assert [(each.place, each.outcome) for each in answer.seasons] == first
+            assert answer.outcome == Outcome.OUTCOME_APPLIED
+
+
 async def test_an_event_is_stored_once_and_changes_one_row(ledger):
     run = await Run(ledger).start(operator=Operator.OPERATOR_SUM)
     await run.send(run.event("a", "1", 5))

@@ -1,5 +1,6 @@
 """ScoreService: score events, admin writes and history."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -7,8 +8,9 @@ from rankshard.errors import InvalidArgument, SeasonNotFound, SeasonNotOpen
 from rankshard.ledger.history import START
 from rankshard.ledger.writes.lanes import Written
 from rankshard.limits import MAX_BATCH, MAX_PAGE, check_at_most, check_player_id
+from rankshard.model.events import WriteAnswer
 from rankshard.model.score_columns import AnswerColumns
-from rankshard.model.season import Season
+from rankshard.model.season import InSeries, Season
 from rankshard.model.series.aims import ByTime, Named, NotMade, latest_time
 from rankshard.model.series.aliases import alias_named
 from rankshard.model.series.record import Series, journal_of
@@ -99,6 +101,7 @@ class Scores:
                 f"a correction sets the score in one season, and {name} is a series; "
                 f"name a season, as {name}.{series.schedule.periods[0]}, or void the event"
             )
+        season_id = season.season_id
         if season.is_final:
             answers, revision = await self._ledger.amendments.amend(season, events)
             token = WriteToken(season.uid, {}, revision.number, {}, revision.finalized_at)
@@ -106,15 +109,22 @@ class Scores:
         elif season.in_series and name != season.season_id:
             written = await self._ledger.writes.apply(Named.of([season], wanders=True), events)
             answers, token = [each.seasons[0] for each in written.answers], _token(season, written)
+            season_id = self._season_of(answers, season.in_series) or season_id
         else:
             to = await self._under_way(series) if series else season
             written = await self._ledger.writes.apply(to, events)
             answers, token = written.answers, _token(season, written)
         response = pb.AdjustPlayersResponse(
-            write_token=tokens.encode(token), revision=token.revision, season_id=season.season_id
+            write_token=tokens.encode(token), revision=token.revision, season_id=season_id
         )
         results.add_results(season.rules, response, answers, series)
         return response
+
+    def _season_of(self, answers: Sequence[WriteAnswer], own: InSeries) -> str:
+        """A retry has the answers of the season for which its alias stood then."""
+        series = self._cluster.catalog.series.get(own.series_id)
+        places = {each.place for each in answers if each.place}
+        return series.season_id(*places.pop()) if series and len(places) == 1 else ""
 
     async def _under_way(self, series: Series) -> Named:
         catalog = self._cluster.catalog

@@ -93,7 +93,8 @@ class _Journal:
             requests = [next(judge.pending) for _ in call.events]
             if not is_too_late(judge.decision, requests):
                 by_season.append([self._action(judge, request, place) for request in requests])
-        return list(map(summed_up, zip(*by_season, strict=True))) or None
+        by_request = zip(call.events, zip(*by_season, strict=True), strict=False)
+        return [self._first_answer(call, *each) for each in by_request] or None
 
     def store(self, additions: Additions) -> None:
         if not self._kept:
@@ -135,6 +136,19 @@ class _Journal:
         answer, kept = judge.decide(request, place)
         self._keep(kept)
         return answer
+
+    def _first_answer(
+        self, call: Call, request: WriteRequest, answers: Sequence[WriteAnswer]
+    ) -> WriteAnswer:
+        """A retry is told of the seasons that were under way then, and not of today's."""
+        if not call.route.wanders or not all(each.is_duplicate for each in answers):
+            return summed_up(answers)
+        first: dict[Place, WriteAnswer] = {}
+        for place in call.seasons:
+            for original in self._judge(call, place).decision.originals_of(request):
+                # One from this transaction has no place yet.
+                first[original.answer.place or place] = original.answer
+        return summed_up([replace(first[at], place=at, is_duplicate=True) for at in sorted(first)])
 
     def _keep(self, events: Sequence[StoredEvent]) -> None:
         self._kept += [replace(each, answer=summed_up([each.answer])) for each in events]
