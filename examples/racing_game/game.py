@@ -2,7 +2,7 @@
 
 import sqlite3
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from html import escape
 from typing import Any
 
@@ -55,7 +55,7 @@ class Game:
         database.executescript(SCHEMA)
 
     def create_boards(self, tracks: list[str], **schedule: Any) -> None:
-        """Safe to run at every start. From then on the boards reset by themselves."""
+        """Run it at every start, with the rules as they stand. The boards reset by themselves."""
         for track in tracks:
             self.client.create_series(
                 PREFIX + track,
@@ -94,7 +94,7 @@ class Game:
                 )
             )
             earned = POINTS[place] if place < len(POINTS) else 0
-            division = self.division_of(each.player_id)
+            division = self.division_of(each.player_id, ended_at)
             points.append(ScoreEvent(score=earned, groups={"league": division}, **race))
         return [
             f"{event.player_id}: {result.message}"
@@ -105,12 +105,15 @@ class Game:
             if result.outcome not in (Outcome.OUTCOME_APPLIED, Outcome.OUTCOME_UNCHANGED)
         ]
 
-    def division_of(self, player_id: str) -> str:
+    def division_of(self, player_id: str, ended_at: datetime) -> str:
         # The new week begins before the last is FINAL, so the table may not know of that one yet.
         last_week = f"{LEAGUES}.{self.league_period}.previous"
         try:
-            last = self.client.rank(last_week, player_id, group="league").entry
-            return next_division(last.groups["league"], last.tier)
+            week = self.client.get_season(last_week)
+            last = self.client.rank(week.season_id, player_id, group="league").entry
+            # A race of last week, sent late or again, stays in last week's division.
+            has_moved_on = ended_at >= week.ends_at.ToDatetime(UTC)
+            return next_division(last.groups["league"], last.tier if has_moved_on else "")
         except NotFound:
             query = "SELECT division FROM divisions WHERE player_id = ?"
             return str((self.database.execute(query, [player_id]).fetchone() or DIVISIONS)[0])

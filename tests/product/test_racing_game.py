@@ -87,6 +87,7 @@ def test_a_week_is_paid_once_and_promotes_those_whom_their_league_showed(game, c
     after_the_reset(client, "race.leagues", LAST_WEEK)
     race(game, "early", ["driver-0"])
     assert client.rank("race.leagues.1h", "driver-0").entry.groups["league"][:7] == "silver/"
+    assert race(game, "race-0", drivers[:10], then) == []
 
     client.close_season(LAST_WEEK)
     for _ in range(2):
