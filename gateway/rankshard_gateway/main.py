@@ -8,7 +8,7 @@ from aiohttp import web
 from rankshard.control import open_control
 from rankshard.errors import FailedPrecondition
 from rankshard.ledger import wait_for_ledger
-from rankshard.limits import MAX_MESSAGE_BYTES
+from rankshard.limits import MAX_MESSAGE_BYTES, MAX_PLAIN_BYTES
 from rankshard.runtime.monitoring import Monitor
 from rankshard.runtime.process import run_server
 from rankshard.runtime.rpc.budget import Budget
@@ -60,6 +60,8 @@ async def serve(settings: GatewaySettings, stopping: asyncio.Event, monitor: Mon
     http = web.AppRunner(
         app,
         access_log=None,
+        # A URL may hold as much as a gRPC request, such as the write tokens of a profile.
+        max_line_size=MAX_PLAIN_BYTES,
         # It would do so before the key is checked, and outside the budget.
         auto_decompress=False,
         handler_cancellation=True,

@@ -102,7 +102,7 @@ class GetPlayerResponse(_message.Message):
     erased: _builtins.bool
     """Whether the id is erased, and not readmitted."""
     ban_reason: _builtins.str
-    """These two are shown to admin keys only."""
+    """These two are shown only to an admin key that is not limited to some seasons."""
     ban_actor: _builtins.str
     @_builtins.property
     def seasons(self) -> _containers.RepeatedCompositeFieldContainer[Global___SeasonEntry]:

@@ -121,6 +121,11 @@ def test_only_an_admin_is_told_why(cluster, cheat):
     key = cluster.variables["RANKSHARD_READ_KEY"]
     shown = over_grpc(cluster, "GetPlayer", {"player_id": cheat}, key).body
     assert shown == told | {"ban_reason": "", "ban_actor": ""}
+    limited = succeed(
+        cluster, "CreateKey", name=secrets.token_hex(4), role="ROLE_ADMIN", seasons="x"
+    )
+    shown = over_grpc(cluster, "GetPlayer", {"player_id": cheat}, limited["secret"]).body
+    assert (shown["banned"], shown["ban_reason"], shown["ban_actor"]) == (True, "", "")
 
 
 def test_a_late_retry_undoes_nothing(cluster, client, new_season, cheat):

@@ -91,6 +91,16 @@ def test_it_has_the_writes_that_it_names_and_no_closed_season(cluster, client):
         assert (code, cause in message) == ("INVALID_ARGUMENT", True)
 
 
+def test_a_url_has_room_for_all_the_write_tokens_that_it_may_have(cluster, client):
+    periods = ["daily", "weekly", "monthly", "all-time", "3d", "14d", "28d", "6h"]
+    client.create_series(series := f"r{secrets.token_hex(4)}", periods=periods)
+    token = client.submit(series, "a", 1).write_token
+    fields = {"player_id": "a", "prefix": f"{series}.all", "after": [token] * 100}
+    answer = over_http(cluster, "GetPlayer", fields, cluster.variables["RANKSHARD_READ_KEY"])
+    assert seasons_in(answer.body) == [f"{series}.all-time"]
+    client.delete_series(series)
+
+
 def test_its_etag_leaves_out_the_times(cluster, client):
     client.create_season("tagged")
     play(client, "tagged", {"a": 1})

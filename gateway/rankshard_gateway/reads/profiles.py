@@ -57,7 +57,8 @@ class Profiles:
         response = GetPlayerResponse(banned=bool(status.ban), erased=status.is_erased)
         if ban := status.ban:
             response.banned_at.FromMicroseconds(ban.banned_at)
-            if call.is_admin:
+            # The reason may speak of seasons that a limited key cannot see.
+            if call.is_admin and not call.seasons:
                 response.ban_reason, response.ban_actor = ban.reason, ban.actor
         for start in range(0, len(seasons), tuning.PROFILE_BOARDS):
             await self._add(

@@ -157,7 +157,9 @@ def delete(
     """Delete a season with all its scores, events and revisions."""
     if not yes:
         raise InvalidArgument(f"this deletes season {season} for good; add --yes to confirm")
-    connect(context).delete_season(season)
+    client = connect(context)
+    # By its own id, since an alias may come to stand for another season.
+    client.delete_season(season := client.get_season(season).season_id)
     if json:
         show_json(pb.DeleteSeasonResponse())
     else:
