@@ -82,15 +82,15 @@ class Cluster:
 
     async def season(self, name: str, *, fresh: bool = False) -> Season:
         catalog = self.catalog
-        if fresh or self.season_id(name) not in catalog.by_id:
-            check_name("season id", name)
-            asked = self.season_id(name)
-            await (catalog.refresh(ids=[asked]) if fresh else self.look_again(asked))
-            if self.season_id(name) not in catalog.by_id and (
-                alias := alias_named(name, catalog.series)
-            ):
-                await self.make_seasons(alias.series, catalog.now())
-                await catalog.refresh(ids=[self.season_id(name)])
+        if not fresh and (season := catalog.by_id.get(self.season_id(name))):
+            return season
+        check_name("season id", name)
+        asked = self.season_id(name)
+        await (catalog.refresh(ids=[asked]) if fresh else self.look_again(asked))
+        alias = self.season_id(name) not in catalog.by_id and alias_named(name, catalog.series)
+        if alias:
+            await self.make_seasons(alias.series, catalog.now())
+            await catalog.refresh(ids=[self.season_id(name)])
         if season := catalog.by_id.get(season_id := self.season_id(name)):
             return season
         if series := catalog.series.get(name):

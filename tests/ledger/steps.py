@@ -80,3 +80,8 @@ async def history(ledger, season, player_id, limit=50, newest_first=False):
 async def stored_seasons(ledger):
     """Deleted ones too."""
     return from_rows(Season, await ledger.databases[0].fetch("seasons_since", -1))
+
+
+async def time_of(ledger):
+    [(now, _)] = await ledger.databases[0].fetch("read_clock")
+    return now

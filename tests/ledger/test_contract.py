@@ -16,7 +16,7 @@ from rankshard.ledger.drivers import database, schema
 from rankshard.ledger.outbox import Diverged
 from rankshard.model.manifest import total_checksum
 from rankshard.model.season import SECOND, PlayWindow, Rules, Watermark
-from tests.ledger.steps import TERM, create, dump, scanned, send, stored_seasons, tables
+from tests.ledger.steps import TERM, create, dump, scanned, send, stored_seasons, tables, time_of
 
 FAR = 10**9
 
@@ -29,7 +29,7 @@ async def tail(ledger, season, watermarks=None, room=FAR):
 
 
 async def test_the_window_and_earlier_commits_decide_and_refused_events_are_kept(ledger):
-    now = await ledger.seasons.now()
+    now = await time_of(ledger)
     season = await create(ledger, PlayWindow(now - 9 * SECOND, now + 200 * SECOND))
     times = season.window.starts_at - 1, season.window.ends_at, season.window.starts_at
     events = [("a", str(at), 5, {"completed_at": at, "score_version": 2}) for at in times]
@@ -98,7 +98,7 @@ async def test_a_scan_sees_one_moment(ledger):
 async def test_a_backlog_is_read_in_steps_with_an_honest_time(ledger):
     season = await create(ledger)
     await send(ledger, season, ("a", "1", 1))
-    between = await ledger.seasons.now()
+    between = await time_of(ledger)
     await send(ledger, season, ("a", "2", 2))
     first = await tail(ledger, season, room=1)
     assert (len(first.delta), first.cut_at < between) == (1, True)

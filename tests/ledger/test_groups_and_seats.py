@@ -17,7 +17,16 @@ from rankshard.model.score_columns import ScoreColumns
 from rankshard.model.season import PlayWindow, Rules
 from rankshard.model.standing import advance
 from rankshard_gateway.writes.messages import to_request
-from tests.ledger.steps import TERM, create, dump, history, scanned, send_columns, small_lists
+from tests.ledger.steps import (
+    TERM,
+    create,
+    dump,
+    history,
+    scanned,
+    send_columns,
+    small_lists,
+    time_of,
+)
 from tests.ledger.test_writes import assert_stored, draw_event
 
 SHAPES = [
@@ -71,7 +80,7 @@ async def leagues_in(ledger, season):
 @pytest.mark.parametrize("seed", range(2))
 async def test_columns_place_players_as_the_plain_decision_does(ledger, monkeypatch, seed):
     small_lists(monkeypatch)
-    now, in_columns = await ledger.seasons.now(), Counter()
+    now, in_columns = await time_of(ledger), Counter()
     monkeypatch.setattr("rankshard.model.score_columns.ScoreColumns.requests", counting(in_columns))
 
     async def play(number, shape):

@@ -23,7 +23,7 @@ from rankshard.model.series.schedule import Schedule
 from rankshard.v1.scores_pb2 import ApplyScoresRequest, ApplyScoresResponse
 from rankshard_gateway.writes.columns import to_columns
 from rankshard_gateway.writes.results import add_answers
-from tests.ledger.steps import TERM, create, dump, history, scanned, small_lists
+from tests.ledger.steps import TERM, create, dump, history, scanned, small_lists, time_of
 
 MINUTE = 60 * SECOND
 NOTE = '{"reason": "r", "evidence": "e", "approver": "a"}'
@@ -36,7 +36,7 @@ class Run:
         self.ledger, self.catalog = ledger, ledger.new_catalog()
 
     async def start(self, periods=("1m", "2m", "all-time"), **rules):
-        self.starts_at = await self.ledger.seasons.now()
+        self.starts_at = await time_of(self.ledger)
         asked = Series("r", Rules(**rules), Schedule(periods, starts_at=self.starts_at))
         self.series = await self.ledger.series.create(asked, 2)
         await self.ledger.series.make_seasons([self.series.uid], self.starts_at + 3 * MINUTE)
@@ -209,7 +209,7 @@ async def test_an_undated_event_that_a_close_overtakes_is_not_refused_for_good(l
     async def lock_after_the_close(*arguments, **options):
         monkeypatch.undo()
         for database in ledger.databases:
-            await database.execute("set_window", first.uid, await ledger.seasons.now(), 0)
+            await database.execute("set_window", first.uid, await time_of(ledger), 0)
         await ledger.seasons.seal(first)
         return await lock_heads(*arguments, **options)
 
@@ -360,7 +360,7 @@ async def test_an_undated_retry_counts_nowhere_though_its_season_is_deleted(ledg
     events = [ScoreEvent(player_id="a", event_id=f"event-{n}.", score=1) for n in range(7)]
     for event in events[:4]:
         await run.send(event)
-    between = await ledger.seasons.now()
+    between = await time_of(ledger)
     for event in events[4:]:
         await run.send(event)
     for name in ("1m.2", "1m.3", "1m.4"):

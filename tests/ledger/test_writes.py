@@ -20,7 +20,7 @@ from rankshard.model.decision import Decision, Occasion
 from rankshard.model.events import WriteAnswer, WriteRequest
 from rankshard.model.season import SECOND, PlayWindow, Tiebreak
 from rankshard_gateway.writes.messages import to_request
-from tests.ledger.steps import create, history, scanned, send, send_columns, small_lists
+from tests.ledger.steps import create, history, scanned, send, send_columns, small_lists, time_of
 
 EXTREMES = [2**63 - 1, -(2**63), 2**62]
 
@@ -52,7 +52,7 @@ def draw_event(chance, rules, player_ids, now):
 @pytest.mark.parametrize("seed", range(8))
 async def test_columns_answer_and_store_as_the_plain_decision_does(ledger, monkeypatch, seed):
     small_lists(monkeypatch)
-    now, in_columns = await ledger.seasons.now(), []
+    now, in_columns = await time_of(ledger), []
 
     async def play(name, operator):
         chance = Random(f"{seed} {name}")

@@ -26,10 +26,6 @@ class Seasons:
         self._databases = databases
         self._home = databases[0]
 
-    async def now(self) -> int:
-        [(now, _)] = await self._home.fetch("read_clock")
-        return int(now)
-
     async def listed(
         self, prefix: str = "", after: str = "", state: int = 0, limit: int = LAST_KEY
     ) -> list[Season]:
@@ -62,8 +58,7 @@ class Seasons:
         async with records.change_catalog(self._home) as change:
             if series := await change.series_owning(season_id):
                 raise SeasonExists(f"the id {season_id} belongs to series {series.series_id}")
-            [uid] = await change.draw_uids(1)
-            season = Season(uid, season_id, rules, window, placed, change.now)
+            season = Season(0, season_id, rules, window, placed, change.now)
             season = replace(season, tiers=tiers, public_top=public_top)
             for found in records.from_rows(
                 Season, await change.transaction.fetch("season_by_id", season_id)
@@ -71,7 +66,8 @@ class Seasons:
                 if difference := between_seasons(found, season):
                     raise SeasonExists(f"season {season_id} exists already, {difference}")
                 return found
-            await change.add_heads(self._databases, [season])
+            [uid] = await change.draw_uids(1)
+            await change.add_heads(self._databases, [season := replace(season, uid=uid)])
             return await change.store(season)
 
     async def update(
