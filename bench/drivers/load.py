@@ -19,6 +19,7 @@ class Meter:
     def __init__(self, pids: Mapping[str, int]) -> None:
         self._processes = {name: psutil.Process(pid) for name, pid in pids.items()}
         self._cpu_before = self._cpu()
+        self._stolen_before = _stolen_seconds()
         self._started = time.perf_counter()
 
     def figures(self, operations: int) -> Figures:
@@ -29,6 +30,7 @@ class Meter:
             "per_cpu_second": operations / max(sum(used.values()), 0.01),
             "seconds": seconds,
             "cpu_seconds": sum(used.values()),
+            "stolen_seconds": _stolen_seconds() - self._stolen_before,
             "memory_bytes": self.memory(),
             **{f"cpu_seconds_{name}": spent for name, spent in used.items()},
         }
@@ -42,6 +44,11 @@ class Meter:
             name: sum(sum(member.cpu_times()[:4]) for member in (process, *process.children()))
             for name, process in self._processes.items()
         }
+
+
+def _stolen_seconds() -> float:
+    """CPU time that a virtual machine's host has given to others. Only Linux tells."""
+    return float(getattr(psutil.cpu_times(), "steal", 0))
 
 
 def percentiles(seconds: Sequence[float], prefix: str = "") -> Figures:
