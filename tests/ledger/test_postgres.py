@@ -4,6 +4,8 @@ import asyncio
 import os
 import shutil
 import socket
+from contextlib import suppress
+from functools import partial
 from urllib.parse import quote
 
 import pytest
@@ -15,6 +17,7 @@ from rankshard import FailedPrecondition, InvalidArgument, LedgerUnavailable, Ra
 from rankshard.ledger import open_ledger
 from rankshard.ledger.drivers import postgres as driver
 from rankshard.ledger.drivers import postgres_url, statements
+from rankshard.ledger.heads import lock_heads
 from rankshard.model.events import WriteRequest
 from rankshard.model.season import PlayWindow, Rules
 
@@ -230,3 +233,20 @@ async def test_a_socket_folder_may_be_the_host(connect, tmp_path):
     [url] = postgres_url.parse_url(f"postgresql:///db?host={quote(str(tmp_path))}", "it").each_host
     with pytest.raises(LedgerUnavailable, match="No such file"):
         await connect(url)
+
+
+async def test_a_writer_that_falls_silent_within_a_statement_loses_its_locks(postgres, connect):
+    frozen, ledger = await connect(url := postgres.create_database()), await connect(url)
+    season = await play(ledger)
+    write = partial(ledger.writes.apply, season, [WriteRequest("a", "e", score=7)])
+    with suppress(LedgerUnavailable):
+        async with frozen.databases[0].write() as transaction:
+            await lock_heads(transaction, [(season.uid, 0)])
+            # The server now waits for the rest, and does not count that as being idle.
+            await transaction._connection.prepare("SELECT 1")
+            with pytest.raises(LedgerUnavailable):
+                await write()
+            try:
+                assert (await write()).answers[0].score_after == 7
+            except LedgerUnavailable:
+                pytest.fail("the head is still locked")

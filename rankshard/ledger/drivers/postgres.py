@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from asyncpg import LockNotAvailableError
 from msgspec import json
 
 from rankshard.errors import RankshardError
@@ -78,6 +79,10 @@ class PostgresDatabase(Database):
                     yield _Transaction(connection, self)
                 except RankshardError:
                     await _roll_back(connection)
+                    raise
+                except LockNotAvailableError:
+                    await _roll_back(connection)
+                    await connection.execute(_text("end_abandoned"), timeout=tuning.BEGIN_SECONDS)
                     raise
                 await self._primary.commit(connection)
             except RankshardError:

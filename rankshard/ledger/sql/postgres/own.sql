@@ -94,3 +94,12 @@ UPDATE players SET standing = latest FROM batch, LATERAL (
 -- A purge drops the heads first, and could deadlock with this over the rows.
 WHERE ctid = place
     AND EXISTS (SELECT FROM heads WHERE season_uid = of_key >> 15 AND part = of_key & 32767 OFFSET 0);
+
+-- name: end_abandoned
+-- No time-out of the server's ends a session whose client fell silent in the middle of a statement,
+-- so it would keep its locks for hours. These are our own writers that have been silent for too long.
+SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+WHERE datname = current_database() AND usename = current_user
+    AND application_name = current_setting('application_name')
+    AND backend_xid IS NOT NULL AND state = 'active' AND wait_event = 'ClientRead'
+    AND query_start < now() - CAST(current_setting('idle_in_transaction_session_timeout') AS interval);
