@@ -239,6 +239,8 @@ async def test_a_writer_that_falls_silent_within_a_statement_loses_its_locks(pos
     frozen, ledger = await connect(url := postgres.create_database()), await connect(url)
     season = await play(ledger)
     write = partial(ledger.writes.apply, season, [WriteRequest("a", "e", score=7)])
+    scores = []
+    # The frozen writer's own commit fails, once it has been ended.
     with suppress(LedgerUnavailable):
         async with frozen.databases[0].write() as transaction:
             await lock_heads(transaction, [(season.uid, 0)])
@@ -246,7 +248,5 @@ async def test_a_writer_that_falls_silent_within_a_statement_loses_its_locks(pos
             await transaction._connection.prepare("SELECT 1")
             with pytest.raises(LedgerUnavailable):
                 await write()
-            try:
-                assert (await write()).answers[0].score_after == 7
-            except LedgerUnavailable:
-                pytest.fail("the head is still locked")
+            scores.append((await write()).answers[0].score_after)
+    assert scores == [7]
