@@ -20,7 +20,7 @@ from rankshard.internal.v2.cluster_pb2 import Receipt
 from rankshard.keys.columns import side_by_side
 from rankshard.keys.delta import NO_DELTA
 from rankshard.model.events import StoredEvent
-from rankshard.model.manifest import Manifest, decode_manifest
+from rankshard.model.manifest import Manifest, decode_manifest, total_checksum
 from rankshard.model.season import Place
 from rankshard.model.series.answers import seen_in
 from rankshard.read.reader import BoardReader
@@ -65,8 +65,13 @@ def _early_close() -> Actions:
     while_open: defaultdict[str, deque[Manifest]] = defaultdict(lambda: deque(maxlen=2))
 
     def remember(stored: Stored) -> None:
-        if (manifest := decode_manifest(stored.body)).state == STATE_OPEN:
-            while_open[stored.board].append(manifest)
+        manifest, kept = decode_manifest(stored.body), while_open[stored.board]
+        if manifest.state != STATE_OPEN:
+            return
+        # A split publishes the same entries again, and a close on those would lose nothing.
+        if kept and total_checksum(kept[-1].watermarks) == total_checksum(manifest.watermarks):
+            kept.pop()
+        kept.append(manifest)
 
     async def close_early(closer: Any, board: Any) -> None:
         if not while_open[board.name]:
