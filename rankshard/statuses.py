@@ -1,10 +1,13 @@
-"""An error as it travels in a gRPC status, and back."""
+"""An error as it travels in a gRPC status, and back, for the servers."""
 
 from typing import Any
 
 from google.rpc import code_pb2, error_details_pb2, status_pb2
 
-from rankshard.errors import ERROR_DOMAIN, RankshardError, error_class
+from rankshard.errors import ERROR_DOMAIN, RankshardError
+from rankshard.trailers import error_sent
+
+__all__ = ["error_sent", "to_status"]
 
 
 def to_status(error: RankshardError) -> Any:
@@ -14,16 +17,3 @@ def to_status(error: RankshardError) -> Any:
     )
     status.details.add().Pack(info)
     return status
-
-
-def error_sent(failed_call: Any) -> RankshardError | None:
-    """None if the call failed on its way, and not by a rankshard server's answer."""
-    for name, value in failed_call.trailing_metadata() or ():
-        if name == "grpc-status-details-bin":
-            info = error_details_pb2.ErrorInfo()
-            if any(detail.Unpack(info) for detail in status_pb2.Status.FromString(value).details):
-                kind = error_class(info.reason, failed_call.code().name)
-                error = kind(failed_call.details() or "")
-                error.metadata.update(info.metadata)
-                return error
-    return None

@@ -21,6 +21,7 @@ from rankshard_gateway.http.routes import HTTP_STATUS, ROUTES, Route
 Json = dict[str, Any]
 
 PROTO = Path(__file__).parents[1] / "proto"
+PROTOC = Path(__file__).with_name("protoc.py")
 TEXT = {"type": "string"}
 SCALARS: dict[int, Json] = {
     FieldDescriptor.CPPTYPE_STRING: TEXT,
@@ -54,7 +55,7 @@ def read_comments() -> dict[str, str]:
     with tempfile.NamedTemporaryFile() as output:
         flags = f"-I{PROTO}", "--include_source_info", f"--descriptor_set_out={output.name}"
         sources = sorted(PROTO.glob("rankshard/v1/*.proto"))
-        subprocess.run([sys.executable, "-m", "grpc_tools.protoc", *flags, *sources], check=True)
+        subprocess.run([sys.executable, PROTOC, *flags, *sources], check=True)
         files = FileDescriptorSet.FromString(Path(output.name).read_bytes()).file
     comments = {}
     for file in files:

@@ -8,7 +8,7 @@ if [ "${1:-}" = --check ]; then
     out=$(mktemp -d)
     trap 'rm -rf "$out"' EXIT
 fi
-python -m grpc_tools.protoc -Iproto --python_out="$out" --grpc_python_out="$out" \
+python scripts/protoc.py -Iproto --python_out="$out" --grpc_python_out="$out" \
     --mypy_out=quiet:"$out" --mypy_grpc_out=quiet:"$out" $(find proto -name '*.proto' | sort)
 if [ "$out" = . ]; then
     document=$(python scripts/openapi.py)

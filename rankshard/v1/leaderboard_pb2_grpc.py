@@ -5,7 +5,7 @@ import warnings
 
 from rankshard.v1 import leaderboard_pb2 as rankshard_dot_v1_dot_leaderboard__pb2
 
-GRPC_GENERATED_VERSION = '1.86.1'
+GRPC_GENERATED_VERSION = '1.80.1'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -25,7 +25,7 @@ if _version_not_supported:
     )
 
 
-class LeaderboardServiceStub:
+class LeaderboardServiceStub(object):
     """Every call needs a read key, and is safe to retry.
     """
 
@@ -97,7 +97,7 @@ class LeaderboardServiceStub:
                 _registered_method=True)
 
 
-class LeaderboardServiceServicer:
+class LeaderboardServiceServicer(object):
     """Every call needs a read key, and is safe to retry.
     """
 
@@ -258,7 +258,7 @@ def add_LeaderboardServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class LeaderboardService:
+class LeaderboardService(object):
     """Every call needs a read key, and is safe to retry.
     """
 

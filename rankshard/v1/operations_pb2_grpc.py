@@ -5,7 +5,7 @@ import warnings
 
 from rankshard.v1 import operations_pb2 as rankshard_dot_v1_dot_operations__pb2
 
-GRPC_GENERATED_VERSION = '1.86.1'
+GRPC_GENERATED_VERSION = '1.80.1'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -25,7 +25,7 @@ if _version_not_supported:
     )
 
 
-class OperationsServiceStub:
+class OperationsServiceStub(object):
     """Every call needs an admin key.
     """
 
@@ -72,7 +72,7 @@ class OperationsServiceStub:
                 _registered_method=True)
 
 
-class OperationsServiceServicer:
+class OperationsServiceServicer(object):
     """Every call needs an admin key.
     """
 
@@ -168,7 +168,7 @@ def add_OperationsServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class OperationsService:
+class OperationsService(object):
     """Every call needs an admin key.
     """
 

@@ -5,7 +5,7 @@ import warnings
 
 from rankshard.v1 import players_pb2 as rankshard_dot_v1_dot_players__pb2
 
-GRPC_GENERATED_VERSION = '1.86.1'
+GRPC_GENERATED_VERSION = '1.80.1'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -25,7 +25,7 @@ if _version_not_supported:
     )
 
 
-class PlayerServiceStub:
+class PlayerServiceStub(object):
     """GetPlayer needs a read key, and the rest an admin key.
     """
 
@@ -52,7 +52,7 @@ class PlayerServiceStub:
                 _registered_method=True)
 
 
-class PlayerServiceServicer:
+class PlayerServiceServicer(object):
     """GetPlayer needs a read key, and the rest an admin key.
     """
 
@@ -104,7 +104,7 @@ def add_PlayerServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class PlayerService:
+class PlayerService(object):
     """GetPlayer needs a read key, and the rest an admin key.
     """
 

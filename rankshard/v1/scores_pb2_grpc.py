@@ -5,7 +5,7 @@ import warnings
 
 from rankshard.v1 import scores_pb2 as rankshard_dot_v1_dot_scores__pb2
 
-GRPC_GENERATED_VERSION = '1.86.1'
+GRPC_GENERATED_VERSION = '1.80.1'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -25,7 +25,7 @@ if _version_not_supported:
     )
 
 
-class ScoreServiceStub:
+class ScoreServiceStub(object):
     """A reply follows the ledger's commit. A call that fails with UNAVAILABLE or DEADLINE_EXCEEDED may
     be partly applied: resend it unchanged. ApplyScores needs a write key, the rest an admin key.
     """
@@ -63,7 +63,7 @@ class ScoreServiceStub:
                 _registered_method=True)
 
 
-class ScoreServiceServicer:
+class ScoreServiceServicer(object):
     """A reply follows the ledger's commit. A call that fails with UNAVAILABLE or DEADLINE_EXCEEDED may
     be partly applied: resend it unchanged. ApplyScores needs a write key, the rest an admin key.
     """
@@ -141,7 +141,7 @@ def add_ScoreServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class ScoreService:
+class ScoreService(object):
     """A reply follows the ledger's commit. A call that fails with UNAVAILABLE or DEADLINE_EXCEEDED may
     be partly applied: resend it unchanged. ApplyScores needs a write key, the rest an admin key.
     """

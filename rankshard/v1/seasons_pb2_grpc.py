@@ -5,7 +5,7 @@ import warnings
 
 from rankshard.v1 import seasons_pb2 as rankshard_dot_v1_dot_seasons__pb2
 
-GRPC_GENERATED_VERSION = '1.86.1'
+GRPC_GENERATED_VERSION = '1.80.1'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -25,7 +25,7 @@ if _version_not_supported:
     )
 
 
-class SeasonServiceStub:
+class SeasonServiceStub(object):
     """Creates seasons and takes them through their life. Getting, listing and watching need a read
     key, the rest an admin key.
     """
@@ -83,7 +83,7 @@ class SeasonServiceStub:
                 _registered_method=True)
 
 
-class SeasonServiceServicer:
+class SeasonServiceServicer(object):
     """Creates seasons and takes them through their life. Getting, listing and watching need a read
     key, the rest an admin key.
     """
@@ -207,7 +207,7 @@ def add_SeasonServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class SeasonService:
+class SeasonService(object):
     """Creates seasons and takes them through their life. Getting, listing and watching need a read
     key, the rest an admin key.
     """

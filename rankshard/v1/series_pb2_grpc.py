@@ -5,7 +5,7 @@ import warnings
 
 from rankshard.v1 import series_pb2 as rankshard_dot_v1_dot_series__pb2
 
-GRPC_GENERATED_VERSION = '1.86.1'
+GRPC_GENERATED_VERSION = '1.80.1'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -25,7 +25,7 @@ if _version_not_supported:
     )
 
 
-class SeriesServiceStub:
+class SeriesServiceStub(object):
     """Getting and listing need a read key, the rest an admin key.
     """
 
@@ -67,7 +67,7 @@ class SeriesServiceStub:
                 _registered_method=True)
 
 
-class SeriesServiceServicer:
+class SeriesServiceServicer(object):
     """Getting and listing need a read key, the rest an admin key.
     """
 
@@ -152,7 +152,7 @@ def add_SeriesServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class SeriesService:
+class SeriesService(object):
     """Getting and listing need a read key, the rest an admin key.
     """
 

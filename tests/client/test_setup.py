@@ -79,6 +79,6 @@ def test_the_client_loads_no_server_code():
     program = "import sys, rankshard; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     ours = {name.split(".")[1] for name in modules if name.startswith("rankshard.")}
-    shared = {"batching", "errors", "keepalive", "limits", "score_formats", "services", "statuses"}
+    shared = {"batching", "errors", "keepalive", "limits", "score_formats", "services", "trailers"}
     assert ours == {"client", "v1", *shared}
     assert "numpy" not in modules

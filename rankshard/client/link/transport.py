@@ -17,7 +17,7 @@ from rankshard.client.messages import Encoded
 from rankshard.client.target import Target
 from rankshard.keepalive import KEEPALIVE
 from rankshard.services import SERVICES
-from rankshard.statuses import error_sent
+from rankshard.trailers import error_sent
 
 Reply = TypeVar("Reply", bound=Message)
 Request = Message | Encoded

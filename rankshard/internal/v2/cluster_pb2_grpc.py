@@ -5,7 +5,7 @@ import warnings
 
 from rankshard.internal.v2 import cluster_pb2 as rankshard_dot_internal_dot_v2_dot_cluster__pb2
 
-GRPC_GENERATED_VERSION = '1.86.1'
+GRPC_GENERATED_VERSION = '1.80.1'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -25,7 +25,7 @@ if _version_not_supported:
     )
 
 
-class ShardServiceStub:
+class ShardServiceStub(object):
     """A shard holds replicas: versioned sorted sets of keys, each one range of a board's buckets or of
     its directory. Calls that change anything carry the leader's term, and older terms are refused.
     """
@@ -63,7 +63,7 @@ class ShardServiceStub:
                 _registered_method=True)
 
 
-class ShardServiceServicer:
+class ShardServiceServicer(object):
     """A shard holds replicas: versioned sorted sets of keys, each one range of a board's buckets or of
     its directory. Calls that change anything carry the leader's term, and older terms are refused.
     """
@@ -140,7 +140,7 @@ def add_ShardServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class ShardService:
+class ShardService(object):
     """A shard holds replicas: versioned sorted sets of keys, each one range of a board's buckets or of
     its directory. Calls that change anything carry the leader's term, and older terms are refused.
     """
@@ -281,7 +281,7 @@ class ShardService:
             _registered_method=True)
 
 
-class CoordinatorServiceStub:
+class CoordinatorServiceStub(object):
     """What gateways ask of the leader.
     """
 
@@ -308,7 +308,7 @@ class CoordinatorServiceStub:
                 _registered_method=True)
 
 
-class CoordinatorServiceServicer:
+class CoordinatorServiceServicer(object):
     """What gateways ask of the leader.
     """
 
@@ -358,7 +358,7 @@ def add_CoordinatorServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class CoordinatorService:
+class CoordinatorService(object):
     """What gateways ask of the leader.
     """
 
