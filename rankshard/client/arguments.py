@@ -1,7 +1,5 @@
 """Turns Python arguments into the fields of requests."""
 
-import secrets
-import time
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import Any, Literal, SupportsIndex
@@ -17,11 +15,6 @@ OperatorName = Literal["best", "latest", "sum"]
 TiesName = Literal["shared", "first", "dense"]
 RoleName = Literal["read", "write", "admin"]
 StateName = Literal["open", "closing", "final"]
-
-
-def new_id() -> str:
-    """Later ones sort higher, because `latest` orders the events of one instant by id."""
-    return f"{time.time_ns():016x}{secrets.token_hex(8)}"
 
 
 def to_enum(enum: Any, name: str) -> Any:

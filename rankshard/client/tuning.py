@@ -4,8 +4,8 @@
 DEFAULT_TIMEOUT_SECONDS = 10.0
 # For calls whose work grows with the season, such as a close or an erase.
 LONG_TIMEOUT_SECONDS = 3_600.0
-# gRPC takes a deadline that is centuries away for one that has passed.
-LONGEST_TIMEOUT_SECONDS = 365 * 86_400.0
+# A thread on Windows can wait no longer, and gRPC takes a deadline centuries away for a past one.
+LONGEST_TIMEOUT_SECONDS = 49 * 86_400.0
 # A watch that is silent for this long is opened again, in case its connection has died.
 REOPEN_WATCH_SECONDS = 60.0
 CLOSE_POLL_SECONDS = 0.1

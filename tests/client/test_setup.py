@@ -3,12 +3,14 @@
 import inspect
 import subprocess
 import sys
+import time
 
 import grpc
 import pytest
 
 from harness.certificates import make_certificates
 from rankshard import AsyncClient, Client, InvalidArgument, Unavailable
+from rankshard.client.ids import new_id
 from rankshard.client.target import default_data_folder, find_target
 from rankshard.v1.operations_pb2 import GetStatusRequest, GetStatusResponse
 from tests.client.scripted import ScriptedGateway
@@ -73,6 +75,13 @@ def test_neither_client_has_a_call_that_the_other_lacks():
         return {name for name, _ in inspect.getmembers(kind) if not name.startswith("_")}
 
     assert calls(Client) == calls(AsyncClient)
+
+
+def test_ids_rise_while_a_coarse_clock_stands_still(monkeypatch):
+    now = time.time_ns()
+    monkeypatch.setattr(time, "time_ns", lambda: now)
+    ids = [new_id() for _ in range(100)]
+    assert ids == sorted(ids)
 
 
 def test_the_client_loads_no_server_code():

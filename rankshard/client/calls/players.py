@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from google.protobuf.message import Message
 
 from rankshard.client import arguments, tuning
+from rankshard.client.ids import new_id
 from rankshard.client.link.connection import Connection
 from rankshard.client.messages import build
 from rankshard.v1 import players_pb2 as pb
@@ -78,6 +79,4 @@ class Players(Connection):
 
 def _audited(kind: type[Message], player_id: str, reason: str, request_id: str) -> Message:
     arguments.check_player_id(player_id)
-    return build(
-        kind, player_id=player_id, reason=reason, request_id=request_id or arguments.new_id()
-    )
+    return build(kind, player_id=player_id, reason=reason, request_id=request_id or new_id())

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NotRequired, TypedDict, Unpack
 
 from rankshard.client import arguments, tuning
+from rankshard.client.ids import new_id
 from rankshard.client.link.batches import EventCalls
 from rankshard.client.link.connection import Connection
 from rankshard.client.link.parts import write_requests
@@ -53,7 +54,7 @@ class Writes(Connection):
             arguments.check_int64(score_version=score_version)
         event = build(
             pb.ScoreEvent,
-            event_id=event_id or arguments.new_id(),
+            event_id=event_id or new_id(),
             player_id=player_id,
             metadata=metadata,
             match_id=match_id,
@@ -73,7 +74,7 @@ class Writes(Connection):
     ) -> pb.ApplyScoresResponse:
         """Sends any number of events, in order, and gives an id to each that has none."""
         whole, calls = pb.ApplyScoresResponse(), 0
-        prefix = arguments.new_id()
+        prefix = new_id()
         arguments.check_type("events", events, Iterable, "a list of events")
 
         def next_request(part: list[pb.ScoreEvent]) -> pb.ApplyScoresRequest:
@@ -111,7 +112,7 @@ class Writes(Connection):
     ) -> pb.AdjustPlayersResponse:
         """Any mix of admin writes. On a FINAL season, each 10,000 make one revision."""
         whole, calls = pb.AdjustPlayersResponse(), 0
-        request_id = audit.get("request_id") or arguments.new_id()
+        request_id = audit.get("request_id") or new_id()
         timeout = audit.get("timeout", tuning.LONG_TIMEOUT_SECONDS)
         if unknown := audit.keys() - Audit.__annotations__.keys():
             raise InvalidArgument(f"this call takes no argument {unknown.pop()}")

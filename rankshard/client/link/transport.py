@@ -103,14 +103,14 @@ class BlockingTransport(Transport):
         return answer
 
     async def _receive(self, call: Any, seconds: float) -> Any:
-        deadline = time.monotonic() + seconds
         alarm = threading.Timer(seconds, call.cancel)
         alarm.daemon = True
         alarm.start()
         try:
             return next(call, grpc.aio.EOF)
         except grpc.RpcError as error:
-            if time.monotonic() >= deadline:
+            # Only the alarm cancels. On Windows it can ring before the clock shows the deadline.
+            if call.cancelled():
                 raise self.silence() from None
             raise self._translate(error) from None
         finally:
