@@ -22,6 +22,7 @@ from rankshard.errors import (
     SeasonNotFinal,
     SeasonNotFound,
     SeasonNotOpen,
+    SeriesNotFound,
     TooStale,
     Unauthenticated,
     Unavailable,
@@ -41,7 +42,7 @@ __all__ += ["Action", "Operator", "Order", "Outcome", "Role", "State", "Ties"]
 # The errors.
 __all__ += ["DeadlineExceeded", "Overloaded", "PermissionDenied", "RankshardError"]
 __all__ += ["AlreadyExists", "InvalidArgument", "LimitExceeded", "SeasonExists", "Unauthenticated"]
-__all__ += ["NotFound", "PlayerNotFound", "RevisionNotFound", "SeasonNotFound"]
+__all__ += ["NotFound", "PlayerNotFound", "RevisionNotFound", "SeasonNotFound", "SeriesNotFound"]
 __all__ += ["FailedPrecondition", "ReconciliationFailed", "VersionExpired", "WriteLost"]
 __all__ += ["SeasonNotFinal", "SeasonNotOpen"]
 __all__ += ["ControlUnavailable", "LedgerUnavailable", "TooStale", "Unavailable"]
