@@ -1,6 +1,9 @@
 import json
 import os
 import shutil
+from pathlib import Path
+
+import pytest
 
 from harness.servers import find_program
 from tests.product.support import run
@@ -32,21 +35,42 @@ def test_grpcurl_needs_a_key_and_no_proto_file(cluster, new_season):
     assert "SERVING" in run(*grpcurl, address, "grpc.health.v1.Health/Check")
 
 
-def test_the_node_client_keeps_all_64_bits(new_season, tmp_path, monkeypatch):
-    folder, node = tmp_path / "examples/node", find_program("node")
+@pytest.fixture(scope="module")
+def node_example(tmp_path_factory):
+    """A copy of the example's folder, with its packages installed."""
+    top = tmp_path_factory.mktemp("node")
+    folder = top / "examples/node"
     shutil.copytree(ROOT / "examples/node", folder, ignore=shutil.ignore_patterns("node_modules"))
-    shutil.copytree(ROOT / "proto/rankshard/v1", tmp_path / "proto/rankshard/v1")
-    monkeypatch.setenv("PATH", str(node.parent), prepend=os.pathsep)
-    monkeypatch.chdir(folder)
-    run(find_program("npm"), "ci", "--ignore-scripts", "--no-audit", "--prefer-offline")
+    shutil.copytree(ROOT / "proto/rankshard/v1", top / "proto/rankshard/v1")
+    path = f"{find_program('node').parent}{os.pathsep}{os.environ['PATH']}"
+    install = find_program("npm"), "ci", "--ignore-scripts", "--no-audit", "--prefer-offline"
+    run(*install, cwd=folder, env=os.environ | {"PATH": path})
+    return folder
 
+
+def test_the_node_client_keeps_all_64_bits(node_example, new_season):
+    client = find_program("node"), node_example / "client.js"
     season, score = new_season(), str(2**53 + 1)
-    assert run(node, "client.js", season, "007", score).splitlines() == [
+    assert run(*client, season, "007", score).splitlines() == [
         "OUTCOME_APPLIED",
         f"007 is rank 1 of 6 with {score}",
+        "a is rank 2 of 6 with 50",
         f"#1 007 {score}",
         "#2 a 50",
         "#3 b 40",
     ]
-    assert "WHOLE_SCORE" in run(node, "client.js", season, "007", "1.5", status=2)
-    assert "no season missing" in run(node, "client.js", "missing", "007", "1", status=1)
+    assert "WHOLE_SCORE" in run(*client, season, "007", "1.5", status=2)
+    assert "no season missing" in run(*client, "missing", "007", "1", status=1)
+
+
+def test_concurrent_reads_in_node_get_the_answers_of_single_calls_in_few_batches(
+    node_example, new_season, write
+):
+    season = new_season({}, group_by=["country"])
+    scores = {f"p{index}": 2**63 - 1 - index // 2 for index in range(60)}
+    for country, players in {"jp": list(scores)[::3], "br": list(scores)[1::3]}.items():
+        write(season, {name: scores.pop(name) for name in players}, groups={"country": country})
+    write(season, scores)
+
+    checks = shutil.copy(Path(__file__).with_name("merged_reads.js"), node_example)
+    assert run(find_program("node"), checks, season) == "all agree\n"
