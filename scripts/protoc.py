@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-# It has protoc 31.1. The next release has 33.5, which is above the floor.
+# Its stubs need protobuf 6.31.1. Those of 1.81.2 need 6.33.5, which is above the floor.
 VERSION = "1.80.1"
 FOLDER = Path(sys.prefix) / f"grpcio-tools-{VERSION}"
 
