@@ -1,6 +1,8 @@
 """Serves the console's files. They hold no data: the page asks the API, with an admin's key."""
 
+from collections.abc import Iterator
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 
 from aiohttp import web
 
@@ -18,12 +20,16 @@ _HEADERS = {
 }
 
 
+def _read(folder: Traversable, prefix: str = "") -> Iterator[tuple[str, tuple[bytes, str]]]:
+    for file in folder.iterdir():
+        if file.is_dir():
+            yield from _read(file, f"{prefix}{file.name}/")
+        elif content_type := _TYPES.get(file.name.rpartition(".")[2]):
+            yield prefix + file.name, (file.read_bytes(), content_type)
+
+
 def add_console(app: web.Application) -> None:
-    contents = {
-        file.name: (file.read_bytes(), _TYPES[suffix])
-        for file in files(__name__).iterdir()
-        if (suffix := file.name.rpartition(".")[2]) in _TYPES
-    }
+    contents = dict(_read(files(__name__)))
 
     async def send(request: web.Request) -> web.Response:
         if not (found := contents.get(request.match_info["file"] or "index.html")):
@@ -34,6 +40,6 @@ def add_console(app: web.Application) -> None:
     async def redirect(_: web.Request) -> web.Response:
         raise web.HTTPFound(_PATH)
 
-    app.router.add_get(_PATH + "{file:[^/]*}", send)
+    app.router.add_get(_PATH + "{file:.*}", send)
     for path in ("/console", "/console/", _PATH.rstrip("/")):
         app.router.add_get(path, redirect)

@@ -1,81 +1,84 @@
-// Signs in, and points each panel at what the address names.
+// Draws the page that the address names, whenever it or any data changes.
 
-import { get, latestOnly, session } from "./api.js";
-import { showBoard } from "./board.js";
-import { showCluster } from "./cluster.js";
-import { showDistribution } from "./distribution.js";
-import { byId, place } from "./dom.js";
-import { showPlayer } from "./player.js";
-import { showSeasons } from "./seasons.js";
-import { showSummary } from "./summary.js";
+import { session } from "./api/session.js";
+import { currentPlace, linkTo } from "./logic/address.js";
+import { signIn, signOut } from "./state/access.js";
+import { drawWith, redraw } from "./state/drawing.js";
+import { boardsPage } from "./views/boards.js";
+import { clusterPage } from "./views/cluster.js";
+import { render } from "./views/dom.js";
+import { frame } from "./views/frame.js";
+import { moderationDialog, syncDialog } from "./views/moderation.js";
+import { profilePage } from "./views/profile.js";
+import { seasonPage } from "./views/season.js";
+import { seriesPage } from "./views/series.js";
+import { signInPage } from "./views/sign-in.js";
 
-const newSession = latestOnly();
-const newView = latestOnly();
-const newPlayer = latestOnly();
-let shownView = null;
+let drawn = {};
 
-function reveal(isSignedIn) {
-  for (const id of ["console", "health", "sign-out"]) byId(id).hidden = !isSignedIn;
-  byId("sign-in").hidden = isSignedIn;
+function pageAt(place) {
+  if (place.season) return { section: "boards", title: place.season, draw: seasonPage };
+  if (place.series) return { section: "boards", title: place.series, draw: seriesPage };
+  if (place.player || place.page === "players") {
+    return { section: "players", title: place.player ?? "Players", draw: profilePage };
+  }
+  if (place.page === "cluster") return { section: "cluster", title: "Cluster", draw: clusterPage };
+  return { section: "boards", title: "Boards", draw: boardsPage };
 }
 
-function signOut(why) {
-  session.end();
-  for (const end of [newSession, newView, newPlayer]) end();
-  shownView = null;
-  byId("adjust").close();
-  byId("sign-in-error").textContent = why;
-  reveal(false);
-}
-
-async function signIn(key) {
-  session.begin(key);
-  try {
-    await get("/internal/v1/status");
-  } catch (error) {
-    signOut(error.message);
+function draw() {
+  const place = currentPlace();
+  if (!session.key) {
+    render(document.body, signInPage());
+    document.title = "Sign in · rankshard";
+    if (drawn.page !== "sign-in") document.querySelector("input").focus();
+    drawn = { page: "sign-in" };
     return;
   }
-  reveal(true);
-  const signal = newSession();
-  showCluster(signal);
-  showSeasons(signal);
-  navigate();
+  const { section, title, draw: drawPage } = pageAt(place);
+  const page = `${drawPage.name} ${title}`;
+  render(document.body, frame(section, page, drawPage(place)), moderationDialog());
+  document.title = `${title} · rankshard`;
+  syncDialog();
+  followWithFocus(page, place.player);
 }
 
-function navigate() {
-  const { key, season, region = "", player } = place();
+// The keyboard and the eye go to what has just been opened.
+function followWithFocus(page, player) {
+  if (page !== drawn.page) {
+    scrollTo(0, 0);
+    if (drawn.page) document.querySelector("main").focus({ preventScroll: true });
+  }
+  if (player && player !== drawn.player) {
+    const panel = document.getElementById("player");
+    panel?.focus({ preventScroll: true });
+    panel?.querySelector("h2").scrollIntoView({ block: "nearest" });
+  }
+  drawn = { page, player };
+}
+
+// The address that the demo prints has a key, which must not stay in the address bar.
+function arrive() {
+  const { key, ...place } = currentPlace();
   if (key) {
-    // As in the address that the demo prints. The key must not stay in the address bar.
-    history.replaceState(null, "", location.pathname);
+    history.replaceState(null, "", linkTo(place));
     signIn(key);
-    return;
   }
-  if (byId("console").hidden) return;
-  byId("season").hidden = !season;
-  const view = JSON.stringify([season, region]);
-  if (view !== shownView) {
-    shownView = view;
-    const signal = newView();
-    for (const show of season ? [showSummary, showBoard, showDistribution] : []) {
-      show(season, region, signal);
-    }
-  }
-  showPlayer(season, region, season && player, newPlayer());
+  redraw();
 }
 
-byId("sign-in").onsubmit = (event) => {
+function focusSearch(event) {
+  const isTaken = event.target.closest("input, select, textarea, dialog");
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || isTaken) return;
+  const search = document.querySelector("main input[type=search]");
+  if (!search) return;
   event.preventDefault();
-  signIn(event.target.elements.key.value.trim());
-  event.target.reset();
-};
-byId("sign-out").onclick = () => {
-  session.end();
-  location.reload();
-};
-addEventListener("key-refused", (event) => signOut(event.detail));
-addEventListener("hashchange", navigate);
+  search.focus();
+  search.select();
+}
 
-if (place().key) navigate();
-else if (session.key) signIn(session.key);
-else reveal(false);
+drawWith(draw);
+session.whenRefused(signOut);
+addEventListener("hashchange", arrive);
+addEventListener("keydown", focusSearch);
+arrive();
