@@ -1,12 +1,13 @@
 """The backend of a racing game. rankshard holds every board, and SQLite the two tables below."""
 
 import sqlite3
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from html import escape
 from typing import Any
 
-from rankshard import Client, NotFound, Outcome, Revision, ScoreEvent
+from rankshard import Client, NotFound, Outcome, Revision, ScoreEvent, Season
 
 PREFIX = "race."
 LEAGUES = "race.leagues"
@@ -41,20 +42,17 @@ class Finisher:
 
 def next_division(league: str, tier: str) -> str:
     """From a league such as silver/17."""
-    place = DIVISIONS.index(league.partition("/")[0]) + {"promoted": 1, "relegated": -1}.get(
-        tier, 0
-    )
+    step = {"promoted": 1, "relegated": -1}.get(tier, 0)
+    place = DIVISIONS.index(league.partition("/")[0]) + step
     return DIVISIONS[min(max(place, 0), len(DIVISIONS) - 1)]
 
 
 class Game:
-    league_period = "weekly"
-
     def __init__(self, client: Client, database: sqlite3.Connection) -> None:
         self.client, self.database = client, database
         database.executescript(SCHEMA)
 
-    def create_boards(self, tracks: list[str], **schedule: Any) -> None:
+    def create_boards(self, tracks: list[str]) -> None:
         """Run it at every start, with the rules as they stand. The boards reset by themselves."""
         for track in tracks:
             self.client.create_series(
@@ -66,22 +64,16 @@ class Game:
                 details=True,
                 group_by=["country", "platform"],
                 public_top=10,
-                **schedule,
             )
         self.client.create_series(
-            LEAGUES,
-            periods=[self.league_period],
-            operator="sum",
-            league_size=30,
-            tiers=TIERS,
-            **schedule,
+            LEAGUES, periods=["weekly"], operator="sum", league_size=30, tiers=TIERS
         )
 
     def report_race(
         self, race_id: str, track: str, ended_at: datetime, finishers: list[Finisher]
     ) -> list[str]:
         """Takes them winner first, and returns any refusals. A race sent twice counts once."""
-        laps, points = [], []
+        laps, points, last_week = [], [], self.last_week()
         for place, each in enumerate(finishers):
             race: Any = {"event_id": race_id, "player_id": each.player_id, "completed_at": ended_at}
             laps.append(
@@ -94,7 +86,7 @@ class Game:
                 )
             )
             earned = POINTS[place] if place < len(POINTS) else 0
-            division = self.division_of(each.player_id, ended_at)
+            division = self.division_of(each.player_id, ended_at, last_week)
             points.append(ScoreEvent(score=earned, groups={"league": division}, **race))
         return [
             f"{event.player_id}: {result.message}"
@@ -105,18 +97,21 @@ class Game:
             if result.outcome not in (Outcome.OUTCOME_APPLIED, Outcome.OUTCOME_UNCHANGED)
         ]
 
-    def division_of(self, player_id: str, ended_at: datetime) -> str:
+    def last_week(self) -> Season | None:
+        with suppress(NotFound):
+            return self.client.get_season(f"{LEAGUES}.weekly.previous")
+        return None
+
+    def division_of(self, player_id: str, ended_at: datetime, last_week: Season | None) -> str:
         # The new week begins before the last is FINAL, so the table may not know of that one yet.
-        last_week = f"{LEAGUES}.{self.league_period}.previous"
-        try:
-            week = self.client.get_season(last_week)
-            last = self.client.rank(week.season_id, player_id, group="league").entry
-            # A race of last week, sent late or again, stays in last week's division.
-            has_moved_on = ended_at >= week.ends_at.ToDatetime(UTC)
-            return next_division(last.groups["league"], last.tier if has_moved_on else "")
-        except NotFound:
-            query = "SELECT division FROM divisions WHERE player_id = ?"
-            return str((self.database.execute(query, [player_id]).fetchone() or DIVISIONS)[0])
+        if last_week:
+            with suppress(NotFound):
+                last = self.client.rank(last_week.season_id, player_id, group="league").entry
+                # A race of last week, sent late or again, stays in last week's division.
+                has_moved_on = ended_at >= last_week.ends_at.ToDatetime(UTC)
+                return next_division(last.groups["league"], last.tier if has_moved_on else "")
+        query = "SELECT division FROM divisions WHERE player_id = ?"
+        return str((self.database.execute(query, [player_id]).fetchone() or DIVISIONS)[0])
 
     def pay_rewards(self) -> None:
         """Settles every week that is FINAL, and then each new one. It runs until it is stopped."""

@@ -1,7 +1,7 @@
 """Every public method, behind its key check and the limit on calls. gRPC and HTTP both use it."""
 
 from collections import Counter
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from typing import Any
 
@@ -95,7 +95,7 @@ def _handlers(cluster: Cluster) -> dict[str, Callable[[Any, Call], Any]]:
 class Api:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self.authorize = Guard(cluster).authorize
+        self._keys = Guard(cluster)
         self._calls = 0
         # Each kind is counted apart, since a watcher stays for hours and must keep out no export.
         self._streams: Counter[str] = Counter()
@@ -109,6 +109,11 @@ class Api:
                 self.handlers[name] = self._guard_stream(own, POLICIES[name], kind)
             else:
                 self.handlers[name] = self._guard(own, POLICIES[name])
+
+    def authorize(
+        self, authorization: str, policy: Policy, request: Any = None, seconds: float | None = None
+    ) -> Awaitable[Call]:
+        return self._keys.authorize(authorization, policy, request, seconds)
 
     def end_watches(self) -> None:
         """They would never end by themselves, and so would hold up a gateway that is stopping."""

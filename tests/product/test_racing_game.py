@@ -1,48 +1,47 @@
 """The example, from its first race to its rewards."""
 
+import os
 import runpy
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from harness.servers import find_program, wait_until
+from rankshard import State
 from tests.product.support import SECONDS, run
-from tests.support.clusters import ROOT, after_the_reset
+from tests.support.clusters import ROOT
 
 FOLDER = ROOT / "examples/racing_game"
 EXAMPLE = runpy.run_path(str(FOLDER / "game.py"))
 MARKUP = '<img src=x onerror="document.title=1">'
-LAST_WEEK = "race.leagues.1h.1"
+LAST_WEEK = "race.leagues.weekly.2027-w09"
+LAST_MINUTE = datetime(2027, 3, 7, 23, 59, tzinfo=UTC)
 
 
 @pytest.fixture
-def game(client, tmp_path, monkeypatch):
+def database(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with closing(sqlite3.connect("racing.sqlite")) as database:
-        yield EXAMPLE["Game"](client, database)
-    delete_boards(client)
+        yield database
 
 
-def delete_boards(client):
-    for series in list(client.list_series(prefix="race.")):
-        client.delete_series(series.series_id)
+@pytest.fixture
+def game(rankshard_client, database):
+    return EXAMPLE["Game"](rankshard_client, database)
 
 
 def race(game, race_id, drivers, ended_at=None, replay="https://replays.example.com/1"):
-    """Each is a second slower than the one before. Returns the refusals, once reads show it all."""
+    """Each is a second slower than the one before. Returns the refusals."""
     finishers = [
         EXAMPLE["Finisher"](name, f"1:{20 + place}.5", place, replay, "jp", "pc")
         for place, name in enumerate(drivers)
     ]
-    refusals = game.report_race(race_id, "monza", ended_at or datetime.now(UTC), finishers)
-    for series in ("race.monza", "race.leagues"):
-        game.client.wait_until_readable(series, game.client.apply_scores(series, []).write_token)
-    return refusals
+    return game.report_race(race_id, "monza", ended_at or datetime.now(UTC), finishers)
 
 
 def pay(revisions):
@@ -54,15 +53,16 @@ def pay(revisions):
     assert said[-1].endswith(f"revision {revisions}\n"), said
 
 
-def test_a_week_is_paid_once_and_promotes_those_whom_their_league_showed(game, client):
-    # The first "week" ends in a moment, and its long grace lets its races in whenever they come.
-    def made_in_time():
-        delete_boards(client)
-        game.league_period, then = "1h", datetime.now(UTC) - timedelta(hours=1, seconds=-5)
-        game.create_boards(["monza"], starts_at=then, grace=timedelta(hours=1))
-        return list(client.list_seasons(prefix=LAST_WEEK)) and then
+def test_its_own_tests_pass_with_no_setting_or_server(monkeypatch):
+    monkeypatch.chdir(FOLDER)
+    said = run(sys.executable, "-m", "pytest", "-c", os.devnull, "-p", "no:cacheprovider", ".")
+    assert "1 passed" in said
 
-    then = wait_until(made_in_time, "leagues in their first week")
+
+@pytest.mark.rankshard(now=LAST_MINUTE)
+def test_a_week_is_paid_once_and_promotes_those_whom_their_league_showed(game, rankshard_cluster):
+    client, then = game.client, rankshard_cluster.now()
+    game.create_boards(["monza"])
     drivers = [f"driver-{number}" for number in range(30)]
     for number, start in enumerate((0, 10, 20, 0, 10, 0)):
         assert race(game, f"race-{number}", drivers[start : start + 10], then) == []
@@ -84,32 +84,33 @@ def test_a_week_is_paid_once_and_promotes_those_whom_their_league_showed(game, c
     due = {each: "silver" if shown[each].tier == "promoted" else "bronze" for each in drivers}
     assert set(due.values()) == {"bronze", "silver"}
     # The new week's leagues do not wait for the payer.
-    after_the_reset(client, "race.leagues", LAST_WEEK)
-    race(game, "early", ["driver-0"])
-    assert client.rank("race.leagues.1h", "driver-0").entry.groups["league"][:7] == "silver/"
+    rankshard_cluster.advance(minutes=1)
+    assert client.get_season(LAST_WEEK).state == State.STATE_OPEN
+    race(game, "early", ["driver-0"], rankshard_cluster.now())
+    assert client.rank("race.leagues.weekly", "driver-0").entry.groups["league"][:7] == "silver/"
     assert race(game, "race-0", drivers[:10], then) == []
 
-    client.close_season(LAST_WEEK)
+    rankshard_cluster.advance(hours=1)
     for _ in range(2):
         pay(revisions=1)
         assert wallet() == prizes(shown)
         assert dict(game.database.execute("SELECT player_id, division FROM divisions")) == due
 
-    audit = {"reason": "cheat", "evidence": "replay", "approver": "support"}
-    client.wait_until_readable(
-        LAST_WEEK, client.ban(LAST_WEEK, [drivers.pop(0)], **audit).write_token
-    )
+    client.ban(LAST_WEEK, [drivers.pop(0)], reason="cheat", evidence="replay", approver="support")
     pay(revisions=2)
     assert wallet() == prizes(standings()) | prizes(shown)
     assert "<p>1000 coins</p>" in game.profile_page("driver-0")
 
 
-def test_a_profile_has_every_board_until_a_ban(game, client):
+def test_a_profile_has_every_board_until_a_ban_on_real_servers(client, database):
     def play(*arguments):
         return run(sys.executable, FOLDER / "play.py", *arguments)
 
+    game = EXAMPLE["Game"](client, database)
     assert "wins at suzuka" in play("race")
     assert race(game, "race-1", [MARKUP, "cheat"]) == []
+    for series in ("race.monza", "race.leagues"):
+        client.wait_until_readable(series, client.apply_scores(series, []).write_token)
     page = game.profile_page(MARKUP)
     assert "<img" not in page and "&lt;img" in page
     assert page.count("<tr>") == 4 and "<td>race.monza.all-time</td><td>1:20.500</td>" in page
@@ -122,16 +123,16 @@ def test_a_profile_has_every_board_until_a_ban(game, client):
     assert "<p>Banned</p>" in play("profile", "cheat")
     assert [each[:6] for each in race(game, "race-2", ["cheat", "jun"])] == ["cheat:"] * 2
     client.unban_player("cheat", reason="the test is over")
+    for series in list(client.list_series(prefix="race.")):
+        client.delete_series(series.series_id)
 
 
-def test_the_static_page_shows_ten_drivers_as_text_with_no_key(game, cluster, tmp_path):
-    # A zone in which no day ends during the test.
-    zone = "UTC" if 1 <= datetime.now(UTC).hour < 23 else "Asia/Tokyo"
-    game.create_boards(["monza"], time_zone=zone)
-    race(game, "race-1", [MARKUP], replay="javascript:alert(1)")
-    race(game, "race-2", [f"driver-{number}" for number in range(12)])
+def test_the_static_page_shows_ten_drivers_as_text_with_no_key(game, rankshard_cluster, tmp_path):
+    game.create_boards(["monza"])
+    race(game, "race-1", [MARKUP], rankshard_cluster.now(), replay="javascript:alert(1)")
+    race(game, "race-2", [f"driver-{number}" for number in range(12)], rankshard_cluster.now())
     source, file = (FOLDER / "top10.html").read_text(), tmp_path / "top10.html"
-    file.write_text(source.replace("http://127.0.0.1:7480", cluster.variables["RANKSHARD_HTTP"]))
+    file.write_text(source.replace("http://127.0.0.1:7480", rankshard_cluster.http_url))
 
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=find_program("chromium")).new_page()

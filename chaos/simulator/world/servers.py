@@ -11,8 +11,8 @@ from chaos.simulator.world.loop import Process
 from chaos.simulator.world.network import Serve, SimulatedNetwork, Wires
 from chaos.simulator.world.shape import Shape
 from rankshard.control.store import Member, Stored
-from rankshard.internal.v2 import cluster_pb2 as pb
 from rankshard.ledger import Ledger
+from rankshard.runtime.rpc.network import INTERNAL_METHODS
 from rankshard.shard.server import Registration, run_shard
 from rankshard.shard.service import ShardService
 from rankshard.shard.store import Store
@@ -22,11 +22,6 @@ from rankshard_gateway.api import METHODS, Api
 from rankshard_gateway.cluster import Cluster
 
 _PUBLIC = {method.input_type.name: name for name, method in METHODS.items()}
-_INTERNAL = {
-    method.input_type.name: method.name
-    for service in pb.DESCRIPTOR.services_by_name.values()
-    for method in service.methods
-}
 
 
 class Servers:
@@ -137,4 +132,4 @@ def names(kind: str, count: int) -> list[str]:
 
 
 def _internal(methods: dict[str, Callable[[Any], Any]]) -> Serve:
-    return lambda request, _: methods[_INTERNAL[type(request).__name__]](request)
+    return lambda request, _: methods[INTERNAL_METHODS[type(request).__name__].name](request)

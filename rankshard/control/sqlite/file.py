@@ -44,12 +44,10 @@ class SqliteFile:
     async def _run(self, work: Work[Result], *, is_write: bool) -> Result:
         # SQLite's own wait for the lock would hold up reads on the one thread, and it backs off
         # so far that a renewal would seldom find the gap between two batches of a publish.
-        deadline = time.monotonic() + tuning.LOCK_WAIT_SECONDS
+        deadline, loop = time.monotonic() + tuning.LOCK_WAIT_SECONDS, asyncio.get_running_loop()
         while not self._closed:
             try:
-                return await asyncio.wrap_future(
-                    self._thread.submit(self._transact, work, is_write)
-                )
+                return await loop.run_in_executor(self._thread, self._transact, work, is_write)
             except (sqlite3.Error, OSError) as error:
                 primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
                 if primary_code not in _CONTENDED or time.monotonic() > deadline:

@@ -1,8 +1,9 @@
 """The ledger of one machine: a SQLite file, with one writer and a few readers."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 from rankshard.failpoints import Failpoint
@@ -15,11 +16,11 @@ class SqliteDatabase(Database):
     dialect = "sqlite"
     lanes = 1
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, connect: Callable[..., Connection] = Connection) -> None:
         super().__init__()
-        self._path = path
-        self._connections = [Connection(path, cache_megabytes=256)]
-        self._connections += [Connection(path) for _ in range(tuning.READERS)]
+        self._connect = partial(connect, path)
+        self._connections = [self._connect(cache_megabytes=256)]
+        self._connections += [self._connect() for _ in range(tuning.READERS)]
         self._writer: asyncio.LifoQueue[Connection] = asyncio.LifoQueue()
         self._readers: asyncio.LifoQueue[Connection] = asyncio.LifoQueue()
         for number, connection in enumerate(self._connections):
@@ -38,7 +39,7 @@ class SqliteDatabase(Database):
     @asynccontextmanager
     async def write_schema(self) -> AsyncIterator[Transaction]:
         # The sort for a new index, or the journal of a dropped table, may not fit in memory.
-        own = Connection(self._path, temp_store="FILE")
+        own = self._connect(temp_store="FILE")
         try:
             async with own.transaction(is_write=True):
                 yield own
@@ -47,7 +48,7 @@ class SqliteDatabase(Database):
 
     @asynccontextmanager
     async def read(self, *, is_long: bool = False) -> AsyncIterator[Transaction]:
-        reader = Connection(self._path) if is_long else await self._readers.get()
+        reader = self._connect() if is_long else await self._readers.get()
         try:
             async with reader.transaction(is_write=False):
                 yield reader

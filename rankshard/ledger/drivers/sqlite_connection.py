@@ -200,9 +200,13 @@ class Connection(Transaction):
 
     def connected(self) -> sqlite3.Connection:
         if self._db is None:
-            self._db = sqlite_files.connect(self._path, tuning.LOG_BYTES, self._pragmas)
-            self._db.create_function("now_us", 0, lambda: time.time_ns() // 1000)
+            self._db = self._open()
         return self._db
+
+    def _open(self) -> sqlite3.Connection:
+        db = sqlite_files.connect(self._path, tuning.LOG_BYTES, self._pragmas)
+        db.create_function("now_us", 0, lambda: time.time_ns() // 1000)
+        return db
 
 
 def _when_unlocked(begin: Callable[[], sqlite3.Cursor]) -> None:

@@ -26,10 +26,14 @@ class Parsed(Protocol):
 Reply = TypeVar("Reply", bound=Parsed)
 
 # Each method has a request type of its own.
-_PATHS = {
-    method.input_type.name: f"/{service.full_name}/{method.name}"
+INTERNAL_METHODS = {
+    method.input_type.name: method
     for service in cluster_pb2.DESCRIPTOR.services_by_name.values()
     for method in service.methods
+}
+_PATHS = {
+    request: f"/{method.containing_service.full_name}/{method.name}"
+    for request, method in INTERNAL_METHODS.items()
 }
 _CHANNEL_OPTIONS = [
     ("grpc.max_receive_message_length", -1),

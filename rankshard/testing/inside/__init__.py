@@ -1,0 +1,1 @@
+"""The production servers on one loop, with none of their waits."""

@@ -1,0 +1,118 @@
+"""Starts one server of each kind, on a thread that they share, and stops them."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rankshard.client.arguments import to_enum
+from rankshard.control.sqlite.control import SqliteControl
+from rankshard.control.store import Member
+from rankshard.ledger.drivers.sqlite import SqliteDatabase
+from rankshard.runtime.tasks import Background
+from rankshard.settings import CoordinatorSettings, GatewaySettings, ShardSettings
+from rankshard.shard.server import Registration, run_shard
+from rankshard.shard.service import ShardService
+from rankshard.shard.store import Store
+from rankshard.testing.clock import Clock
+from rankshard.testing.inside import tuning
+from rankshard.testing.inside.ledger import DirectConnection, StillLedger
+from rankshard.testing.inside.loop import SkippingLoop
+from rankshard.testing.inside.network import DirectNetwork
+from rankshard.testing.inside.settling import SettlingApi
+from rankshard.v1.operations_pb2 import Role
+from rankshard_coordinator.coordinator import Coordinator
+from rankshard_gateway.cluster import Cluster
+from rankshard_gateway.listeners import Listeners
+
+_LASTING = tuning.LASTING_SECONDS
+_SHARD = ShardSettings(lease_seconds=_LASTING, history_seconds=_LASTING)
+_COORDINATOR = CoordinatorSettings(
+    lease_seconds=_LASTING,
+    history_seconds=_LASTING,
+    idle_seconds=_LASTING,
+    epoch_seconds=tuning.EPOCH_SECONDS,
+)
+_GATEWAY = GatewaySettings(port=0, http_port=0)
+
+
+@dataclass(frozen=True)
+class Host:
+    address: str
+    http_url: str
+    # By role.
+    keys: dict[str, str]
+    # It blocks, and is for any thread but the servers' own.
+    move_to: Callable[[datetime], None]
+
+
+@contextmanager
+def running(clock: Clock) -> Iterator[Host]:
+    with ExitStack() as cleanup:
+        folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="rankshard-")))
+        loop = cleanup.enter_context(_loop_on_a_thread())
+        servers = _servers(folder, clock, loop)
+        host = asyncio.run_coroutine_threadsafe(servers.__aenter__(), loop).result()
+        try:
+            yield host
+        finally:
+            asyncio.run_coroutine_threadsafe(servers.__aexit__(None, None, None), loop).result()
+
+
+@contextmanager
+def _loop_on_a_thread() -> Iterator[SkippingLoop]:
+    loop, stopping = SkippingLoop(), asyncio.Event()
+
+    def run() -> None:
+        with asyncio.Runner(debug=False, loop_factory=lambda: loop) as runner:
+            runner.run(stopping.wait())
+
+    # A cluster that nobody closes must not keep the process alive.
+    thread = threading.Thread(target=run, name="rankshard", daemon=True)
+    thread.start()
+    try:
+        yield loop
+    finally:
+        loop.call_soon_threadsafe(stopping.set)
+        thread.join()
+
+
+@asynccontextmanager
+async def _servers(folder: Path, clock: Clock, loop: SkippingLoop) -> AsyncIterator[Host]:
+    async with AsyncExitStack() as cleanup:
+        database = SqliteDatabase(folder / "ledger.db", partial(DirectConnection, clock))
+        cleanup.push_async_callback(database.close)
+        await (ledger := StillLedger(database, clock)).prepare()
+        keys = {
+            role: (await ledger.api_keys.create(f"test-{role}", to_enum(Role, role)))[1]
+            for role in ("admin", "write", "read")
+        }
+        control = await SqliteControl.open(folder / "control.db")
+        cleanup.push_async_callback(control.close)
+
+        network, shard = DirectNetwork(), ShardService(Store(_SHARD))
+        coordinator = Coordinator(_COORDINATOR, control, StillLedger(database, clock), network)
+        gateway = Cluster(_GATEWAY, control, ledger, network)
+        network.methods = shard.methods | coordinator.methods
+        listing = Registration(control, Member("shard", shard.incarnation, "shard"), _LASTING)
+        tasks = Background()
+        cleanup.push_async_callback(tasks.stop)
+        tasks.start(run_shard(_SHARD, shard, listing, asyncio.Event()))
+        tasks.start(coordinator.run("coordinator"))
+        tasks.start(gateway.run())
+
+        api = SettlingApi(gateway, clock, loop)
+        listeners = Listeners(gateway, api, asyncio.Event())
+        ports = await cleanup.enter_async_context(listeners.open(tuning.STOP_GRACE_SECONDS))
+        await api.move_to(clock.set_at)
+        yield Host(
+            f"{_GATEWAY.host}:{ports.grpc}",
+            f"http://{_GATEWAY.host}:{ports.http}",
+            keys,
+            lambda moment: asyncio.run_coroutine_threadsafe(api.move_to(moment), loop).result(),
+        )
