@@ -5,7 +5,7 @@ It is written once, over a thin driver for SQLite and one for PostgreSQL.
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from rankshard.errors import LedgerUnavailable
@@ -31,7 +31,7 @@ from rankshard.ledger.revisions.stored import Revisions
 from rankshard.ledger.scans import Scans
 from rankshard.ledger.upgrade.steps import upgrade
 from rankshard.ledger.writes.lanes import Writes
-from rankshard.runtime.tasks import until_stopped
+from rankshard.runtime.tasks import Report, until_stopped
 from rankshard.settings import LedgerUserSettings
 
 _log = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ class Ledger:
     def new_catalog(self) -> Catalog:
         return Catalog(self.databases[0])
 
-    async def prepare(self, report: Callable[[str], None] = _log.info) -> None:
+    async def prepare(self, report: Report = _log.info) -> None:
         """Returns once every database has this release's format. `report` is told of an upgrade."""
         await schema.prepare(self.databases)
         await upgrade(self.databases, report)
@@ -70,9 +70,7 @@ class Ledger:
             await database.close()
 
 
-async def open_ledger(
-    data: str, dsns: Sequence[str], report: Callable[[str], None] = _log.info
-) -> Ledger:
+async def open_ledger(data: str, dsns: Sequence[str], report: Report = _log.info) -> Ledger:
     """The PostgreSQL databases if any are given, else a SQLite file in the folder `data`."""
     databases: list[Database] = [PostgresDatabase(dsn, number) for number, dsn in enumerate(dsns)]
     ledger = Ledger(databases or [SqliteDatabase(Path(data) / "ledger.db")])

@@ -1,6 +1,5 @@
 """Drops score events from one database's partitions, in steps that record their progress."""
 
-from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct, json
@@ -23,8 +22,8 @@ from rankshard.ledger.formats.rows import (
 from rankshard.ledger.heads import lock_heads, wait_for_writers
 from rankshard.ledger.players.events import find_blocks, find_rows
 from rankshard.ledger.series.holding import let_go
+from rankshard.runtime.tasks import Report
 
-Report = Callable[[str], None]
 # The key of the last row that a step took. None once there are no more.
 After = tuple[Any, ...] | None
 # For each table that is kept by partition: what comes before a partition's first row.

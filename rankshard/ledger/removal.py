@@ -18,9 +18,10 @@ from rankshard.ledger.catalog.records import (
 )
 from rankshard.ledger.drivers.database import Database
 from rankshard.ledger.formats.rows import LAST_KEY, keys_of_partitions
-from rankshard.ledger.pruning import STARTS, After, Report, blocks_before, events_pruned, prune
+from rankshard.ledger.pruning import STARTS, After, blocks_before, events_pruned, prune
 from rankshard.model.season import SECOND, Season
 from rankshard.model.series.record import Series
+from rankshard.runtime.tasks import Report
 
 _DROP_BY_SEASON = (
     "drop_outbox",

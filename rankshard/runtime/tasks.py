@@ -11,7 +11,8 @@ from rankshard.runtime import tuning
 
 Result = TypeVar("Result")
 Other = TypeVar("Other")
-
+# Is told how far a long job has got, in words.
+Report = Callable[[str], None]
 
 _log = logging.getLogger(__name__)
 

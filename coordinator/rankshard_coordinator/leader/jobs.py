@@ -6,12 +6,10 @@ from itertools import islice
 
 from rankshard.control.store import LeadershipLost
 from rankshard.errors import RankshardError
-from rankshard.runtime.tasks import Backoff
+from rankshard.runtime.tasks import Backoff, Report
 from rankshard_coordinator.term import Term
 
 Step = Callable[[], Awaitable[None]]
-# Is told how far a job has got, in words.
-Report = Callable[[str], None]
 Job = Callable[[Report], Awaitable[None]]
 
 

@@ -7,9 +7,10 @@ from rankshard.errors import SeasonNotFound
 from rankshard.ledger import Ledger
 from rankshard.ledger.catalog.mirror import Catalog
 from rankshard.model.season import Season
+from rankshard.runtime.tasks import Report
 from rankshard_coordinator import tuning
 from rankshard_coordinator.leader.boards import Boards
-from rankshard_coordinator.leader.jobs import Job, Jobs, Report
+from rankshard_coordinator.leader.jobs import Job, Jobs
 from rankshard_coordinator.lifecycle.ban import Banner
 from rankshard_coordinator.lifecycle.close import Closer, is_due_to_close
 from rankshard_coordinator.lifecycle.erase import Eraser

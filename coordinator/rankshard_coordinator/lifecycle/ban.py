@@ -1,6 +1,5 @@
 """Carries out a ban or an unban in every open season. The boards follow, as after any write."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -10,6 +9,7 @@ from rankshard.ledger import Ledger
 from rankshard.ledger.catalog.mirror import Catalog
 from rankshard.ledger.erasure.requests import PlayerRequest
 from rankshard.ledger.tuning import PLAYER_SEASONS
+from rankshard.runtime.tasks import Report
 from rankshard.v1.seasons_pb2 import STATE_OPEN
 from rankshard_coordinator.term import Term
 
@@ -20,7 +20,7 @@ class Banner:
     ledger: Ledger
     catalog: Catalog
 
-    async def carry_out(self, request: PlayerRequest, report: Callable[[str], None]) -> None:
+    async def carry_out(self, request: PlayerRequest, report: Report) -> None:
         requests, bans, term = self.ledger.requests, self.ledger.bans, self.term.number
         # It may have been finished since it was listed, and must not undo a later request.
         if (request := await requests.progress(request)).is_done:

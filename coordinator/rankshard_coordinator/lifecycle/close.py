@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
@@ -14,6 +13,7 @@ from rankshard.ledger.catalog.mirror import Catalog
 from rankshard.ledger.revisions.closing import chunks_for
 from rankshard.model.manifest import Manifest, total_checksum
 from rankshard.model.season import Season, Watermark
+from rankshard.runtime.tasks import Report
 from rankshard.v1.seasons_pb2 import STATE_CLOSING, STATE_OPEN
 from rankshard_coordinator import metrics, tuning
 from rankshard_coordinator.epochs.board import Board
@@ -40,7 +40,7 @@ class Closer:
         """Whoever holds it knows that the season does not become FINAL meanwhile."""
         return self._locks.setdefault(season_uid, asyncio.Lock())
 
-    async def close(self, board: Board, report: Callable[[str], None]) -> None:
+    async def close(self, board: Board, report: Report) -> None:
         ledger, uid, term = self.ledger, board.season_uid, self.term.number
         async with self.season_lock(uid):
             if board.season.state == STATE_OPEN:
@@ -73,7 +73,7 @@ class Closer:
         manifest: Manifest,
         chunks: int,
         was_resumed: bool,
-        report: Callable[[str], None],
+        report: Report,
     ) -> bool:
         """Compares the board with what has been stored. If they differ, that is dropped."""
         ledger, uid, term = self.ledger, board.season_uid, self.term.number

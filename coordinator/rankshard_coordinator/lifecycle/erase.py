@@ -12,8 +12,7 @@ from rankshard.failpoints import Failpoint
 from rankshard.ledger import Ledger
 from rankshard.ledger.catalog.mirror import Catalog
 from rankshard.ledger.erasure.requests import Kind, PlayerRequest
-from rankshard.ledger.pruning import Report
-from rankshard.runtime.tasks import all_of
+from rankshard.runtime.tasks import Report, all_of
 from rankshard.v1.seasons_pb2 import STATE_CLOSING
 from rankshard_coordinator import tuning
 from rankshard_coordinator.builds.builder import Builder

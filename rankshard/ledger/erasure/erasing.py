@@ -1,6 +1,6 @@
 """The ledger's part of an erasure or a readmission. Every step can be repeated."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 from msgspec.structs import replace
@@ -37,6 +37,7 @@ from rankshard.model.events import StoredEvent, WriteAnswer, WriteRequest
 from rankshard.model.season import Note, Season
 from rankshard.model.series.record import journal_of
 from rankshard.model.standing import Standing
+from rankshard.runtime.tasks import Report
 from rankshard.v1.scores_pb2 import ACTION_ERASE, OUTCOME_APPLIED
 
 
@@ -79,7 +80,7 @@ class Erasing:
         return tuple(sorted({split_key(key)[0] for key in keys}))
 
     async def erase(
-        self, erasure: PlayerRequest, season: Season, term: int, report: Callable[[str], None]
+        self, erasure: PlayerRequest, season: Season, term: int, report: Report
     ) -> None:
         """Takes the id out of one season, which must not become FINAL meanwhile."""
         renaming = Renaming.within(season, erasure.player_id, erasure.seed)

@@ -1,7 +1,6 @@
 """Takes an id out of a FINAL season's revisions: new chunks first, and then one switch to them."""
 
 from collections import Counter
-from collections.abc import Callable
 from functools import partial
 
 from msgspec.structs import replace
@@ -22,7 +21,7 @@ from rankshard.ledger.players.events import events_at, find_rows, pointers_after
 from rankshard.ledger.revisions.chunks import Chunk, each_chunk, in_use
 from rankshard.model.season import Revision, Season
 from rankshard.model.standing import Standing
-from rankshard.runtime.tasks import offload
+from rankshard.runtime.tasks import Report, offload
 
 
 async def erase_from_revisions(
@@ -31,7 +30,7 @@ async def erase_from_revisions(
     renaming: Renaming,
     at_close: Standing | None,
     term: int,
-    report: Callable[[str], None],
+    report: Report,
 ) -> None:
     """No other erasure may be at work on the season."""
     await _drop_unused_chunks(home, season_uid, term)
@@ -74,7 +73,7 @@ async def erase_from_revisions(
 
 
 async def _stage(
-    home: Database, season_uid: int, renaming: Renaming, term: int, report: Callable[[str], None]
+    home: Database, season_uid: int, renaming: Renaming, term: int, report: Report
 ) -> tuple[Season, dict[Chunk, int], list[int]]:
     """The season as it was read, what each new chunk adds to the checksum, and shifted scores."""
     drifts: dict[Chunk, int] = {}

@@ -4,7 +4,7 @@ Each step is one transaction, which also records how far it got. Any server can 
 """
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from operator import itemgetter
 
@@ -24,7 +24,7 @@ from rankshard.ledger.upgrade import old_rows
 from rankshard.ledger.upgrade.old_rows import Sum
 from rankshard.model.season import Season
 from rankshard.model.standing import Standing
-from rankshard.runtime.tasks import clock
+from rankshard.runtime.tasks import Report, clock
 
 _REPORT_SECONDS = 2.0
 _BEFORE_ALL = -(2**62)
@@ -56,7 +56,7 @@ class Progress(Struct, frozen=True):
         return f"checked {checked:,} of {events + players:,} rows"
 
 
-async def upgrade(databases: Sequence[Database], report: Callable[[str], None]) -> None:
+async def upgrade(databases: Sequence[Database], report: Report) -> None:
     seasons: Seasons | None = None
     for number, database in enumerate(databases, 1):
         if not (progress := _progress(await database.fetch("read_upgrade"))):
