@@ -11,6 +11,9 @@ from zoneinfo import ZoneInfo
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 DateOrder = Literal["dmy", "mdy"]
+# What to do with those around an id.
+Spaces = Literal["trim", "keep"]
+TextFormat = Literal["csv", "jsonl", "json", "redis-cli"]
 
 # Seconds, or their thousandths, millionths or billionths.
 _UNIX_TIME = re.compile(r"(\d{10})((?:\d{3}){0,3})(?:[.,](\d+))?", re.ASCII)

@@ -6,11 +6,12 @@ from typing import Any
 from rich.progress import Progress
 
 from rankshard.cli.destinations import is_series
-from rankshard.cli.transfer.checking.reader import GROUP, TIEBREAK, RowReader
-from rankshard.cli.transfer.rows import GoodRows, Numbered
+from rankshard.cli.transfer.checking.reader import RowReader
+from rankshard.cli.transfer.rows import GROUP, TIEBREAK, GoodRows, Numbered
 from rankshard.cli.transfer.sources.columns import Columns
 from rankshard.cli.transfer.sources.files import read_lines
-from rankshard.cli.transfer.sources.text_source import UNITS, TextFormat, read_text, tell_format
+from rankshard.cli.transfer.sources.text_source import UNITS, read_text, tell_format
+from rankshard.cli.values import TextFormat
 from rankshard.errors import InvalidArgument, SeasonNotOpen
 from rankshard.model.season_messages import to_rules
 from rankshard.v1.seasons_pb2 import OPERATOR_SUM, STATE_OPEN, Season

@@ -5,6 +5,10 @@ from typing import NamedTuple
 
 import msgspec
 
+# With its name, the field of a tie-break, and that of a grouping.
+TIEBREAK = "tiebreak:"
+GROUP = "group:"
+
 
 # Derived event ids hash the rows as encoded, so what a row lacks must take no room in it.
 class Row(msgspec.Struct, array_like=True, gc=False):

@@ -11,13 +11,10 @@ from rankshard.cli.destinations import find_destination
 from rankshard.cli.options import SeasonOrSeries, connect, parser
 from rankshard.cli.parsing import Commands
 from rankshard.cli.terminal.output import progress_bar, warn
-from rankshard.cli.transfer.checking.reader import Spaces
 from rankshard.cli.transfer.rows import GoodRows, Numbered
 from rankshard.cli.transfer.sources.columns import OPTIONS
-from rankshard.cli.transfer.sources.redis_source import is_url, open_sorted_set, read_sorted_set
-from rankshard.cli.transfer.sources.text_source import TextFormat
 from rankshard.cli.transfer.tuning import SETTLE
-from rankshard.cli.values import DateOrder, parse_duration, parse_zone
+from rankshard.cli.values import DateOrder, Spaces, TextFormat, parse_duration, parse_zone
 
 commands = Commands()
 
@@ -137,6 +134,7 @@ def import_scores(
     from rankshard.cli.transfer.counts import ImportCounts
     from rankshard.cli.transfer.job import rehearse_import, run_import
     from rankshard.cli.transfer.moving.job import run_comparison
+    from rankshard.cli.transfer.sources.redis_source import is_url, open_sorted_set, read_sorted_set
 
     is_set, compares = is_url(source), verify or catch_up
     refuse(

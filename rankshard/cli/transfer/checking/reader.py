@@ -7,14 +7,30 @@ from datetime import timedelta, tzinfo
 from decimal import Decimal
 from functools import cached_property
 from itertools import chain
-from typing import Literal
 
 import msgspec
 
 from rankshard.cli.transfer.checking.numbers import NumberReader, proven_marks
-from rankshard.cli.transfer.rows import BadRow, FullRow, GroupedRow, Remediable, Row, WiderRow
+from rankshard.cli.transfer.rows import (
+    GROUP,
+    TIEBREAK,
+    BadRow,
+    FullRow,
+    GroupedRow,
+    Remediable,
+    Row,
+    WiderRow,
+)
 from rankshard.cli.transfer.spreadsheet import check_not_rounded, is_any_id_rounded
-from rankshard.cli.values import EPOCH, DateOrder, NoDateOrder, NoTimeZone, parse_time, quoted
+from rankshard.cli.values import (
+    EPOCH,
+    DateOrder,
+    NoDateOrder,
+    NoTimeZone,
+    Spaces,
+    parse_time,
+    quoted,
+)
 from rankshard.limits import (
     MAX_ID_BYTES,
     MAX_SCORE,
@@ -27,15 +43,9 @@ from rankshard.model.groups import value_fault
 from rankshard.model.season import LEAGUE
 from rankshard.score_formats import WHOLE, ScoreFormat
 
-# With its name, the field of a tie-break, and that of a grouping.
-TIEBREAK = "tiebreak:"
-GROUP = "group:"
-
 _MICROSECOND = timedelta(microseconds=1)
 _LEAGUE_NUMBER = re.compile(r"(?<=.)/[0-9]+$")
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
-
-Spaces = Literal["trim", "keep"]
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from rankshard.cli.transfer.checking.reader import GROUP, TIEBREAK
+from rankshard.cli.transfer.rows import GROUP, TIEBREAK
 from rankshard.cli.values import quoted
 from rankshard.errors import InvalidArgument
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import Literal
 
 from rankshard.cli.transfer.checking.reader import RowReader
 from rankshard.cli.transfer.rows import GoodRows, Numbered
@@ -12,9 +11,8 @@ from rankshard.cli.transfer.sources.json.documents import decode_document, is_on
 from rankshard.cli.transfer.sources.json.records import decode_lines, read_records
 from rankshard.cli.transfer.sources.redis_cli_source import is_from_redis_cli, read_redis_cli
 from rankshard.cli.transfer.sources.selection import Selection
+from rankshard.cli.values import TextFormat
 from rankshard.errors import InvalidArgument
-
-TextFormat = Literal["csv", "jsonl", "json", "redis-cli"]
 
 # What the numbers of its rows count.
 UNITS: dict[TextFormat, str] = {

@@ -2,8 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from rankshard.cli.transfer.checking.reader import TIEBREAK
-from rankshard.cli.transfer.rows import BadRow
+from rankshard.cli.transfer.rows import TIEBREAK, BadRow
 from rankshard.cli.transfer.sources.columns import Columns, listed, option_for
 from rankshard.cli.transfer.sources.json.paths import Record, fitting_lists, leaf_paths
 

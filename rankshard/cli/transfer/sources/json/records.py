@@ -9,8 +9,8 @@ from typing import NamedTuple
 import msgspec
 
 from rankshard.cli.transfer import tuning
-from rankshard.cli.transfer.checking.reader import GROUP, RowReader
-from rankshard.cli.transfer.rows import ERASED, BadRow, Numbered
+from rankshard.cli.transfer.checking.reader import RowReader
+from rankshard.cli.transfer.rows import ERASED, GROUP, BadRow, Numbered
 from rankshard.cli.transfer.sources.batches import peek
 from rankshard.cli.transfer.sources.columns import Columns, join_unused, unused_places
 from rankshard.cli.transfer.sources.json.faults import Faults
