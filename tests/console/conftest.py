@@ -4,8 +4,8 @@ from functools import partial
 import pytest
 from playwright.sync_api import sync_playwright
 
-from harness.servers import PATIENCE, find_program
-from tests.console.support import DESKTOP, Cluster, Tab
+from harness.servers import find_program
+from tests.console.support import Cluster, Window
 from tests.support.clusters import play
 
 
@@ -18,32 +18,32 @@ def cluster(tmp_path_factory):
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=find_program("chromium"))
+        # With no graphics card, emulating one would only cost time.
+        flags = ["--disable-gpu", "--disable-software-rasterizer"]
+        browser = playwright.chromium.launch(executable_path=find_program("chromium"), args=flags)
         yield browser
         browser.close()
 
 
+@pytest.fixture(scope="module")
+def shared_tab(browser, cluster):
+    with Window(browser, cluster) as window:
+        yield window.new_tab()
+
+
 @pytest.fixture
-def new_tab(browser, cluster):
-    """Fails the test on a script error, a breach of the page's policy or an outside request."""
-    origin, faults = cluster.variables["RANKSHARD_HTTP"], []
-
-    def new_tab():
-        page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda note: "Content Security" in note.text and faults.append(note))
-        page.on("request", lambda sent: sent.url.startswith(origin) or faults.append(sent))
-        return Tab(page, cluster.variables["RANKSHARD_KEY"])
-
-    with browser.new_context(base_url=origin, viewport=DESKTOP) as context:
-        context.set_default_timeout(1000 * PATIENCE)
-        yield new_tab
-    assert faults == []
+def tab(shared_tab):
+    """Most tests share it, since loading the page takes longer than they do."""
+    yield shared_tab
+    shared_tab.tidy()
+    shared_tab.window.check()
 
 
 @pytest.fixture
-def tab(new_tab):
-    return new_tab()
+def new_tab(browser, cluster):
+    with Window(browser, cluster) as window:
+        yield window.new_tab
+    window.check()
 
 
 @pytest.fixture

@@ -14,6 +14,13 @@ from tests.support.clusters import QUICK
 DESKTOP = {"width": 1280, "height": 900}
 PHONE = {"width": 390, "height": 800}
 
+# Returns once the console has heard of it.
+_GO_TO = """(hash) => new Promise((resolve) => {
+    addEventListener("hashchange", () => resolve(), { once: true });
+    if (location.hash.slice(1) === hash) resolve();
+    location.hash = hash;
+})"""
+
 expect.set_options(timeout=1000 * PATIENCE)
 
 
@@ -55,11 +62,40 @@ class Cluster(LocalCluster):
             self.servers[name].start()
 
 
+class Window:
+    """Its tabs share their connections."""
+
+    def __init__(self, browser, cluster):
+        self._origin = cluster.variables["RANKSHARD_HTTP"]
+        self.key = cluster.variables["RANKSHARD_KEY"]
+        self._context = browser.new_context(base_url=self._origin, viewport=DESKTOP)
+        self._context.set_default_timeout(1000 * PATIENCE)
+        self._faults = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._context.close()
+
+    def new_tab(self):
+        page, note = self._context.new_page(), self._faults.append
+        page.on("pageerror", lambda error: note(error))
+        page.on("console", lambda line: "Content Security" in line.text and note(line))
+        page.on("request", lambda sent: sent.url.startswith(self._origin) or note(sent))
+        return Tab(page, self)
+
+    def check(self):
+        """Fails on a script error, a breach of the page's policy or an outside request."""
+        faults, self._faults[:] = list(self._faults), []
+        assert faults == []
+
+
 class Tab:
     """`tab("#board")` is a locator."""
 
-    def __init__(self, page, key):
-        self.page, self._key = page, key
+    def __init__(self, page, window):
+        self.page, self.window = page, window
         self.requests, self.unanswered = [], set()
         page.on("request", lambda sent: (self.requests.append(sent), self.unanswered.add(sent)))
         for ending in ("requestfinished", "requestfailed"):
@@ -70,10 +106,19 @@ class Tab:
 
     def open(self, **place):
         """Signs in too, unless the tab has a page already."""
-        is_new = self.page.url == "about:blank"
-        given = place | ({"key": self._key} if is_new else {})
-        self.page.goto(f"/internal/console/#{urlencode(given)}")
+        if self.page.url == "about:blank":
+            self.page.goto(f"/internal/console/#{urlencode(place | {'key': self.window.key})}")
+        else:
+            self.page.evaluate(_GO_TO, urlencode(place))
         expect(self("#health")).to_be_visible()
+
+    def tidy(self):
+        self.page.unroute_all()
+        self.page.set_viewport_size(DESKTOP)
+        self.page.keyboard.press("Escape")
+        self.page.evaluate("document.querySelector('#report button')?.click()")
+        self.open(page="players")
+        self.requests.clear()
 
     def sign_in(self, key):
         self.fill({"Admin key": key})
@@ -146,6 +191,15 @@ class Tab:
             """[...document.querySelectorAll("body *")]
                 .filter((node) => node.getBoundingClientRect().right > innerWidth + 1)
                 .map((node) => node.textContent)"""
+        )
+
+    def buckets(self):
+        """Each one's tip, and where it begins as a share of the chart's width."""
+        return self(".bucket").evaluate_all(
+            """(boxes) => boxes.map((box) => {
+                const whole = box.ownerSVGElement.getBoundingClientRect();
+                return [box.textContent, (box.getBoundingClientRect().x - whole.x) / whole.width];
+            })"""
         )
 
     def compute(self, module, function, calls):

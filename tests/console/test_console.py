@@ -14,7 +14,7 @@ from rankshard.limits import MAX_SCORE, MIN_SCORE
 from rankshard.score_formats import FORMATS
 from rankshard.v1.scores_pb2 import ACTION_BAN, ACTION_SCORE
 from tests.console.support import PHONE
-from tests.support.clusters import readable
+from tests.support.clusters import after_the_reset, readable
 
 MARKUP = [
     '<img src=x onerror="document.title=1">',
@@ -36,8 +36,8 @@ def actions(client, season, player):
 # Signing in
 
 
-def test_only_an_admin_key_opens_it_and_a_refusal_says_why(tab, cluster, client, unique):
-    made = client.create_key(unique, "admin")
+def test_only_an_admin_key_opens_it_and_a_refusal_says_why(new_tab, cluster, client, unique):
+    tab, made = new_tab(), client.create_key(unique, "admin")
     tab.page.goto("/console")
     refusals = {
         "wrong": "unknown",
@@ -70,6 +70,7 @@ def test_the_next_page_continues_the_version_on_screen(tab, new_season, write):
     tab.open(season=season)
     expect(tab("#mode")).to_have_text("Live")
     write(season, {"first": MAX_SCORE})
+    tab.hurry()
     expect(tab("#board td.score").first).to_have_text(f"{MAX_SCORE:,}")
 
     # The polls are held back, so that the click surely falls between a write and its showing.
@@ -87,6 +88,7 @@ def test_the_next_page_continues_the_version_on_screen(tab, new_season, write):
     expect(tab.players()).to_have_text(ladder(40, 45))
     tab.click("Previous")
     expect(tab.players()).to_have_text(ladder(20, 39))
+    tab.hurry()
     tab.click("Live top")
     expect(tab.players().nth(3)).to_have_text("p45")
     tab.fill({"Position": "47"})
@@ -182,7 +184,7 @@ def test_the_console_reads_and_writes_every_format_as_the_gateway_does(tab):
     def written(count, name):
         return f"{int(count):,}" if name == "whole" else FORMATS[name].write(int(count))
 
-    tab.page.goto("/console")
+    tab.open(page="players")
     counts = [0, 7, -7, 59_999, 3_600_000, 2**53 + 1, MAX_SCORE, MIN_SCORE]
     calls = list(product(map(str, counts), FORMATS))
     assert tab.compute("logic/scores.js", "writeScore", calls) == [written(*c) for c in calls]
@@ -193,25 +195,25 @@ def test_the_console_reads_and_writes_every_format_as_the_gateway_does(tab):
     assert tab.compute("logic/scores.js", "readScore", calls) == [parsed(*c) for c in calls]
 
 
-def test_each_bucket_is_drawn_over_its_scores(tab, client, new_season):
+@pytest.mark.parametrize("order", ["desc", "asc"])
+def test_each_bucket_is_drawn_over_its_scores_as_they_are_written(tab, client, new_season, order):
     scores = {f"p{score}": score for score in range(800)}
-    seasons = {
-        order: new_season(scores, order=order, score_format="decimal2") for order in ("desc", "asc")
-    }
-    for order, season in seasons.items():
-        wait_until(lambda season=season: len(client.layout(season).buckets) > 1, "a split")
-        tab.open(season=season)
-        expect(tab("h1")).to_have_text(season)
-        buckets, boxes = client.layout(season).buckets, tab(".bucket")
-        expect(boxes).to_have_count(len(buckets))
-        expect(boxes.last).to_contain_text(FORMATS["decimal2"].write(buckets[-1].first_score))
-        whole, ahead = tab("#distribution svg").bounding_box(), 0
-        for bucket, box in zip(buckets, boxes.all(), strict=True):
-            expect(box).to_contain_text(re.compile(rf"shard-\d: {bucket.members} keys"))
-            lowest = ahead if order == "asc" else 800 - ahead - bucket.members
-            drawn_at = (box.bounding_box()["x"] - whole["x"]) / whole["width"]
-            assert drawn_at == pytest.approx(lowest / 800, abs=0.02)
-            ahead += bucket.members
+    season = new_season(scores, order=order, score_format="decimal2")
+    wait_until(lambda: len(client.layout(season).buckets) > 1, "a split")
+    tab.open(season=season)
+
+    def same_layout():
+        """There may be another split."""
+        buckets, drawn = client.layout(season).buckets, tab.buckets()
+        return len(buckets) == len(drawn) and list(zip(buckets, drawn, strict=True))
+
+    ahead = 0
+    for bucket, (tip, left) in wait_until(same_layout, "the buckets to be drawn"):
+        start = f", from {FORMATS['decimal2'].write(bucket.first_score)}" if ahead else ""
+        assert re.fullmatch(rf"shard-\d: {bucket.members} keys{start}", tip)
+        lowest = ahead if order == "asc" else 800 - ahead - bucket.members
+        assert left == pytest.approx(lowest / 800, abs=0.02)
+        ahead += bucket.members
 
 
 def test_each_region_group_and_league_is_a_board(tab, new_season, write):
@@ -272,6 +274,8 @@ def test_a_reset_is_announced_and_does_not_swap_the_board(tab, client, unique):
         tab.open(season=f"{unique}.1s")
         expect(tab("h1")).to_have_text(re.compile(r"\.1s\.\d+$"))
         shown = tab("h1").text_content()
+        after_the_reset(client, unique, shown)
+        tab.hurry()
         expect(tab("main > .notice")).to_contain_text("The current 1s season is")
         expect(tab("h1")).to_have_text(shown)
     finally:
@@ -405,12 +409,16 @@ def test_a_dialog_outlasts_a_close_whose_progress_is_shown(tab, cluster, client,
     tab.begin("Ban", Reason="typed before")
     with cluster.closes_held():
         client.close_season(season, wait=False)
+        wait_until(lambda: f"{season}: stored" in str(client.status().jobs), "the close to be held")
+        tab.hurry()
         expect(tab("dialog")).to_contain_text("The season is closing")
         expect(tab("dialog .primary")).to_be_disabled()
         expect(tab("#state")).to_have_text("Closing")
         expect(tab("#work")).to_contain_text(f"Closing season {season}stored 1 of about 1 chunks")
         expect(tab("#work progress")).to_have_attribute("value", "1")
         expect(tab("#job-count")).to_be_visible()
+    client.close_season(season)
+    tab.hurry()
     expect(tab("dialog")).to_contain_text("The season has closed meanwhile")
     tab.fill({"Evidence": "replay-7", "Approver": "fair-play"})
     tab.confirm()
@@ -419,6 +427,7 @@ def test_a_dialog_outlasts_a_close_whose_progress_is_shown(tab, cluster, client,
 
     tab.begin("Unban", Reason="typed too late")
     client.delete_season(season)
+    tab.hurry()
     expect(tab("dialog")).to_contain_text("The season has been deleted")
     expect(tab.field("Reason")).to_have_value("typed too late")
     expect(tab("#state")).to_have_text("Deleted")
@@ -486,15 +495,17 @@ def test_more_tabs_than_a_browser_has_connections_all_work(new_tab, new_season, 
 
 
 def test_a_hung_gateway_is_announced_and_a_cancelled_ban_never_lands(
-    tab, cluster, client, new_season, write
+    new_tab, cluster, client, new_season, write
 ):
-    season, clock = new_season(), tab.page.clock
+    season, tab = new_season(), new_tab()
+    clock = tab.page.clock
     clock.install()
     tab.open(season=season, player="a")
     tab.begin("Ban")
     expect(tab("#mode")).to_have_text("Live")
     # From here the page's time passes only as the test says, however busy the machine is.
     clock.pause_at(datetime.now(UTC) + timedelta(hours=1))
+    tab.hurry()
     tab.wait_until(lambda: not tab.unanswered and not tab("#silence *").count(), "the last answers")
     with cluster.gateway_hung():
         tab.confirm()
@@ -531,19 +542,21 @@ def test_trouble_shows_and_the_board_recovers(tab, cluster, new_season, write):
 
 
 # Last, since its seasons would slow the others.
-def test_300_seasons_are_searched_with_a_few_keys_and_never_polled(tab, client, unique):
+def test_300_seasons_are_searched_with_a_few_keys_and_never_polled(new_tab, client, unique):
     def create(number):
         periods = [f"{weeks}w" for weeks in range(1, 9)]
         client.create_series(f"{unique}.track-{number}", periods=periods)
 
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(create, range(38)))
+    tab = new_tab()
     tab.open()
     expect(tab.players("series")).to_have_count(25)
     assert tab.tabs_to("Search boards") <= 6
     tab.page.keyboard.type("no such")
     expect(tab(".empty")).to_contain_text("No series or season matches “no such”")
 
+    expect(tab("#health")).to_have_text("Healthy")
     client.create_season(f"{unique}.new")
     tab.hurry()
     expect(tab("main > .notice")).to_contain_text("since this list was read")

@@ -91,7 +91,9 @@ function changeOf({ action, season, item }, form) {
 // Throws a RangeError if what is typed will not do.
 export function requestFor(intent, form) {
   const { action, player, season } = intent;
-  const [reason, evidence, approver] = ["reason", "evidence", "approver"].map((name) => form.get(name) ?? "");
+  const [reason, evidence, approver] = ["reason", "evidence", "approver"].map(
+    (name) => form.get(name) ?? "",
+  );
   if (!season) return { path: action.path, body: { player_id: player, reason } };
   const target = form.has("whole-series") ? season.series_id : season.season_id;
   const adjustments = [{ player_id: player, action: action.code, ...changeOf(intent, form) }];
@@ -104,13 +106,17 @@ export function requestFor(intent, form) {
 // Throws an Error if the answer is a refusal.
 export function describeAnswer({ action, player }, answer) {
   const done = `${action.done} ${visible(player)}`;
-  if (!answer.results) return `${done} everywhere. They have played in ${counted(answer.seasons, "open season")}.`;
+  if (!answer.results)
+    return `${done} everywhere. They have played in ${counted(answer.seasons, "open season")}.`;
   const [result] = answer.results;
   if (!isAccepted(result)) throw new Error(`Nothing was changed: ${result.message}`);
   const where = result.seasons.length
     ? counted(result.seasons.filter(isAccepted).length, "season") + ` of ${answer.season_id}`
     : answer.season_id;
-  if (result.outcome === "OUTCOME_UNCHANGED") return `Recorded in ${where}. The board is as it was.`;
+  if (result.outcome === "OUTCOME_UNCHANGED")
+    return `Recorded in ${where}. The board is as it was.`;
   const revision = answer.revision ? `The season is at revision ${answer.revision}.` : "";
-  return [`${done} in ${where}.`, revision, result.message && sentence(result.message)].join(" ").trim();
+  return [`${done} in ${where}.`, revision, result.message && sentence(result.message)]
+    .join(" ")
+    .trim();
 }

@@ -2,9 +2,13 @@
 
 // Keys sort by view first, so a view's buckets are those that begin in it and the one before.
 function bucketsOfView(buckets, regions, region) {
-  const viewOf = (bucket) => (bucket.first_grouping ? Infinity : regions.indexOf(bucket.first_region) + 1);
+  const viewOf = (bucket) =>
+    bucket.first_grouping ? Infinity : regions.indexOf(bucket.first_region) + 1;
   const view = regions.indexOf(region) + 1;
-  const first = Math.max(0, buckets.findLastIndex((bucket) => viewOf(bucket) < view));
+  const first = Math.max(
+    0,
+    buckets.findLastIndex((bucket) => viewOf(bucket) < view),
+  );
   return buckets.slice(first).filter((bucket) => viewOf(bucket) <= view);
 }
 

@@ -27,7 +27,10 @@ export const groupingsOf = (season) => [
 ];
 
 function range({ lowest, highest }, format) {
-  const ends = [lowest && `from ${writeScore(lowest, format)}`, highest && `up to ${writeScore(highest, format)}`];
+  const ends = [
+    lowest && `from ${writeScore(lowest, format)}`,
+    highest && `up to ${writeScore(highest, format)}`,
+  ];
   return capitalized(ends.filter(Boolean).join(" "));
 }
 

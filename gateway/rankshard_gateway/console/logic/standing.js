@@ -1,6 +1,7 @@
 // What a history says of a player. Items are newest first.
 
-export const isAccepted = ({ outcome }) => ["OUTCOME_APPLIED", "OUTCOME_UNCHANGED"].includes(outcome);
+export const isAccepted = ({ outcome }) =>
+  ["OUTCOME_APPLIED", "OUTCOME_UNCHANGED"].includes(outcome);
 
 const isDone = (item, ...actions) =>
   isAccepted(item) && actions.some((action) => item.action === `ACTION_${action}`);
@@ -13,7 +14,8 @@ export function absenceIn(items) {
   if (!items.length) return { kind: "unknown" };
   const settling = settlingItem(items);
   if (settling?.action === "ACTION_BAN") return { kind: "banned", cause: settling };
-  if (!settling && items.some((item) => item.outcome === "OUTCOME_BANNED")) return { kind: "banned" };
+  if (!settling && items.some((item) => item.outcome === "OUTCOME_BANNED"))
+    return { kind: "banned" };
   const latest = items.find((item) => isDone(item, "SCORE", "CORRECT", "REMOVE", "VOID"));
   if (latest?.action === "ACTION_REMOVE") return { kind: "removed", cause: latest };
   return { kind: latest?.score_after === undefined ? "scoreless" : "unpublished" };

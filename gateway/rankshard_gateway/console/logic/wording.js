@@ -11,12 +11,19 @@ export const sentence = (text) => capitalized(text).replace(/(?<![.?])$/, ".");
 
 // ACTION_SET_METADATA is "set metadata".
 export const enumWords = (name) =>
-  name.slice(name.indexOf("_") + 1).toLowerCase().replaceAll("_", " ");
+  name
+    .slice(name.indexOf("_") + 1)
+    .toLowerCase()
+    .replaceAll("_", " ");
 
 export const moment = (time) => `${time.slice(0, 10)} ${timeOfDay(time)}`;
 export const timeOfDay = (time) => `${time.slice(11, 19)} UTC`;
 
-const UNITS = [["d", 86_400], ["h", 3_600], ["min", 60]];
+const UNITS = [
+  ["d", 86_400],
+  ["h", 3_600],
+  ["min", 60],
+];
 
 // Of the API's "300s".
 export function duration(text) {

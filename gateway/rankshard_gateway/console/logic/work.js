@@ -5,7 +5,11 @@ const SEASON = /\bseason (\S+)/;
 
 function readLine(line) {
   const [, name, step] = line.match(/^(.*?): (.*)$/s) ?? [, line, ""];
-  const [done, total] = step.match(FRACTION)?.slice(1).map((n) => Number(n.replaceAll(",", ""))) ?? [];
+  const [done, total] =
+    step
+      .match(FRACTION)
+      ?.slice(1)
+      .map((n) => Number(n.replaceAll(",", ""))) ?? [];
   return { name, step, done, total, season: name.match(SEASON)?.[1] };
 }
 

@@ -41,7 +41,10 @@ class Board {
 
   async #turn(query) {
     const turn = (this.#turns += 1);
-    const shown = await this.#readPage(query).catch((turnError) => ({ held: this.held, turnError }));
+    const shown = await this.#readPage(query).catch((turnError) => ({
+      held: this.held,
+      turnError,
+    }));
     if (turn === this.#turns) this.#show(shown);
   }
 
@@ -50,7 +53,10 @@ class Board {
       return { held: await this.#read(query) };
     } catch (error) {
       if (error.reason !== "VERSION_EXPIRED" || !error.metadata.page_token) throw error;
-      return { held: await this.#read({ page_token: error.metadata.page_token }), hasSkipped: true };
+      return {
+        held: await this.#read({ page_token: error.metadata.page_token }),
+        hasSkipped: true,
+      };
     }
   }
 
@@ -61,4 +67,7 @@ class Board {
 }
 
 export const boardAt = (place) =>
-  kept(["board", place.season, viewAt(place)], (signal) => new Board(place.season, viewAt(place), signal));
+  kept(
+    ["board", place.season, viewAt(place)],
+    (signal) => new Board(place.season, viewAt(place), signal),
+  );

@@ -4,20 +4,23 @@
 import { pages } from "../api/http.js";
 import { clusterStatus } from "./cluster.js";
 import { kept, redraw } from "./drawing.js";
-import { OFTEN, Poll } from "./poll.js";
+import { Poll, SELDOM } from "./poll.js";
 
 const SHORT_LIST = 200;
 
 const countsIn = (status) =>
-  status?.leader ? [status.open_seasons, status.closing_seasons, status.final_seasons].join() : undefined;
+  status?.leader
+    ? [status.open_seasons, status.closing_seasons, status.final_seasons].join()
+    : undefined;
 
 class Listing {
   items;
   isOutdated = false;
   isDue = true;
   poll;
-  #counts;
   #read;
+  // The status' counts as they were at the last read.
+  #counts;
 
   constructor(read) {
     this.#read = read;
@@ -27,9 +30,18 @@ class Listing {
     return (this.items?.length ?? 0) <= SHORT_LIST;
   }
 
-  follow(status, signal) {
+  // The poll calls nobody unless a read is due. It is there to try again after a failure.
+  open(signal) {
     this.isDue ||= this.#isShort;
-    this.poll = new Poll(() => this.#check(countsIn(status.value), signal), OFTEN, signal);
+    this.poll = new Poll(() => this.isDue && this.#readAgain(signal), SELDOM, signal);
+    return this;
+  }
+
+  compareWith(status) {
+    const counts = countsIn(status);
+    this.#counts ??= counts;
+    this.isOutdated = Boolean(counts) && counts !== this.#counts;
+    if (this.isOutdated && this.#isShort && !this.isDue) this.refresh();
     return this;
   }
 
@@ -39,14 +51,10 @@ class Listing {
     redraw();
   }
 
-  async #check(counts, signal) {
-    this.#counts ??= counts;
-    this.isOutdated ||= Boolean(counts) && counts !== this.#counts;
-    this.isDue ||= this.isOutdated && this.#isShort;
-    if (!this.isDue) return;
+  async #readAgain(signal) {
+    this.#counts = undefined;
     this.items = await this.#read(signal);
-    this.#counts = counts;
-    this.isDue = this.isOutdated = false;
+    this.isDue = false;
   }
 }
 
@@ -65,13 +73,11 @@ const everything = new Listing(async (signal) => [
 ]);
 
 // Every series, and every season.
-export function allBoards() {
-  const status = clusterStatus();
-  return kept("all boards", (signal) => everything.follow(status, signal));
-}
+export const allBoards = () =>
+  kept("all boards", (signal) => everything.open(signal)).compareWith(clusterStatus().value);
 
 export function seasonsOfPeriod(series, period) {
-  const [status, query] = [clusterStatus(), { series_id: series, prefix: `${series}.${period}` }];
-  const read = (signal) => readSeasons(query, signal);
-  return kept(["seasons", query], (signal) => new Listing(read).follow(status, signal));
+  const query = { series_id: series, prefix: `${series}.${period}` };
+  const open = (signal) => new Listing(() => readSeasons(query, signal)).open(signal);
+  return kept(["seasons", query], open).compareWith(clusterStatus().value);
 }

@@ -59,7 +59,8 @@ class Draft {
 
   cancel() {
     this.#controller.abort();
-    const text = "The change had been sent already, and may still be made. Check the player's history.";
+    const text =
+      "The change had been sent already, and may still be made. Check the player's history.";
     this.#end(this.#mayBeApplied ? { tone: "warn", text } : undefined);
   }
 
@@ -71,7 +72,11 @@ class Draft {
     const wasUnsure = this.#mayBeApplied;
     this.#mayBeApplied = true;
     try {
-      const answer = await post(path, { ...body, request_id: this.#requestIds.get(request) }, signal);
+      const answer = await post(
+        path,
+        { ...body, request_id: this.#requestIds.get(request) },
+        signal,
+      );
       this.#mayBeApplied = false;
       return answer;
     } catch (error) {

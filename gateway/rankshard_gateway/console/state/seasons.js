@@ -6,4 +6,5 @@ import { fetched, OFTEN, STEADILY } from "./poll.js";
 export const seasonNamed = (id) => fetched(seasonPath(id), {}, OFTEN);
 export const seriesNamed = (id) => fetched(seriesPath(id), {}, STEADILY);
 
-export const isGone = (poll) => ["SEASON_NOT_FOUND", "SERIES_NOT_FOUND"].includes(poll.error?.reason);
+export const isGone = (poll) =>
+  ["SEASON_NOT_FOUND", "SERIES_NOT_FOUND"].includes(poll.error?.reason);

@@ -11,7 +11,11 @@ import { workList } from "./work.js";
 const { div, p } = html;
 
 const SHARD_COLUMNS = [
-  { title: "Shard", kind: "main", cell: (shard) => [shard.name, shard.draining && [" ", badge("Draining", "warn")]] },
+  {
+    title: "Shard",
+    kind: "main",
+    cell: (shard) => [shard.name, shard.draining && [" ", badge("Draining", "warn")]],
+  },
   { title: "Address", kind: "minor", cell: (shard) => shard.address },
   { title: "Pieces", kind: "minor number", cell: (shard) => whole(shard.pieces) },
   { title: "Keys", kind: "minor number", cell: (shard) => whole(shard.keys) },
@@ -34,7 +38,14 @@ function leadersAccount(status) {
       figure("Final", whole(status.final_seasons)),
       figure("Boards in memory", whole(status.loaded_boards)),
     ),
-    card("work", "Jobs", null, work.length ? workList(work) : quiet("No close, build, ban, erasure, prune or deletion is under way.")),
+    card(
+      "work",
+      "Jobs",
+      null,
+      work.length
+        ? workList(work)
+        : quiet("No close, build, ban, erasure, prune or deletion is under way."),
+    ),
     card("shards", "Shards", null, shards),
   ];
 }
@@ -46,7 +57,13 @@ export function clusterPage() {
   return [
     pageHead([], "Cluster"),
     pollFailure(poll),
-    status.problems.length > 0 && div({ id: "problems", class: "stack" }, status.problems.map((text) => notice("bad", sentence(text)))),
-    status.leader ? leadersAccount(status) : quiet("Shards and jobs are known only while a coordinator leads."),
+    status.problems.length > 0 &&
+      div(
+        { id: "problems", class: "stack" },
+        status.problems.map((text) => notice("bad", sentence(text))),
+      ),
+    status.leader
+      ? leadersAccount(status)
+      : quiet("Shards and jobs are known only while a coordinator leads."),
   ];
 }

@@ -34,7 +34,8 @@ function bucketBox({ bucket, cut, left, width }, write) {
   const tip = `${shards}: ${counted(bucket.members, "key")}${hasCut ? `, from ${write(bucket.first_score)}` : ""}`;
   return [
     svg.rect({ class: "bucket", x: percent(left), width: percent(width), ...BAND }, svg.title(tip)),
-    width > LETTER_SHARE * shards.length && svg.text({ x: percent(left + width / 2), y: BAND.y + 15 }, shards),
+    width > LETTER_SHARE * shards.length &&
+      svg.text({ x: percent(left + width / 2), y: BAND.y + 15 }, shards),
     hasCut && svg.line({ x1: percent(cut), x2: percent(cut), y1: 0, y2: BARS_HEIGHT }),
   ];
 }
@@ -42,21 +43,36 @@ function bucketBox({ bucket, cut, left, width }, write) {
 function chart(ranges, spans, format) {
   const write = (count) => writeScore(count, format);
   const height = spans.length ? BAND.y + BAND.height : BARS_HEIGHT;
-  const labels = [ranges[0].low, ranges[Math.floor(ranges.length / 2)].low, ranges.at(-1).high].map(write);
+  const labels = [ranges[0].low, ranges[Math.floor(ranges.length / 2)].low, ranges.at(-1).high].map(
+    write,
+  );
   if (ranges.length < 3 || labels.join().length * LETTER_SHARE > 0.8) labels.splice(1, 1);
   return [
-    svg.svg({ height, role: "img", "aria-label": "Players by score" }, bars(ranges, write), spans.map((each) => bucketBox(each, write))),
-    div({ class: "axis" }, labels.map((text) => span(text))),
+    svg.svg(
+      { height, role: "img", "aria-label": "Players by score" },
+      bars(ranges, write),
+      spans.map((each) => bucketBox(each, write)),
+    ),
+    div(
+      { class: "axis" },
+      labels.map((text) => span(text)),
+    ),
   ];
 }
 
 export function distributionCard(season, place) {
   const path = seasonPath(season.season_id);
-  const poll = fetched(`${path}/leaderboard/distribution`, { ...viewAt(place), limit: RANGES }, STEADILY);
+  const poll = fetched(
+    `${path}/leaderboard/distribution`,
+    { ...viewAt(place), limit: RANGES },
+    STEADILY,
+  );
   // The layout is the newest version's, and does not say where a group begins.
-  const layout = !place.group && !place.revision && fetched(`/internal${path}/layout`, {}, STEADILY).value;
+  const layout =
+    !place.group && !place.revision && fetched(`/internal${path}/layout`, {}, STEADILY).value;
   const ranges = poll.value?.ranges;
-  if (ranges?.length === 0) return card("distribution", "Scores", null, quiet("There is nothing to draw."));
+  if (ranges?.length === 0)
+    return card("distribution", "Scores", null, quiet("There is nothing to draw."));
   const spans = layout && ranges ? bucketSpans(layout, season, place.region, ranges) : [];
   return card(
     "distribution",

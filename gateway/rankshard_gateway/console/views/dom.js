@@ -16,7 +16,16 @@ function build(node, given) {
 }
 
 const present = (children) => children.flat(Infinity).filter(Boolean);
-const builders = (create) => new Proxy({}, { get: (_, tag) => (...given) => build(create(tag), given) });
+const builders = (create) =>
+  new Proxy(
+    {},
+    {
+      get:
+        (_, tag) =>
+        (...given) =>
+          build(create(tag), given),
+    },
+  );
 
 // html.p({ class: "quiet" }, "text", [child]). The attributes are optional, and falsy children are dropped.
 export const html = builders((tag) => document.createElement(tag));
@@ -29,7 +38,9 @@ export function render(root, ...children) {
   for (let node = document.activeElement; node; node = node.parentElement) stops.push(node);
   updateChildren(root, present(children));
   if (stops[0]?.isConnected) return;
-  stops.find((node) => node.isConnected && node.hasAttribute("tabindex"))?.focus({ preventScroll: true });
+  stops
+    .find((node) => node.isConnected && node.hasAttribute("tabindex"))
+    ?.focus({ preventScroll: true });
 }
 
 const identity = (node) => [node.nodeName, node.id, node.dataset?.key, node.name].join();

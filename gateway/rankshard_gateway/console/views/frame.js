@@ -24,30 +24,53 @@ function health() {
   if (!isTrusted(status)) return badge("Health unknown", "bad", "health");
   if (!status.value) return badge("Checking…", "", "health");
   const { healthy, problems } = status.value;
-  return healthy ? badge("Healthy", "good", "health") : badge(counted(problems.length, "problem"), "bad", "health");
+  return healthy
+    ? badge("Healthy", "good", "health")
+    : badge(counted(problems.length, "problem"), "bad", "health");
 }
 
 function silenceWarning() {
   const { isInDoubt, readAt } = heartbeat();
   const since = readAt ? ` What you see is from ${timeOfDay(readAt.toISOString())}.` : "";
-  return isInDoubt && notice("bad", strong("The gateway is not answering."), `${since} Still trying…`);
+  return (
+    isInDoubt && notice("bad", strong("The gateway is not answering."), `${since} Still trying…`)
+  );
 }
 
 function lastReport() {
   const { report } = moderation;
-  return report && notice(report.tone, span(report.text), button("Dismiss", () => showReport()));
+  return (
+    report &&
+    notice(
+      report.tone,
+      span(report.text),
+      button("Dismiss", () => showReport()),
+    )
+  );
 }
 
 export function frame(section, page, content) {
   const jobs = workIn(clusterStatus().value).length;
-  const sections = SECTIONS.map(([name, text, place]) => ({ text, place, isCurrent: name === section }));
+  const sections = SECTIONS.map(([name, text, place]) => ({
+    text,
+    place,
+    isCurrent: name === section,
+  }));
   const cluster = a(
     { class: "row pulse", href: linkTo({ page: "cluster" }) },
     jobs > 0 && badge(counted(jobs, "job"), "accent", "job-count"),
     health(),
   );
   return [
-    header(div({ class: "row" }, brand(), tabs("Sections", sections), cluster, button("Sign out", () => signOut()))),
+    header(
+      div(
+        { class: "row" },
+        brand(),
+        tabs("Sections", sections),
+        cluster,
+        button("Sign out", () => signOut()),
+      ),
+    ),
     div({ id: "silence" }, silenceWarning()),
     main({ tabindex: -1, "data-key": page }, content),
     div({ id: "report", "aria-live": "polite" }, lastReport()),

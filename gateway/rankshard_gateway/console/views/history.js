@@ -19,7 +19,12 @@ export const auditOf = (note) => [
 ];
 
 export const describeGroups = (groups) =>
-  usersText(Object.entries(groups ?? {}).map((pair) => pair.join(":")).sort().join(", "));
+  usersText(
+    Object.entries(groups ?? {})
+      .map((pair) => pair.join(":"))
+      .sort()
+      .join(", "),
+  );
 
 function notesOn(item, season) {
   const after = written(item.score_after, item.score_after_text);
@@ -61,8 +66,13 @@ function row(item, season, intent, voided) {
     div(
       { class: "notes" },
       facts(notesOn(item, season), "inline"),
-      intent && couldCount(item) && !isVoid &&
-        button("Void", askToVoid, { class: "small", "aria-label": `Void ${visible(item.event_id)}` }),
+      intent &&
+        couldCount(item) &&
+        !isVoid &&
+        button("Void", askToVoid, {
+          class: "small",
+          "aria-label": `Void ${visible(item.event_id)}`,
+        }),
     ),
   );
 }

@@ -19,30 +19,43 @@ export const usersText = (text) => text && bdi({ class: "users" }, visible(text)
 export const link = (place, ...children) => a({ href: linkTo(place) }, ...children);
 export const quiet = (...children) => p({ class: "quiet" }, ...children);
 export const badge = (text, tone = "", id) => span({ id, class: `badge ${tone}` }, text);
-export const stateBadge = (state, id) => badge(capitalized(enumWords(state)), STATE_TONES[state], id);
+export const stateBadge = (state, id) =>
+  badge(capitalized(enumWords(state)), STATE_TONES[state], id);
 
 // One that is unavailable stays in the order of tabs, since a disabled one would drop the focus.
 export const button = (label, onclick, attributes = {}) =>
   html.button(
-    { type: "button", onclick: onclick || null, "aria-disabled": !onclick && "true", ...attributes },
+    {
+      type: "button",
+      onclick: onclick || null,
+      "aria-disabled": !onclick && "true",
+      ...attributes,
+    },
     label,
   );
 
 export const notice = (tone, ...children) =>
-  div({ class: `notice ${tone}`, role: tone === "bad" ? "alert" : "status", "data-key": "notice" }, ...children);
+  div(
+    { class: `notice ${tone}`, role: tone === "bad" ? "alert" : "status", "data-key": "notice" },
+    ...children,
+  );
 
 export const failure = (error) => error && notice("bad", explain(error));
 
 // The frame speaks of a gateway that does not answer, once for the whole page.
 export const pollFailure = ({ error }) => error?.reason !== "NO_ANSWER" && failure(error);
 
-export const emptyState = (title, ...advice) => div({ class: "empty" }, strong(title), p(...advice));
+export const emptyState = (title, ...advice) =>
+  div({ class: "empty" }, strong(title), p(...advice));
 
-export const loading = (poll) =>
-  !poll.error && quiet(poll.isLate ? "Still loading…" : "Loading…");
+export const loading = (poll) => !poll.error && quiet(poll.isLate ? "Still loading…" : "Loading…");
 
 export const card = (id, title, beside, ...children) =>
-  section({ id, class: "card", tabindex: -1 }, div({ class: "card-head" }, h2(title), beside), ...children);
+  section(
+    { id, class: "card", tabindex: -1 },
+    div({ class: "card-head" }, h2(title), beside),
+    ...children,
+  );
 
 export const pageHead = (trail, title, ...beside) =>
   div(
@@ -54,12 +67,17 @@ export const pageHead = (trail, title, ...beside) =>
 export const tabs = (label, choices) =>
   nav(
     { class: "tabs", "aria-label": label, "data-key": label },
-    choices.map(({ text, place, isCurrent }) => a({ href: linkTo(place), "aria-current": isCurrent && "page" }, text)),
+    choices.map(({ text, place, isCurrent }) =>
+      a({ href: linkTo(place), "aria-current": isCurrent && "page" }, text),
+    ),
   );
 
 // Pairs of a name and a value. Those with no value are left out.
 export const facts = (pairs, kind = "facts") =>
-  dl({ class: kind }, pairs.map(([name, value]) => value && div(dt(name), " ", dd(value), " ")));
+  dl(
+    { class: kind },
+    pairs.map(([name, value]) => value && div(dt(name), " ", dd(value), " ")),
+  );
 
 export const onSubmit = (take) => (event) => {
   event.preventDefault();
@@ -71,7 +89,12 @@ export const EXACT = { autocomplete: "off", autocapitalize: "none", spellcheck: 
 
 export const playerSearch = (player, find) =>
   form(
-    { id: "find-player", class: "row search", role: "search", onsubmit: onSubmit((typed) => find(typed.get("player"))) },
+    {
+      id: "find-player",
+      class: "row search",
+      role: "search",
+      onsubmit: onSubmit((typed) => find(typed.get("player"))),
+    },
     input({
       ...EXACT,
       name: "player",
@@ -95,6 +118,7 @@ export function inParts(key, rows, drawRows) {
   const count = span({ class: "quiet" }, `${whole(shown.count)} of ${whole(rows.length)}`);
   return [
     drawRows(rows.slice(0, shown.count)),
-    rows.length > shown.count && div({ class: "row card-foot" }, button("Show more", showMore), count),
+    rows.length > shown.count &&
+      div({ class: "row card-foot" }, button("Show more", showMore), count),
   ];
 }

@@ -11,7 +11,17 @@ import { meantInstead, neighborsOf, profileOf, rankOf } from "../state/players.j
 import { html } from "./dom.js";
 import { detailsOf, entryTable, tierBadge } from "./entries.js";
 import { auditOf, historyList } from "./history.js";
-import { button, card, facts, link, loading, notice, pollFailure, quiet, usersText } from "./parts.js";
+import {
+  button,
+  card,
+  facts,
+  link,
+  loading,
+  notice,
+  pollFailure,
+  quiet,
+  usersText,
+} from "./parts.js";
 import { placeOfGroup, splitGroup } from "./view-picker.js";
 
 const { code, div, h3, p, strong } = html;
@@ -31,15 +41,35 @@ export const everywhereNotices = (profile) => [
     notice(
       "bad",
       strong("Banned everywhere."),
-      facts([["Since", moment(profile.banned_at)], ["By", profile.ban_actor], ["Reason", usersText(profile.ban_reason)]], "inline"),
+      facts(
+        [
+          ["Since", moment(profile.banned_at)],
+          ["By", profile.ban_actor],
+          ["Reason", usersText(profile.ban_reason)],
+        ],
+        "inline",
+      ),
     ),
-  profile.erased && notice("warn", strong("Erased."), " Every season refuses this id, until ", code("rankshard player readmit"), "."),
+  profile.erased &&
+    notice(
+      "warn",
+      strong("Erased."),
+      " Every season refuses this id, until ",
+      code("rankshard player readmit"),
+      ".",
+    ),
 ];
 
 function absenceNotice({ kind, cause }, place) {
   if (kind === "unknown") {
     const meant = suggestions(meantInstead(place.player, place.season), place);
-    return notice("warn", strong("Nobody in this season has this id."), " ", exactnessHint(place.player), meant);
+    return notice(
+      "warn",
+      strong("Nobody in this season has this id."),
+      " ",
+      exactnessHint(place.player),
+      meant,
+    );
   }
   const [tone, title, meaning] = ABSENCES[kind];
   const audit = cause && facts([["Since", moment(cause.received_at)], ...auditOf(cause)], "inline");
@@ -50,16 +80,26 @@ const placing = (entry, total) => `${whole(entry.rank)} of ${whole(total)}`;
 
 function ownGroups(season, place) {
   const inOwn = (grouping) => {
-    const { value } = rankOf(place.season, place.player, { group: grouping, revision: place.revision });
+    const { value } = rankOf(place.season, place.player, {
+      group: grouping,
+      revision: place.revision,
+    });
     if (!value) return [];
     const name = link(placeOfGroup(place, value.group), usersText(splitGroup(value.group)[1]));
-    return [usersText(grouping), [name, ` · rank ${placing(value.entry, value.total)} `, tierBadge(value.entry)]];
+    return [
+      usersText(grouping),
+      [name, ` · rank ${placing(value.entry, value.total)} `, tierBadge(value.entry)],
+    ];
   };
   return groupingsOf(season).map(inOwn);
 }
 
 const standing = (entry, total, season, place) => [
-  p({ id: "standing", class: "lead" }, `Rank ${placing(entry, total)}, ${topPercent(entry.top_percent)} `, tierBadge(entry)),
+  p(
+    { id: "standing", class: "lead" },
+    `Rank ${placing(entry, total)}, ${topPercent(entry.top_percent)} `,
+    tierBadge(entry),
+  ),
   entry.erased && notice("warn", "This is the alias of an erased player."),
   facts([...(season ? ownGroups(season, place) : []), ...detailsOf(entry)]),
 ];
@@ -78,7 +118,10 @@ function neighbors(season, place) {
 function actionButtons(intent, absence) {
   const { entry, season } = intent;
   const offer = (name, action = ACTIONS[name]) =>
-    button(action.verb, () => beginDraft({ ...intent, action }), { name, class: action.isHarsh && "harsh" });
+    button(action.verb, () => beginDraft({ ...intent, action }), {
+      name,
+      class: action.isHarsh && "harsh",
+    });
   return [
     offer("correct"),
     entry && season.details && offer("metadata"),
@@ -101,7 +144,11 @@ function playerContent(season, place) {
   const intent = season && isChecked && isLatest && { season, player, entry, doubt };
   return [
     pollFailure(everyone),
-    div({ id: "status" }, profile && everywhereNotices(profile), absence && absenceNotice(absence, place)),
+    div(
+      { id: "status" },
+      profile && everywhereNotices(profile),
+      absence && absenceNotice(absence, place),
+    ),
     entry ? standing(entry, everyone.value.total, season, place) : !absence && loading(everyone),
     div({ id: "actions", class: "row" }, intent && actionButtons(intent, absence)),
     entry && neighbors(season, place),
@@ -112,6 +159,15 @@ function playerContent(season, place) {
 export function playerCard(season, place) {
   const { player } = place;
   const fault = faultInPlayerId(player);
-  const links = div({ class: "row end" }, !fault && link({ player }, "On all boards"), link({ ...place, player: "" }, "Close"));
-  return card("player", usersText(player), links, fault ? notice("warn", fault) : playerContent(season, place));
+  const links = div(
+    { class: "row end" },
+    !fault && link({ player }, "On all boards"),
+    link({ ...place, player: "" }, "Close"),
+  );
+  return card(
+    "player",
+    usersText(player),
+    links,
+    fault ? notice("warn", fault) : playerContent(season, place),
+  );
 }

@@ -10,7 +10,20 @@ import { meantInstead, profileOf } from "../state/players.js";
 import { html } from "./dom.js";
 import { tierBadge } from "./entries.js";
 import { describeGroups } from "./history.js";
-import { badge, button, card, emptyState, inParts, link, loading, notice, pageHead, playerSearch, pollFailure, usersText } from "./parts.js";
+import {
+  badge,
+  button,
+  card,
+  emptyState,
+  inParts,
+  link,
+  loading,
+  notice,
+  pageHead,
+  playerSearch,
+  pollFailure,
+  usersText,
+} from "./parts.js";
 import { everywhereNotices, suggestions } from "./player.js";
 import { table } from "./table.js";
 
@@ -27,11 +40,23 @@ const COLUMNS = [
       stale && [" ", badge("Stale", "bad")],
     ],
   },
-  { title: "Rank", kind: "minor", cell: ({ entry, total }) => `${whole(entry.rank)} of ${whole(total)}, ${topPercent(entry.top_percent)}` },
+  {
+    title: "Rank",
+    kind: "minor",
+    cell: ({ entry, total }) =>
+      `${whole(entry.rank)} of ${whole(total)}, ${topPercent(entry.top_percent)}`,
+  },
   { title: "Tier", kind: "minor", cell: ({ entry }) => tierBadge(entry) },
   { title: "Groups", kind: "minor", cell: ({ entry }) => describeGroups(entry.groups) },
   { title: "Score", kind: "number score", cell: ({ entry }) => scoreOf(entry) },
-  { title: "Tie-breaks", kind: "minor number", cell: ({ entry }) => tiebreaksOf(entry).map(({ value }) => value).join(" · ") },
+  {
+    title: "Tie-breaks",
+    kind: "minor number",
+    cell: ({ entry }) =>
+      tiebreaksOf(entry)
+        .map(({ value }) => value)
+        .join(" · "),
+  },
 ];
 
 const isUnknown = (profile) => !profile.seasons.length && !profile.banned && !profile.erased;
@@ -41,16 +66,23 @@ function boards(player, profile) {
     const caveat = " Final seasons are not searched, nor those in which the id is banned.";
     return emptyState(NOBODY, exactnessHint(player), caveat, suggestions(meantInstead(player), {}));
   }
-  if (!profile.seasons.length) return emptyState("On no open board", "Their history is on each season's page.");
-  return inParts("profile", profile.seasons, (rows) => table(rows, COLUMNS, { keyOf: (row) => row.season_id }));
+  if (!profile.seasons.length)
+    return emptyState("On no open board", "Their history is on each season's page.");
+  return inParts("profile", profile.seasons, (rows) =>
+    table(rows, COLUMNS, { keyOf: (row) => row.season_id }),
+  );
 }
 
 // A ban does not need the boards, so it is offered when they cannot be read too.
 function banButton(player, { value: profile, error }) {
   const action = profile?.banned ? ACTIONS.unbanEverywhere : ACTIONS.banEverywhere;
-  const doubt = profile ? isUnknown(profile) && NOBODY : "The boards cannot be read, so this id is unchecked.";
+  const doubt = profile
+    ? isUnknown(profile) && NOBODY
+    : "The boards cannot be read, so this id is unchecked.";
   const ask = () => beginDraft({ action, player, doubt });
-  return (profile || error) && button(action.verb, ask, { class: action.isHarsh ? "end harsh" : "end" });
+  return (
+    (profile || error) && button(action.verb, ask, { class: action.isHarsh ? "end harsh" : "end" })
+  );
 }
 
 function profileCard(player) {
@@ -61,7 +93,10 @@ function profileCard(player) {
   return card(
     "profile",
     usersText(player),
-    [profile && span({ class: "quiet" }, `on ${counted(profile.seasons.length, "open board")}`), banButton(player, poll)],
+    [
+      profile && span({ class: "quiet" }, `on ${counted(profile.seasons.length, "open board")}`),
+      banButton(player, poll),
+    ],
     pollFailure(poll),
     div({ id: "status" }, profile && everywhereNotices(profile)),
     profile ? boards(player, profile) : loading(poll),
@@ -73,5 +108,11 @@ export const profilePage = ({ player }) => [
   playerSearch(player, (typed) => goTo({ player: typed })),
   player
     ? profileCard(player)
-    : div({ class: "card" }, emptyState("Look a player up", "See their place on every open board, and ban or unban them everywhere.")),
+    : div(
+        { class: "card" },
+        emptyState(
+          "Look a player up",
+          "See their place on every open board, and ban or unban them everywhere.",
+        ),
+      ),
 ];

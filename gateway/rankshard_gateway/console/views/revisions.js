@@ -13,7 +13,8 @@ import { table } from "./table.js";
 const { code, div, li, ol, span, time } = html;
 
 // A revision never changes, so each of these is read once.
-const readOnce = (key, path, query) => polled([path, query, key], ONCE, (signal) => get(path, query, signal));
+const readOnce = (key, path, query) =>
+  polled([path, query, key], ONCE, (signal) => get(path, query, signal));
 
 const revisionRow = (each, place, shown) =>
   li(
@@ -31,15 +32,32 @@ function side(entry, region, groups) {
   if (!entry) return "Not on the board";
   const values = [scoreOf(entry), ...tiebreaksOf(entry).map(({ value }) => value)].join(" · ");
   const details = [usersText(region), describeGroups(groups), usersText(entry.metadata)];
-  return [`${values}, rank ${whole(entry.rank)}`, details.map((each) => each && div({ class: "detail" }, each))];
+  return [
+    `${values}, rank ${whole(entry.rank)}`,
+    details.map((each) => each && div({ class: "detail" }, each)),
+  ];
 }
 
 function changesCard(season, place, revision) {
-  const poll = readOnce(revision, `${seasonPath(season.season_id)}/revisions:diff`, { to_revision: revision });
+  const poll = readOnce(revision, `${seasonPath(season.season_id)}/revisions:diff`, {
+    to_revision: revision,
+  });
   const columns = [
-    { title: "Player", kind: "main", cell: ({ player_id: player }) => link({ ...place, player }, usersText(player)) },
-    { title: "Before", kind: "minor", cell: (row) => side(row.before, row.region_before, row.groups_before) },
-    { title: "After", kind: "minor", cell: (row) => side(row.after, row.region_after, row.groups_after) },
+    {
+      title: "Player",
+      kind: "main",
+      cell: ({ player_id: player }) => link({ ...place, player }, usersText(player)),
+    },
+    {
+      title: "Before",
+      kind: "minor",
+      cell: (row) => side(row.before, row.region_before, row.groups_before),
+    },
+    {
+      title: "After",
+      kind: "minor",
+      cell: (row) => side(row.after, row.region_after, row.groups_after),
+    },
   ];
   const draw = (rows) => table(rows, columns, { keyOf: (row) => row.player_id });
   return card(
@@ -48,14 +66,16 @@ function changesCard(season, place, revision) {
     null,
     pollFailure(poll),
     poll.value ? inParts(["changes", revision], poll.value.differences, draw) : loading(poll),
-    poll.value?.next_page_token && quiet("There are more, which ", code("rankshard season diff"), " lists."),
+    poll.value?.next_page_token &&
+      quiet("There are more, which ", code("rankshard season diff"), " lists."),
   );
 }
 
 export function revisionCards(season, place) {
   const poll = readOnce(season.revision, `${seasonPath(season.season_id)}/revisions`, {});
   const chosen = Number(place.revision);
-  const draw = (rows) => ol(rows.map((each) => revisionRow(each, place, chosen || season.revision)));
+  const draw = (rows) =>
+    ol(rows.map((each) => revisionRow(each, place, chosen || season.revision)));
   return [
     card(
       "revisions",

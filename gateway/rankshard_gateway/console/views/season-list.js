@@ -4,15 +4,24 @@ import { moment } from "../logic/wording.js";
 import { badge, button, inParts, link, notice, pollFailure, stateBadge } from "./parts.js";
 import { table } from "./table.js";
 
-const timeColumn = (title, field) => ({ title, kind: "minor", cell: (season) => season[field] && moment(season[field]) });
+const timeColumn = (title, field) => ({
+  title,
+  kind: "minor",
+  cell: (season) => season[field] && moment(season[field]),
+});
 
-const stateOf = (season) => (season.problem ? badge("Cannot close", "bad") : stateBadge(season.state));
+const stateOf = (season) =>
+  season.problem ? badge("Cannot close", "bad") : stateBadge(season.state);
 
 const COLUMNS = [
   { title: "Season", kind: "main", cell: ({ season_id: season }) => link({ season }, season) },
   timeColumn("Starts", "starts_at"),
   timeColumn("Ends", "ends_at"),
-  { title: "Revision", kind: "minor number", cell: ({ revision }) => revision > 1 && String(revision) },
+  {
+    title: "Revision",
+    kind: "minor number",
+    cell: ({ revision }) => revision > 1 && String(revision),
+  },
   { title: "State", kind: "number", cell: stateOf },
 ];
 
@@ -26,5 +35,8 @@ export const listingNotices = (listing) => [
   pollFailure(listing.poll),
   listing.isOutdated &&
     !listing.isDue &&
-    notice("accent", "Seasons have been made, closed or deleted since this list was read. Refresh to see them."),
+    notice(
+      "accent",
+      "Seasons have been made, closed or deleted since this list was read. Refresh to see them.",
+    ),
 ];

@@ -10,7 +10,19 @@ import { isGone, seasonNamed, seriesNamed } from "../state/seasons.js";
 import { boardCard } from "./board.js";
 import { distributionCard } from "./distribution.js";
 import { html } from "./dom.js";
-import { badge, card, emptyState, facts, link, notice, pageHead, playerSearch, pollFailure, stateBadge, tabs } from "./parts.js";
+import {
+  badge,
+  card,
+  emptyState,
+  facts,
+  link,
+  notice,
+  pageHead,
+  playerSearch,
+  pollFailure,
+  stateBadge,
+  tabs,
+} from "./parts.js";
 import { playerCard } from "./player.js";
 import { revisionCards } from "./revisions.js";
 import { viewPicker } from "./view-picker.js";
@@ -24,7 +36,9 @@ function freshness({ top }) {
   const { stale, revision, as_of: asOf } = top.value;
   if (!isTrusted(top)) return show("Not updating", "bad");
   if (stale) return show(`Stale since ${timeOfDay(asOf)}`, "bad");
-  return revision ? show(`Revision ${revision}`, "accent") : show(`Fresh at ${timeOfDay(asOf)}`, "good");
+  return revision
+    ? show(`Revision ${revision}`, "accent")
+    : show(`Fresh at ${timeOfDay(asOf)}`, "good");
 }
 
 // The other periods' seasons have the same views and players, so those stay chosen.
@@ -37,10 +51,18 @@ function periodTabs(season, place) {
     isCurrent: other.season_id === season.season_id,
   }));
   const all = { text: "All seasons", place: { series: season.series_id, period: season.period } };
-  const successor = current.find((other) => other.period === season.period && other.season_id !== season.season_id);
+  const successor = current.find(
+    (other) => other.period === season.period && other.season_id !== season.season_id,
+  );
   return [
     tabs("Periods", [...choices, all]),
-    successor && notice("accent", `The current ${season.period} season is `, link(placeOf(successor), successor.season_id), "."),
+    successor &&
+      notice(
+        "accent",
+        `The current ${season.period} season is `,
+        link(placeOf(successor), successor.season_id),
+        ".",
+      ),
   ];
 }
 
@@ -49,7 +71,12 @@ function seasonNotices(season, place) {
   return [
     season.problem && notice("bad", `The reconciliation has failed. ${sentence(season.problem)}`),
     isEarlier &&
-      notice("warn", "This is an earlier revision. ", link({ ...place, revision: "" }, `The latest is revision ${season.revision}`), "."),
+      notice(
+        "warn",
+        "This is an earlier revision. ",
+        link({ ...place, revision: "" }, `The latest is revision ${season.revision}`),
+        ".",
+      ),
   ];
 }
 

@@ -8,7 +8,19 @@ import { seasonsOfPeriod } from "../state/listing.js";
 import { fetched, SELDOM } from "../state/poll.js";
 import { isGone, seriesNamed } from "../state/seasons.js";
 import { html } from "./dom.js";
-import { badge, card, emptyState, facts, link, loading, pageHead, pollFailure, quiet, stateBadge, tabs } from "./parts.js";
+import {
+  badge,
+  card,
+  emptyState,
+  facts,
+  link,
+  loading,
+  pageHead,
+  pollFailure,
+  quiet,
+  stateBadge,
+  tabs,
+} from "./parts.js";
 import { listingNotices, refreshButton, seasonTable } from "./season-list.js";
 
 const { div, p } = html;
@@ -33,7 +45,10 @@ function seasonsCard(series, chosen) {
     isCurrent: period === chosen,
   }));
   const seasons = listing.items && newestFirst(listing.items);
-  const rows = () => (seasons.length ? seasonTable(chosen, seasons) : emptyState("No seasons", "This period has none now."));
+  const rows = () =>
+    seasons.length
+      ? seasonTable(chosen, seasons)
+      : emptyState("No seasons", "This period has none now.");
   return card(
     "seasons",
     "Seasons",

@@ -12,9 +12,19 @@ export const signInPage = () =>
     form(
       { class: "card", onsubmit: onSubmit((typed) => signIn(typed.get("key"))) },
       h1("Sign in"),
-      label("Admin key", input({ name: "key", type: "password", autocomplete: "off", required: "" })),
+      label(
+        "Admin key",
+        input({ name: "key", type: "password", autocomplete: "off", required: "" }),
+      ),
       quiet(
-        ["Under ", code("rankshard up"), ", it is ", code("RANKSHARD_KEY"), " in ", code("client.env")],
+        [
+          "Under ",
+          code("rankshard up"),
+          ", it is ",
+          code("RANKSHARD_KEY"),
+          " in ",
+          code("client.env"),
+        ],
         ". It is kept until this tab closes.",
       ),
       access.problem && notice("bad", access.problem),

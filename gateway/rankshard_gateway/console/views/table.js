@@ -13,8 +13,13 @@ export function table(rows, columns, { keyOf, isMarked = () => false }) {
   const drawRow = (row, index) =>
     tr(
       { "data-key": keyOf(row), "aria-current": isMarked(row) && "true" },
-      filled.map(({ title, kind, cells }) => td({ class: kind, "data-title": title }, cells[index])),
+      filled.map(({ title, kind, cells }) =>
+        td({ class: kind, "data-title": title }, cells[index]),
+      ),
     );
   const head = tr(filled.map(({ title, kind }) => th({ class: kind, scope: "col" }, title)));
-  return div({ class: "table", "data-key": "table" }, html.table(thead(head), tbody(rows.map(drawRow))));
+  return div(
+    { class: "table", "data-key": "table" },
+    html.table(thead(head), tbody(rows.map(drawRow))),
+  );
 }

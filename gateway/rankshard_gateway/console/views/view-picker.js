@@ -14,7 +14,11 @@ export const splitGroup = (group) => group.match(/^([^:]*):?(.*)$/s).slice(1);
 
 export function placeOfGroup(place, group) {
   const [grouping, value] = splitGroup(group);
-  return { ...place, region: grouping === "region" && value, group: grouping !== "region" && group };
+  return {
+    ...place,
+    region: grouping === "region" && value,
+    group: grouping !== "region" && group,
+  };
 }
 
 // Groups are listed nowhere, so a value is typed. A player's own groups are links.
@@ -25,7 +29,8 @@ export function viewPicker(season, place) {
   const shown = place.region ? `region:${place.region}` : grouping;
   const picked = kept(["picked view", place.season, shown], () => ({ choice: shown }));
   const isTyped = (choice) => groupings.includes(choice);
-  const choice = (text, name) => option({ value: name, selected: name === picked.choice && "" }, text);
+  const choice = (text, name) =>
+    option({ value: name, selected: name === picked.choice && "" }, text);
   const onchange = ({ target }) => {
     picked.choice = target.value;
     if (!isTyped(target.value)) goTo(placeOfGroup(place, target.value));
@@ -37,9 +42,14 @@ export function viewPicker(season, place) {
     select(
       { "aria-label": "View", value: picked.choice, onchange },
       choice("Whole board", ""),
-      groupings.filter((name) => name !== "region").map((name) => choice(`By ${visible(name)}`, name)),
+      groupings
+        .filter((name) => name !== "region")
+        .map((name) => choice(`By ${visible(name)}`, name)),
       season.regions.length > 0 &&
-        optgroup({ label: "Regions" }, season.regions.map((name) => choice(visible(name), `region:${name}`))),
+        optgroup(
+          { label: "Regions" },
+          season.regions.map((name) => choice(visible(name), `region:${name}`)),
+        ),
     ),
     isTyped(picked.choice) && [
       input({
@@ -47,7 +57,8 @@ export function viewPicker(season, place) {
         name: "value",
         value: picked.choice === grouping ? value : "",
         required: "",
-        placeholder: picked.choice === "league" ? "Such as main/1" : `Which ${visible(picked.choice)}?`,
+        placeholder:
+          picked.choice === "league" ? "Such as main/1" : `Which ${visible(picked.choice)}?`,
         "aria-label": "Group",
       }),
       button("Show"),
