@@ -1,7 +1,6 @@
 # Needs only make, a C compiler, and Python 3.11 or later.
 PYTHON ?= python3
 VENV ?= .venv
-PYTEST_ARGS ?=
 FUZZ_SEED ?= 1
 FUZZ_SCALE ?= 20
 
@@ -17,11 +16,11 @@ BUILT_FROM = pyproject.toml constraints.txt hatch_build.py \
 demo: $(VENV)/installed-runtime
 	$(IN_VENV) rankshard demo
 
-test: lint
+test: $(VENV)/installed-dev
 	$(IN_VENV) python scripts/fetch_servers.py
 	@# The tests start hundreds of processes, and Python may be set to keep no bytecode itself.
 	$(IN_VENV) python -m compileall -q rankshard coordinator gateway bench chaos harness
-	$(IN_VENV) pytest --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
+	$(IN_VENV) sh scripts/test.sh
 
 # The tests that start no server.
 quick: lint
