@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import re
 import subprocess
 import sys
 import tempfile
@@ -28,7 +29,7 @@ from rankshard import (
 from rankshard.testing import Cluster
 from rankshard.testing.inside import tuning
 from rankshard_coordinator.epochs.board import Board
-from tests.support.clusters import FIVE, ranked
+from tests.support.clusters import FIVE, ROOT, ranked
 
 MONDAY = datetime(2021, 3, 1, tzinfo=UTC)
 pytestmark = pytest.mark.rankshard(now=MONDAY)
@@ -38,6 +39,11 @@ pytestmark = pytest.mark.rankshard(now=MONDAY)
 def cluster(rankshard_cluster, caplog):
     yield rankshard_cluster
     assert [each for each in caplog.get_records("call") if each.levelno >= logging.ERROR] == []
+
+
+@pytest.fixture
+def client(cluster):
+    return cluster.client()
 
 
 def states(client):
@@ -187,6 +193,12 @@ def test_a_board_that_never_catches_up_fails_the_read_and_is_named(client, monke
     client.submit("cup", "ana", 1)
     with pytest.raises(RankshardError, match="stuck on the board of season cup"):
         client.top("cup")
+
+
+def test_the_manual_s_example_passes(cluster, client):
+    names = {}
+    exec(re.findall("```python(.*?)```", (ROOT / "docs/testing.md").read_text(), re.S)[0], names)
+    names["test_yesterday_has_a_winner"](cluster, client)
 
 
 def test_the_plugin_loads_none_of_the_servers():
