@@ -5,13 +5,14 @@ from typing import Annotated
 
 import typer
 
-from rankshard.cli import options, scores
+from rankshard.cli import options, scores, unknown_players
 from rankshard.cli.destinations import find_destination
 from rankshard.cli.options import Approver, Evidence, Reason, RequestId
 from rankshard.cli.parsing import Commands
 from rankshard.cli.terminal.output import say, show_json
 from rankshard.cli.terminal.results import ACCEPTED, report
 from rankshard.cli.terminal.wording import counted
+from rankshard.cli.unknown_players import Anyway
 from rankshard.client.blocking import Client
 from rankshard.client.calls.writes import Audit
 from rankshard.v1 import scores_pb2 as pb
@@ -34,21 +35,26 @@ def correct(
     completed_at: options.CompletedAt = None,
     groups: options.Groups = None,
     request_id: RequestId = "",
+    yes: Anyway = False,
     json: options.Json = False,
 ) -> None:
     """Set a player's score, which may be worse than the one they have."""
     audit = Audit(reason=reason, evidence=evidence, approver=approver, request_id=request_id)
     client = options.connect(context)
     rules = find_destination(client, season)
+    value, values = scores.parse_score(rules, score), scores.parse_tiebreaks(rules, tiebreaks)
+    named = options.parse_groups(groups)
+    if not yes and unknown_players.point_out(client, rules, [player]):
+        unknown_players.ask("Add a new player")
     response = client.correct(
         rules.season_id,
         player,
-        scores.parse_score(rules, score),
-        tiebreaks=scores.parse_tiebreaks(rules, tiebreaks),
+        value,
+        tiebreaks=values,
         metadata=metadata,
         score_version=score_version,
         completed_at=completed_at,
-        groups=options.parse_groups(groups),
+        groups=named,
         **audit,
     )
     _finish(client, season, [player], response, json)
@@ -82,12 +88,16 @@ def _add_command(name: str, action: pb.Action.ValueType, description: str) -> No
         evidence: Evidence = "",
         approver: Approver = "",
         request_id: RequestId = "",
+        yes: Anyway = False,
         json: options.Json = False,
     ) -> None:
         audit = Audit(reason=reason, evidence=evidence, approver=approver, request_id=request_id)
         players = list(dict.fromkeys(players))
         adjustments = [pb.Adjustment(player_id=player, action=action) for player in players]
         client = options.connect(context)
+        if not yes and unknown_players.point_out(client, find_destination(client, season), players):
+            # The others put nobody on a board and keep nobody off it, so a script need not stop.
+            unknown_players.ask(f"{name.title()} anyway", stops_scripts=action == pb.ACTION_BAN)
         _finish(client, season, players, client.adjust_players(season, adjustments, **audit), json)
 
 
@@ -113,6 +123,7 @@ def move(
     evidence: Evidence = "",
     approver: Approver = "",
     request_id: RequestId = "",
+    yes: Anyway = False,
     json: options.Json = False,
 ) -> None:
     """Put a player in another region, or in other groups."""
@@ -121,6 +132,9 @@ def move(
         raise typer.BadParameter("give a REGION, or --group NAME:VALUE")
     audit = Audit(reason=reason, evidence=evidence, approver=approver, request_id=request_id)
     client = options.connect(context)
+    if not yes and unknown_players.point_out(client, find_destination(client, season), [player]):
+        # A profile may well change before the player's first score.
+        unknown_players.ask("Move anyway", stops_scripts=False)
     response = client.move(
         season, player, region, groups=named, profile_version=profile_version, **audit
     )

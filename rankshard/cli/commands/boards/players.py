@@ -6,11 +6,13 @@ from contextlib import suppress
 
 import typer
 
+from rankshard.cli import unknown_players
 from rankshard.cli.options import Json, PlayerId, Prefix, Reason, RequestId, connect
 from rankshard.cli.parsing import Commands
 from rankshard.cli.terminal.output import say, show, show_json
 from rankshard.cli.terminal.players import describe_status, profile_table
 from rankshard.cli.terminal.wording import counted
+from rankshard.cli.unknown_players import Anyway
 from rankshard.client.blocking import Client
 from rankshard.errors import RankshardError
 from rankshard.limits import STALE_AFTER_SECONDS
@@ -41,10 +43,13 @@ def ban(
     player: PlayerId,
     reason: Reason,
     request_id: RequestId = "",
+    yes: Anyway = False,
     json: Json = False,
 ) -> None:
     """Ban a player in every open season, present and future."""
     client = connect(context)
+    if not yes and unknown_players.point_out_everywhere(client, player):
+        unknown_players.ask("Ban anyway")
     response = client.ban_player(player, reason=reason, request_id=request_id)
     if json:
         show_json(response)
