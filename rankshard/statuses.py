@@ -1,13 +1,10 @@
-"""An error as it travels in a gRPC status, and back, for the servers."""
+"""An error as it travels in a gRPC status. `trailers.py` reads it back."""
 
 from typing import Any
 
 from google.rpc import code_pb2, error_details_pb2, status_pb2
 
 from rankshard.errors import ERROR_DOMAIN, RankshardError
-from rankshard.trailers import error_sent
-
-__all__ = ["error_sent", "to_status"]
 
 
 def to_status(error: RankshardError) -> Any:

@@ -15,7 +15,7 @@ from rankshard.internal.v2 import cluster_pb2
 from rankshard.keepalive import KEEPALIVE
 from rankshard.runtime.rpc.tls import Pem, cluster_certificates
 from rankshard.settings import ServerSettings
-from rankshard.statuses import error_sent
+from rankshard.trailers import error_sent
 
 
 class Parsed(Protocol):
