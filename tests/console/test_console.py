@@ -402,6 +402,13 @@ def test_a_lost_answer_is_admitted_and_its_retry_counts_once(tab, client, new_se
     expect(tab("#report")).to_contain_text("Banned a")
     assert actions(client, season, "a") == [ACTION_SCORE, ACTION_BAN]
 
+    tab.page.route("**/players:adjust", lose_the_answer, times=1)
+    tab.begin("Unban")
+    tab.confirm()
+    expect(tab("dialog [role=alert]")).to_be_visible()
+    tab.click("Cancel")
+    expect(tab("#report")).to_contain_text("had been sent already")
+
 
 def test_a_dialog_outlasts_a_close_whose_progress_is_shown(tab, cluster, client, new_season):
     season = new_season()

@@ -2,7 +2,7 @@
 
 const STATE_ORDER = ["STATE_CLOSING", "STATE_OPEN", "STATE_FINAL"];
 
-export function matcher(text) {
+function matcher(text) {
   const words = text.toLowerCase().split(/\s+/);
   return (id) => words.every((word) => id.includes(word));
 }

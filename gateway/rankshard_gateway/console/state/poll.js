@@ -3,7 +3,7 @@
 import { get } from "../api/http.js";
 import { kept, redraw } from "./drawing.js";
 
-// The pauses between calls, in milliseconds.
+// The times from one call to the next, in milliseconds.
 export const OFTEN = 1_000;
 export const STEADILY = 2_000;
 export const SELDOM = 10_000;
@@ -62,7 +62,9 @@ export class Poll {
     if (!signal.aborted) redraw();
   }
 
-  async #rest(milliseconds) {
+  // Polls keep in step, so that the parts of a page are nearly always of one version.
+  async #rest(pause) {
+    const milliseconds = Math.ceil(pause - (performance.now() % pause));
     let timer;
     await new Promise((resolve) => {
       this.#wake = resolve;

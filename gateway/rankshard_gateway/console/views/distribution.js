@@ -7,7 +7,7 @@ import { counted } from "../logic/wording.js";
 import { viewAt } from "../state/board.js";
 import { fetched, STEADILY } from "../state/poll.js";
 import { html, svg } from "./dom.js";
-import { card, loading, pollFailure, quiet } from "./parts.js";
+import { card, loading, pollFailure } from "./parts.js";
 
 const { div, span } = html;
 
@@ -71,8 +71,7 @@ export function distributionCard(season, place) {
   const layout =
     !place.group && !place.revision && fetched(`/internal${path}/layout`, {}, STEADILY).value;
   const ranges = poll.value?.ranges;
-  if (ranges?.length === 0)
-    return card("distribution", "Scores", null, quiet("There is nothing to draw."));
+  if (ranges?.length === 0) return null;
   const spans = layout && ranges ? bucketSpans(layout, season, place.region, ranges) : [];
   return card(
     "distribution",

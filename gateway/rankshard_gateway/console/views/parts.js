@@ -4,6 +4,7 @@ import { linkTo } from "../logic/address.js";
 import { explain } from "../logic/failures.js";
 import { visible } from "../logic/ids.js";
 import { capitalized, enumWords, whole } from "../logic/wording.js";
+import { heartbeat } from "../state/cluster.js";
 import { kept, redraw } from "../state/drawing.js";
 import { html } from "./dom.js";
 
@@ -19,8 +20,13 @@ export const usersText = (text) => text && bdi({ class: "users" }, visible(text)
 export const link = (place, ...children) => a({ href: linkTo(place) }, ...children);
 export const quiet = (...children) => p({ class: "quiet" }, ...children);
 export const badge = (text, tone = "", id) => span({ id, class: `badge ${tone}` }, text);
-export const stateBadge = (state, id) =>
-  badge(capitalized(enumWords(state)), STATE_TONES[state], id);
+
+export function stateBadge({ state, problem, starts_at: start }, id) {
+  if (problem && state === "STATE_CLOSING") return badge("Cannot close", "bad", id);
+  if (state === "STATE_OPEN" && Date.parse(start) > Date.now())
+    return badge("Upcoming", "accent", id);
+  return badge(capitalized(enumWords(state)), STATE_TONES[state], id);
+}
 
 // One that is unavailable stays in the order of tabs, since a disabled one would drop the focus.
 export const button = (label, onclick, attributes = {}) =>
@@ -43,7 +49,8 @@ export const notice = (tone, ...children) =>
 export const failure = (error) => error && notice("bad", explain(error));
 
 // The frame speaks of a gateway that does not answer, once for the whole page.
-export const pollFailure = ({ error }) => error?.reason !== "NO_ANSWER" && failure(error);
+export const pollFailure = ({ error }) =>
+  !(error?.reason === "NO_ANSWER" && heartbeat().isInDoubt) && failure(error);
 
 export const emptyState = (title, ...advice) =>
   div({ class: "empty" }, strong(title), p(...advice));

@@ -1,7 +1,7 @@
 // Seasons as a table, from a listing.
 
 import { moment } from "../logic/wording.js";
-import { badge, button, inParts, link, notice, pollFailure, stateBadge } from "./parts.js";
+import { button, inParts, link, notice, pollFailure, stateBadge } from "./parts.js";
 import { table } from "./table.js";
 
 const timeColumn = (title, field) => ({
@@ -9,9 +9,6 @@ const timeColumn = (title, field) => ({
   kind: "minor",
   cell: (season) => season[field] && moment(season[field]),
 });
-
-const stateOf = (season) =>
-  season.problem ? badge("Cannot close", "bad") : stateBadge(season.state);
 
 const COLUMNS = [
   { title: "Season", kind: "main", cell: ({ season_id: season }) => link({ season }, season) },
@@ -22,7 +19,7 @@ const COLUMNS = [
     kind: "minor number",
     cell: ({ revision }) => revision > 1 && String(revision),
   },
-  { title: "State", kind: "number", cell: stateOf },
+  { title: "State", kind: "number", cell: stateBadge },
 ];
 
 export const seasonTable = (key, seasons) =>

@@ -106,7 +106,7 @@ export function seasonPage(place) {
     pageHead(
       [link({}, "Boards"), series && link({ series }, series)],
       place.season,
-      season && stateBadge(season.state, "state"),
+      season && stateBadge(season, "state"),
       freshness(board),
       playerSearch(place.player, (player) => goTo({ ...place, player })),
     ),

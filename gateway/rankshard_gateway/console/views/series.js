@@ -25,13 +25,14 @@ import { listingNotices, refreshButton, seasonTable } from "./season-list.js";
 
 const { div, p } = html;
 
-function currentSeason({ season_id: season, period, state, ends_at: end }) {
+function currentSeason(current) {
+  const { season_id: season, period, state, ends_at: end } = current;
   // A read of a final board would load all of it.
   const top = state === "STATE_OPEN" && fetched(topPath(season), { limit: 1 }, SELDOM).value;
   return card(
     `current-${period}`,
     period,
-    stateBadge(state),
+    stateBadge(current),
     p({ class: "lead" }, link({ season }, season)),
     quiet(top && `${counted(top.total, "player")} · `, end ? `until ${moment(end)}` : "no end"),
   );
