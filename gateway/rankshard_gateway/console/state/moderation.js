@@ -7,7 +7,6 @@ import { explain } from "../logic/failures.js";
 import { redraw } from "./drawing.js";
 import { refreshAll } from "./poll.js";
 
-const GOOD_NEWS_MILLISECONDS = 8_000;
 // After these, the ledger may have the change or not.
 const UNSURE = ["NO_ANSWER", "DEADLINE_EXCEEDED", "UNAVAILABLE", "LEDGER_UNAVAILABLE", "INTERNAL"];
 
@@ -23,11 +22,11 @@ export function beginDraft(intent) {
 
 export function showReport(report) {
   moderation.report = report;
-  if (report?.tone === "good") {
-    setTimeout(() => moderation.report === report && showReport(), GOOD_NEWS_MILLISECONDS);
-  }
   redraw();
 }
+
+// A warning stays until it is dismissed.
+addEventListener("hashchange", () => moderation.report?.tone === "good" && showReport());
 
 class Draft {
   problem = "";
