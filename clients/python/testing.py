@@ -3,5 +3,4 @@
 raise ModuleNotFoundError(
     "rankshard.testing runs the servers, and rankshard-client has none. Install the full rankshard "
     "beside it: pip install from the same repository, without #subdirectory=clients/python",
-    name=__name__,
 )

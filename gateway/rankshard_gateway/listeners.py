@@ -41,20 +41,20 @@ class Listeners:
             # With no grace period set, calls in progress run to their end on the old connection.
             ("grpc.max_connection_age_ms", settings.connection_seconds * 1_000),
         ]
-        self.server = Server(settings, public_certificates(settings), MAX_MESSAGE_BYTES, options)
+        self._server = Server(settings, public_certificates(settings), MAX_MESSAGE_BYTES, options)
         self.budget = Budget(settings.max_request_megabytes * 2**20)
         self.is_ready = lambda: cluster.is_ready and not stopping.is_set()
-        self._backlog = Backlog(self.server, cluster.background)
+        self._backlog = Backlog(self._server, cluster.background)
         for service in SERVICES:
-            self.server.add(service, api.handlers, self._admit, self.budget, "grpc")
-        add_reflection(self.server, api)
+            self._server.add(service, api.handlers, self._admit, self.budget, "grpc")
+        add_reflection(self._server, api)
         self._app = application(api, self.budget, self.is_ready)
         self._app.middlewares.insert(0, admission(stopping))
 
     @asynccontextmanager
     async def open(self, grace_seconds: float) -> AsyncIterator[Ports]:
         """The calls in progress at the end of the block have so long to finish."""
-        settings, server = self._settings, self.server
+        settings, server = self._settings, self._server
         http = web.AppRunner(
             self._app,
             access_log=None,
@@ -77,6 +77,11 @@ class Listeners:
         finally:
             await all_of(server.stop(grace_seconds), http.cleanup())
             await self._backlog.close()
+
+    async def linger(self) -> None:
+        """A load balancer takes a moment to hear that this gateway is leaving."""
+        self._server.health.stopping.set()
+        await asyncio.sleep(self._settings.linger_seconds)
 
     async def _admit(self, method: str, authorization: str) -> None:
         self._backlog.admit()

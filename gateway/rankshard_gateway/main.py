@@ -32,9 +32,7 @@ async def serve(settings: GatewaySettings, stopping: asyncio.Event, monitor: Mon
             _log.info("serving gRPC on port %d and HTTP on port %d", *ports)
             monitor.is_ready = listeners.is_ready
             await stopping.wait()
-            listeners.server.health.stopping.set()
-            # A load balancer takes a moment to hear that this gateway is leaving.
-            await asyncio.sleep(settings.linger_seconds)
+            await listeners.linger()
 
     try:
         await until_stopped(asyncio.Event(), listen(), cluster.run())

@@ -1,8 +1,9 @@
 """What a test holds: a cluster on a thread of its own, its clients and its clock."""
 
+import atexit
 from contextlib import ExitStack
-from datetime import UTC, datetime, timedelta
-from typing import Self
+from datetime import datetime, timedelta
+from typing import ClassVar, Self
 
 from rankshard.client.arguments import RoleName
 from rankshard.client.asynchronous import AsyncClient
@@ -10,24 +11,34 @@ from rankshard.client.blocking import Client
 from rankshard.errors import FailedPrecondition, InvalidArgument
 from rankshard.testing.clock import Clock
 
+_UNITS = "weeks", "days", "hours", "minutes", "seconds", "milliseconds", "microseconds"
+
 
 class Cluster:
     """An empty cluster, which runs from here until it is closed.
 
-    Every call sees all the writes that were answered before it. The clock begins at `now`, or at
-    the present, and stands still until it is moved.
+    Every call sees all the writes that were answered before it. Given `now`, its clock begins there
+    and stands still until it is moved. Otherwise it runs with this machine's.
     """
+
+    # Of all that are open in this process.
+    addresses: ClassVar[set[str]] = set()
 
     def __init__(self, now: datetime | None = None) -> None:
         # Here, since pytest loads this module for every run, and the servers take long to import.
         from rankshard.testing.inside.host import running
 
-        self._clock = Clock(datetime.now(UTC) if now is None else now)
-        self._is_closed = False
+        self._clock = Clock(now)
         self._cleanup = ExitStack()
         self._host = self._cleanup.enter_context(running(self._clock))
         self.address = self._host.address
         self.http_url = self._host.http_url
+        self.addresses.add(self.address)
+        self._cleanup.callback(self.addresses.discard, self.address)
+        # Any later, and its thread would be gone.
+        atexit.register(self.close)
+        self._cleanup.callback(atexit.unregister, self.close)
+        self._is_closed = False
 
     def __enter__(self) -> Self:
         return self
@@ -75,7 +86,11 @@ class Cluster:
         """`move_to` so much later, given as a timedelta or as its arguments."""
         if not isinstance(span, timedelta | None):
             raise InvalidArgument(f"{span!r} is not a timedelta; name its unit, as in days=1")
-        self.move_to(self._clock.set_at + (span or timedelta()) + timedelta(**units))
+        if unknown := units.keys() - _UNITS:
+            raise InvalidArgument(
+                f"{unknown.pop()} is not one of {', '.join(_UNITS)}; for a date, use move_to"
+            )
+        self.move_to(self.now() + (span or timedelta()) + timedelta(**units))
 
     def move_to(self, moment: datetime) -> None:
         """Returns once every season that is due by then has been made, closed or deleted."""

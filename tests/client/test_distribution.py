@@ -93,7 +93,7 @@ for module in pkgutil.walk_packages(rankshard.__path__, "rankshard."):
 
 
 def test_the_test_kit_says_what_to_install(python):
-    said = run(python, "-I", "-c", "import rankshard.testing", status=1)
+    said = run(python, "-I", "-c", "from rankshard import testing", status=1)
     assert "ModuleNotFoundError" in said
     assert "Install the full rankshard" in said
 

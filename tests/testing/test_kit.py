@@ -3,7 +3,9 @@
 import asyncio
 import json
 import logging
+import os
 import re
+import socket
 import subprocess
 import sys
 import tempfile
@@ -110,6 +112,41 @@ def test_the_clock_stands_still_and_keeps_things_in_order(cluster, client):
     assert client.top("race.daily").total == 0
 
 
+def test_a_move_by_a_span_reaches_a_time_that_was_set_that_far_ahead(cluster, client):
+    client.list_keys()
+    client.create_season("cup", ends_at=cluster.now() + timedelta(hours=1), grace=60)
+    cluster.advance(hours=1, minutes=1)
+    assert states(client) == {"cup": "FINAL"}
+    cluster.move_to(MONDAY + timedelta(hours=1, minutes=1))
+
+
+def test_with_no_start_the_clock_runs_with_the_machine_s_and_can_be_moved_ahead():
+    with Cluster() as cluster:
+        client = cluster.client()
+        client.create_season("cup", operator="latest")
+        client.submit("cup", "ana", 1, completed_at=(sent_at := datetime.now(UTC)))
+        assert client.submit("cup", "ana", 2).results[0].outcome == Outcome.OUTCOME_APPLIED
+        cluster.advance(days=1)
+        assert timedelta(days=1) < cluster.now() - sent_at < timedelta(days=1, minutes=5)
+
+
+def test_a_client_of_any_other_cluster_sends_nothing(cluster):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        other.setblocking(False)
+        client = Client(f"127.0.0.1:{other.getsockname()[1]}", "key")
+        with client, pytest.raises(FailedPrecondition, match="make the client during the test"):
+            client.submit("cup", "ana", 1)
+        with pytest.raises(BlockingIOError):
+            other.accept()
+
+
+def test_a_cluster_that_is_left_open_lets_the_process_end_quietly(tmp_path):
+    script = "from rankshard.testing import Cluster; kept = Cluster(); kept.client().status()"
+    command, variables = [sys.executable, "-c", script], os.environ | {"TMPDIR": str(tmp_path)}
+    done = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr, list(tmp_path.iterdir())) == (0, "", [])
+
+
 def test_a_watch_sees_a_reset_and_no_step_between(cluster, client):
     client.create_series("race", periods=["daily"])
     client.submit("race", "ana", 1)
@@ -157,7 +194,6 @@ def test_two_clusters_share_nothing_and_a_closed_one_leaves_nothing(client, tmp_
     client.create_season("cup")
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with Cluster() as other:
-        assert abs(other.now() - datetime.now(UTC)) < timedelta(minutes=5)
         own = other.client()
         assert states(own) == {}
         own.create_season("cup")
@@ -175,6 +211,8 @@ def test_two_clusters_share_nothing_and_a_closed_one_leaves_nothing(client, tmp_
     [
         (lambda cluster: cluster.advance(days=-1), "cannot go back"),
         (lambda cluster: cluster.advance(60), "name its unit"),
+        (lambda cluster: cluster.advance(months=1), "use move_to"),
+        (lambda cluster: cluster.advance(days=100_000), "from 1970 to 2200"),
         (lambda cluster: cluster.move_to(datetime(2030, 1, 1)), "with a time zone"),
         (lambda cluster: cluster.client("root"), "admin, write, read"),
         (lambda _: Cluster(now="2030-01-01"), "not a datetime"),

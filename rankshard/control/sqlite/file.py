@@ -37,9 +37,11 @@ class SqliteFile:
     async def close(self) -> None:
         if not self._closed:
             self._closed = True
-            disconnected = self._thread.submit(self._disconnect)
+            disconnected = asyncio.get_running_loop().run_in_executor(
+                self._thread, self._disconnect
+            )
             self._thread.shutdown(wait=False)
-            await asyncio.wrap_future(disconnected)
+            await disconnected
 
     async def _run(self, work: Work[Result], *, is_write: bool) -> Result:
         # SQLite's own wait for the lock would hold up reads on the one thread, and it backs off

@@ -1,1 +1,1 @@
-"""The production servers on one loop, with none of their waits."""
+"""The production servers on one loop, which skips the time that they would wait."""

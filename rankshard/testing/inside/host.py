@@ -3,7 +3,8 @@
 import asyncio
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
+from concurrent.futures import Future
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -53,32 +54,33 @@ class Host:
 
 @contextmanager
 def running(clock: Clock) -> Iterator[Host]:
-    with ExitStack() as cleanup:
-        folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="rankshard-")))
-        loop = cleanup.enter_context(_loop_on_a_thread())
-        servers = _servers(folder, clock, loop)
-        host = asyncio.run_coroutine_threadsafe(servers.__aenter__(), loop).result()
-        try:
-            yield host
-        finally:
-            asyncio.run_coroutine_threadsafe(servers.__aexit__(None, None, None), loop).result()
+    started, stopping = Future[Host](), Future[None]()
 
-
-@contextmanager
-def _loop_on_a_thread() -> Iterator[SkippingLoop]:
-    loop, stopping = SkippingLoop(), asyncio.Event()
+    async def serve(folder: Path, loop: SkippingLoop) -> None:
+        async with _servers(folder, clock, loop) as host:
+            started.set_result(host)
+            await asyncio.wrap_future(stopping)
 
     def run() -> None:
-        with asyncio.Runner(debug=False, loop_factory=lambda: loop) as runner:
-            runner.run(stopping.wait())
+        loop = SkippingLoop()
+        try:
+            with (
+                asyncio.Runner(debug=False, loop_factory=lambda: loop) as runner,
+                TemporaryDirectory(prefix="rankshard-") as folder,
+            ):
+                runner.run(serve(Path(folder), loop))
+        except BaseException as error:
+            if started.done():
+                raise
+            started.set_exception(error)
 
-    # A cluster that nobody closes must not keep the process alive.
+    # Or else the process would wait for it before closing a cluster that was left open.
     thread = threading.Thread(target=run, name="rankshard", daemon=True)
     thread.start()
     try:
-        yield loop
+        yield started.result()
     finally:
-        loop.call_soon_threadsafe(stopping.set)
+        stopping.set_result(None)
         thread.join()
 
 
@@ -109,7 +111,7 @@ async def _servers(folder: Path, clock: Clock, loop: SkippingLoop) -> AsyncItera
         api = SettlingApi(gateway, clock, loop)
         listeners = Listeners(gateway, api, asyncio.Event())
         ports = await cleanup.enter_async_context(listeners.open(tuning.STOP_GRACE_SECONDS))
-        await api.move_to(clock.set_at)
+        await api.move_to(clock.now())
         yield Host(
             f"{_GATEWAY.host}:{ports.grpc}",
             f"http://{_GATEWAY.host}:{ports.http}",
