@@ -8,8 +8,8 @@ computing=$(echo tests/model tests/index tests/kernels tests/read tests/chaos/te
 log=$(mktemp)
 trap 'rm -f "$log"' EXIT
 
-nice -n 15 sh -c "make --no-print-directory lint && pytest --quiet --timeout 1200 $computing" \
-    > "$log" 2>&1 &
+nice -n 15 sh -c "pytest --quiet --timeout 1200 $computing; tested=\$?
+    make --no-print-directory lint && exit \$tested" > "$log" 2>&1 &
 beside=$!
 trap 'pkill -P $beside; exit 130' INT TERM
 pytest --numprocesses 2 --dist loadfile $(printf -- '--ignore=%s ' $computing)

@@ -11,8 +11,10 @@ import { mergedReads } from "./merging.js";
 const [seasonId, playerId, score] = process.argv.slice(2);
 const { RANKSHARD_ADDRESS: address, RANKSHARD_WRITE_KEY: key } = process.env;
 // The loader would round a fraction and wrap a number that is too large.
-if (!/^-?\d+$/.test(score) || BigInt.asIntN(64, BigInt(score)) !== BigInt(score) || !address) {
-  console.error("Set RANKSHARD_ADDRESS, then: node client.js SEASON PLAYER WHOLE_SCORE");
+const isWhole = /^-?\d+$/.test(score) && BigInt.asIntN(64, BigInt(score)) === BigInt(score);
+if (!isWhole || !address || !key) {
+  console.error("Set RANKSHARD_ADDRESS and RANKSHARD_WRITE_KEY, and then run:");
+  console.error("node client.js SEASON PLAYER WHOLE_SCORE");
   process.exit(2);
 }
 

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -30,6 +31,10 @@ COMMAND = typer.main.get_command(app)
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 # A command, with its continuation lines, and then what it prints.
 EXCHANGE = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
+
+
+def examples(page):
+    return "".join(text for _, text in blocks(page, "sh", "console", "python"))
 
 
 def blocks(page, *languages):
@@ -73,6 +78,18 @@ def test_no_example_has_a_command_or_an_option_that_does_not_exist():
             command = command.commands[words.pop(0)]
         known = {name for option in command.params for name in option.opts + option.secondary_opts}
         assert {word.partition("=")[0] for word in words if word.startswith("--")} <= known, line
+
+
+def test_a_reader_can_try_every_page_on_one_cluster():
+    created = r'(?:season|series) create ([a-z0-9.-]+)|create_se[a-z]+\(\s*"([^"]+)'
+    pages = Counter(
+        name
+        for page in PAGES
+        if page.name != "testing.md"
+        for name in {*map("".join, re.findall(created, examples(page)))}
+    )
+    # That one has the default rules everywhere, and creating it again succeeds.
+    assert [name for name, count in pages.items() if count > 1] == ["weekly"]
 
 
 def test_no_link_is_broken():
