@@ -45,6 +45,17 @@ def test_a_mistyped_id_makes_no_player_and_no_revision(run, new_season, scores, 
     assert scores(season) == {"P0040": 9, "p0040": 6, "b": 3}
 
 
+def test_an_earlier_write_to_a_mistyped_id_does_not_vouch_for_it(run, new_season):
+    season = new_season(rows="a,5 b,3")
+    run("remove", season, "A", "b", *REASON)
+    run("ban", season, "A", *REASON, "--yes")
+    assert run("unban", season, "A", *REASON).err == ""
+    assert "Nobody" in run("correct", season, "A", 9, *REASON, status=1).err
+    run("season", "close", season)
+    run("season", "prune", season)
+    run("correct", season, "b", 9, *AUDIT)
+
+
 def test_a_terminal_is_asked(answer, new_season, scores):
     season = new_season(rows="a,5")
     for typed, status in {"": 1, "no": 1, "y": 0}.items():

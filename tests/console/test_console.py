@@ -12,7 +12,7 @@ from harness.servers import wait_until
 from rankshard import InvalidArgument, ScoreEvent, VersionExpired
 from rankshard.limits import MAX_SCORE, MIN_SCORE
 from rankshard.score_formats import FORMATS
-from rankshard.v1.scores_pb2 import ACTION_BAN, ACTION_SCORE
+from rankshard.v1.scores_pb2 import ACTION_BAN, ACTION_SCORE, OUTCOME_APPLIED
 from tests.console.support import PHONE
 from tests.support.clusters import after_the_reset, readable
 
@@ -31,6 +31,11 @@ def ladder(first, last):
 
 def actions(client, season, player):
     return [item.action for item in client.history(season, player)]
+
+
+def lose_the_answer(route):
+    route.fetch()
+    route.abort()
 
 
 # Signing in
@@ -121,6 +126,7 @@ def test_a_held_page_does_not_change_version_in_silence(tab, client, new_season,
 def test_ids_and_reasons_are_shown_as_they_are_and_only_as_text(tab, new_season):
     joined = ["👨\u200d👩\u200d👧", "🏳️\u200d🌈", "👩🏽\u200d🚀", "می\u200cروم"]
     deceiving = {"x\u202ey": r"x\u202ey", "a\u200db": r"a\u200db", "pad ": r"pad\u0020"}
+    deceiving |= {"a\ufe0f": r"a\ufe0f", "a\xa0b": r"a\u00a0b", r"a\u0020": r"a\u005cu0020"}
     ids = [*MARKUP, *joined, *deceiving]
     tab.open(season=new_season({player: -number for number, player in enumerate(ids)}))
     expect(tab.players()).to_have_count(len(ids))
@@ -150,6 +156,9 @@ def test_scores_are_shown_and_corrected_as_they_are_written(tab, client, new_sea
     expect(tab("#standing")).to_contain_text("top 33.4%")
     expect(tab(".bar").first).to_contain_text("1:29.179 to 1:29.179: 3 players")
 
+    tab.click("Correct")
+    expect(tab("dialog textarea")).to_have_value(metadata)
+    tab.click("Cancel")
     tab.find("b")
     tab.begin("Correct", **{name: "1:00", "Metadata, if any": "new"})
     causes = {
@@ -299,6 +308,11 @@ def test_every_revision_can_be_read_with_what_it_changed(tab, client, new_season
     expect(tab("#standing")).to_contain_text("Rank 5 of 5")
     expect(tab("main")).to_contain_text("an earlier revision")
     expect(tab("#actions button")).to_have_count(0)
+    tab.follow("Revision 2", "#revisions")
+    tab.act("Ban", Evidence="replay-8", Approver="fair-play")
+    expect(tab.players()).to_have_text(list("abcd"))
+    tab.open(season="No Such")
+    expect(tab(".empty")).to_contain_text("No season has this id")
 
 
 # Players
@@ -342,6 +356,10 @@ def test_an_id_that_nobody_has_is_not_changed_without_asking(tab, client, new_se
     tab.confirm()
     expect(tab("#status")).to_contain_text("Banned in this season")
     assert actions(client, season, "P0040") == [ACTION_BAN]
+    tab.act("Unban")
+    expect(tab("#status")).to_contain_text("Nobody in this season has this id")
+    tab.click("Correct")
+    expect(tab.field("I mean this exact id")).to_be_visible()
 
 
 def test_a_ban_is_stated_and_a_long_history_begins_with_the_newest(tab, client, new_season):
@@ -388,10 +406,6 @@ def test_a_player_is_seen_and_banned_on_all_boards(tab, client, new_season, uniq
 
 
 def test_a_lost_answer_is_admitted_and_its_retry_counts_once(tab, client, new_season):
-    def lose_the_answer(route):
-        route.fetch()
-        route.abort()
-
     season = new_season()
     tab.open(season=season, player="a")
     tab.page.route("**/players:adjust", lose_the_answer, times=1)
@@ -408,6 +422,59 @@ def test_a_lost_answer_is_admitted_and_its_retry_counts_once(tab, client, new_se
     expect(tab("dialog [role=alert]")).to_be_visible()
     tab.click("Cancel")
     expect(tab("#report")).to_contain_text("had been sent already")
+
+
+def test_a_lost_correction_does_not_land_again_in_another_dialog_or_after_the_close(
+    tab, client, new_season, write
+):
+    season = new_season()
+    tab.open(season=season, player="a")
+    tab.page.route("**/players:adjust", lose_the_answer, times=1)
+    tab.begin("Correct", **{"New score": "5"})
+    tab.confirm()
+    expect(tab("dialog [role=alert]")).to_contain_text("may have been made")
+    tab.click("Cancel")
+    write(season, {"a": 77})
+    client.close_season(season)
+    tab.hurry()
+    expect(tab("#state")).to_have_text("Final")
+    tab.act("Correct", **{"New score": "5", "Evidence": "replay-7", "Approver": "fair-play"})
+    expect(tab("#report")).to_contain_text("at the earlier attempt")
+    assert (client.rank(season, "a").entry.score, client.get_season(season).revision) == (77, 1)
+
+
+def test_a_ban_for_the_series_stays_one_when_its_season_closes(tab, client, unique):
+    client.create_series(unique, periods=["52w", "all-time"], starts_at=datetime.now(UTC))
+    readable(client, f"{unique}.52w", client.submit(unique, "a", 10))
+    tab.open(season=f"{unique}.52w", player="a")
+    tab.begin("Ban")
+    tab.page.get_by_label("In every open season").check()
+    client.close_season(f"{unique}.52w")
+    tab.hurry()
+    tab.fill({"Evidence": "replay-7", "Approver": "fair-play"})
+    expect(tab.page.get_by_label("no longer in this one")).to_be_checked()
+    tab.confirm()
+    expect(tab("#report")).to_contain_text(f"in 1 season of {unique}")
+    assert actions(client, f"{unique}.all-time", "a") == [ACTION_SCORE, ACTION_BAN]
+
+
+def test_a_season_says_whether_a_ban_everywhere_reaches_it(tab, client, new_season, unique):
+    client.close_season(earlier := new_season({unique: 1}))
+    client.ban_player(unique, reason="bot")
+    tab.open(season=earlier, player=unique)
+    expect(tab("#status")).to_contain_text("does not reach this season")
+    tab.open(season=(later := new_season()), player=unique)
+    tab.act("Unban")
+    assert client.submit(later, unique, 5).results[0].outcome == OUTCOME_APPLIED
+
+
+def test_a_ban_can_be_lifted_while_the_board_cannot_be_read(tab, client, new_season):
+    client.ban(season := new_season(), ["a"], reason="wall hack")
+    tab.page.route("**/neighbors?*", lambda route: route.abort())
+    tab.open(season=season, player="a")
+    expect(tab("#status")).to_contain_text("Banned in this season")
+    tab.act("Unban")
+    expect(tab("#history strong")).to_have_text(["Unban", "Ban", "Score"])
 
 
 def test_a_dialog_outlasts_a_close_whose_progress_is_shown(tab, cluster, client, new_season):

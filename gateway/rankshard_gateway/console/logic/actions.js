@@ -104,7 +104,17 @@ export function requestFor(intent, form) {
 }
 
 // Throws an Error if the answer is a refusal.
-export function describeAnswer({ action, player }, answer) {
+export function reportOn(intent, answer) {
+  const [result] = answer.results ?? [];
+  // A conflict is the same change with other notes.
+  const isRepeat =
+    result?.outcome === "OUTCOME_CONFLICT" || (result?.duplicate && isAccepted(result));
+  if (!isRepeat) return { tone: "good", text: describeAnswer(intent, answer) };
+  const made = `${intent.action.done} ${visible(intent.player)} at the earlier attempt`;
+  return { tone: "warn", text: `${made}, whose answer was lost. Nothing more was changed.` };
+}
+
+function describeAnswer({ action, player }, answer) {
   const done = `${action.done} ${visible(player)}`;
   if (!answer.results)
     return `${done} everywhere. They have played in ${counted(answer.seasons, "open season")}.`;

@@ -7,8 +7,15 @@ const NEEDED = [
   String.raw`\u{1F3F4}[\u{E0020}-\u{E007E}]+\u{E007F}`,
   String.raw`(?<=[\p{Extended_Pictographic}\p{Emoji_Modifier}]\uFE0F?)\u200D(?=\p{Extended_Pictographic})`,
   String.raw`(?<=[\u0600-\u0DFF\u1000-\u109F\u1780-\u18AF])[\u200C\u200D]`,
+  String.raw`(?<=\p{Extended_Pictographic})\uFE0F|\uFE0F(?=\u20E3)`,
 ];
-const HIDDEN = String.raw`[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]|^\s|\s$`;
+const HIDDEN = [
+  String.raw`[\p{Cc}\p{Cf}\p{Default_Ignorable_Code_Point}]`,
+  // The ideographic space is too wide to be taken for the plain one.
+  String.raw`[^\S \u3000]|^\s|\s$`,
+  // Or else an id could pass for the spelling of another.
+  String.raw`\\(?=u[0-9a-f]{4})`,
+].join("|");
 const MARKS = new RegExp(`(${NEEDED.join("|")})|${HIDDEN}`, "gu");
 
 const escaped = (mark) => `\\u${mark.codePointAt(0).toString(16).padStart(4, "0")}`;

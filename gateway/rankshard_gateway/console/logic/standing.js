@@ -9,11 +9,18 @@ const isDone = (item, ...actions) =>
 // The latest item that shows whether they are banned. A correction does not: it lifts no ban.
 export const settlingItem = (items) => items.find((item) => isDone(item, "BAN", "UNBAN", "SCORE"));
 
+// An admin's write to a mistyped id leaves a history too.
+const showsAPlayer = (item) =>
+  item.action === "ACTION_SCORE" ||
+  item.score_after !== undefined ||
+  (item.action === "ACTION_REMOVE" && item.outcome === "OUTCOME_APPLIED");
+
 // Why a player is not on the board: a kind, and the action that caused it if that is among these.
-export function absenceIn(items) {
-  if (!items.length) return { kind: "unknown" };
+export function absenceIn(items, isWhole) {
+  const isNobody = isWhole && !items.some(showsAPlayer);
   const settling = settlingItem(items);
-  if (settling?.action === "ACTION_BAN") return { kind: "banned", cause: settling };
+  if (settling?.action === "ACTION_BAN") return { kind: "banned", cause: settling, isNobody };
+  if (isNobody) return { kind: "unknown", isNobody };
   if (!settling && items.some((item) => item.outcome === "OUTCOME_BANNED"))
     return { kind: "banned" };
   const latest = items.find((item) => isDone(item, "SCORE", "CORRECT", "REMOVE", "VOID"));

@@ -29,7 +29,8 @@ export async function signIn(typed) {
 export function signOut(refusal) {
   session.end();
   moderation.draft?.cancel();
+  const warning = moderation.report?.tone === "warn" ? moderation.report.text : "";
   moderation.report = undefined;
-  access.problem = refusal ? explainRefusal(refusal) : "";
+  access.problem = refusal ? `${explainRefusal(refusal)} ${warning}`.trim() : "";
   redraw();
 }

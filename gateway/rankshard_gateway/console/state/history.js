@@ -53,16 +53,16 @@ async function searchBack(path, signal) {
   const items = [];
   for await (const page of pages(path, { newest_first: true }, signal)) {
     items.push(...page.items);
-    if (settlingItem(page.items) || items.length >= SEARCHED_ITEMS) break;
+    if (settlingItem(page.items) || items.length >= SEARCHED_ITEMS) return absenceIn(items, false);
   }
-  return absenceIn(items);
+  return absenceIn(items, true);
 }
 
 // Why a player is not on the board, once that is known. A ban may lie behind many refused events.
 export function absenceOf(season, player) {
   const { items, olderToken } = historyOf(season, player);
   if (!items) return undefined;
-  if (!olderToken || settlingItem(items)) return absenceIn(items);
+  if (!olderToken || settlingItem(items)) return absenceIn(items, !olderToken);
   const path = historyPath(season, player);
   return polled(["absence", path], SELDOM, (signal) => searchBack(path, signal)).value;
 }

@@ -1,5 +1,5 @@
-// Lists of series and seasons. There may be 10,000, so a list is never polled. It is read again
-// when the status counts other seasons: a short one at once, and a long one if the operator asks.
+// Lists of series and seasons. There may be 10,000, so only a short one is polled. When the status
+// counts other seasons, a short one is read again at once, and a long one if the operator asks.
 
 import { pages } from "../api/http.js";
 import { clusterStatus } from "./cluster.js";
@@ -30,10 +30,9 @@ class Listing {
     return (this.items?.length ?? 0) <= SHORT_LIST;
   }
 
-  // The poll calls nobody unless a read is due. It is there to try again after a failure.
   open(signal) {
-    this.isDue ||= this.#isShort;
-    this.poll = new Poll(() => this.isDue && this.#readAgain(signal), SELDOM, signal);
+    const readIfDue = () => (this.isDue ||= this.#isShort) && this.#readAgain(signal);
+    this.poll = new Poll(readIfDue, SELDOM, signal);
     return this;
   }
 

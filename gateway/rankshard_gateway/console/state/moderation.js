@@ -2,7 +2,8 @@
 
 import { get, ping, post } from "../api/http.js";
 import { topPath } from "../api/paths.js";
-import { describeAnswer, requestFor } from "../logic/actions.js";
+import { reportOn, requestFor } from "../logic/actions.js";
+import { currentPlace, goTo } from "../logic/address.js";
 import { explain } from "../logic/failures.js";
 import { redraw } from "./drawing.js";
 import { refreshAll } from "./poll.js";
@@ -12,6 +13,10 @@ const UNSURE = ["NO_ANSWER", "DEADLINE_EXCEEDED", "UNAVAILABLE", "LEDGER_UNAVAIL
 
 // crypto.randomUUID is missing on plain HTTP.
 const newRequestId = () => `console-${crypto.getRandomValues(new BigUint64Array(1))[0]}`;
+
+// By change, while it is not known to have been made. The notes are no part of the key, so that it
+// counts once though evidence is added, or its dialog is opened again.
+const unsureRequestIds = new Map();
 
 export const moderation = { draft: undefined, report: undefined };
 
@@ -33,11 +38,12 @@ class Draft {
   isBusy = false;
   #mayBeApplied = false;
   #controller = new AbortController();
-  // By request. Confirming the same again, as after a lost answer, is a retry and counts once.
-  #requestIds = new Map();
+  #requestIds;
 
   constructor(intent) {
     this.intent = intent;
+    // The answer to a ban everywhere would not tell a repeat, and to make one twice does no harm.
+    this.#requestIds = intent.season ? unsureRequestIds : new Map();
   }
 
   async confirm(form) {
@@ -46,10 +52,10 @@ class Draft {
     redraw();
     try {
       const answer = await this.#send(requestFor(this.intent, form));
-      this.#end({ tone: "good", text: describeAnswer(this.intent, answer) });
+      this.#end(reportOn(this.intent, answer));
       this.#showOnceReadable(answer);
     } catch (error) {
-      const advice = " The change may have been made. It is safe to confirm again.";
+      const advice = " The change may have been made. Confirmed again as it is, it counts once.";
       this.problem = explain(error) + (this.#mayBeApplied ? advice : "");
     }
     this.isBusy = false;
@@ -64,7 +70,7 @@ class Draft {
   }
 
   async #send({ path, body }) {
-    const [{ signal }, request] = [this.#controller, JSON.stringify([path, body])];
+    const [{ signal }, request] = [this.#controller, JSON.stringify([path, body.adjustments])];
     if (!this.#requestIds.has(request)) this.#requestIds.set(request, newRequestId());
     // A write that is handed to a hung gateway cannot be taken back, and would land when it wakes.
     await ping(signal);
@@ -77,6 +83,7 @@ class Draft {
         signal,
       );
       this.#mayBeApplied = false;
+      this.#requestIds.delete(request);
       return answer;
     } catch (error) {
       this.#mayBeApplied = wasUnsure || UNSURE.includes(error.reason);
@@ -92,6 +99,7 @@ class Draft {
 
   // A write to every season has no token, and the boards have it within an epoch or two.
   async #showOnceReadable({ write_token: after }) {
+    if (currentPlace().revision) goTo({ ...currentPlace(), revision: "" });
     refreshAll();
     if (!after) return [1_000, 3_000].forEach((delay) => setTimeout(refreshAll, delay));
     const read = get(topPath(this.intent.season.season_id), { limit: 1, after });

@@ -47,7 +47,8 @@ function correctionFields({ season, entry }) {
     season.tiebreaks.map((rule, index) =>
       scoreField(usersText(rule.name), "tiebreak", rule.format, tiebreaks[index]?.value),
     ),
-    season.details && metadataField("Metadata, if any"),
+    season.details && metadataField("Metadata, if any", entry?.metadata),
+    season.series_id && quiet("Only this season changes. The other periods keep their scores."),
   ];
 }
 
@@ -102,7 +103,8 @@ function draftForm(draft) {
   const { action, player, season, doubt } = draft.intent;
   const state = season && stateOf(season);
   const isBlocked = state === "deleted" || state === "STATE_CLOSING";
-  const offersSeries = action.suitsSeries && season.series_id && state === "STATE_OPEN";
+  // Also once the season has closed, or else a tick would be dropped in silence.
+  const offersSeries = action.suitsSeries && season.series_id && season.state === "STATE_OPEN";
   const wasFinal = kept("dialog was final", () => ({ value: false }));
   wasFinal.value ||= state === "STATE_FINAL";
   const confirm = {
@@ -134,7 +136,12 @@ function draftForm(draft) {
       field("Approver", "approver", REQUIRED),
     ],
     offersSeries &&
-      checkbox("whole-series", {}, `In every open season of the series ${season.series_id}`),
+      checkbox(
+        "whole-series",
+        {},
+        `In every open season of the series ${season.series_id}`,
+        state !== "STATE_OPEN" && ", and so no longer in this one",
+      ),
     doubt && checkbox("despite-doubt", { required: "" }, "I mean this exact id"),
     draft.problem && notice("bad", draft.problem),
     heartbeat().isInDoubt && notice("warn", "The gateway is not answering."),

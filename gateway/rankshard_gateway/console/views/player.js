@@ -36,11 +36,12 @@ const ABSENCES = {
 export const suggestions = (ids, place) =>
   ids.map((player) => [" Did you mean ", link({ ...place, player }, usersText(player)), "?"]);
 
-export const everywhereNotices = (profile) => [
+export const everywhereNotices = (profile, isSpared) => [
   profile.banned &&
     notice(
       "bad",
       strong("Banned everywhere."),
+      isSpared && " That does not reach this season, which had closed or has unbanned them.",
       facts(
         [
           ["Since", moment(profile.banned_at)],
@@ -115,18 +116,19 @@ function neighbors(season, place) {
   );
 }
 
-function actionButtons(intent, absence) {
+function actionButtons(intent, { isBanned, mayHaveEntry }) {
   const { entry, season } = intent;
+  const doubtOf = (action) => action !== ACTIONS.unban && intent.doubt;
   const offer = (name, action = ACTIONS[name]) =>
-    button(action.verb, () => beginDraft({ ...intent, action }), {
+    button(action.verb, () => beginDraft({ ...intent, action, doubt: doubtOf(action) }), {
       name,
       class: action.isHarsh && "harsh",
     });
   return [
     offer("correct"),
     entry && season.details && offer("metadata"),
-    entry && offer("remove"),
-    offer("ban", absence?.kind === "banned" ? ACTIONS.unban : ACTIONS.ban),
+    mayHaveEntry && offer("remove"),
+    offer("ban", isBanned ? ACTIONS.unban : ACTIONS.ban),
   ];
 }
 
@@ -134,23 +136,31 @@ function playerContent(season, place) {
   const { player, revision } = place;
   const everyone = neighborsOf(place.season, player, { revision });
   const entry = everyone.value?.entries.find((each) => each.player_id === player);
-  const absence = everyone.value === null && absenceOf(place.season, player);
+  const told = (everyone.value === null || everyone.error) && absenceOf(place.season, player);
+  // While the board cannot be read, the history still tells of a ban.
+  const absence = (everyone.value === null || told?.kind === "banned") && told;
   const profile = profileOf(player, place.season).value;
   const history = historyOf(place.season, player);
-  const doubt = absence?.kind === "unknown" && "Nobody in this season has this id.";
-  // While the board cannot be read, a history is proof enough that the id is right.
-  const isChecked = entry || absence || (everyone.error && history.items?.length);
+  const doubt = told?.isNobody && "Nobody in this season has this id.";
+  const isChecked = entry || told;
+  // A ban everywhere is written into a season only at the player's first event there.
+  const isKeptOut = profile?.banned && absence?.kind === "unknown" && !season?.revision;
+  const isBanned = absence?.kind === "banned" || isKeptOut;
+  const mayHaveEntry = !absence && (entry || everyone.error);
   const isLatest = !revision || Number(revision) === season?.revision;
   const intent = season && isChecked && isLatest && { season, player, entry, doubt };
   return [
     pollFailure(everyone),
     div(
       { id: "status" },
-      profile && everywhereNotices(profile),
-      absence && absenceNotice(absence, place),
+      profile && everywhereNotices(profile, entry && !isBanned),
+      absence && !isKeptOut && absenceNotice(absence, place),
     ),
     entry ? standing(entry, everyone.value.total, season, place) : !absence && loading(everyone),
-    div({ id: "actions", class: "row" }, intent && actionButtons(intent, absence)),
+    div(
+      { id: "actions", class: "row" },
+      intent && actionButtons(intent, { isBanned, mayHaveEntry }),
+    ),
     entry && neighbors(season, place),
     historyList(history, season, intent),
   ];

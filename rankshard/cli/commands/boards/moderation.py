@@ -95,7 +95,12 @@ def _add_command(name: str, action: pb.Action.ValueType, description: str) -> No
         players = list(dict.fromkeys(players))
         adjustments = [pb.Adjustment(player_id=player, action=action) for player in players]
         client = options.connect(context)
-        if not yes and unknown_players.point_out(client, find_destination(client, season), players):
+        if not yes and unknown_players.point_out(
+            client,
+            find_destination(client, season),
+            players,
+            unless_banned=action == pb.ACTION_UNBAN,
+        ):
             # The others put nobody on a board and keep nobody off it, so a script need not stop.
             unknown_players.ask(f"{name.title()} anyway", stops_scripts=action == pb.ACTION_BAN)
         _finish(client, season, players, client.adjust_players(season, adjustments, **audit), json)
