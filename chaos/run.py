@@ -163,6 +163,7 @@ class Run:
             next_would_end_at = 2 * time.time() - round_began_at
             if not plan.scenario.repeats or next_would_end_at > self._began_at + plan.seconds:
                 break
+        await self._make_up_for_undone_calls()
         # Every run ends with a close that races the writers.
         async with _bounded("the close"):
             await stage.crowd.stop("moderator")
@@ -172,6 +173,16 @@ class Run:
             stage.checker.replay.closed_at = int(time.time() * 1e6)
             await stage.final()
             await stage.crowd.stop()
+
+    async def _make_up_for_undone_calls(self) -> None:
+        """The checker cannot count those, and a restore may take up most of a short run."""
+
+        def has_enough() -> bool:
+            self._checker.require_traffic(time.time() - self._began_at)
+            return True
+
+        if self._stage.has_undone:
+            await until(has_enough, "enough calls", "traffic")
 
     async def _conclude(self) -> None:
         async def check_tables() -> bool:

@@ -75,6 +75,7 @@ class Stage:
             self.writer = replace(self.writer, season_id=schedule.series_id, is_to_series=True)
         self.crowd = Crowd(checker.rules, gateways, self.writer, self.reader, seed, schedule)
         self.slowest_recovery_seconds = 0.0
+        self.has_undone = False
         self._recorder = recorder
         self._watchers: list[Calls] = []
 
@@ -103,6 +104,7 @@ class Stage:
     @asynccontextmanager
     async def undoing(self, *, loses_writes: bool) -> AsyncIterator[None]:
         """Around a fault that takes commits away. The checker cannot judge the reads in it."""
+        self.has_undone = True
         async with self._recorder.undoing(loses_writes=loses_writes) as undone:
             yield
             request = operations_pb2.GetLayoutRequest(season_id=self.season_id)

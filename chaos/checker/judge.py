@@ -48,10 +48,13 @@ class Judge(ABC):
         with self.noting(now):
             require(self.counts["faults"], "fault", "no fault was injected")
         with self.noting(now):
-            for name, (total, rate) in LEAST.items():
-                least = max(total, rate * seconds)
-                count = self.counts[name]
-                require(count >= least, "traffic", f"{count} {name}; {least:.0f} are needed")
+            self.require_traffic(seconds)
+
+    def require_traffic(self, seconds: float) -> None:
+        for name, (total, rate) in LEAST.items():
+            least = max(total, rate * seconds)
+            count = self.counts[name]
+            require(count >= least, "traffic", f"{count} {name}; {least:.0f} are needed")
 
     def _take_of_no_season(self, record: Record) -> None:
         match record:

@@ -57,14 +57,14 @@ def test_a_planted_bug_is_caught(play, tmp_path, bug):
     assert report.has_caught_its_bug, report.violations
 
 
-SILENCES = ["silent-client-links", "silent-server-links", "lone-replica-cut-off"]
-
-
-@pytest.mark.parametrize("name", [*SILENCES, "restore-under-tokens", "postgres-failover"])
-def test_no_silence_restore_or_failover_breaks_a_promise(play, tmp_path, name):
+@pytest.mark.parametrize(
+    "name", ["silent-client-links", "silent-server-links", "restore-under-tokens"]
+)
+def test_no_silence_or_restore_breaks_a_promise(play, tmp_path, name):
     assert play(Plan(SCENARIOS[name], SEED, 0, tmp_path)).violations == []
 
 
+# Here, since a failure ends its cluster, and the next scenario needs another anyway.
 def test_a_scenario_that_injects_nothing_fails(play, tmp_path):
     @scenario()
     async def idle(stage):
@@ -72,6 +72,11 @@ def test_a_scenario_that_injects_nothing_fails(play, tmp_path):
 
     report = play(Plan(idle, SEED, 0, tmp_path))
     assert "fault" in [violation.check for violation in report.violations]
+
+
+@pytest.mark.parametrize("name", ["lone-replica-cut-off", "postgres-failover"])
+def test_no_lost_replica_or_failover_breaks_a_promise(play, tmp_path, name):
+    assert play(Plan(SCENARIOS[name], SEED, 0, tmp_path)).violations == []
 
 
 def test_the_manual_has_every_scenario_that_is_listed():
