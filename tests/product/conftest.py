@@ -8,7 +8,7 @@ from tests.product.support import Http
 from tests.support.clusters import QUICK, play
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     # Small pieces, so that a season of a few thousand players has several buckets.
     settings = QUICK | {"RANKSHARD_MIN_PIECE_MEMBERS": "200"}

@@ -38,7 +38,8 @@ const calls = [
   ["screen", { radius: 0, top: 1, group: "country:jp" }],
 ].flatMap(([kind, view]) => players.map((playerId) => [kind, { ...board, ...view, playerId }]));
 const merged = await Promise.all(calls.map(([kind, request]) => reads[kind](request)));
-assert.deepEqual(merged, await Promise.all(calls.map((call) => alone(...call))));
+// One at a time, since a busy gateway would shed some of so many.
+for (const [index, call] of calls.entries()) assert.deepEqual(merged[index], await alone(...call));
 assert.deepEqual(batchSizes.splice(0), Array(5).fill(players.length));
 assert.equal(merged[0].score, "9223372036854775807");
 assert.equal(merged[players.indexOf("absent")], null);
