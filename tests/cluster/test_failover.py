@@ -22,7 +22,9 @@ SHARDS = ["shard-0", "shard-1", "shard-2"]
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cluster")
-    with on_servers(folder, shards=3, replicas=2, coordinators=2) as started:
+    # Each epoch has six servers and two stores at work.
+    settings = {"RANKSHARD_EPOCH_SECONDS": "0.1"}
+    with on_servers(folder, settings, shards=3, replicas=2, coordinators=2) as started:
         yield started
 
 
