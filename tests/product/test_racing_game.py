@@ -1,12 +1,12 @@
 """The example, from its first race to its rewards."""
 
-import os
 import runpy
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -55,7 +55,7 @@ def pay(revisions):
 
 def test_its_own_tests_pass_with_no_setting_or_server(monkeypatch):
     monkeypatch.chdir(FOLDER)
-    said = run(sys.executable, "-m", "pytest", "-c", os.devnull, "-p", "no:cacheprovider", ".")
+    said = run(Path(sys.executable).with_name("pytest"), "-p", "no:cacheprovider")
     assert "1 passed" in said
 
 
