@@ -65,8 +65,8 @@ class Outbox:
         }
 
     async def watermarks(self, database_number: int, *, everything: bool) -> Watermarks:
-        """The heads that have records in the outbox, or all that can still move."""
-        statement = "unsealed_watermarks" if everything else "watermarks_with_outbox"
+        """The heads that have records in the outbox, and if asked, all that can still move."""
+        statement = "watermarks_unsealed_or_with_outbox" if everything else "watermarks_with_outbox"
         return watermarks_from(await self._databases[database_number].fetch(statement))
 
     async def read(

@@ -133,6 +133,16 @@ async def test_a_seal_stops_a_writer_that_has_not_heard_of_the_close(ledger):
     ]
 
 
+@pytest.mark.parametrize("everything", [False, True])
+async def test_a_seal_does_not_hide_unpublished_writes_from_the_leader(ledger, everything):
+    season = await create(ledger)
+    await send(ledger, season, ("a", "1", 1))
+    await ledger.seasons.seal(season)
+    partition = season.partition_of("a")
+    heads = await ledger.outbox.watermarks(season.databases[partition], everything=everything)
+    assert heads[season.uid].get(partition) == (await ledger.outbox.heads(season))[partition]
+
+
 async def test_terms_rise_and_fence_out_older_leaders(ledger):
     season = await create(ledger)
     old = await ledger.seasons.draw_term(0)

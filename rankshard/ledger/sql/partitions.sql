@@ -59,8 +59,11 @@ WHERE heads.season_uid = batch.season_uid;
 SELECT season_uid, part, position, nonce, count, checksum FROM heads
 WHERE (season_uid, part) IN (SELECT season_uid, part FROM outbox);
 
--- name: unsealed_watermarks
-SELECT season_uid, part, position, nonce, count, checksum FROM heads WHERE is_sealed = 0;
+-- name: watermarks_unsealed_or_with_outbox
+SELECT season_uid, part, position, nonce, count, checksum FROM heads WHERE is_sealed = 0
+UNION ALL
+SELECT season_uid, part, position, nonce, count, checksum FROM heads
+WHERE is_sealed <> 0 AND (season_uid, part) IN (SELECT season_uid, part FROM outbox);
 
 -- name: insert_outbox
 -- batch: season_uid bigint, part bigint, from_position bigint, from_nonce bigint, position bigint, nonce bigint, count bigint, checksum bigint, written_at bigint, delta bytea
