@@ -63,7 +63,6 @@ export const post = (path, body, signal) =>
 export async function ping(signal) {
   const { response } = await exchange("/healthz", { signal }, READ_MILLISECONDS);
   if (PROXY_FAILURES.includes(response.status)) throw noAnswer("cannot reach the gateway");
-  return true;
 }
 
 export async function* pages(path, query, signal) {

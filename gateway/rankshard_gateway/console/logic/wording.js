@@ -2,8 +2,8 @@
 
 export const whole = (digits) => BigInt(digits).toLocaleString("en");
 
-export const counted = (digits, one, many = `${one}s`) =>
-  `${whole(digits)} ${BigInt(digits) === 1n ? one : many}`;
+export const counted = (digits, noun) =>
+  `${whole(digits)} ${noun}${BigInt(digits) === 1n ? "" : "s"}`;
 
 export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 

@@ -53,7 +53,7 @@ function foot(board) {
   return form(
     {
       id: "jump",
-      class: "row card-foot",
+      class: "row",
       onsubmit: onSubmit((typed) => board.startAt(typed.get("start"))),
     },
     span({ class: "quiet" }, first && `${first} to ${last} of ${whole(total)}`),

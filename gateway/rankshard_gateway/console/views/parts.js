@@ -125,7 +125,6 @@ export function inParts(key, rows, drawRows) {
   const count = span({ class: "quiet" }, `${whole(shown.count)} of ${whole(rows.length)}`);
   return [
     drawRows(rows.slice(0, shown.count)),
-    rows.length > shown.count &&
-      div({ class: "row card-foot" }, button("Show more", showMore), count),
+    rows.length > shown.count && div({ class: "row" }, button("Show more", showMore), count),
   ];
 }

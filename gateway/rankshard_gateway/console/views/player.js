@@ -26,6 +26,8 @@ import { placeOfGroup, splitGroup } from "./view-picker.js";
 
 const { code, div, h3, p, strong } = html;
 
+const NOBODY = "Nobody in this season has this id.";
+
 const ABSENCES = {
   banned: ["bad", "Banned in this season.", "They are hidden, and their results are refused."],
   removed: ["warn", "Removed.", "They have no score, and a later result will count."],
@@ -64,13 +66,7 @@ export const everywhereNotices = (profile, isSpared) => [
 function absenceNotice({ kind, cause }, place) {
   if (kind === "unknown") {
     const meant = suggestions(meantInstead(place.player, place.season), place);
-    return notice(
-      "warn",
-      strong("Nobody in this season has this id."),
-      " ",
-      exactnessHint(place.player),
-      meant,
-    );
+    return notice("warn", strong(NOBODY), " ", exactnessHint(place.player), meant);
   }
   const [tone, title, meaning] = ABSENCES[kind];
   const audit = cause && facts([["Since", moment(cause.received_at)], ...auditOf(cause)], "inline");
@@ -78,6 +74,9 @@ function absenceNotice({ kind, cause }, place) {
 }
 
 const placing = (entry, total) => `${whole(entry.rank)} of ${whole(total)}`;
+
+export const placingWithPercent = (entry, total) =>
+  `${placing(entry, total)}, ${topPercent(entry.top_percent)}`;
 
 function ownGroups(season, place) {
   const inOwn = (grouping) => {
@@ -98,7 +97,7 @@ function ownGroups(season, place) {
 const standing = (entry, total, season, place) => [
   p(
     { id: "standing", class: "lead" },
-    `Rank ${placing(entry, total)}, ${topPercent(entry.top_percent)} `,
+    `Rank ${placingWithPercent(entry, total)} `,
     tierBadge(entry),
   ),
   entry.erased && notice("warn", "This is the alias of an erased player."),
@@ -141,7 +140,7 @@ function playerContent(season, place) {
   const absence = (everyone.value === null || told?.kind === "banned") && told;
   const profile = profileOf(player, place.season).value;
   const history = historyOf(place.season, player);
-  const doubt = told?.isNobody && "Nobody in this season has this id.";
+  const doubt = told?.isNobody && NOBODY;
   const isChecked = entry || told;
   // A ban everywhere is written into a season only at the player's first event there.
   const isKeptOut = profile?.banned && absence?.kind === "unknown" && !season?.revision;

@@ -4,7 +4,7 @@ import { ACTIONS } from "../logic/actions.js";
 import { goTo } from "../logic/address.js";
 import { exactnessHint, faultInPlayerId } from "../logic/ids.js";
 import { scoreOf, tiebreaksOf } from "../logic/scores.js";
-import { counted, topPercent, whole } from "../logic/wording.js";
+import { counted } from "../logic/wording.js";
 import { beginDraft } from "../state/moderation.js";
 import { meantInstead, profileOf } from "../state/players.js";
 import { html } from "./dom.js";
@@ -24,7 +24,7 @@ import {
   pollFailure,
   usersText,
 } from "./parts.js";
-import { everywhereNotices, suggestions } from "./player.js";
+import { everywhereNotices, placingWithPercent, suggestions } from "./player.js";
 import { table } from "./table.js";
 
 const { div, span } = html;
@@ -40,12 +40,7 @@ const COLUMNS = [
       stale && [" ", badge("Stale", "bad")],
     ],
   },
-  {
-    title: "Rank",
-    kind: "minor",
-    cell: ({ entry, total }) =>
-      `${whole(entry.rank)} of ${whole(total)}, ${topPercent(entry.top_percent)}`,
-  },
+  { title: "Rank", kind: "minor", cell: ({ entry, total }) => placingWithPercent(entry, total) },
   { title: "Tier", kind: "minor", cell: ({ entry }) => tierBadge(entry) },
   { title: "Groups", kind: "minor", cell: ({ entry }) => describeGroups(entry.groups) },
   { title: "Score", kind: "number score", cell: ({ entry }) => scoreOf(entry) },

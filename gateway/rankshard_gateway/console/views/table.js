@@ -4,8 +4,8 @@ import { html } from "./dom.js";
 
 const { div, tbody, td, th, thead, tr } = html;
 
-// A column has a `title`, a `cell` for a row, and as its `kind` any of "rank", "main", "number" and
-// "minor". One that is empty in every row is left out.
+// A column has a `title`, a `cell` for a row, and as its `kind` any of "rank", "main", "number",
+// "score" and "minor". One that is empty in every row is left out.
 export function table(rows, columns, { keyOf, isMarked = () => false }) {
   const filled = columns
     .map((column) => ({ ...column, cells: rows.map((row) => column.cell(row)) }))
