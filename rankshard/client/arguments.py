@@ -57,6 +57,12 @@ def check_type(what: str, value: object, kind: Any, kind_in_words: str) -> None:
         raise InvalidArgument(f"{what} cannot be {ascii(value)[:60]}: it is not {kind_in_words}")
 
 
+def check_keywords(given: Mapping[str, object], known: type) -> None:
+    """Python does not hold `**options` to their TypedDict."""
+    if unknown := given.keys() - known.__annotations__.keys():
+        raise InvalidArgument(f"this call takes no argument {unknown.pop()}")
+
+
 def check_int64(**numbers: Any) -> None:
     for what, number in numbers.items():
         if number is None and what in _OPTIONAL_NUMBERS:

@@ -43,8 +43,7 @@ class Rules(TypedDict, total=False):
 
 
 def to_season(rules: Rules, **other_fields: Any) -> pb.Season:
-    if unknown := rules.keys() - Rules.__annotations__.keys():
-        raise InvalidArgument(f"this call takes no argument {unknown.pop()}")
+    arguments.check_keywords(rules, Rules)
     score_format = rules.get("score_format", "whole")
     arguments.check_type("score_format", score_format, str, "text")
     written_as = format_named(score_format)

@@ -46,7 +46,7 @@ def to_count(what: str, value: Score | None, score_format: ScoreFormat) -> int |
     return score_format.parse(given, what) if isinstance(given, str) else given
 
 
-def score_fields(score: Any, score_text: str = "", tiebreaks: Any = ()) -> dict[str, Any]:
+def score_fields(score: Any, score_text: str, tiebreaks: Any = ()) -> dict[str, Any]:
     """For a message that must have a score."""
     if score is None and not score_text:
         raise InvalidArgument("score is missing")

@@ -8,6 +8,7 @@ LONG_TIMEOUT_SECONDS = 3_600.0
 LONGEST_TIMEOUT_SECONDS = 49 * 86_400.0
 # A watch that is silent for this long is opened again, in case its connection has died.
 REOPEN_WATCH_SECONDS = 60.0
+# Between two looks at a season that is closing, and before a watch of revisions is opened again.
 CLOSE_POLL_SECONDS = 0.1
 
 # Retries

@@ -12,7 +12,6 @@ from rankshard.client.link.connection import Connection
 from rankshard.client.link.parts import write_requests
 from rankshard.client.messages import Encoded, build, check_all
 from rankshard.client.scores import Score, score_fields
-from rankshard.errors import InvalidArgument
 from rankshard.v1 import scores_pb2 as pb
 
 
@@ -114,8 +113,7 @@ class Writes(Connection):
         whole, calls = pb.AdjustPlayersResponse(), 0
         request_id = audit.get("request_id") or new_id()
         timeout = audit.get("timeout", tuning.LONG_TIMEOUT_SECONDS)
-        if unknown := audit.keys() - Audit.__annotations__.keys():
-            raise InvalidArgument(f"this call takes no argument {unknown.pop()}")
+        arguments.check_keywords(audit, Audit)
         arguments.check_type("adjustments", adjustments, Iterable, "a list of adjustments")
 
         def next_request(part: list[pb.Adjustment]) -> pb.AdjustPlayersRequest:

@@ -65,16 +65,30 @@ class Transport(ABC):
 
     def silence(self) -> errors.DeadlineExceeded:
         """The error for an answer that has not come in time."""
-        return _silence(self._target)
+        address = self._target.address
+        return errors.DeadlineExceeded(
+            f"the gateway at {address} did not answer in time", unanswered_by=address
+        )
 
     def _method(self, request: Request, reply: type[Message]) -> tuple[str, Any, Any]:
         self._check_open()
         path = _PATHS[request.DESCRIPTOR.full_name]
         return path, type(request).SerializeToString, reply.FromString
 
-    def _translate(self, error: grpc.RpcError) -> errors.RankshardError:
+    def _translate(self, error: Any) -> errors.RankshardError:
         self._check_open()
-        return _translate(error, self._target)
+        code, message = error.code().name, error.details() or ""
+        if answer := error_sent(error):
+            return answer
+        if code == "DEADLINE_EXCEEDED":
+            return self.silence()
+        # A gateway that stops cancels the calls in progress.
+        if code in ("UNAVAILABLE", "CANCELLED"):
+            address, cause = self._target.address, message.rpartition("last error: ")[2]
+            return errors.Unavailable(
+                f"cannot reach a gateway at {address} ({cause})", unanswered_by=address
+            )
+        return errors.error_class("", code)(message)
 
     def _check_open(self) -> None:
         if self._is_closed:
@@ -190,24 +204,3 @@ def _open_channel(library: Any, target: Target) -> Any:
         credentials = grpc.ssl_channel_credentials(target.authority)
         return library.secure_channel(target.address, credentials, options)
     return library.insecure_channel(target.address, options)
-
-
-def _silence(target: Target) -> errors.DeadlineExceeded:
-    return errors.DeadlineExceeded(
-        f"the gateway at {target.address} did not answer in time", unanswered_by=target.address
-    )
-
-
-def _translate(error: Any, target: Target) -> errors.RankshardError:
-    code, message = error.code().name, error.details() or ""
-    if answer := error_sent(error):
-        return answer
-    if code == "DEADLINE_EXCEEDED":
-        return _silence(target)
-    # A gateway that stops cancels the calls in progress.
-    if code in ("UNAVAILABLE", "CANCELLED"):
-        return errors.Unavailable(
-            f"cannot reach a gateway at {target.address} ({message.rpartition('last error: ')[2]})",
-            unanswered_by=target.address,
-        )
-    return errors.error_class("", code)(message)
