@@ -23,6 +23,13 @@ def rows(ran):
     return [" ".join(line.split()) for line in ran.out.splitlines()[1:-1]]
 
 
+def commands(command, *path):
+    """It and all below it, each with the words that name it."""
+    yield path, command
+    for name, each in getattr(command, "commands", {}).items():
+        yield from commands(each, *path, name)
+
+
 def test_reads_print_tables(run, new_season):
     season = new_season(rows=BOARD)
     assert rows(run("top", season)) == ["1 a 50", "2 b 40", "2 c 40", "4 d 30", "5 e 10"]
@@ -198,12 +205,7 @@ def test_with_no_cluster_the_message_says_how_to_start_one(run):
 
 
 def test_every_command_has_help(run):
-    def paths(command, *path):
-        yield path, command
-        for name, child in getattr(command, "commands", {}).items():
-            yield from paths(child, *path, name)
-
-    for path, command in paths(typer.main.get_command(app)):
+    for path, command in commands(typer.main.get_command(app)):
         assert command.help
         assert "Usage" in run(*path, "--help").out
 
@@ -217,11 +219,6 @@ def test_the_shell_completes_seasons(run, new_season, monkeypatch):
 
 
 def test_no_command_takes_a_single_option_twice(run):
-    def commands(command, *path):
-        yield path, command
-        for name, each in getattr(command, "commands", {}).items():
-            yield from commands(each, *path, name)
-
     tried = 0
     for path, command in commands(typer.main.get_command(app)):
         for option in command.params:

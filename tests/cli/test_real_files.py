@@ -122,6 +122,7 @@ def test_the_output_of_redis_cli_is_read_once_it_is_said_to_have_scores(board, c
     text = '"a,\\"b","0.10000000000000001","Zo\\xc3\\xab","20"\n'
     assert "--format redis-cli" in complaints(text)[0]
     assert board(text, "--score-format decimal1", "--format redis-cli") == 'Zoë=20.0#1 a,"b=0.1#2'
+    assert "has none to give" in complaints(text, "--tiebreak t:asc", "--format redis-cli")[0]
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,14 @@ def table(
     return result
 
 
+def fields_table(
+    rows: Sequence[dict[str, object]], headers: Sequence[str], rarer: Iterable[str] = ()
+) -> Table:
+    """A rarer column is left out if it is empty in every row."""
+    headers = [*headers, *(name for name in rarer if any(row[name] for row in rows))]
+    return table(headers, [[row[name] for name in headers] for row in rows])
+
+
 def show_fields(fields: dict[str, object]) -> None:
     show(table(["", ""], [(name, str(value)) for name, value in fields.items() if value != ""]))
 

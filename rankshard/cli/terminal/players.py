@@ -4,17 +4,15 @@ from collections.abc import Iterator, Sequence
 
 from rich.table import Table
 
-from rankshard.cli.terminal.output import table
+from rankshard.cli.terminal.output import fields_table
 from rankshard.cli.terminal.scores import describe_groups, score_of, tiebreaks_of
 from rankshard.cli.terminal.wording import counted, moment
 from rankshard.v1.players_pb2 import GetPlayerResponse, SeasonEntry
 
 
 def profile_table(seasons: Sequence[SeasonEntry]) -> Table:
-    """A column that is empty in every row is left out."""
     rows = list(map(_cells, seasons))
-    headers = [name for name in rows[0] if any(row[name] for row in rows)]
-    return table(headers, [[row[name] for name in headers] for row in rows])
+    return fields_table(rows, (), rarer=rows[0])
 
 
 def _cells(held: SeasonEntry) -> dict[str, object]:

@@ -30,8 +30,8 @@ class Legend:
             return self._client.get_season(self.season, timeout=_RULES_SECONDS)
         return None
 
-    def tiebreak_names(self, holders: Iterable[Entry | HistoryItem]) -> list[str]:
-        if not any(each.tiebreaks or each.tiebreak_texts for each in holders) or not self.rules:
+    def tiebreak_names(self, entries: Iterable[Entry]) -> list[str]:
+        if not any(each.tiebreaks or each.tiebreak_texts for each in entries) or not self.rules:
             return []
         return [rule.name for rule in self.rules.tiebreaks]
 
@@ -41,7 +41,7 @@ def score_of(holder: Entry | Result | SeasonResult) -> Number:
 
 
 def tiebreaks_of(holder: Entry | HistoryItem, names: Sequence[str]) -> list[tuple[str, Number]]:
-    """With a number for a name where there is none, as for the surplus of a refused event."""
+    """With a number for a name where there is none, as when the rules cannot be read."""
     numbered = (f"tie-break {n}" for n in range(len(names) + 1, MAX_TIEBREAKS + 1))
     values = map(Number, holder.tiebreak_texts or holder.tiebreaks)
     return list(zip(chain(names, numbered), values, strict=False))

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from rich.table import Table
 
-from rankshard.cli.terminal.output import table
+from rankshard.cli.terminal.output import fields_table
 from rankshard.cli.terminal.wording import moment, optional, short_name
 from rankshard.limits import MAX_SCORE, MIN_SCORE
 from rankshard.score_formats import format_named
@@ -18,25 +18,18 @@ _RARER_RULES = ("score format", "tie-breaks", "details", "group by", "league siz
 def season_table(seasons: Sequence[pb.Season]) -> Table:
     described = list(map(season_fields, seasons))
     headers = ["season", "state", "revision", "order", "operator", "ties", "ends at"]
-    return _table(described, headers, _RARER_RULES)
+    return fields_table(described, headers, _RARER_RULES)
 
 
 def current_table(seasons: Sequence[pb.Season]) -> Table:
     headers = ["period", "season", "state", "starts at", "ends at"]
-    return _table(list(map(season_fields, seasons)), headers, ())
+    return fields_table(list(map(season_fields, seasons)), headers)
 
 
 def series_table(series: Sequence[Series]) -> Table:
     headers = ["series", "periods", "reset", "time zone", "order", "operator", "ties"]
-    return _table(list(map(series_fields, series)), headers, ("keep", "stopped at", *_RARER_RULES))
-
-
-def _table(
-    described: Sequence[dict[str, object]], headers: Sequence[str], rarer: Sequence[str]
-) -> Table:
-    """A rarer column is left out if it is empty in every row."""
-    headers = [*headers, *(name for name in rarer if any(fields[name] for fields in described))]
-    return table(headers, [[fields[name] for name in headers] for fields in described])
+    rarer = "keep", "stopped at", *_RARER_RULES
+    return fields_table(list(map(series_fields, series)), headers, rarer)
 
 
 def series_fields(series: Series) -> dict[str, object]:

@@ -16,6 +16,8 @@ from rankshard.errors import InvalidArgument, SeasonNotOpen
 from rankshard.model.season_messages import to_rules
 from rankshard.v1.seasons_pb2 import OPERATOR_SUM, STATE_OPEN, Season
 
+_SET_LACKS_TIEBREAKS = "the season has tie-breaks, and a sorted set has none to give"
+
 
 def refuse(condition: object, message: str) -> None:
     if condition:
@@ -98,6 +100,7 @@ def read_file(
     if form == "redis-cli":
         refuse(where, "--where needs a file with columns")
         refuse_unused(column_options, "a file with columns")
+        refuse(reader.tiebreaks, _SET_LACKS_TIEBREAKS)
     return read_text(lines, form, columns, reader, where, json_list), UNITS[form]
 
 
@@ -108,7 +111,7 @@ def check_takes_set(season: Season, *, compares: bool, catch_up: bool, sent_key:
         f"as in {season.season_id}.all-time",
     )
     is_sum = season.operator == OPERATOR_SUM
-    refuse(season.tiebreaks, "the season has tie-breaks, and a sorted set has none to give")
+    refuse(season.tiebreaks, _SET_LACKS_TIEBREAKS)
     refuse(sent_key and not is_sum, "--sent-key is for a season with --operator sum")
     refuse(
         catch_up and is_sum and not sent_key,

@@ -1,7 +1,7 @@
 """plan."""
 
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from rich.filesize import decimal
@@ -11,18 +11,21 @@ from rankshard.cli.options import Json
 from rankshard.cli.parsing import Commands
 from rankshard.cli.terminal.output import say, show_fields, show_json, warn
 from rankshard.errors import InvalidArgument
-from rankshard.limits import MAX_GROUPINGS, MAX_METADATA_BYTES, MAX_PERIODS, MAX_TIEBREAKS
+from rankshard.limits import (
+    MAX_GROUPINGS,
+    MAX_ID_BYTES,
+    MAX_METADATA_BYTES,
+    MAX_PERIODS,
+    MAX_TIEBREAKS,
+)
 
 commands = Commands()
 
 _MOST = 10**12
 
 
-def _share(of_what: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(
-        min=0, max=100, metavar="PERCENT", help=f"Of the reads: {of_what}."
-    )
-    return option
+def _share(of_what: str) -> Any:
+    return typer.Option(min=0, max=100, metavar="PERCENT", help=f"Of the reads: {of_what}.")
 
 
 @commands.command(rich_help_panel="Manage")
@@ -40,7 +43,9 @@ def plan(
     neighbors: Annotated[float, _share("screens asked for one a call, unlike --screens")] = 0,
     replicas: Annotated[int, typer.Option(min=1, max=9, help="Copies of each piece.")] = 2,
     regions: Annotated[bool, typer.Option("--regions", help="Players are in regions.")] = False,
-    id_bytes: Annotated[int, typer.Option(min=1, max=128, help="A player id's length.")] = 12,
+    id_bytes: Annotated[
+        int, typer.Option(min=1, max=MAX_ID_BYTES, help="A player id's length.")
+    ] = 12,
     tiebreaks: Annotated[
         int, typer.Option(min=0, max=MAX_TIEBREAKS, help="How many the seasons have.")
     ] = 0,

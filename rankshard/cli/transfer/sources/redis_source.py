@@ -72,8 +72,8 @@ class SortedSet:
 
 
 @contextmanager
-def open_sorted_set(url: str, key: str, sent_key: str = "") -> Iterator[SortedSet]:
-    # Imported here, so that other commands start sooner.
+def open_sorted_set(url: str, key: str, sent_key: str) -> Iterator[SortedSet]:
+    # Imported here, so that an import from a file starts sooner.
     import redis
 
     try:

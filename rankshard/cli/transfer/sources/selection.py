@@ -11,7 +11,7 @@ _MOST_VALUES_KEPT = 100
 class Selection:
     """Takes a row if each of the columns has one of the values given for it."""
 
-    def __init__(self, conditions: Iterable[tuple[str, str]] = ()) -> None:
+    def __init__(self, conditions: Iterable[tuple[str, str]]) -> None:
         self._wanted: dict[str, set[str]] = {}
         for column, value in conditions:
             self._wanted.setdefault(column, set()).add(value.strip())

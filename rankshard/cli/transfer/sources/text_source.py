@@ -43,8 +43,6 @@ def read_text(
 ) -> Iterator[Numbered | GoodRows]:
     selection = Selection(where)
     if form == "redis-cli":
-        if reader.tiebreaks:
-            raise InvalidArgument("the season has tie-breaks, and a sorted set has none to give")
         yield from read_redis_cli(lines, reader)
     elif form == "csv":
         yield from read_csv(lines, columns, reader, selection)
