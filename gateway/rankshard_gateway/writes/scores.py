@@ -7,7 +7,7 @@ from typing import Any
 from rankshard.errors import InvalidArgument, SeasonNotFound, SeasonNotOpen
 from rankshard.ledger.history import START
 from rankshard.ledger.writes.lanes import Written
-from rankshard.limits import MAX_BATCH, MAX_PAGE, check_at_most, check_player_id
+from rankshard.limits import MAX_BATCH, MAX_PAGE, check_at_most, check_name, check_player_id
 from rankshard.model.events import WriteAnswer
 from rankshard.model.score_columns import AnswerColumns
 from rankshard.model.season import InSeries, Season
@@ -92,9 +92,10 @@ class Scores:
         self, request: pb.AdjustPlayersRequest, call: Call
     ) -> pb.AdjustPlayersResponse:
         catalog, name = self._cluster.catalog, request.season_id
-        await catalog.refresh()
+        check_name("season id", name)
+        await catalog.refresh(ids=[name])
         series = catalog.series.get(name)
-        season = series.journal if series else await self._cluster.season(name, fresh=True)
+        season = series.journal if series else await self._cluster.season(name)
         events = messages.to_actions(season.rules, request, call.key_name)
         if series and any(each.action == pb.ACTION_CORRECT for each in events):
             raise InvalidArgument(
