@@ -3,7 +3,7 @@
 # The term
 CAMPAIGN_SECONDS = 0.2
 VERSIONS_PER_TERM = 10**9
-# Before a write whose outcome is unknown is sent again.
+# Before a write whose outcome is unknown is sent again, and between looks at what is awaited.
 RETRY_SECONDS = 0.2
 # A term that ends sooner is short. A rolling restart makes fewer of those in a row than this.
 SHORT_TERM_SECONDS = 60

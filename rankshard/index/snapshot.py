@@ -70,20 +70,17 @@ class Snapshot:
             better = self.count_before(tie_starts(key_format, firsts), key_format.is_dense)
         return keys, np.concatenate((spans, better[:, None]), axis=1)
 
-    def find(self, probes: Keys) -> NDArray[np.uint8]:
+    def find(self, probes: Keys) -> tuple[NDArray[np.uint8], Keys]:
         """In a directory: for each hash and id, a row of 1 and the record's gap, or of zeros.
 
-        With groupings, the row goes on with the player's groups and some padding.
+        Also each player's groups, if there are groupings.
         """
         key_format = self.shape.format
         mark = ord(MARK) if key_format.group_views else 0
-        return self._search().find(probes, HASH_BYTES, key_format.gap_bytes, mark)
-
-    def find_apart(self, probes: Keys) -> tuple[NDArray[np.uint8], Keys]:
-        """The rows up to the end of the gap, and the groups if there are groupings."""
-        rows, end = self.find(probes), 1 + self.shape.format.gap_bytes
-        if not self.shape.format.group_views:
+        rows = self._search().find(probes, HASH_BYTES, key_format.gap_bytes, mark)
+        if not key_format.group_views:
             return rows, NO_KEYS
+        end = 1 + key_format.gap_bytes
         groups = tail(rows.reshape(-1).view(f"S{rows.shape[1]}"), end)
         return rows[:, :end], Blobs.of_texts(groups).padded()
 
@@ -92,7 +89,7 @@ class Snapshot:
         key_format = self.shape.format
         tails = tail(records, id_offset := HASH_BYTES + key_format.gap_bytes)
         probes = side_by_side(records.getfield(f"S{HASH_BYTES}"), key_format.ids_in(tails))
-        rows, groups = self.find_apart(probes)
+        rows, groups = self.find(probes)
         if key_format.group_views and (groups != cut_groups(tails, 0)[1].padded()).any():
             return False
         gaps = records.view(np.uint8).reshape(-1, records.itemsize)[:, HASH_BYTES:id_offset]

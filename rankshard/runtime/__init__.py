@@ -1,1 +1,1 @@
-"""What every server runs on. It knows nothing of leaderboards."""
+"""What every server runs on."""

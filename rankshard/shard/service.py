@@ -65,7 +65,7 @@ class ShardService:
         match query.WhichOneof("ask"):
             case "find":
                 probes = get_keys(query.find)
-                rows, answer.keys = snapshot.find_apart(probes)
+                rows, answer.keys = snapshot.find(probes)
                 answer.column = rows.tobytes()
                 self._recently_read[query.replica] = probes[: tuning.REMEMBERED_READS].copy()
             case "windows":

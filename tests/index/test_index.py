@@ -130,7 +130,7 @@ def test_every_version_answers_as_the_model_does(seed, monkeypatch):
             )
             if is_directory:
                 ids = from_texts(names)
-                rows = found.find(side_by_side(player_hashes(ids, SALT), ids))
+                rows, _ = found.find(side_by_side(player_hashes(ids, SALT), ids))
                 pairs = zip(names, rows, strict=True)
                 heads = {n: r[1 : 1 + key_format.head_bytes].tobytes() for n, r in pairs if r[0]}
                 assert heads == {n: k[: key_format.head_bytes] for n, k in versions[asked].items()}

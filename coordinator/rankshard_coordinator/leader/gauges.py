@@ -38,7 +38,7 @@ def _seasons(leader: Leader) -> Iterator[Metric]:
 
 def _replicas(leader: Leader) -> Iterator[Metric]:
     shards, wanted = leader.shards, leader.settings.replicas
-    live = Counter(sum(map(shards.is_live, piece.replicas)) for piece in leader.boards.pieces())
+    live = Counter(map(shards.count_live, leader.boards.pieces()))
     yield gauge_by(
         "rankshard_pieces",
         "Published pieces, by whether they have all their replicas, some, or none.",

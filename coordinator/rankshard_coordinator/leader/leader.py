@@ -89,7 +89,7 @@ class Leader:
             "listing the shards": (self._shard_watch.list_members, tuning.MEMBERS_SECONDS),
             "placing pieces": (self._shard_watch.place, min(tuning.PLACE_SECONDS, 2 * each_epoch)),
             "unloading boards": (self.boards.unload, each_epoch),
-            "looking for erasures": (self.jobs.start_erasures, each_epoch),
+            "looking for erasures": (self.jobs.start_for_players, each_epoch),
             "making seasons": (
                 self._series.make_seasons,
                 min(tuning.SERIES_SECONDS, 2 * each_epoch),

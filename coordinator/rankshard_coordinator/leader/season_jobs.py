@@ -1,4 +1,4 @@
-"""Starts the long jobs that the ledger calls for: closes, updates, prunes, purges and erasures."""
+"""Starts the jobs that the ledger calls for: closes, updates, prunes, purges, erasures, bans."""
 
 from contextlib import suppress
 from functools import partial
@@ -68,7 +68,7 @@ class SeasonJobs:
         self._updates.start_due(updates)
         self._removals.start_due(removals)
 
-    async def start_erasures(self) -> None:
+    async def start_for_players(self) -> None:
         bans, erasures = dict[str, Job](), dict[str, Job]()
         for each in await self._ledger.requests.to_do():
             name = f"{each.kind.noun} {each.request[:12]}"

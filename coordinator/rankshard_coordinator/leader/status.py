@@ -67,5 +67,5 @@ def _problems(leader: Leader) -> Iterator[str]:
             yield f"{board.label} is being loaded: {board.why_load()}"
         elif not season.is_final and lag_seconds > STALE_AFTER_SECONDS:
             yield f"{board.label} is {lag_seconds:.0f} s behind: {board.problem or 'a backlog'}"
-        elif any(sum(map(shards.is_live, piece.replicas)) < replicas for piece in manifest.pieces):
+        elif any(shards.count_live(piece) < replicas for piece in manifest.pieces):
             yield f"{board.label} has a piece with fewer than {replicas} replicas"

@@ -1,1 +1,1 @@
-"""Closes seasons, and erases players."""
+"""Closes seasons, and erases and bans players."""

@@ -84,6 +84,9 @@ class Shards:
     def has_replica(self, piece: Piece) -> bool:
         return any(map(self.is_live, piece.replicas))
 
+    def count_live(self, piece: Piece) -> int:
+        return sum(map(self.is_live, piece.replicas))
+
     def reader(self, manifest: Manifest) -> BoardReader:
         return BoardReader(manifest, self.queries.ask)
 
@@ -194,7 +197,7 @@ class Shards:
         """A piece with no replica does not count, since it is loaded again and not repaired."""
         staying = sum(not member.draining for member in self.reachable)
         wanted = min(self._settings.replicas, staying)
-        return not any(0 < sum(map(self.is_live, piece.replicas)) < wanted for piece in pieces)
+        return not any(0 < self.count_live(piece) < wanted for piece in pieces)
 
     def _submit(
         self, replica: ReplicaRef, item: pb.Change | pb.Filling, keys: int

@@ -47,7 +47,7 @@ class Reconciler:
     scan_slots: BuildSlots
 
     async def reconcile(
-        self, board: Board, manifest: Manifest, report: Report, replay: bool = False
+        self, board: Board, manifest: Manifest, report: Report, replay: bool
     ) -> list[Check]:
         """With a scan of its source. The caller has pinned the outbox at the manifest."""
         source = board.source_of(manifest)

@@ -1,1 +1,1 @@
-"""SeasonService and OperationsService."""
+"""SeasonService, SeriesService and OperationsService."""

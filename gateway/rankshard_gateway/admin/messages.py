@@ -1,5 +1,6 @@
 """Seasons, revisions and API keys, between the API's messages and the ledger's records. No I/O."""
 
+from google.protobuf.message import Message
 from msgspec.structs import asdict
 
 from rankshard.errors import InvalidArgument
@@ -26,6 +27,15 @@ def check_public_top(count: int) -> int:
         raise InvalidArgument("public_top cannot be negative")
     check_at_most("public_top", count, MAX_PAGE)
     return count
+
+
+def given_fields(update: Message) -> set[str]:
+    """Refuses an update that both sets and clears a field."""
+    given = [field.name for field, _ in update.ListFields()]
+    for name in given:
+        if f"clear_{name}" in given:
+            raise InvalidArgument(f"give {name} or clear_{name}, but not both")
+    return set(given)
 
 
 def to_window(season: seasons_pb2.Season) -> PlayWindow:

@@ -69,10 +69,7 @@ class Seasons:
     async def update_season(
         self, request: pb.UpdateSeasonRequest, _: Call
     ) -> pb.UpdateSeasonResponse:
-        if request.clear_ends_at and request.HasField("ends_at"):
-            raise InvalidArgument("give ends_at or clear_ends_at, but not both")
-        if request.clear_tiers and request.tiers:
-            raise InvalidArgument("give tiers or clear_tiers, but not both")
+        given = messages.given_fields(request) - {"season_id"}
 
         def edit(window: PlayWindow) -> PlayWindow:
             if request.clear_ends_at:
@@ -87,7 +84,6 @@ class Seasons:
         has_tiers = request.tiers or request.clear_tiers
         tiers = to_tiers(season.rules, request.tiers) if has_tiers else None
         public_top = messages.check_public_top(request.public_top)
-        given = {field.name for field, _ in request.ListFields()} - {"season_id"}
         # That alone may change once the season is closed.
         if given != {"public_top"}:
             season = await self._stored.update(season.uid, edit, tiers)

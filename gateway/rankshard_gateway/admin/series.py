@@ -14,7 +14,7 @@ from rankshard.model.series.messages import check_grace, check_keep, from_series
 from rankshard.model.series.record import Series
 from rankshard.v1 import series_pb2 as pb
 from rankshard_gateway import tokens
-from rankshard_gateway.admin.messages import check_public_top, check_window, to_window
+from rankshard_gateway.admin.messages import check_public_top, check_window, given_fields, to_window
 from rankshard_gateway.call import Call
 from rankshard_gateway.cluster import Cluster
 from rankshard_gateway.fields import check_prefix, microseconds, page_limit
@@ -111,10 +111,7 @@ def _to_series(sent: pb.Series) -> Series:
 
 
 def _changes(series: Series, request: pb.UpdateSeriesRequest) -> dict[str, Any]:
-    given = {field.name for field, _ in request.ListFields()}
-    for name in ("keep", "tiers"):
-        if {name, f"clear_{name}"} <= given:
-            raise InvalidArgument(f"give {name} or clear_{name}, but not both")
+    given = given_fields(request)
     changes: dict[str, Any] = {}
     if given & {"keep", "clear_keep"}:
         changes["keep"] = None if request.clear_keep else check_keep(request.keep)

@@ -1,1 +1,1 @@
-"""LeaderboardService."""
+"""LeaderboardService, and a player's profile."""

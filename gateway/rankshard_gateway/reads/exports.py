@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from rankshard.errors import InvalidArgument, RevisionNotFound, SeasonNotFinal, VersionExpired
+from rankshard.errors import InvalidArgument, SeasonNotFinal, VersionExpired
 from rankshard.keys.columns import Keys, from_texts, spread, to_texts
 from rankshard.limits import MAX_PAGE
 from rankshard.runtime.tasks import all_of, clock
@@ -21,7 +21,7 @@ from rankshard_gateway.call import Call
 from rankshard_gateway.cluster import Cluster
 from rankshard_gateway.fields import page_limit
 from rankshard_gateway.reads.entries import Columns, encode_columns
-from rankshard_gateway.reads.versions.choice import Wanted
+from rankshard_gateway.reads.versions.choice import Wanted, no_such_revision
 from rankshard_gateway.reads.versions.driver import Readings
 from rankshard_gateway.reads.versions.groups import group_named
 from rankshard_gateway.reads.versions.reading import Reading
@@ -131,18 +131,14 @@ class Exports:
         ):
             season = await self._cluster.pinned(request.season_id, season, resumed.season_uid, call)
         if not season.is_final:
-            raise SeasonNotFinal(
-                f"season {season.season_id} is not FINAL, so it has no revision yet"
-            )
+            raise no_such_revision(season)
         if min(request.from_revision, request.to_revision) < 0:
             raise InvalidArgument("a revision cannot be negative")
         last = request.to_revision or season.revision
         token = resumed or DiffToken(request.from_revision or max(last - 1, 1), last, b"")
         ends = token.from_revision, token.to_revision
         if not 1 <= min(ends) <= max(ends) <= season.revision:
-            raise RevisionNotFound(
-                f"season {season.season_id} has revisions 1 to {season.revision}"
-            )
+            raise no_such_revision(season)
 
         delta = (await self._cluster.ledger.revisions.changes(season.uid, *sorted(ends))).folded()
         changed = np.unique(season.rules.key_format.player_ids(delta.keys))

@@ -1,1 +1,1 @@
-"""ScoreService."""
+"""ScoreService, and bans in every season."""

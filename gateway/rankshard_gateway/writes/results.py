@@ -22,7 +22,7 @@ Response = scores_pb2.ApplyScoresResponse | scores_pb2.AdjustPlayersResponse
 
 
 def add_results(
-    rules: Rules, response: Response, answers: Sequence[WriteAnswer], series: Series | None = None
+    rules: Rules, response: Response, answers: Sequence[WriteAnswer], series: Series | None
 ) -> None:
     name_of = cache(series.season_id) if series else str
     for answer in answers:

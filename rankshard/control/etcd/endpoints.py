@@ -30,7 +30,6 @@ _CHANNEL_OPTIONS = (
 # A member that has no leader then refuses at once, rather than holding the call.
 _METADATA = (("hasleader", "true"),)
 _VERDICTS = (
-    grpc.StatusCode.NOT_FOUND,
     grpc.StatusCode.OUT_OF_RANGE,
     grpc.StatusCode.INVALID_ARGUMENT,
     grpc.StatusCode.UNAUTHENTICATED,

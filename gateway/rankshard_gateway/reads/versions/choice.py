@@ -153,6 +153,13 @@ def expired(version: int) -> errors.VersionExpired:
     return errors.VersionExpired(f"version {version} is no longer kept, or was never published")
 
 
+def no_such_revision(season: Season) -> errors.RankshardError:
+    name = f"season {season.season_id}"
+    if not season.is_final:
+        return errors.SeasonNotFinal(f"{name} is not FINAL, so it has no revision yet")
+    return errors.RevisionNotFound(f"{name} has revisions 1 to {season.revision}")
+
+
 def _outdated(wanted: Wanted, known: Known) -> tuple[Topic, ...]:
     """A read may name what another gateway has heard of first."""
     season, found = known.season, known.newest(board_name(known.season.uid))
@@ -174,14 +181,8 @@ def _revision_with(season: Season, version: int) -> int:
 
 def _fault_in(wanted: Wanted, known: Known) -> errors.RankshardError | None:
     season, revision = known.season, wanted.revision
-    if revision and not season.is_final:
-        return errors.SeasonNotFinal(
-            f"season {season.season_id} is not FINAL, so it has no revision yet"
-        )
     if revision > season.revision:
-        return errors.RevisionNotFound(
-            f"season {season.season_id} has revisions 1 to {season.revision}"
-        )
+        return no_such_revision(season)
     if revision and wanted.version and revision != _revision_with(season, wanted.version):
         return errors.InvalidArgument("version and revision name different boards")
     if wanted.after and max(wanted.after.positions, default=0) >= len(season.databases):

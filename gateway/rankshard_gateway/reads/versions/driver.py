@@ -37,7 +37,7 @@ class Readings:
         self._aliases: Once[Keys] = Once(cluster.background)
         self._spans: Once[Span] = Once(cluster.background)
 
-    async def wanted(self, request: Any, region: str = "") -> choice.Wanted:
+    async def wanted(self, request: Any, region: str) -> choice.Wanted:
         wanted = choice.Wanted(
             await self._cluster.season(request.season_id), 0, request.version, request.revision
         )
@@ -50,7 +50,7 @@ class Readings:
         if request.after:
             write = tokens.decode(WriteToken, request.after, "after")
             if not await self._is_of_its_series(wanted.season, write.season_uid):
-                await self.check_season(wanted, write.season_uid, "after")
+                await self._check_season(wanted, write.season_uid, "after")
             wanted.after = write.in_season(wanted.season.uid)
         wanted.view = region_view(wanted.season, region) if region else 0
         wanted.group = _group_of(wanted.season, request, region)
@@ -63,7 +63,7 @@ class Readings:
         other = await self._cluster.season_by_uid(uid)
         return other is not None and journal_of(other).uid == own.series_uid
 
-    async def check_season(self, wanted: choice.Wanted, uid: int, what: str) -> None:
+    async def _check_season(self, wanted: choice.Wanted, uid: int, what: str) -> None:
         if wanted.season.uid != uid:
             wanted.season = await self._cluster.season(wanted.season.season_id, fresh=True)
         if uid not in (wanted.season.uid, journal_of(wanted.season).uid):
@@ -81,7 +81,7 @@ class Readings:
         first = await self._cluster.pinned(name, wanted.season, token.season_uid, call)
         if first is not wanted.season:
             wanted.season, wanted.after = first, None
-        await self.check_season(wanted, token.season_uid, what)
+        await self._check_season(wanted, token.season_uid, what)
         if token.view > len(wanted.season.rules.regions) or wanted.view not in (0, token.view):
             raise InvalidArgument(f"{what} is for another region")
         if (wanted.group and wanted.group.name != token.group) or (wanted.view and token.group):
