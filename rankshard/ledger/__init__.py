@@ -1,4 +1,4 @@
-"""The ledger, which is the only truth: seasons, events, standings, the outbox, revisions and keys.
+"""The ledger, which is the only truth: the catalog, events, standings, the outbox and revisions.
 
 It is written once, over a thin driver for SQLite and one for PostgreSQL.
 """

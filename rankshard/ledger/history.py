@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rankshard.ledger.catalog.records import database_of
 from rankshard.ledger.drivers.database import Database, Transaction
 from rankshard.ledger.formats.rows import AMENDMENTS, partition_key
-from rankshard.ledger.players.events import find_rows
+from rankshard.ledger.players.events import find_row
 from rankshard.ledger.players.exclusions import Exclusions
 from rankshard.ledger.players.lists import EventList
 from rankshard.model.events import StoredEvent
@@ -43,7 +43,7 @@ class History:
         lists: list[list[tuple[int, StoredEvent]]] = []
 
         async def read(transaction: Transaction, number: int, key: int, name: str) -> None:
-            [row] = (await find_rows(transaction, [(key, name)])).values()
+            row = await find_row(transaction, key, name)
             events = await EventList(season, row, has_late_ones=True).page(
                 transaction, limit + 1, cursor[number], newest_first
             )
@@ -55,7 +55,7 @@ class History:
             uids = dict.fromkeys((season.uid, journal_of(season).uid))
             for number, (uid, name) in enumerate(product(uids, names)):
                 await read(transaction, number, partition_key(uid, partition), name)
-        if season.revision:
+        if season.is_final:
             async with self._databases[0].read() as transaction:
                 await read(
                     transaction, len(START) - 1, partition_key(season.uid, AMENDMENTS), player_id

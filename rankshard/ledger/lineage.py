@@ -30,13 +30,13 @@ class Lineage:
         self, season: Season, positions: Mapping[int, int], eras: Mapping[int, int]
     ) -> bool:
         """Takes, by partition, the position at which a commit ended and the era that it was in."""
-        asked = {
-            partition: self._askers[database_of(self._databases, season, partition)].submit(
+        asked = [
+            self._askers[database_of(self._databases, season, partition)].submit(
                 (season.uid, partition, eras.get(partition))
             )
             for partition in positions
-        }
-        reached = await asyncio.gather(*asked.values())
+        ]
+        reached = await asyncio.gather(*asked)
         return all(
             end >= position for end, position in zip(reached, positions.values(), strict=True)
         )

@@ -9,7 +9,7 @@ from rankshard.failpoints import Failpoint
 from rankshard.ledger import tuning
 from rankshard.ledger.catalog.records import to_json
 from rankshard.ledger.drivers.database import Database, Transaction
-from rankshard.ledger.formats.blocks import BLOCK_EVENTS, BlockRow
+from rankshard.ledger.formats.blocks import BLOCK_EVENTS
 from rankshard.ledger.formats.entries import only_actions
 from rankshard.ledger.formats.rows import (
     LAST_KEY,
@@ -21,6 +21,7 @@ from rankshard.ledger.formats.rows import (
 )
 from rankshard.ledger.heads import lock_heads, wait_for_writers
 from rankshard.ledger.players.events import find_blocks, find_rows
+from rankshard.ledger.players.storing import replace_blocks
 from rankshard.ledger.series.holding import let_go
 from rankshard.runtime.tasks import Report
 
@@ -175,8 +176,7 @@ async def _prune_blocks(
     for event in (event for block in mixed.values() for event in block.events):
         if not event.HasField("action"):
             event.Clear()
-    kept = [BlockRow.of(*where, block) for where, block in mixed.items()]
-    await transaction.execute_for("replace_blocks", kept)
+    await replace_blocks(transaction, mixed)
     await transaction.execute_for("delete_blocks", [row[:2] for row in rows if not row[3]])
     last = None
     if len(found) == tuning.STEP_BLOCKS:

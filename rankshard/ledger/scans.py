@@ -13,7 +13,7 @@ from rankshard.keys.blobs import Blobs
 from rankshard.keys.columns import NO_KEYS, Keys, from_texts
 from rankshard.keys.delta import NO_DELTA, Delta
 from rankshard.ledger import tuning
-from rankshard.ledger.catalog.records import database_of, databases_of, from_rows, read_season
+from rankshard.ledger.catalog.records import database_of, databases_of, read_season
 from rankshard.ledger.drivers.database import Database, Row, Transaction
 from rankshard.ledger.formats.rows import Standings, keys_of_partitions, partition_key, scan_rows
 from rankshard.ledger.formats.standings import entry_keys
@@ -21,10 +21,11 @@ from rankshard.ledger.outbox import in_order, watermarks_from
 from rankshard.ledger.players.events import Spot, Stretch, walk
 from rankshard.ledger.players.lists import shared_lists
 from rankshard.ledger.revisions.chunks import changes, each_chunk
+from rankshard.ledger.revisions.stored import read_revision
 from rankshard.ledger.series.holding import standings_after, up_to_date
 from rankshard.model.decision import entry_delta
 from rankshard.model.replay import Replay
-from rankshard.model.season import Revision, Season, Watermark
+from rankshard.model.season import Season, Watermark
 from rankshard.model.series.answers import seen_in
 from rankshard.model.standing import Standing
 from rankshard.runtime.tasks import offload
@@ -52,16 +53,11 @@ class Scans:
         for partition in range(len(season.databases)):
             key = partition_key(season.uid, partition)
             async with database_of(self._databases, season, partition).read() as transaction:
-                if rows := sorted(
-                    map(tuple, await transaction.fetch("sample_standings", key, key))
-                ):
-                    player_ids, standings = zip(*rows, strict=True)
+                if rows := await transaction.fetch("sample_standings", key, key):
+                    player_ids, standings = zip(*sorted(map(tuple, rows)), strict=True)
                     page = Standings(from_texts(player_ids), Blobs.of(standings))
-                    parts.append(
-                        entry_keys(
-                            season.rules, await up_to_date(transaction, season, partition, page)
-                        )
-                    )
+                    page = await up_to_date(transaction, season, partition, page)
+                    parts.append(entry_keys(season.rules, page))
         return np.concatenate(parts)
 
     @asynccontextmanager
@@ -90,8 +86,7 @@ class Scans:
             season = await read_season(transaction, season_uid)
             if not 1 <= number <= season.revision:
                 raise RevisionNotFound(f"season {season.season_id} has no revision {number}")
-            rows = await transaction.fetch("revision_by_number", season_uid, number)
-            [revision] = from_rows(Revision, rows)
+            revision = await read_revision(transaction, season_uid, number)
             amendments = await changes(transaction, season, 1, number)
 
             async def chunks() -> AsyncGenerator[Keys]:

@@ -10,7 +10,9 @@ from rankshard.kernels.texts import written_numbers
 from rankshard.keys.columns import Flags, Ints, Keys, from_texts, side_by_side, spread, stable_order
 from rankshard.keys.groups import join_groups, split_groups
 from rankshard.model.decision import Occasion
-from rankshard.model.groups import MAIN_DIVISION, passed_over
+from rankshard.model.groups import LEAGUE_MARK, MAIN_DIVISION, passed_over
+
+_MARK = LEAGUE_MARK.encode()
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,11 +105,11 @@ def _take_seats(sent: Naming, rows: Ints, divisions: Keys, seats: list[dict[str,
         taken = occasion.seats.taken[division]
         numbers[own] = occasion.seats.league_number(occasion.rules, taken + np.arange(len(own)))
         seats[number][division] = taken + len(own)
-    return np.strings.add(np.strings.add(divisions, b"/"), written_numbers(numbers, 0, False))
+    return np.strings.add(np.strings.add(divisions, _MARK), written_numbers(numbers, 0, False))
 
 
 def _are_of_division(leagues: Keys, divisions: Keys) -> Flags:
-    is_as_long = np.strings.rfind(leagues, b"/") == np.strings.str_len(divisions)
+    is_as_long = np.strings.rfind(leagues, _MARK) == np.strings.str_len(divisions)
     flags: Flags = is_as_long & np.strings.startswith(leagues, divisions)
     return flags
 

@@ -12,7 +12,7 @@ from rankshard.keys.delta import NO_DELTA, Delta
 from rankshard.keys.details import Details
 from rankshard.keys.groups import with_groups
 from rankshard.model.events import StoredEvent, WriteAnswer, WriteRequest
-from rankshard.model.groups import MAIN_DIVISION, Seats, league_in
+from rankshard.model.groups import LEAGUE_MARK, MAIN_DIVISION, Seats, league_in
 from rankshard.model.replay import voided
 from rankshard.model.season import Note, PlayWindow, Rules
 from rankshard.model.standing import SENT_BEFORE_ERASURE, Standing, advance, fault_in
@@ -136,7 +136,7 @@ class Decision:
         if may_seat and not league_in(rules, standing.groups):
             division = league_in(rules, request.groups) or MAIN_DIVISION
             seat = self.seats.get(division) or seats.taken[division]
-            league = f"{division}/{seats.league_number(rules, seat)}"
+            league = f"{division}{LEAGUE_MARK}{seats.league_number(rules, seat)}"
         after, outcome, message = advance(rules, standing, request, self.occasion.now, league)
         if league := league and league_in(rules, after.groups):
             self.seats[division] = seat + 1

@@ -20,7 +20,7 @@ MAIN_DIVISION = "main"
 LEAGUE_MARK = "/"
 _MARK = MARK.decode()
 # What a league's name may have after its division.
-_LEAGUE_NUMBER_BYTES = len(f"/{2**63}")
+_LEAGUE_NUMBER_BYTES = len(f"{LEAGUE_MARK}{2**63}")
 _Seat = TypeVar("_Seat", int, Ints)
 
 
@@ -94,7 +94,7 @@ def passed_over(rules: Rules, own: str, sent: str) -> str:
     ):
         if name == LEAGUE and not kept:
             notes.append("the player gets no league, since the season is closed")
-        elif named and named != (kept.rpartition("/")[0] if name == LEAGUE else kept):
+        elif named and named != (kept.rpartition(LEAGUE_MARK)[0] if name == LEAGUE else kept):
             what = f"the division {named}" if name == LEAGUE else f"{name}:{named}"
             notes.append(f"{what} was passed over: the player stays in {name}:{kept}")
     return "; ".join(notes)

@@ -104,9 +104,8 @@ class Windows:
         if self.groups is None or self.centres is None:
             return self.rows
         groups, is_there = np.zeros(len(self.rows.keys), self.groups.dtype), self.counts > 0
-        groups[(self.counts.cumsum() - self.counts + self.centres)[is_there]] = self.groups[
-            is_there
-        ]
+        own_rows = self.counts.cumsum() - self.counts + self.centres
+        groups[own_rows[is_there]] = self.groups[is_there]
         return replace(self.rows, groups=groups)
 
 

@@ -15,7 +15,7 @@ from rankshard.ledger.drivers.database import Transaction
 from rankshard.ledger.formats import entries, standings
 from rankshard.ledger.formats.rows import partition_key
 from rankshard.ledger.heads import lock_heads
-from rankshard.ledger.players.events import find_rows
+from rankshard.ledger.players.events import find_row
 from rankshard.model.decision import Decision, Occasion
 from rankshard.model.events import WriteAnswer, WriteRequest
 from rankshard.model.season import SECOND, PlayWindow, Tiebreak
@@ -119,7 +119,7 @@ async def assert_stored(ledger, season, oracle):
         partition = season.partition_of(player_id)
         async with ledger.databases[season.databases[partition]].read() as transaction:
             key = partition_key(season.uid, partition)
-            [row] = (await find_rows(transaction, [(key, player_id)])).values()
+            row = await find_row(transaction, key, player_id)
         assert standings.decode(row) == oracle.standings.get(player_id)
     board = oracle.delta().folded().keys.tolist()
     watermarks, table = await scanned(ledger, season)

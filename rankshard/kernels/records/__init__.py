@@ -1,1 +1,1 @@
-"""The loops of the write path: over byte strings of any length, messages, and score events."""
+"""The loops over byte strings of any length, messages, and score events."""

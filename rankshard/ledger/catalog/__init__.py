@@ -1,1 +1,1 @@
-"""The seasons and the API keys, which live in the first database."""
+"""The seasons, the series and the API keys, which live in the first database."""

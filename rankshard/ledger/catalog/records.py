@@ -84,10 +84,8 @@ class CatalogChange:
         await self.transaction.execute_for("count_settled", final)
         rows: list[Row] = []
         for each in seasons:
-            name, stage = (
-                None if each.deleted else each.season_id,
-                (each.state, int(each.is_settled)),
-            )
+            name = None if each.deleted else each.season_id
+            stage = each.state, int(each.is_settled)
             rows.append((each.uid, name, self.version, *stage, to_json(each)))
         await self.transaction.execute_for("store_seasons", rows)
 

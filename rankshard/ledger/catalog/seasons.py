@@ -60,9 +60,8 @@ class Seasons:
                 raise SeasonExists(f"the id {season_id} belongs to series {series.series_id}")
             season = Season(0, season_id, rules, window, placed, change.now)
             season = replace(season, tiers=tiers, public_top=public_top)
-            for found in records.from_rows(
-                Season, await change.transaction.fetch("season_by_id", season_id)
-            ):
+            rows = await change.transaction.fetch_columns("seasons_by_ids", [season_id])
+            for found in records.from_rows(Season, rows):
                 if difference := between_seasons(found, season):
                     raise SeasonExists(f"season {season_id} exists already, {difference}")
                 return found
@@ -107,9 +106,10 @@ class Seasons:
     async def copy_window_to_heads(self, season_uid: int) -> None:
         async with records.change_catalog(self._home) as change:
             season = await records.read_season(change.transaction, season_uid)
+            window = season.window
             for database in records.databases_of(self._databases, season):
-                values = (season_uid, season.window.ends_at, season.window.grace)
-                await self._execute(change, database, "set_window", *values)
+                target = change.transaction if database is self._home else database
+                await target.execute("set_window", season_uid, window.ends_at, window.grace)
             await change.store(replace(season, is_window_pending=False))
 
     async def begin_close(self, season_uid: int) -> Season:
@@ -154,8 +154,3 @@ class Seasons:
         # Or else a gateway that has not heard yet would acknowledge writes to it.
         for database in records.databases_of(self._databases, season):
             await database.execute("drop_heads", season_uid)
-
-    async def _execute(
-        self, change: records.CatalogChange, database: Database, name: str, *values: object
-    ) -> None:
-        await (change.transaction if database is self._home else database).execute(name, *values)

@@ -11,6 +11,7 @@ from rankshard.ledger.catalog import records
 from rankshard.ledger.catalog.records import CatalogChange, change_catalog, from_rows, ids_with
 from rankshard.ledger.catalog.seasons import Seasons
 from rankshard.ledger.drivers.database import Database
+from rankshard.ledger.formats.rows import LAST_KEY
 from rankshard.model.season import Season
 from rankshard.model.series.differences import between_series
 from rankshard.model.series.record import Series, journal_of
@@ -66,7 +67,7 @@ class SeriesCatalog:
             series = replace(series, stopped_at=(stopped_at := series.stopped_at or change.now))
             bounds = ids_with(f"{series.series_id}.")
             rows = await change.transaction.fetch(
-                "unsettled_seasons_between", *bounds, STATE_OPEN, 2**62
+                "unsettled_seasons_between", *bounds, STATE_OPEN, LAST_KEY
             )
             unborn = [
                 replace(season, state=STATE_CLOSING)

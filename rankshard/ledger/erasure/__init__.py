@@ -1,1 +1,1 @@
-"""Takes a player's id out of the ledger."""
+"""What is done to a player in every season: an erasure, a ban, and the undoing of each."""

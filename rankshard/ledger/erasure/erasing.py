@@ -24,7 +24,7 @@ from rankshard.ledger.formats.rows import (
     split_key,
 )
 from rankshard.ledger.heads import Advances, lock_heads, wait_for_writers
-from rankshard.ledger.players.events import find_rows
+from rankshard.ledger.players.events import find_row, find_rows
 from rankshard.ledger.players.exclusions import (
     Exclusions,
     digest_of,
@@ -87,7 +87,7 @@ class Erasing:
         partition = season.partition_of(erasure.player_id)
         own = database_of(self._databases, season, partition)
         key, amendments = (partition_key(season.uid, each) for each in (partition, AMENDMENTS))
-        if season.revision:
+        if season.is_final:
             keys = key, partition_key(journal_of(season).uid, partition)
             async with own.read() as transaction:
                 found = await find_rows(transaction, [(each, erasure.player_id) for each in keys])
@@ -102,14 +102,12 @@ class Erasing:
     async def erase_events(self, erasure: PlayerRequest, journal: Season, term: int) -> None:
         """Those that a series has, once none of its seasons has the id, and so could take more."""
         renaming = Renaming.within(journal, erasure.player_id, erasure.seed)
-        own = database_of(
-            self._databases, journal, partition := journal.partition_of(erasure.player_id)
-        )
+        partition = journal.partition_of(erasure.player_id)
+        own = database_of(self._databases, journal, partition)
         await wait_for_writers(own, {(journal.uid, partition)})
         async with own.step(term) as transaction:
-            await rows.drop_row(
-                transaction, await _let_go(transaction, journal, erasure.player_id), renaming
-            )
+            row = await _let_go(transaction, journal, erasure.player_id)
+            await rows.drop_row(transaction, row, renaming)
         await self._from_events(journal, renaming, term)
 
     async def _from_events(self, season: Season, renaming: Renaming, term: int) -> None:
@@ -127,7 +125,7 @@ async def _let_go(transaction: Transaction, journal: Season, player_id: str) -> 
     where = journal.uid, journal.partition_of(player_id)
     if not await lock_heads(transaction, [where]):
         raise SeasonNotFound("the series has been deleted")
-    [row] = (await find_rows(transaction, [(partition_key(*where), player_id)])).values()
+    row = await find_row(transaction, partition_key(*where), player_id)
     if row.standing:
         await transaction.store_players(PlayerRows.of(await let_go(transaction, [row])))
     return row
@@ -144,7 +142,7 @@ async def _take_from_partition(
             await _let_go(transaction, journal_of(season), renaming.player_id)
         if not (head := (await lock_heads(transaction, [where])).get(where)):
             raise SeasonNotFound("the season has been deleted")
-        [row] = (await find_rows(transaction, [(head.key, renaming.player_id)])).values()
+        row = await find_row(transaction, head.key, renaming.player_id)
         if not row.exists:
             return
         standing = standings.decode(row) or Standing(row.player_id)
@@ -152,7 +150,7 @@ async def _take_from_partition(
         request = WriteRequest(renaming.alias, "", ACTION_ERASE, note=note, actor=erasure.actor)
         audit = StoredEvent(request, WriteAnswer(OUTCOME_APPLIED), head.now)
         # A FINAL season's entry stays, under the alias.
-        kept, changes = (standing, []) if season.revision else (None, [(standing, Standing(""))])
+        kept, changes = (standing, []) if season.is_final else (None, [(standing, Standing(""))])
         head.last_block = await rows.take_row(
             transaction, row, renaming, kept, [audit], head.last_block
         )

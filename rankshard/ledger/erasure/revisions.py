@@ -17,7 +17,7 @@ from rankshard.ledger.erasure.renaming import Renaming
 from rankshard.ledger.erasure.rows import take_row
 from rankshard.ledger.formats import standings
 from rankshard.ledger.formats.rows import AMENDMENTS, LAST_KEY, partition_key
-from rankshard.ledger.players.events import events_at, find_rows, pointers_after
+from rankshard.ledger.players.events import events_at, find_row, pointers_after
 from rankshard.ledger.revisions.chunks import Chunk, each_chunk, in_use
 from rankshard.model.season import Revision, Season
 from rankshard.model.standing import Standing
@@ -42,13 +42,11 @@ async def erase_from_revisions(
         season = await records.read_season(transaction, season_uid)
         if (season.revision, season.rewrites) != (seen.revision, seen.rewrites):
             raise Unavailable("a revision was made meanwhile")
-        staged = in_use(
-            replace(season, rewrites=season.rewrites + 1),
-            await transaction.fetch("list_chunks", season_uid),
-        )
+        rewritten = replace(season, rewrites=season.rewrites + 1)
+        staged = in_use(rewritten, await transaction.fetch("list_chunks", season_uid))
         if not drifts.keys() <= set(staged):
             raise Unavailable("the ledger has lost part of the rewritten revisions")
-        [row] = (await find_rows(transaction, [(key, renaming.player_id)])).values()
+        row = await find_row(transaction, key, renaming.player_id)
         pointers = await pointers_after(transaction, row, 0, LAST_KEY)
         amended = await events_at(transaction, [(key, row.player_id, each) for each in pointers])
         own_revisions = {event.revision for event in amended}
@@ -68,7 +66,7 @@ async def erase_from_revisions(
             if (new := replace(old, checksum=checksum, note=note)) != old:
                 values = season_uid, old.number, records.to_json(new)
                 await transaction.execute("replace_revision", *values)
-        await change.store(replace(season, rewrites=season.rewrites + 1))
+        await change.store(rewritten)
     await _drop_unused_chunks(home, season_uid, term)
 
 

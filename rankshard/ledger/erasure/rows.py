@@ -11,11 +11,11 @@ from rankshard.ledger import tuning
 from rankshard.ledger.drivers.database import Database, Transaction
 from rankshard.ledger.erasure.renaming import Renaming
 from rankshard.ledger.formats import entries, standings
-from rankshard.ledger.formats.blocks import BLOCK_EVENTS, BlockRow
+from rankshard.ledger.formats.blocks import BLOCK_EVENTS
 from rankshard.ledger.formats.rows import AMENDMENTS, PlayerRow, split_key
 from rankshard.ledger.players.events import find_blocks, find_rows
 from rankshard.ledger.players.exclusions import Exclusions
-from rankshard.ledger.players.storing import Additions
+from rankshard.ledger.players.storing import Additions, replace_blocks
 from rankshard.model.events import StoredEvent
 from rankshard.model.standing import Standing
 
@@ -103,8 +103,7 @@ async def rename_in_notes(
             found = await find_blocks(transaction, wanted[start : start + limit])
             for event in (event for block in found.values() for event in block.events):
                 event.note = renaming.in_stored_note(event.note)
-            rows = [BlockRow.of(*where, block) for where, block in found.items()]
-            await transaction.execute_for("replace_blocks", rows)
+            await replace_blocks(transaction, found)
 
 
 async def _for_alias(transaction: Transaction, key: int) -> Callable[[bytes], bytes]:
@@ -128,5 +127,4 @@ async def _blank_events(
             event = block.events[pointer % BLOCK_EVENTS]
             event.event_id = event.match_id = event.metadata = event.voided_event_id = ""
             event.note = renaming.in_stored_note(event.note, is_own=True)
-    rows = [BlockRow.of(*where, block) for where, block in found.items()]
-    await transaction.execute_for("replace_blocks", rows)
+    await replace_blocks(transaction, found)

@@ -65,7 +65,7 @@ class Found:
     def blobs(self, column: int) -> Blobs:
         """One for each that was asked for. The next column has their lengths."""
         own = Blobs.adjacent(self.joined(column), self.integers(column + 1))
-        return Blobs(own.data, self.spread(own.starts), self.spread(own.lengths))
+        return own.spread(self.ordinals, self._count)
 
 
 class PlayerRow(NamedTuple):

@@ -36,6 +36,11 @@ async def find_rows(
     return dict(zip(wanted, found.each(), strict=True))
 
 
+async def find_row(transaction: Transaction, key: int, player_id: str) -> PlayerRow:
+    [row] = (await find_rows(transaction, [(key, player_id)])).values()
+    return row
+
+
 async def find_blocks(
     transaction: Transaction, wanted: Iterable[tuple[int, int]]
 ) -> dict[tuple[int, int], Block]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from rankshard.internal.v2.ledger_pb2 import Block
 from rankshard.keys.blobs import Blobs
 from rankshard.keys.columns import from_texts
 from rankshard.ledger.drivers.database import Row, Transaction
@@ -57,6 +58,12 @@ class Additions:
 async def store(transaction: Transaction, rows: PlayerRows, new_blocks: Sequence[BlockRow]) -> None:
     await transaction.execute_for("insert_blocks", new_blocks)
     await transaction.store_players(await _spill(transaction, rows))
+
+
+async def replace_blocks(transaction: Transaction, edited: Mapping[tuple[int, int], Block]) -> None:
+    """Takes them as `find_blocks` gives them."""
+    rows = [BlockRow.of(*where, block) for where, block in edited.items()]
+    await transaction.execute_for("replace_blocks", rows)
 
 
 async def _spill(transaction: Transaction, rows: PlayerRows) -> PlayerRows:

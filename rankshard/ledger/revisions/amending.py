@@ -26,7 +26,7 @@ from rankshard.ledger.players.events import EVENT_WEIGHT
 from rankshard.ledger.players.looking_up import Dossier, look_up
 from rankshard.ledger.players.storing import Additions
 from rankshard.ledger.revisions.chunks import each_chunk
-from rankshard.ledger.revisions.stored import add_revisions
+from rankshard.ledger.revisions.stored import add_revisions, read_revision
 from rankshard.model.decision import Decision, Excluded, Occasion
 from rankshard.model.events import WriteAnswer, WriteRequest
 from rankshard.model.season import Note, Revision, Season
@@ -99,7 +99,7 @@ class Amendments:
             what = amended.rows, kept, decision.changed_standings()
             await offload(weight, partial(additions.add, amended.key, last_block, *what))
             await additions.store(home)
-            [made] = from_rows(Revision, await home.fetch("revision_by_number", uid, number))
+            made = await read_revision(home, uid, number)
         return answers, made
 
     async def _at_close(self, season: Season, requests: Sequence[WriteRequest]) -> list[Dossier]:
@@ -179,9 +179,7 @@ async def _add_amendment(
     change: CatalogChange, season: Season, delta: Delta, actor: str, note: Note
 ) -> None:
     home = change.transaction
-    [last] = from_rows(
-        Revision, await home.fetch("revision_by_number", season.uid, season.revision)
-    )
+    last = await read_revision(home, season.uid, season.revision)
     checksum = (last.checksum + entry_checksum(delta)) % CHECKSUM_MODULUS
     number, count = last.number + 1, last.count + delta.count
     await home.execute_for("store_chunks", [(season.uid, number, 0, delta.pack())])

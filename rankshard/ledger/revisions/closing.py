@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from rankshard.errors import SeasonNotFound
-from rankshard.keys.columns import NO_KEYS, Keys
+from rankshard.keys.columns import NO_KEYS, Keys, to_texts
 from rankshard.keys.delta import Delta
 from rankshard.ledger import tuning
 from rankshard.ledger.catalog.records import database_of, read_season
@@ -109,8 +109,7 @@ class Closing:
 
         def last(packed: bytes) -> tuple[int, str]:
             player_ids = season.rules.key_format.player_ids(Delta.unpack(packed).keys)
-            names = map(bytes.decode, player_ids.tolist())
-            return max((season.partition_of(name), name) for name in names)
+            return max((season.partition_of(name), name) for name in to_texts(player_ids))
 
         for (packed,) in await self._home.fetch("read_chunk", season.uid, 1, chunk):
             return await offload(len(packed), partial(last, packed))

@@ -72,26 +72,20 @@ class SharedSteps:
         return [each.season_uid in seasons or None for each in chunks]
 
     async def _finalize(self, outcomes: list[Outcome]) -> list[bool | None]:
+        uids = [each.season_uid for each in outcomes]
         async with change_catalog(self._home, self.term) as change:
-            seasons = await read_seasons(
-                change.transaction, uids := [each.season_uid for each in outcomes]
-            )
-            counts = dict(
-                map(tuple, await change.transaction.fetch_columns("count_chunks", list(seasons)))
-            )
+            seasons = await read_seasons(change.transaction, uids)
+            rows = await change.transaction.fetch_columns("count_chunks", list(seasons))
+            counts = dict(map(tuple, rows))
             made = []
             for uid, chunks, total, version in outcomes:
-                if (
-                    (old := seasons.get(uid))
-                    and old.state == STATE_CLOSING
-                    and counts[uid] == chunks
-                ):
+                old = seasons.get(uid)
+                if old and old.state == STATE_CLOSING and counts[uid] == chunks:
                     seasons[uid] = replace(
                         old, state=STATE_FINAL, final_version=version, problem=""
                     )
-                    made.append(
-                        (seasons[uid], Revision(uid, 1, total.count, total.checksum, change.now))
-                    )
+                    revision = Revision(uid, 1, total.count, total.checksum, change.now)
+                    made.append((seasons[uid], revision))
             await add_revisions(change, made)
         return [seasons[uid].state == STATE_FINAL if uid in seasons else None for uid in uids]
 

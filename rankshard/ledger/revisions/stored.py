@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from rankshard.keys.columns import Keys, from_texts
 from rankshard.keys.delta import Delta
 from rankshard.ledger.catalog.records import CatalogChange, from_rows, read_season, to_json
-from rankshard.ledger.drivers.database import Database
+from rankshard.ledger.drivers.database import Database, Transaction
 from rankshard.ledger.revisions import chunks
 from rankshard.model.season import Revision, Season
 
@@ -35,6 +35,12 @@ class Revisions:
     async def changes(self, season_uid: int, after: int, up_to: int) -> Delta:
         async with self._home.read() as home:
             return await chunks.changes(home, await read_season(home, season_uid), after, up_to)
+
+
+async def read_revision(home: Transaction, season_uid: int, number: int) -> Revision:
+    """The season must have been read in this transaction, and have it."""
+    [revision] = from_rows(Revision, await home.fetch("revision_by_number", season_uid, number))
+    return revision
 
 
 async def add_revisions(change: CatalogChange, made: Sequence[tuple[Season, Revision]]) -> None:

@@ -134,9 +134,8 @@ def _visits(calls: Calls, work: Sorted) -> _Visits:
         of_member,
         players,
     )
-    uids, keys = np.array([(at.season.uid, at.head.key) for at in seasons] or [(0, 0)]).T[
-        :, of_member
-    ]
+    of_season = np.array([(at.season.uid, at.head.key) for at in seasons] or [(0, 0)])
+    uids, keys = of_season.T[:, of_member]
     periods = verdicts["period"][order[is_first]]
     return _Visits(seasons, events, verdicts, batch, order, players, periods, uids, keys)
 
@@ -159,11 +158,11 @@ def _by_call(calls: Calls, of_visits: NDArray[Any]) -> list[NDArray[Any]]:
 def _lacks_a_plain_route(work: Sorted, visits: _Visits) -> Flags:
     """For each player: whether they visit two seasons of a period, or have an event with none."""
     owners, count = work.batch.owners, len(work.keys)
-    seats = np.bincount(
+    memberships = np.bincount(
         visits.players * MAX_PERIODS + visits.periods, minlength=count * MAX_PERIODS
     )
     flags: Flags = np.zeros(count, np.bool_)
-    flags[np.flatnonzero(seats > 1) // MAX_PERIODS] = True
+    flags[np.flatnonzero(memberships > 1) // MAX_PERIODS] = True
     flags[owners[np.bincount(visits.events[visits.order], minlength=len(owners)) == 0]] = True
     return flags
 

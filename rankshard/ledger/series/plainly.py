@@ -102,10 +102,8 @@ class _Journal:
         rows: dict[str, PlayerRow] = {}
         for judge in self.judges:
             rows |= judge.dossier.lists
-        head, changes = (
-            self._at.head,
-            [(one, one.decision.changed_standings()) for one in self.judges],
-        )
+        head = self._at.head
+        changes = [(one, one.decision.changed_standings()) for one in self.judges]
         for judge, changed in changes:
             if changed:
                 dossier, held = judge.dossier, [rows[each.player_id] for each in changed]

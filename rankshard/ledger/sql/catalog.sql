@@ -74,9 +74,6 @@ ORDER BY season_id LIMIT $4;
 -- name: season_by_uid
 SELECT record FROM seasons WHERE season_uid = $1;
 
--- name: season_by_id
-SELECT record FROM seasons WHERE season_id = $1;
-
 -- name: count_settled
 -- batch: uid bigint, is_now_settled bigint
 -- Before the seasons are stored.

@@ -97,10 +97,8 @@ async def _step(
         return await _copy_standings(transaction, progress, progress.after_standing, seasons)
     if progress.after_checked:
         return await _check(transaction, progress, progress.after_checked)
-    old, new = (
-        (progress.old_events, progress.old_standings),
-        (progress.new_events, progress.new_standings),
-    )
+    old = progress.old_events, progress.old_standings
+    new = progress.new_events, progress.new_standings
     if old != new or (old[0].count, old[1].count) != progress.counted:
         raise FailedPrecondition(
             f"the upgrade of {name} does not add up, so nothing has been dropped: it had "

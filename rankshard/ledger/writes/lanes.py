@@ -101,10 +101,8 @@ def _written(answers: Answers, done: Sequence[Done]) -> Written[Answers]:
         head = each.head
         for uid, mark in each.seasons.items():
             reach = reaches.setdefault(uid, Reach({}, {}))
-            reach.positions[head.partition], reach.eras[head.partition] = (
-                mark.position,
-                era_of(mark.nonce),
-            )
+            reach.positions[head.partition] = mark.position
+            reach.eras[head.partition] = era_of(mark.nonce)
     return Written(answers, reaches, done[0].head.now)
 
 

@@ -80,8 +80,8 @@ CREATE TABLE blocks (
 ALTER TABLE blocks ALTER body SET STORAGE EXTERNAL;
 CREATE INDEX blocks_with_actions ON blocks (partition_key, number) WHERE actions > 0;
 
--- Ids that have been erased. Every database has them all, so that a write can look under its locks.
--- They change in the first, and the others copy from there in the order of `serial`.
+-- Ids that have been erased, or banned everywhere. Every database has them all, so that a write can
+-- look under its locks. They change in the first, and the others copy them in the order of `serial`.
 CREATE TABLE exclusions (digest bytea PRIMARY KEY, serial bigint NOT NULL, record text NOT NULL);
 CREATE INDEX exclusions_in_order ON exclusions (serial);
 
