@@ -1,8 +1,6 @@
 """What each rule costs: the same players under each, on boards that are read in turn."""
 
 import asyncio
-from collections import defaultdict
-from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -12,14 +10,14 @@ import uvloop
 from google.protobuf import json_format
 
 from bench.drivers.callers import connect, pids_of, single_callers
-from bench.drivers.load import Figures, Meter, at_rate, flat_out, median_round
+from bench.drivers.load import Meter, at_rate
 from bench.drivers.prepared import SEASON, Feeder, fill_ledger
 from bench.measures.changes import COMMITS_PER_SECOND
-from bench.measures.reads import SCREENS_A_CALL, Readers
+from bench.measures.reads import SCREENS_A_CALL
+from bench.measures.rounds import ComparedBoard, record_shares
 from bench.options import TOP, Options, Record
 from bench.population import PLAIN, UUIDS, Population
 from bench.ruled_truth import RuledTruth
-from rankshard.cli.local.cluster import LocalCluster
 from rankshard.ledger import open_ledger
 from rankshard.model.season import Rules, Tiebreak
 from rankshard.v1.leaderboard_pb2 import GetNeighborsResponse
@@ -37,18 +35,14 @@ BOARDS = {
 LONG_ONE_IN = {"uneven_details": 1_000}
 
 
-class _Board:
+class _Board(ComparedBoard):
     def __init__(self, name: str, folder: Path, options: Options) -> None:
-        self._options = options
-        self._population = Population(
+        population = Population(
             options.fewer_players, UUIDS, BOARDS[name], LONG_ONE_IN.get(name, 0)
         )
-        self._season = fill_ledger(folder, self._population)
-        self._players = self._population.pick_readers(options.readers)
-        self._names = self._population.names(self._players)
-        self._truth = RuledTruth(self._population)
-        self.cluster = LocalCluster(folder)
-        self.rounds = defaultdict[str, list[Figures]](list)
+        self._season = fill_ledger(folder, population)
+        self._truth = RuledTruth(population)
+        super().__init__(folder, population, population.pick_readers(options.readers), options)
 
     def bytes_per_player(self) -> float:
         return Meter(pids_of(self.cluster)).memory("shard") / self._population.size
@@ -93,15 +87,6 @@ class _Board:
         rounds[:] = [each | {"peak_bytes_per_player": peak} for each in rounds[:-1] or rounds]
         await ledger.close()
 
-    async def _read(
-        self, way: str, ask: Callable[[Any], Awaitable[Any]], callers: int, players_a_call: int = 1
-    ) -> Readers:
-        readers = Readers(self._players, self._names, players_a_call)
-        meter = Meter(pids_of(self.cluster))
-        calls = await flat_out(partial(readers.take_turn, ask), callers, self._options.seconds / 2)
-        self.rounds[way].append(meter.figures(players_a_call * calls))
-        return readers
-
 
 def run(folder: Path, options: Options, record: Record) -> None:
     boards = {name: _Board(name, folder / name, options) for name in BOARDS}
@@ -114,7 +99,4 @@ def run(folder: Path, options: Options, record: Record) -> None:
         for name, board in boards.items():
             record(f"{name}_memory", {"bytes_per_player": board.bytes_per_player()})
             uvloop.run(board.read_under_changes())
-    for name, board in boards.items():
-        for way in board.rounds:
-            own, plain = (median_round(each.rounds[way]) for each in (board, boards["plain"]))
-            record(f"{name}_{way}", own | {"of_plain": own["per_second"] / plain["per_second"]})
+    record_shares(boards, record)

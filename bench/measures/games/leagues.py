@@ -1,41 +1,34 @@
 """The same players on a plain board and in leagues of 30: joining, screens, and the close."""
 
 import asyncio
-from collections import defaultdict
-from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import uvloop
 
 from bench.drivers.callers import connect, pids_of
-from bench.drivers.load import Figures, Meter, flat_out, in_parallel, median_round
+from bench.drivers.load import Meter, in_parallel
 from bench.drivers.players import play
 from bench.drivers.prepared import SEASON
-from bench.measures.reads import SCREENS_A_CALL, Readers
+from bench.measures.reads import SCREENS_A_CALL
+from bench.measures.rounds import ComparedBoard, record_shares
 from bench.measures.writes import CALLERS, EVENTS_PER_CALL
 from bench.options import Options, Record
 from bench.population import UUIDS, Population
 from rankshard import State
-from rankshard.cli.local.cluster import LocalCluster
 
 SIZES = {"plain": 0, "leagues": 30}
 CHECKED_PLAYERS = 200
 
 
-class _Board:
+class _Board(ComparedBoard):
     def __init__(self, league_size: int, folder: Path, options: Options) -> None:
         self._league_size = league_size
         self._group = "league" if league_size else ""
-        self._seconds = options.seconds / 2
-        self._population = Population(options.league_players, UUIDS)
-        self._players = self._population.pick(options.readers)
-        self._names = self._population.names(self._players)
-        self.cluster = LocalCluster(folder)
-        self.rounds = defaultdict[str, list[Figures]](list)
+        population = Population(options.league_players, UUIDS)
+        super().__init__(folder, population, population.pick(options.readers), options)
 
     async def fill(self) -> None:
         population = self._population
@@ -87,14 +80,6 @@ class _Board:
             figures = meter.figures(self._population.size)
             self.rounds["close"].append(figures | {"bytes_per_player": at_rest})
 
-    async def _read(
-        self, way: str, ask: Callable[[Any], Awaitable[Any]], callers: int, players_a_call: int = 1
-    ) -> None:
-        readers = Readers(self._players, self._names, players_a_call)
-        meter = Meter(pids_of(self.cluster))
-        calls = await flat_out(partial(readers.take_turn, ask), callers, self._seconds)
-        self.rounds[way].append(meter.figures(players_a_call * calls))
-
 
 def run(folder: Path, options: Options, record: Record) -> None:
     boards = {name: _Board(size, folder / name, options) for name, size in SIZES.items()}
@@ -104,7 +89,4 @@ def run(folder: Path, options: Options, record: Record) -> None:
         for step in (_Board.fill, *[_Board.read] * options.rounds, _Board.check, _Board.close):
             for board in boards.values():
                 uvloop.run(step(board))
-    for name, board in boards.items():
-        for way in board.rounds:
-            own, plain = (median_round(each.rounds[way]) for each in (board, boards["plain"]))
-            record(f"{name}_{way}", own | {"of_plain": own["per_second"] / plain["per_second"]})
+    record_shares(boards, record)
