@@ -8,7 +8,12 @@ from pathlib import Path
 from rankshard.errors import InvalidArgument, Unavailable, without_secrets
 
 CLIENT_FILE = "client.env"
-_KEY_VARIABLES = ("RANKSHARD_KEY", "RANKSHARD_WRITE_KEY", "RANKSHARD_READ_KEY")
+# By role. A client takes the first that is set.
+KEY_VARIABLES = {
+    "admin": "RANKSHARD_KEY",
+    "write": "RANKSHARD_WRITE_KEY",
+    "read": "RANKSHARD_READ_KEY",
+}
 
 
 @dataclass(frozen=True)
@@ -43,13 +48,13 @@ def find_target(
     """Arguments come first, then variables, then the default data folder."""
     address = address or os.environ.get("RANKSHARD_ADDRESS")
     if key is None:
-        key = next(filter(None, map(os.environ.get, _KEY_VARIABLES)), None)
+        key = next(filter(None, map(os.environ.get, KEY_VARIABLES.values())), None)
     if not address or key is None:
         local = read_variables(default_data_folder() / CLIENT_FILE)
         address = address or local.get("RANKSHARD_ADDRESS")
         # The local cluster's admin key goes to that cluster and nowhere else.
         if key is None and address == local.get("RANKSHARD_ADDRESS"):
-            key = next(filter(None, map(local.get, _KEY_VARIABLES)), None)
+            key = next(filter(None, map(local.get, KEY_VARIABLES.values())), None)
     if not address:
         raise Unavailable(
             f"no cluster is running in {default_data_folder()}; start one with `rankshard up`, "

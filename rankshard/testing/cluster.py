@@ -8,6 +8,7 @@ from typing import ClassVar, Self
 from rankshard.client.arguments import RoleName
 from rankshard.client.asynchronous import AsyncClient
 from rankshard.client.blocking import Client
+from rankshard.client.target import KEY_VARIABLES
 from rankshard.errors import FailedPrecondition, InvalidArgument
 from rankshard.testing.clock import Clock
 
@@ -62,9 +63,7 @@ class Cluster:
         return {
             "RANKSHARD_ADDRESS": self.address,
             "RANKSHARD_HTTP": self.http_url,
-            "RANKSHARD_KEY": self.key("admin"),
-            "RANKSHARD_WRITE_KEY": self.key("write"),
-            "RANKSHARD_READ_KEY": self.key("read"),
+            **{variable: self._host.keys[role] for role, variable in KEY_VARIABLES.items()},
             "RANKSHARD_TLS": "false",
             "RANKSHARD_CA": "",
         }

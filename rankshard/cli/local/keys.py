@@ -6,15 +6,12 @@ from pathlib import Path
 
 from rankshard.cli.local.folder import write_variables
 from rankshard.cli.terminal.output import warn
-from rankshard.client.target import read_variables
+from rankshard.client.arguments import to_enum
+from rankshard.client.target import KEY_VARIABLES, read_variables
 from rankshard.errors import AlreadyExists
-from rankshard.v1.operations_pb2 import ROLE_ADMIN, ROLE_READ, ROLE_WRITE
+from rankshard.v1.operations_pb2 import Role
 
-KEYS = {
-    "RANKSHARD_KEY": ("local-admin", ROLE_ADMIN),
-    "RANKSHARD_WRITE_KEY": ("local-write", ROLE_WRITE),
-    "RANKSHARD_READ_KEY": ("local-read", ROLE_READ),
-}
+KEYS = {variable: role for role, variable in KEY_VARIABLES.items()}
 
 
 async def ensure_keys(data: Path, dsns: Sequence[str]) -> dict[str, str]:
@@ -27,7 +24,7 @@ async def ensure_keys(data: Path, dsns: Sequence[str]) -> dict[str, str]:
     secrets: dict[str, str] = {}
     ledger = await open_ledger(str(data), list(dsns), warn)
     try:
-        for variable, (name, role) in KEYS.items():
+        for variable, role in KEYS.items():
             if variable in saved and await ledger.api_keys.is_valid(saved[variable]):
                 secrets[variable] = saved[variable]
             number = 0
@@ -35,8 +32,8 @@ async def ensure_keys(data: Path, dsns: Sequence[str]) -> dict[str, str]:
                 number += 1
                 # A key's name is never reused.
                 with suppress(AlreadyExists):
-                    numbered = f"{name}-{number}" if number > 1 else name
-                    _, secrets[variable] = await ledger.api_keys.create(numbered, role)
+                    name = f"local-{role}-{number}" if number > 1 else f"local-{role}"
+                    _, secrets[variable] = await ledger.api_keys.create(name, to_enum(Role, role))
     finally:
         await ledger.close()
     write_variables(path, secrets)
