@@ -15,7 +15,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 from rankshard.v1.operations_pb2 import Role
 from rankshard_gateway.access.policy import POLICIES, Keyless
-from rankshard_gateway.api import METHODS, role_for
+from rankshard_gateway.api import METHODS
 from rankshard_gateway.http.routes import HTTP_STATUS, ROUTES, Route
 
 Json = dict[str, Any]
@@ -108,7 +108,7 @@ class Document:
 
     def _operation(self, route: Route) -> Json:
         method = METHODS[route.method]
-        role = Role.Name(role_for(method)).removeprefix("ROLE_").lower()
+        role = Role.Name(POLICIES[route.method].role).removeprefix("ROLE_").lower()
         comment = self._comments.get(method.full_name, "")
         in_path = re.findall(r"{(\w+)}", route.path)
         fields = method.input_type.fields_by_name

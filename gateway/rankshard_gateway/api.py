@@ -1,16 +1,13 @@
 """Every public method, behind its key check and the limit on calls. gRPC and HTTP both use it."""
 
 from collections import Counter
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import Any
-
-from google.protobuf.descriptor import MethodDescriptor
 
 from rankshard.errors import Overloaded, Unavailable
 from rankshard.runtime.rpc.server import Handler
 from rankshard.services import SERVICES
-from rankshard.v1.operations_pb2 import Role
 from rankshard_gateway.access.guard import Guard
 from rankshard_gateway.access.policy import POLICIES, Policy
 from rankshard_gateway.access.public_tops import PublicTops
@@ -32,10 +29,6 @@ from rankshard_gateway.writes.everywhere import Everywhere
 from rankshard_gateway.writes.scores import Scores
 
 METHODS = {method.name: method for service in SERVICES for method in service.methods}
-
-
-def role_for(method: MethodDescriptor) -> Role.ValueType:
-    return POLICIES[method.name].role
 
 
 def _handlers(cluster: Cluster) -> dict[str, Callable[[Any, Call], Any]]:
@@ -93,9 +86,9 @@ def _handlers(cluster: Cluster) -> dict[str, Callable[[Any, Call], Any]]:
 
 
 class Api:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, guard: Guard) -> None:
         self._cluster = cluster
-        self._keys = Guard(cluster)
+        self.authorize = guard.authorize
         self._calls = 0
         # Each kind is counted apart, since a watcher stays for hours and must keep out no export.
         self._streams: Counter[str] = Counter()
@@ -109,11 +102,6 @@ class Api:
                 self.handlers[name] = self._guard_stream(own, POLICIES[name], kind)
             else:
                 self.handlers[name] = self._guard(own, POLICIES[name])
-
-    def authorize(
-        self, authorization: str, policy: Policy, request: Any = None, seconds: float | None = None
-    ) -> Awaitable[Call]:
-        return self._keys.authorize(authorization, policy, request, seconds)
 
     def end_watches(self) -> None:
         """They would never end by themselves, and so would hold up a gateway that is stopping."""

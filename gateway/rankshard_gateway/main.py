@@ -11,6 +11,7 @@ from rankshard.runtime.rpc.network import GrpcNetwork
 from rankshard.runtime.tasks import until_stopped
 from rankshard.settings import GatewaySettings
 from rankshard_gateway import tuning
+from rankshard_gateway.access.guard import Guard
 from rankshard_gateway.api import Api
 from rankshard_gateway.cluster import Cluster
 from rankshard_gateway.listeners import Listeners
@@ -24,7 +25,7 @@ async def serve(settings: GatewaySettings, stopping: asyncio.Event, monitor: Mon
         return
     control = await open_control(settings)
     cluster = Cluster(settings, control, ledger, GrpcNetwork(settings))
-    listeners = Listeners(cluster, Api(cluster), stopping)
+    listeners = Listeners(cluster, Api(cluster, Guard(cluster)), stopping)
     monitor.read_state = lambda: gateway_state(cluster, listeners.budget)
 
     async def listen() -> None:

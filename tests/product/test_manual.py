@@ -15,7 +15,7 @@ from harness.servers import find_program
 from rankshard import Client, errors
 from rankshard.cli.main import app
 from rankshard.v1.operations_pb2 import Role
-from rankshard_gateway.api import METHODS, role_for
+from rankshard_gateway.access.policy import POLICIES
 from rankshard_gateway.http.routes import ROUTES
 from tests.product.support import run
 from tests.support.clusters import ROOT
@@ -108,7 +108,7 @@ def test_the_api_page_has_every_route_and_reason():
     text = PAGES[ROOT / "docs/api.md"]
     text = text.replace("{P}", "{S}/players/{player_id}").replace("{S}", "/v1/seasons/{season_id}")
     for route in ROUTES:
-        role = Role.Name(role_for(METHODS[route.method])).removeprefix("ROLE_").lower()
+        role = Role.Name(POLICIES[route.method].role).removeprefix("ROLE_").lower()
         assert f"| `{route.method}` | `{route.verb} {route.path}` | {role} |" in text
     reasons = {kind.reason for kind in vars(errors).values() if hasattr(kind, "reason")}
     assert reasons - set(re.findall(r"`(\w+)`", text)) == set()

@@ -18,6 +18,7 @@ from rankshard.shard.service import ShardService
 from rankshard.shard.store import Store
 from rankshard.v1.operations_pb2 import ROLE_ADMIN
 from rankshard_coordinator.coordinator import Coordinator
+from rankshard_gateway.access.guard import Guard
 from rankshard_gateway.api import METHODS, Api
 from rankshard_gateway.cluster import Cluster
 
@@ -105,7 +106,7 @@ class Servers:
 
     def _gateway(self, process: Process) -> tuple[Serve, Coroutine[Any, Any, None]]:
         cluster = Cluster(self._shape.gateway, *self._links(process))
-        handlers = Api(cluster).handlers
+        handlers = Api(cluster, Guard(cluster)).handlers
 
         def serve(request: Any, seconds: float | None) -> Any:
             return handlers[_PUBLIC[type(request).__name__]](request, self._authorization, seconds)

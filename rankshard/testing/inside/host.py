@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from rankshard.client.arguments import to_enum
+from rankshard.client.target import KEY_VARIABLES
 from rankshard.control.sqlite.control import SqliteControl
 from rankshard.control.store import Member
 from rankshard.ledger.drivers.sqlite import SqliteDatabase
@@ -25,7 +26,7 @@ from rankshard.testing.inside import tuning
 from rankshard.testing.inside.ledger import DirectConnection, StillLedger
 from rankshard.testing.inside.loop import SkippingLoop
 from rankshard.testing.inside.network import DirectNetwork
-from rankshard.testing.inside.settling import SettlingApi
+from rankshard.testing.inside.settling import SettlingGuard
 from rankshard.v1.operations_pb2 import Role
 from rankshard_coordinator.coordinator import Coordinator
 from rankshard_gateway.cluster import Cluster
@@ -92,7 +93,7 @@ async def _servers(folder: Path, clock: Clock, loop: SkippingLoop) -> AsyncItera
         await (ledger := StillLedger(database, clock)).prepare()
         keys = {
             role: (await ledger.api_keys.create(f"test-{role}", to_enum(Role, role)))[1]
-            for role in ("admin", "write", "read")
+            for role in KEY_VARIABLES
         }
         control = await SqliteControl.open(folder / "control.db")
         cleanup.push_async_callback(control.close)
@@ -108,13 +109,13 @@ async def _servers(folder: Path, clock: Clock, loop: SkippingLoop) -> AsyncItera
         tasks.start(coordinator.run("coordinator"))
         tasks.start(gateway.run())
 
-        api = SettlingApi(gateway, clock, loop)
-        listeners = Listeners(gateway, api, asyncio.Event())
+        guard = SettlingGuard(gateway, clock, loop)
+        listeners = Listeners(gateway, guard.api(), asyncio.Event())
         ports = await cleanup.enter_async_context(listeners.open(tuning.STOP_GRACE_SECONDS))
-        await api.move_to(clock.now())
+        await guard.move_to(clock.now())
         yield Host(
             f"{_GATEWAY.host}:{ports.grpc}",
             f"http://{_GATEWAY.host}:{ports.http}",
             keys,
-            lambda moment: asyncio.run_coroutine_threadsafe(api.move_to(moment), loop).result(),
+            lambda moment: asyncio.run_coroutine_threadsafe(guard.move_to(moment), loop).result(),
         )

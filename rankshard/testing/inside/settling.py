@@ -15,22 +15,28 @@ from rankshard.testing.inside.loop import SkippingLoop
 from rankshard.v1.operations_pb2 import ROLE_READ, ROLE_WRITE
 from rankshard_coordinator.leader.series_upkeep import lacking_seasons, with_seasons_to_drop
 from rankshard_coordinator.lifecycle.close import is_due_to_close
+from rankshard_gateway.access.guard import Guard
 from rankshard_gateway.access.policy import POLICIES, Policy
 from rankshard_gateway.api import METHODS, Api
 from rankshard_gateway.call import Call
 from rankshard_gateway.cluster import Cluster
 
 
-class SettlingApi(Api):
+class SettlingGuard(Guard):
     def __init__(self, gateway: Cluster, ledger_clock: Clock, loop: SkippingLoop) -> None:
         super().__init__(gateway)
         self._clock = ledger_clock
         self._loop = loop
         self._turn = asyncio.Lock()
         self._may_have_changed = True
+
+    def api(self) -> Api:
+        """One behind this guard, whose calls wait for no timer."""
+        api = Api(self._cluster, self)
         for name, method in METHODS.items():
             if not method.server_streaming:
-                self.handlers[name] = self._hurried(self.handlers[name], POLICIES[name])
+                api.handlers[name] = self._hurried(api.handlers[name], POLICIES[name])
+        return api
 
     async def authorize(
         self, authorization: str, policy: Policy, request: Any = None, seconds: float | None = None
