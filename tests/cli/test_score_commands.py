@@ -196,12 +196,15 @@ def test_a_watch_shows_the_text_form(new_season, play, command, shown):
 
 
 def test_a_layout_shows_where_a_bucket_begins_as_a_score(run):
-    layout = GetLayoutResponse(buckets=[{"members": 1}, {"members": 2, "first_score": 89_179}])
+    in_groups = {"members": 3, "first_score": 5, "first_grouping": "country"}
+    layout = GetLayoutResponse(
+        buckets=[{"members": 1}, {"members": 2, "first_score": 89_179}, in_groups]
+    )
     with ScriptedGateway() as gateway:
         gateway.script(GetSeasonRequest, [GetSeasonResponse(season={"score_format": "time3"})])
         gateway.script(GetLayoutRequest, [layout])
         shown = rows(run("--address", gateway.address, "season", "layout", "s"))
-    assert shown == ["bucket 0 1", "bucket 1 2 1:29.179"]
+    assert shown == ["bucket 0 1", "bucket 1 2 1:29.179", "bucket 2 3 a group of country 0:00.005"]
 
 
 def test_a_board_is_shown_while_the_ledger_is_down(run, monkeypatch):

@@ -180,9 +180,11 @@ def layout(context: typer.Context, season: SeasonId, json: Json = False) -> None
     for kind, pieces in (("bucket", answer.buckets), ("directory", answer.directory)):
         for number, piece in enumerate(pieces):
             score = optional(piece, "first_score")
-            start = piece.first_region, None if score is None else Number(write(score))
+            grouping = piece.first_grouping
+            view = f"a group of {grouping}" if grouping else piece.first_region
+            start = view, None if score is None else Number(write(score))
             rows.append((f"{kind} {number}", piece.members, *start, ", ".join(piece.shards)))
-    show(table(["piece", "members", "from region", "from score", "shards"], rows))
+    show(table(["piece", "members", "from view", "from score", "shards"], rows))
     say(f"{counted(answer.total, 'player')}, version {answer.leaderboard_version}")
 
 
