@@ -20,7 +20,7 @@ export const scoreOf = (holder) => written(holder.score, holder.score_text);
 // Each has a name and a value. The season's rules are missing while the ledger is down.
 export const tiebreaksOf = (holder, season) =>
   (holder.tiebreaks ?? []).map((count, index) => ({
-    name: season?.tiebreaks[index].name ?? `Tie-break ${index + 1}`,
+    name: season?.tiebreaks[index]?.name ?? `Tie-break ${index + 1}`,
     value: written(count, holder.tiebreak_texts?.[index]),
   }));
 
