@@ -15,6 +15,7 @@ from rankshard.limits import MAX_MESSAGE_BYTES, STALE_AFTER_SECONDS
 
 Value = TypeVar("Value")
 
+LEDGER_FILE = "ledger.db"
 # Left in the data folder by `rankshard ledger move`.
 MOVED_FILE = "ledger.moved"
 

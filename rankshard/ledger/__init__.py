@@ -32,7 +32,7 @@ from rankshard.ledger.scans import Scans
 from rankshard.ledger.upgrade.steps import upgrade
 from rankshard.ledger.writes.lanes import Writes
 from rankshard.runtime.tasks import Report, until_stopped
-from rankshard.settings import LedgerUserSettings
+from rankshard.settings import LEDGER_FILE, LedgerUserSettings
 
 _log = logging.getLogger(__name__)
 
@@ -73,7 +73,7 @@ class Ledger:
 async def open_ledger(data: str, dsns: Sequence[str], report: Report = _log.info) -> Ledger:
     """The PostgreSQL databases if any are given, else a SQLite file in the folder `data`."""
     databases: list[Database] = [PostgresDatabase(dsn, number) for number, dsn in enumerate(dsns)]
-    ledger = Ledger(databases or [SqliteDatabase(Path(data) / "ledger.db")])
+    ledger = Ledger(databases or [SqliteDatabase(Path(data) / LEDGER_FILE)])
     try:
         await ledger.prepare(report)
     except BaseException:

@@ -11,14 +11,14 @@ from pathlib import Path
 from rankshard.errors import AlreadyExists, FailedPrecondition, LedgerUnavailable, NotFound
 from rankshard.ledger import open_ledger
 from rankshard.ledger.drivers.postgres_connections import ERRORS, Connection, Primary
-from rankshard.settings import MOVED_FILE
+from rankshard.settings import LEDGER_FILE, MOVED_FILE
 
 # Told a table, and how many of its rows have been copied.
 Report = Callable[[str, int], None]
 
 
 def ledger_file(data: Path) -> Path:
-    file = data / "ledger.db"
+    file = data / LEDGER_FILE
     if (data / MOVED_FILE).exists():
         raise FailedPrecondition(
             f"the ledger in {data} has moved to PostgreSQL. To use the old file, which lacks "
@@ -35,7 +35,7 @@ def back_up(data: Path, backup: Path) -> None:
     if backup.exists():
         raise AlreadyExists(f"{backup} exists already")
     with tempfile.TemporaryDirectory(dir=backup.parent, prefix=".") as folder:
-        draft = Path(folder) / "ledger.db"
+        draft = Path(folder) / LEDGER_FILE
         draft.touch(0o600)
         with _opened(file) as source:
             source.execute("VACUUM INTO ?", [str(draft.absolute())])

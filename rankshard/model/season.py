@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from rankshard.keys.columns import Ints, Keys
 from rankshard.keys.formats import KeyFormat, key_format_for
-from rankshard.limits import DEFAULT_GRACE_SECONDS, MAX_SCORE, MIN_SCORE
+from rankshard.limits import DEFAULT_GRACE_SECONDS, MAX_AHEAD_SECONDS, MAX_SCORE, MIN_SCORE
 from rankshard.score_formats import FORMATS, WHOLE, ScoreFormat
 from rankshard.v1.seasons_pb2 import OPERATOR_BEST, STATE_OPEN, Operator, State
 
@@ -239,3 +239,8 @@ class Revision(Struct, frozen=True):
     def watermark(self) -> Watermark:
         """What a FINAL board has in place of its partitions' watermarks."""
         return Watermark(count=self.count, checksum=self.checksum)
+
+
+def latest_time(now: int) -> int:
+    """That a valid event may have."""
+    return now + MAX_AHEAD_SECONDS * SECOND

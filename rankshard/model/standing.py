@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from rankshard.limits import MAX_AHEAD_SECONDS, MAX_SCORE, MIN_SCORE
 from rankshard.model.events import WriteRequest
 from rankshard.model.groups import passed_over, placed
-from rankshard.model.season import SECOND, Rules
+from rankshard.model.season import Rules, latest_time
 from rankshard.v1 import scores_pb2 as pb
 from rankshard.v1.seasons_pb2 import OPERATOR_BEST, OPERATOR_SUM
 
@@ -72,7 +72,7 @@ def fault_in(rules: Rules, event: WriteRequest, now: int) -> str:
         return "score_version has no meaning under the operator sum"
     if event.region and event.region not in rules.regions:
         return f"region {event.region!r} is not one of the season's"
-    if not 0 <= (ranked_at := event.time(now)) <= now + MAX_AHEAD_SECONDS * SECOND:
+    if not 0 <= (ranked_at := event.time(now)) <= latest_time(now):
         what = "assumed_at" if event.completed_at is None else "completed_at"
         ahead = f"over {MAX_AHEAD_SECONDS // 60} minutes ahead"
         return f"{what} is {'before 1970' if ranked_at < 0 else ahead}"

@@ -316,7 +316,7 @@ class VerifyRequest(_message.Message):
     REPLAY_FIELD_NUMBER: _builtins.int
     season_id: _builtins.str
     replay: _builtins.bool
-    """Compare with a replay of the events instead of the score table."""
+    """Compare with a replay of the events instead of the standings."""
     def __init__(
         self,
         *,
@@ -359,7 +359,7 @@ class RebuildRequest(_message.Message):
     REPLAY_FIELD_NUMBER: _builtins.int
     season_id: _builtins.str
     replay: _builtins.bool
-    """Build from a replay of the events instead of the score table."""
+    """Build from a replay of the events instead of the standings."""
     def __init__(
         self,
         *,

@@ -10,8 +10,8 @@ from rankshard.ledger.writes.lanes import Written
 from rankshard.limits import MAX_BATCH, MAX_PAGE, check_at_most, check_name, check_player_id
 from rankshard.model.events import WriteAnswer
 from rankshard.model.score_columns import AnswerColumns
-from rankshard.model.season import InSeries, Season
-from rankshard.model.series.aims import ByTime, Named, NotMade, latest_time
+from rankshard.model.season import InSeries, Season, latest_time
+from rankshard.model.series.aims import ByTime, Named, NotMade
 from rankshard.model.series.aliases import alias_named
 from rankshard.model.series.record import Series, journal_of
 from rankshard.runtime.tasks import offload

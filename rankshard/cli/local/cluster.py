@@ -19,6 +19,7 @@ from rankshard.client.blocking import Client
 from rankshard.client.target import CLIENT_FILE
 from rankshard.errors import DeadlineExceeded, FailedPrecondition, InvalidArgument, Unavailable
 from rankshard.runtime.sqlite_files import fold_log
+from rankshard.settings import LEDGER_FILE
 
 _START_SECONDS = 60.0
 _POLL_SECONDS = 0.05
@@ -167,7 +168,7 @@ class LocalCluster:
         for server in self.servers.values():
             server.stop()
         # The servers exit without closing their files.
-        fold_log(self.data / "ledger.db")
+        fold_log(self.data / LEDGER_FILE)
         # The next run needs none of it, and would wait for this one's leases to end.
         for file in self.data.glob("control.db*"):
             file.unlink()

@@ -637,7 +637,7 @@ class AuditResponse(_message.Message):
     """Keys out of order or range, and players or keys that appear twice."""
     @_builtins.property
     def recently_read(self) -> Global___Keys:
-        """Some of the players that readers last asked this directory partition for."""
+        """Some of the players that readers last asked this piece of the directory for."""
 
     def __init__(
         self,

@@ -8,8 +8,7 @@ import numpy as np
 
 from rankshard.errors import Unavailable
 from rankshard.keys.columns import Ints
-from rankshard.limits import MAX_AHEAD_SECONDS
-from rankshard.model.season import SECOND, Place, Season
+from rankshard.model.season import Place, Season, latest_time
 from rankshard.model.series.record import NEVER, Series, journal_of
 
 
@@ -86,8 +85,3 @@ class ByTime:
             indexes.append(index)
             ends.append(end)
         return np.array(indexes, np.int64).take(np.searchsorted(ends, times, side="right"))
-
-
-def latest_time(now: int) -> int:
-    """That a valid event may have."""
-    return now + MAX_AHEAD_SECONDS * SECOND

@@ -17,7 +17,7 @@ from rankshard.control.sqlite.control import SqliteControl
 from rankshard.control.store import Member
 from rankshard.ledger.drivers.sqlite import SqliteDatabase
 from rankshard.runtime.tasks import Background
-from rankshard.settings import CoordinatorSettings, GatewaySettings, ShardSettings
+from rankshard.settings import LEDGER_FILE, CoordinatorSettings, GatewaySettings, ShardSettings
 from rankshard.shard.server import Registration, run_shard
 from rankshard.shard.service import ShardService
 from rankshard.shard.store import Store
@@ -88,7 +88,7 @@ def running(clock: Clock) -> Iterator[Host]:
 @asynccontextmanager
 async def _servers(folder: Path, clock: Clock, loop: SkippingLoop) -> AsyncIterator[Host]:
     async with AsyncExitStack() as cleanup:
-        database = SqliteDatabase(folder / "ledger.db", partial(DirectConnection, clock))
+        database = SqliteDatabase(folder / LEDGER_FILE, partial(DirectConnection, clock))
         cleanup.push_async_callback(database.close)
         await (ledger := StillLedger(database, clock)).prepare()
         keys = {

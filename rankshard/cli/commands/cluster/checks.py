@@ -14,7 +14,7 @@ from rankshard.v1 import operations_pb2 as pb
 commands = Commands()
 
 Replay = Annotated[
-    bool, typer.Option("--replay", help="Replay the events instead of reading the score table.")
+    bool, typer.Option("--replay", help="Replay the events instead of reading the standings.")
 ]
 
 
