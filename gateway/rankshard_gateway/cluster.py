@@ -87,11 +87,14 @@ class Cluster:
         check_name("season id", name)
         asked = self.season_id(name)
         await (catalog.refresh(ids=[asked]) if fresh else self.look_again(asked))
-        alias = self.season_id(name) not in catalog.by_id and alias_named(name, catalog.series)
-        if alias:
+        # It may have been kept while our idea of the time was ahead.
+        self._aliases.pop(name, None)
+        season_id = self.season_id(name)
+        if season_id not in catalog.by_id and (alias := alias_named(name, catalog.series)):
             await self.make_seasons(alias.series, catalog.now())
-            await catalog.refresh(ids=[self.season_id(name)])
-        if season := catalog.by_id.get(season_id := self.season_id(name)):
+            await catalog.refresh(ids=[season_id])
+        # A reset may have passed meanwhile, to a season that nobody has made yet.
+        if season := catalog.by_id.get(self.season_id(name)) or catalog.by_id.get(season_id):
             return season
         if series := catalog.series.get(name):
             own = " or ".join(f"{name}.{period}" for period in series.schedule.periods)
