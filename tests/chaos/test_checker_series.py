@@ -84,6 +84,12 @@ def test_a_sound_history_passes():
     assert failed(*records) == []
 
 
+@pytest.mark.parametrize(("kind", "checks"), [("export", []), ("top", ["error"])])
+def test_only_an_export_of_an_alias_may_outlast_its_version(kind, checks):
+    question = Question(kind, season_id="s.5s")
+    assert failed(Read(104.5, 104.4, "g", question, error="VERSION_EXPIRED: gone")) == checks
+
+
 REMOVAL, NO_SCORE = Write("a", "r", "remove"), Result("UNCHANGED", None)
 SPOILED = {
     "an action's retry in the next season": (

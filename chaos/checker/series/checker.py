@@ -242,7 +242,11 @@ class SeriesChecker(Judge):
         else:
             self.counts["reads failed"] += 1
             is_first = (self.season(meant[0]).rules.ends_at or 0) <= self.schedule.starts_at
-            check_error(read.error, *["SEASON_NOT_FOUND"] * is_first)
+            # An export holds the version of its first run, whose shards may be lost meanwhile.
+            is_held = read.question.kind == "export"
+            check_error(
+                read.error, *["SEASON_NOT_FOUND"] * is_first, *["VERSION_EXPIRED"] * is_held
+            )
 
     def _meant_by(self, read: Read) -> list[Slot]:
         """An alias may stand for any season that it did while the read was under way."""
